@@ -1,0 +1,10 @@
+# Muon for conv kernels and hidden matrices, AdamW for the rest.
+name: muon
+lr: 0.01
+momentum: 0.9
+beta1: 0.9
+beta2: 0.999
+weight_decay: 0.01
+pretrained_lr_scale: 0.1  # Pretrained weights take this share of lr.
+clip: null  # The greatest gradient norm.
+accumulate: 1  # Take each batch in this many parts, to save memory.

@@ -1,0 +1,2 @@
+name: constant
+warmup: 0.05  # A share of the run.

@@ -1,0 +1,17 @@
+# Later entries win: the groups, then the task, then the recipe, and last the command line.
+defaults:
+  - _self_
+  - data: files
+  - net: small_conv
+  - optim: adamw
+  - schedule: cosine
+  - augment: none
+  - trainer: auto
+  - callbacks: default
+  - task: classifier
+  - recipe: ladle_recipe  # Whichever recipe was asked for is registered under this name.
+
+seed: 0
+run:
+  dir: null  # By default runs/<recipe>/<time>.
+  resume: never  # auto: if run.dir holds this run, carry on with it.

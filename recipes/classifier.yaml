@@ -1,0 +1,37 @@
+# ladle train recipe=classifier data.path=FOLDER
+about:
+  summary: Your own labelled images or vectors. Picks the net to suit them.
+
+defaults:
+  - override /task: classifier
+
+task:
+  label_smoothing: 0.05
+
+# The data picks one of these, unless net= does.
+presets:
+  timm:
+    suits: [photos]
+    defaults:
+      - override /net: timm
+      - override /optim: adamw
+      - override /augment: photos  # For net.frozen=false.
+    net: {frozen: true}
+    data: {size: 192, fit: stretch}
+    optim: {lr: 0.005}
+    trainer: {max_epochs: 8, min_steps: 200}
+  small_conv:
+    suits: [small images]
+    defaults:
+      - override /net: small_conv
+      - override /optim: muon
+      - override /schedule: linear
+      - override /augment: light
+    data: {batch_size: 128}
+    trainer: {max_epochs: 6, min_steps: 400}
+  mlp:
+    suits: [vectors]
+    defaults:
+      - override /net: mlp
+      - override /optim: adamw
+    trainer: {max_epochs: 15, min_steps: 500}

@@ -1,0 +1,15 @@
+# ladle train recipe=classifier/digits
+about:
+  summary: The 8x8 digits inside scikit-learn. Needs no download.
+
+defaults:
+  - override /task: classifier
+  - override /data: digits
+  - override /net: small_conv
+  - override /optim: muon
+  - override /schedule: linear
+
+task: {label_smoothing: 0.1}
+net: {width: 32}
+augment: {rotate: 10.0, scale: 0.1, shift: 0.05}
+trainer: {max_epochs: 15}

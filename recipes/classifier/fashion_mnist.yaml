@@ -1,0 +1,16 @@
+# ladle train recipe=classifier/fashion_mnist
+about:
+  summary: Fashion-MNIST with a five-conv net and Muon.
+
+defaults:
+  - override /task: classifier
+  - override /data: fashion_mnist
+  - override /net: small_conv
+  - override /optim: muon
+  - override /schedule: linear
+
+task: {label_smoothing: 0.1}
+data: {batch_size: 256, val_fraction: 0.05}
+net: {mirror: true}
+augment: {flip: true}
+trainer: {max_epochs: 8}

@@ -1,0 +1,35 @@
+"""Training recipes on PyTorch Lightning and Hydra.
+
+Names are imported on first use, so that the command line starts at once and `load` never imports Lightning.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ladle.errors import LadleError as LadleError
+    from ladle.tasks import load as load
+    from ladle.tasks.classifier.data import ClassifierDataModule as ClassifierDataModule
+    from ladle.tasks.classifier.module import ClassifierModule as ClassifierModule
+    from ladle.training.api import train as train
+    from ladle.training.folder import Run as Run
+
+_HOMES = {
+    "train": "training.api",
+    "load": "tasks",
+    "Run": "training.folder",
+    "LadleError": "errors",
+    "ClassifierModule": "tasks.classifier.module",
+    "ClassifierDataModule": "tasks.classifier.data",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ladle' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"ladle.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

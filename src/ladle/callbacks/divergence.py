@@ -1,0 +1,44 @@
+"""Stop a run whose numbers are no longer finite, before it can overwrite a good checkpoint."""
+
+import math
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+
+from ladle.errors import RunFailed
+
+CHECK_EVERY = 50  # Steps. Looking at a number makes the CPU wait for the device.
+
+
+class Diverged(RunFailed):
+    pass
+
+
+class DivergenceGuard(pl.Callback):
+    def __init__(self) -> None:
+        self._total: torch.Tensor | float = 0.0  # Once it is not finite, it stays so.
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        self._total = sum((value.float() * 0 for value in outputs.values()), self._total)
+        if trainer.global_step % CHECK_EVERY == 0:
+            self._require(trainer, "loss", math.isfinite(self._total))
+
+    def on_validation_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self._require(trainer, "loss", math.isfinite(self._total))
+        tensors = module.state_dict().values()
+        self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        scores = [value for value in module.standing.latest.values() if isinstance(value, float)]
+        self._require(trainer, "validation scores", all(map(math.isfinite, scores)))
+
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        self.on_validation_start(trainer, module)
+
+    def _require(self, trainer: pl.Trainer, what: str, finite: bool) -> None:
+        if not trainer.strategy.reduce_boolean_decision(finite, all=True):
+            raise Diverged(
+                f"Training diverged: the {what} turned NaN or infinite by step {trainer.global_step:,}. "
+                "Earlier checkpoints are untouched. Try a lower optim.lr, or optim.clip=1."
+            )

@@ -1,0 +1,24 @@
+"""Stop when validation no longer improves."""
+
+from typing import Any
+
+import pytorch_lightning as pl
+
+from ladle.console import log
+from ladle.errors import counted
+from ladle.settings import Count
+
+
+class EarlyStopping(pl.Callback):
+    """Unlike Lightning's it has no state of its own, so a resume can give it another patience."""
+
+    def __init__(self, *, patience: Count | None = None) -> None:
+        self.patience = patience
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if self.patience is not None and module.standing.stale >= self.patience:
+            log.info(f"Stopping early: no gain in val/{module.monitor} for {counted(self.patience, 'validation')}.")
+            trainer.should_stop = True
+
+    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self.on_validation_end(trainer, module)  # A resumed run may have been about to stop.

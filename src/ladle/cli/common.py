@@ -1,0 +1,96 @@
+"""The arguments and outputs that several verbs share."""
+
+import argparse
+import contextlib
+import csv
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from ladle.console import log
+from ladle.errors import LadleError, counted, listed
+from ladle.files import writing
+from ladle.tasks import load
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a run folder or a model folder")
+
+
+def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
+    parser.add_argument("inputs", metavar=metavar, nargs="+", help="files, folders, or .npy and .npz arrays")
+
+
+def add_output(parser: argparse.ArgumentParser, metavar: str, text: str, required: bool = True) -> None:
+    parser.add_argument("-o", "--output", metavar=metavar, type=Path, required=required, help=text)
+
+
+def add_table_output(parser: argparse.ArgumentParser) -> None:
+    add_output(parser, "FILE", "write the CSV here, and not to stdout", required=False)
+    parser.add_argument("--spreadsheet", action="store_true", help="keep names such as =x from running as formulas")
+
+
+def model_for(verb: str, args: argparse.Namespace) -> Any:
+    output = getattr(args, "output", None)
+    if output is not None and output.resolve() in [Path(given).resolve() for given in getattr(args, "inputs", [])]:
+        raise LadleError(f"{output} is also an input, and would be overwritten. Choose another output.")
+    return load(args.model).having(verb)
+
+
+def print_json(content: Mapping[str, Any]) -> None:
+    print(json.dumps(content, indent=2, ensure_ascii=False))
+
+
+def write_table(parts: Iterable[Mapping[str, Any]], args: argparse.Namespace) -> int:
+    """Write columns as they come. Returns the exit code."""
+    failures = Failures()
+    with _text_output(args.output) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for number, columns in enumerate(parts):
+            if number == 0:
+                writer.writerow(_cell(name, args.spreadsheet) for name in columns)
+            for row in zip(*(column.tolist() for column in columns.values()), strict=True):
+                values = (row[0], *[""] * (len(row) - 2), row[-1]) if row[-1] else row
+                writer.writerow(_cell(value, args.spreadsheet) for value in values)
+            failures.note(columns["input"], columns["error"])
+    return failures.exit_code()
+
+
+def _cell(value: object, spreadsheet: bool) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if spreadsheet and is_formula else value
+
+
+@contextlib.contextmanager
+def _text_output(path: Path | None) -> Iterator[IO[str]]:
+    if path is None:
+        yield sys.stdout
+        return
+    with writing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="", write_through=True)  # type: ignore[type-var]
+        try:
+            yield text
+        finally:
+            text.detach()
+
+
+class Failures:
+    """The inputs that could not be read."""
+
+    def __init__(self) -> None:
+        self._found: list[str] = []
+
+    def note(self, names: Iterable[str], errors: Iterable[str]) -> None:
+        self._found += [f"{name} ({error})" for name, error in zip(names, errors, strict=True) if error]
+
+    def exit_code(self) -> int:
+        if self._found:
+            log.warning(f"{counted(len(self._found), 'input')} could not be read: {listed(self._found, 3)}.")
+        return int(bool(self._found))

@@ -1,0 +1,67 @@
+"""The entry point. A verb's file imports what it needs only when it runs, so that help comes at once."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ladle.console import log
+from ladle.errors import LadleError, Stopped, unknown
+
+VERBS = ("train", "resume", "eval", "predict", "embed", "recipes")
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise LadleError(f"{message}. See `{self.prog} --help`.")
+
+
+def verb_parser(verb: str) -> Parser:
+    module = importlib.import_module(f"ladle.cli.{verb}")
+    parser = Parser(
+        f"ladle {verb}", description=module.__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.set_defaults(run=module.run)
+    module.configure(parser)
+    return parser
+
+
+def overview() -> str:
+    lines = [f"  {verb:<13}{str(verb_parser(verb).description).splitlines()[0]}" for verb in VERBS]
+    example = "Start with: ladle train recipe=classifier data.path=FOLDER\nMore on a verb: ladle VERB --help"
+    return "\n".join(["usage: ladle VERB ...", "", *lines, "", example])
+
+
+def dispatch(words: Sequence[str]) -> int:
+    if not words or words[0] in ("-h", "--help"):
+        print(overview())
+        return 0
+    if words[0] == "--version":
+        from importlib.metadata import version
+
+        print(f"ladle {version('ladle')}")
+        return 0
+    if words[0] not in VERBS:
+        raise unknown("verb", words[0], VERBS)
+    args = verb_parser(words[0]).parse_intermixed_args(words[1:])
+    return args.run(args) or 0
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        code = dispatch(sys.argv[1:] if words is None else words)
+        sys.stdout.flush()
+        return code
+    except (LadleError, Stopped) as error:
+        log.error(f"Error: {error}" if isinstance(error, LadleError) else str(error))
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

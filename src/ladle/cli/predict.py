@@ -1,0 +1,31 @@
+"""Classify inputs. Prints CSV: input, label, confidence, error."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    add_inputs(parser)
+    parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class")
+    add_table_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    model = model_for("predict", args)
+
+    def table() -> Iterator[dict[str, Any]]:
+        for columns in model.predictions(args.inputs, args.probs):
+            if args.probs:
+                probs, errors = columns.pop("probs"), columns.pop("error")
+                for name, column in zip(model.classes, probs.T, strict=True):
+                    while name in columns or name == "error":  # A class may be called `label`.
+                        name += "_"
+                    columns[name] = column
+                columns["error"] = errors
+            yield columns
+
+    return write_table(table(), args)

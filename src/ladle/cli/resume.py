@@ -1,0 +1,20 @@
+"""Continue a run from its last checkpoint, in its own folder.
+
+ladle resume RUN
+ladle resume RUN trainer.max_epochs=20 optim.lr=1e-3
+"""
+
+import argparse
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder")
+    parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help="values to change from here on")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ladle.training.lifecycle import resume
+    from ladle.training.overrides import parse
+
+    resume(args.folder, parse(args.overrides))

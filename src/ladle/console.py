@@ -1,0 +1,116 @@
+"""Notes, warnings and progress. They go to stderr, through the logger `ladle`, and leave stdout to results."""
+
+import contextlib
+import logging
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger("ladle")
+
+
+def printable(text: str) -> str:
+    """Escape the control characters that a file's name could use to drive the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        with contextlib.suppress(OSError):  # A closed terminal must not end a training.
+            print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+log.addHandler(_Handler())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+def command(*words: object) -> str:
+    """A Ladle command that works when pasted into this system's shell, also outside Ladle's environment."""
+    script = shutil.which("ladle", path=Path(sys.executable).parent)
+    if script is None:
+        program = [sys.executable, "-m", "ladle"]
+    else:
+        program = ["ladle" if shutil.which("ladle") == script else nearby(Path(script))]
+    texts = [*program, *map(str, words)]
+    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
+
+
+def nearby(path: Path) -> str:
+    """A path as short as it can be written without leaving the working directory."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+class Meter:
+    """Progress with a rate and the time left: a bar on a terminal, and a plain line now and then elsewhere."""
+
+    LINE_SECONDS = 15.0
+    BAR_SECONDS = 0.2
+
+    def __init__(self, title: str, total: int, unit: str = "items", done: int = 0) -> None:
+        self.title, self.total, self.unit, self.done = title, total, unit, done
+        self._done_before = done
+        self._start = self._shown = time.monotonic()
+        self._on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
+        self._bar: Any = None
+
+    def advance(self, by: int = 1) -> None:
+        self.done += by
+        now = time.monotonic()
+        if now - self._shown < (self.BAR_SECONDS if self._on_terminal else self.LINE_SECONDS):
+            return
+        self._shown = now
+        rate = (self.done - self._done_before) / (now - self._start)
+        left = clock((self.total - self.done) / rate)
+        status = f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"
+        if self._on_terminal:
+            self._draw(status)
+        else:
+            log.info(f"{self.title}: {status}")
+
+    def _draw(self, status: str) -> None:
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress
+
+            columns = (self.title, BarColumn(), "{task.description}")
+            self._bar = Progress(
+                *columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+            )
+            self._bar.add_task(status, total=self.total)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], description=status, completed=self.done, refresh=True)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+
+@contextlib.contextmanager
+def progress(title: str, total: int) -> Iterator[Meter]:
+    with contextlib.closing(Meter(title, total)) as meter:
+        yield meter
+
+
+@contextlib.contextmanager
+def muted(when: bool = True) -> Iterator[None]:
+    level = log.level
+    log.setLevel(logging.ERROR if when else level)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -1,0 +1,1 @@
+"""What the tasks share: the base modules, optimizers, schedules and seeding."""

@@ -1,0 +1,226 @@
+"""The base of every task's LightningModule: what a step is, and how validation turns into scores."""
+
+import contextlib
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.strategies import ParallelStrategy
+from torch import Tensor
+from torch.optim import Optimizer
+
+from ladle.console import log
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.optim import read_optim
+from ladle.core.schedule import read_schedule
+from ladle.core.seeding import reseed
+from ladle.core.standing import Standing
+from ladle.data.augment import Augment
+from ladle.data.batches import Batch
+from ladle.data.modalities import spec_from_json
+from ladle.data.spec import Spec
+from ladle.errors import LadleError, unknown
+from ladle.files import FORMAT
+from ladle.inference.model import Scores
+from ladle.settings import Section, build
+
+Losses = dict[str, Tensor]  # `loss` is minimised, and every entry is logged.
+
+
+class TaskModule(pl.LightningModule, ABC):
+    """A subclass builds `net`, and writes `training_step` in terms of `update`.
+
+    Its constructor takes the spec, then config sections by their names, then the `task` section as keyword-only
+    arguments. Optimization is manual in all tasks, so that a step means the same with one optimizer or two.
+    """
+
+    # The scores that can pick the best checkpoint, the default first: 1 where higher is better, -1 where lower is.
+    monitors: ClassVar[dict[str, int]]
+    net: Any
+
+    def __init__(
+        self,
+        spec: Spec | Section,
+        optim: Section | None,
+        schedule: Section | None,
+        augment: Section | None,
+        seed: int,
+        monitor: str,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.spec = spec if isinstance(spec, Spec) else spec_from_json(spec)
+        self.save_hyperparameters(logger=False)
+        self.hparams.update(_plain({**self.hparams, "spec": self.spec.to_json()}))
+        self.optim, self.schedule = read_optim(optim), read_schedule(schedule)
+        self.augment = build(Augment, "augment", augment)
+        self.augment.check(self.spec)
+        self.seed, self.standing = seed, Standing()
+        self._asked_monitor = monitor.removeprefix("val/")
+        if self._asked_monitor not in ("auto", *self.monitors):
+            raise unknown("task.monitor", monitor, self.monitors)
+        self.default_monitor = next(iter(self.monitors))
+        self.data: Any = None
+        self.lr = self.optim.lr
+        self._outputs: list[Batch] = []
+        self.spread: Tensor
+        spread = torch.tensor(self.spec.std).view(-1, *[1] * (len(self.spec.shape) - 1))
+        self.register_buffer("spread", spread, persistent=False)
+        reseed(self.device, seed)  # For the first weights.
+
+    @abstractmethod
+    def outputs(self, batch: Batch) -> Batch:
+        """What `scores` needs to know about each item of a validation or test batch."""
+
+    @abstractmethod
+    def scores(self, outputs: Batch) -> Scores:
+        """The scores of a whole split, from its outputs, their `target` and their `index`, all on the CPU."""
+
+    def attach(self, data: Any) -> None:
+        """Take what the task needs from its DataModule. A subclass raises here if the two do not suit each other."""
+        self.data = data
+
+    @property
+    def monitor(self) -> str:
+        return self.default_monitor if self._asked_monitor == "auto" else self._asked_monitor
+
+    def augmented(self, inputs: Tensor) -> Tensor:
+        return self.augment(inputs, self.spread)
+
+    def use_cached_features(self, encoder: Any) -> None:
+        if encoder.frozen and self.data is not None:
+            off = ", and random augmentation is off" if self.augment.active else ""
+            log.info(f"The backbone is frozen, so its features are computed once{off}.")
+            self.data.cache_features(encoder, self.trainer.strategy.root_device)
+
+    def check_batches(self, world_size: int) -> None:
+        sampler, parts = self.data.sampler, world_size * self.optim.accumulate
+        if sampler.batch_size // sampler.unit < parts:
+            raise LadleError(
+                f"A batch of {sampler.batch_size} items cannot be shared out in {parts} parts. "
+                "Raise data.batch_size, or lower trainer.devices or optim.accumulate."
+            )
+
+    # Training
+
+    def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, TaskDataModule) and data is not self.data:
+            self.attach(data)
+        self.to(memory_format=torch.channels_last)
+
+    def configure_optimizers(self) -> Any:
+        return self.optim.create(self)
+
+    def on_train_start(self) -> None:
+        self.total_steps = int(self.trainer.estimated_stepping_batches)
+        if self.data is not None:
+            self.check_batches(self.trainer.world_size)
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        # A run with no end (-1 steps) has nothing to decay towards.
+        share = self.schedule(self.global_step, self.total_steps) if self.total_steps > 0 else 1.0
+        self.lr = self.optim.lr * share * self.standing.plateau_factor
+        for optimizer in self.trainer.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = self.lr * group["lr_scale"]
+
+    def update(self, losses_of: Callable[[Batch], Losses], batch: Batch, optimizer: int = 0, turn: int = 0) -> Losses:
+        """Update one optimizer's weights from a batch, taken in `optim.accumulate` parts. Returns the mean losses.
+
+        Only optimizer 0 counts as a step. `turn` tells the updates of one step apart, for their random draws.
+        """
+        wrapped: Any = self.optimizers()
+        stepper = wrapped[optimizer] if isinstance(wrapped, list) else wrapped
+        stepper.zero_grad()
+        parts, means = self._micro_batches(batch), dict[str, Tensor]()
+        for number, part in enumerate(parts):
+            reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)
+            share = len(part["target"]) / len(batch["target"])
+            with self._sharing_gradients(number == len(parts) - 1):
+                losses = losses_of(part)
+                self.manual_backward(losses["loss"] * share)
+            means = {name: means.get(name, 0) + loss.detach() * share for name, loss in losses.items()}
+        if optimizer == 0:
+            stepper.step()
+        else:
+            self.trainer.strategy.optimizer_step(stepper.optimizer, lambda: None)
+        return means
+
+    def _micro_batches(self, batch: Batch) -> list[Batch]:
+        if self.optim.accumulate == 1:
+            return [batch]
+        unit = self.data.sampler.unit if self.data is not None else 1
+        edges = np.linspace(0, len(batch["target"]) // unit, self.optim.accumulate + 1).astype(int) * unit
+        return [{key: value[a:b] for key, value in batch.items()} for a, b in pairwise(edges) if b > a]
+
+    def _sharing_gradients(self, now: bool) -> contextlib.AbstractContextManager[Any]:
+        strategy = self.trainer.strategy
+        if now or not isinstance(strategy, ParallelStrategy):
+            return contextlib.nullcontext()
+        return strategy.block_backward_sync()
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        if self.optim.clip is not None:  # By this hook, fp16 gradients have been unscaled.
+            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+            torch.nn.utils.clip_grad_norm_(weights, self.optim.clip)
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        has_bar = self.trainer.progress_bar_callback is not None
+        if has_bar or self.trainer.loggers:  # Only under a plain Trainer: `log` costs as much as a small step.
+            self.log_dict({f"train/{name}": value for name, value in outputs.items()}, prog_bar=has_bar, batch_size=1)
+
+    # Validation and test
+
+    def on_validation_start(self) -> None:
+        reseed(self.device, self.seed, self.global_rank)
+        if self.trainer.world_size > 1:  # Each rank has gathered its own batch-norm statistics.
+            for buffer in self.buffers():
+                torch.distributed.broadcast(buffer, src=0)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._outputs.append({**self.outputs(batch), "target": batch["target"], "index": batch["index"]})
+
+    def on_validation_epoch_end(self) -> None:
+        scores = self._score_outputs("val")
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            self.standing.record(self.global_step, scores, self.monitor, self.monitors[self.monitor])
+            self.standing.plateau_factor *= self.schedule.cut(self.standing.stale)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
+
+    def on_test_epoch_end(self) -> None:
+        self._score_outputs("test")
+
+    def _score_outputs(self, split: str) -> Scores:
+        parts, self._outputs = self._outputs, []
+        outputs = {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
+        if self.trainer.world_size > 1:
+            outputs = {key: self.trainer.strategy.all_gather(value).flatten(0, 1) for key, value in outputs.items()}
+        _, once = np.unique(outputs["index"].cpu(), return_index=True)
+        outputs = {key: (v.float() if v.is_floating_point() else v).cpu()[once] for key, v in outputs.items()}
+        scores = self.trainer.strategy.broadcast(self.scores(outputs))  # Every rank must take the same decisions.
+        self.log_dict({f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)})
+        return scores
+
+    # Checkpoints
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.standing))
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.standing = Standing(**copy.deepcopy(checkpoint["standing"]))
+
+
+def _plain(value: Any) -> Any:
+    """Dicts and lists in place of config objects, which a weights-only load would refuse."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, Sequence) and not isinstance(value, str) else value

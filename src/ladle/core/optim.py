@@ -1,0 +1,88 @@
+"""The `optim` section."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from ladle.core.muon import Muon
+from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
+
+Groups = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optim(ABC):
+    lr: Positive = 1e-3
+    weight_decay: NonNegative = 0.0
+    pretrained_lr_scale: NonNegative = 0.1
+    clip: Positive | None = None
+    accumulate: Count = 1
+
+    @abstractmethod
+    def _create(self, groups: Groups) -> Optimizer: ...
+
+    def create(self, net: nn.Module, lr_scale: float = 1.0) -> Optimizer:
+        optimizer = self._create(self._groups(net, lr_scale))
+        optimizer.register_load_state_dict_pre_hook(_keep_settings)
+        return optimizer
+
+    def _groups(self, net: nn.Module, lr_scale: float) -> Groups:
+        """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
+        pretrained = {w for part in net.modules() if getattr(part, "pretrained", False) for w in part.parameters()}
+        kinds: dict[tuple[bool, bool, bool], list[nn.Parameter]] = {}
+        for name, weight in net.named_parameters():
+            if weight.requires_grad:
+                is_matrix = weight.squeeze().ndim > 1
+                hidden = is_matrix and "head" not in name.split(".")
+                kinds.setdefault((weight in pretrained, is_matrix, hidden), []).append(weight)
+        return [
+            {
+                "params": weights,
+                "lr_scale": lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0),
+                "weight_decay": self.weight_decay if is_matrix else 0.0,
+                "hidden": hidden,
+            }
+            for (is_pretrained, is_matrix, hidden), weights in kinds.items()
+        ]
+
+
+def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
+    """Take the momenta from a checkpoint, but the settings from the config, which a resume may have changed."""
+    return {**saved, "param_groups": optimizer.state_dict()["param_groups"]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SgdOptim(Optim):
+    momentum: Fraction = 0.9
+
+    def _create(self, groups: Groups) -> Optimizer:
+        return torch.optim.SGD(groups, self.lr, momentum=self.momentum, nesterov=self.momentum > 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdamWOptim(Optim):
+    beta1: Fraction = 0.9
+    beta2: Fraction = 0.999
+
+    def _create(self, groups: Groups) -> Optimizer:
+        return torch.optim.AdamW(groups, self.lr, betas=(self.beta1, self.beta2))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MuonOptim(AdamWOptim):
+    momentum: Fraction = 0.9
+
+    def _create(self, groups: Groups) -> Optimizer:
+        return Muon(groups, self.lr, self.momentum, (self.beta1, self.beta2))
+
+
+OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim}
+
+
+def read_optim(section: Section | None) -> Optim:
+    kind, values = choose(OPTIMIZERS, "optim", {"name": "adamw", **(section or {})})
+    return build(kind, "optim", values)

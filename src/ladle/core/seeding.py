@@ -1,0 +1,13 @@
+"""Random draws as a function of where they are made, so that there is no random state to save."""
+
+import numpy as np
+import torch
+
+
+def reseed(device: torch.device, *place: int) -> None:
+    """Seed torch's generators for the CPU and for one device from a place such as (seed, step, micro-batch, rank)."""
+    seed = int(np.random.SeedSequence([len(place), *place]).generate_state(1)[0])
+    # `torch.manual_seed` visits every kind of device, which is too slow for each step.
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)

@@ -1,0 +1,1 @@
+"""Source, index, store, batches, augmentation. Imports neither Lightning nor Hydra."""

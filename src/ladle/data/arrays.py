@@ -1,0 +1,98 @@
+"""Index arrays: in memory, in an `.npy` or `.npz` file, or in a folder of `.npy` files."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ladle.data.index import SPLIT_NAMES, SPLITS, Index
+from ladle.data.items import Array, Stack
+from ladle.errors import LadleError, listed, unknown
+
+SUFFIXES = (".npy", ".npz")
+INPUT_NAMES = ("x", "images", "image", "embeddings", "features", "data", "inputs", "input", "arr_0")
+LABEL_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
+
+
+def as_array(value: Any) -> Array:
+    if hasattr(value, "detach"):  # A tensor, on any device.
+        value = value.detach().cpu()
+        return (value.float() if value.is_floating_point() and value.element_size() < 4 else value).numpy()
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise LadleError(f"Cannot make one array of the data: {error}") from error
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """The arrays in a file, by name. Nothing is unpickled."""
+    try:
+        content = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return {path.stem: content}
+        with content:
+            return dict(content)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise LadleError(
+            f"Cannot read {path}: it is damaged, or holds Python objects where numbers or strings should be."
+        ) from error
+
+
+def by_split(arrays: Mapping[str, Array]) -> dict[str, dict[str, Array]]:
+    """Sort `x_train` or `test_labels` under their splits, as `x` and `labels`. Other names go under ''."""
+    parts: dict[str, dict[str, Array]] = {}
+    for name, array in arrays.items():
+        words = re.split(r"[_-]", name.lower())
+        split = next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), "")
+        parts.setdefault(split, {})["_".join(word for word in words if word not in SPLIT_NAMES) or "x"] = array
+    return {split: parts[split] for split in SPLITS if split in parts} or parts
+
+
+def pick_input(arrays: Mapping[str, Array], origin: str, name: str | None = None) -> Array:
+    usual = [key for key in INPUT_NAMES if key in arrays and arrays[key].ndim > 1]
+    candidates = usual or [key for key in arrays if arrays[key].ndim > 1] or list(arrays)
+    if name is None and not usual and len(candidates) != 1:
+        raise LadleError(f"{origin} holds {listed(arrays) or 'no arrays'}. Name the inputs x, or set data.input.")
+    return _named(arrays, name or candidates[0])
+
+
+def _named(arrays: Mapping[str, Array], name: str) -> Array:
+    key = name.lower().replace("-", "_")
+    if key not in arrays:
+        raise unknown("array", name, arrays)
+    return arrays[key]
+
+
+def index_arrays(
+    arrays: Mapping[str, Array], origin: str, input_name: str | None = None, label_name: str | None = None
+) -> Index:
+    index = Index(origin)
+    for split, part in by_split(arrays).items():
+        stack = Stack(pick_input(part, origin, input_name), origin)
+        name = label_name or next((key for key in LABEL_NAMES if key in part), None)
+        labels = None
+        if name is not None:
+            values = read_labels(_named(part, name), len(stack.array), origin)
+            labels, index.integer_labels = [str(value) for value in values.tolist()], values.dtype.kind in "iu"
+        prefix = f"{split}/" if split else ""
+        index.add((f"{prefix}{row}" for row in range(len(stack.array))), stack.rows(), labels, split)
+    return index
+
+
+def read_labels(values: Array, count: int, origin: str) -> Array:
+    """One integer or string for each item, from a row, a column or a one-hot matrix."""
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    elif values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
+        values = values.argmax(axis=1)
+    if values.shape != (count,):
+        raise LadleError(f"{origin} has {count:,} items, but labels of shape {values.shape}. Give one for each item.")
+    if values.dtype.kind == "f" and not (np.isfinite(values).all() and (values == values.round()).all()):
+        raise LadleError(f"The labels of {origin} hold fractions or NaN. Classes are whole numbers or names.")
+    if values.dtype.kind == "S":
+        return np.strings.decode(values, "utf-8", "replace")
+    return values.astype(np.int64) if values.dtype.kind in "fb" else values

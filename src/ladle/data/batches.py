@@ -1,0 +1,53 @@
+"""Loaders. A batch is one gather from the store, of which each rank takes a slice."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from ladle.data.items import Array
+from ladle.data.samplers import Sampler
+
+Batch = dict[str, Tensor]
+
+
+@dataclass
+class TrainingBatches:
+    """The batches from the step that `position` gives to the end of that step's epoch."""
+
+    gather: Callable[[Array], Batch]
+    sampler: Sampler
+    position: Callable[[], int]
+    rank: int = 0
+    world_size: int = 1
+
+    def __len__(self) -> int:
+        return self.sampler.steps_per_epoch
+
+    def __iter__(self) -> Iterator[Batch]:
+        start = self.position()
+        for step in range(start, (start // len(self) + 1) * len(self)):
+            units = self.sampler(step).reshape(-1, self.sampler.unit)
+            yield self.gather(np.array_split(units, self.world_size)[self.rank].ravel())
+
+
+@dataclass
+class OrderedBatches:
+    """Some rows in order. So that ranks keep in step a few may come twice: `index` tells which."""
+
+    gather: Callable[[Array], Batch]
+    rows: Array
+    batch_size: int
+    rank: int = 0
+    world_size: int = 1
+
+    def __post_init__(self) -> None:
+        self.rows = np.resize(self.rows, (self.world_size, -(-len(self.rows) // self.world_size)))[self.rank]
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self.batch_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        for start in range(0, len(self.rows), self.batch_size):
+            yield self.gather(self.rows[start : start + self.batch_size])

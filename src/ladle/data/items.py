@@ -1,0 +1,96 @@
+"""Raw items, before decoding: a file, a row of an array, or a PIL image."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ladle.errors import LadleError
+from ladle.files import digest
+
+Array: TypeAlias = NDArray[Any]
+
+
+class BadItem(LadleError):
+    """One item cannot be decoded. The others may be sound."""
+
+
+class Stack:
+    """An array with one item to a row: vectors, or images, which are turned to N x H x W x C."""
+
+    def __init__(self, array: Array, name: str) -> None:
+        if array.dtype.kind not in "biuf":
+            raise LadleError(f"{name} should hold numbers, not values of type {array.dtype}.")
+        if not 2 <= array.ndim <= 4 or not array.size:
+            raise LadleError(
+                f"{name} has shape {array.shape}. Give vectors (N x D) or images (N x H x W, with or without channels)."
+            )
+        if array.ndim == 3:
+            array = array[..., None]
+        elif array.ndim == 4 and _has_channels_first(array.shape):
+            array = array.transpose(0, 2, 3, 1)
+        self.array, self.name = np.asarray(array), name
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest finite value."""
+        blocks = np.array_split(self.array, self.array.size // 2**24 + 1)
+        finite = (block[np.isfinite(block)] if block.dtype.kind == "f" else block for block in blocks)
+        ends = [float(end) for block in finite if block.size for end in (block.min(), block.max())]
+        return min(ends, default=0.0), max(ends, default=0.0)
+
+    @cached_property
+    def stamp(self) -> str:
+        content = hashlib.sha256(f"{self.array.dtype} {self.array.shape}".encode())
+        for block in np.array_split(self.array, self.array.size // 2**24 + 1):
+            content.update(np.ascontiguousarray(block).data)
+        return content.hexdigest()[:16]
+
+    def rows(self) -> list["Item"]:
+        return [Row(self, number) for number in range(len(self.array))]
+
+
+def _has_channels_first(shape: tuple[int, ...]) -> bool:
+    first, last = shape[1], shape[3]
+    return last not in (1, 3) and (first in (1, 3) or first < last)
+
+
+class Row(NamedTuple):
+    stack: Stack
+    number: int
+
+    @property
+    def values(self) -> Array:
+        return self.stack.array[self.number]
+
+
+Item: TypeAlias = Path | Row | Image.Image
+
+
+def stamp(item: Item) -> str:
+    """Text that changes whenever the item does, and is cheaper to get than its content."""
+    if isinstance(item, Row):
+        return f"{item.stack.stamp} {item.number}"
+    if isinstance(item, Path):
+        try:
+            status = item.stat()
+        except OSError:
+            return f"{item.absolute()} unreadable"
+        return f"{item.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return content_hash(item)
+
+
+def content_hash(item: Item) -> str:
+    if isinstance(item, Row):
+        return digest(item.values.tobytes())
+    if isinstance(item, Path):
+        try:
+            with item.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        except OSError:
+            return ""
+    return digest(f"{item.mode} {item.size} {item.getpalette()}".encode() + item.tobytes())

@@ -1,0 +1,105 @@
+"""Open an image file as the picture that a person sees, and bring it to a given size."""
+
+import contextlib
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from ladle.data.items import Array, BadItem
+from ladle.errors import LadleError
+
+Size = tuple[int, int]  # Height, width.
+Crop = Size | float | None  # A central window, in pixels or as a share of each side.
+
+# Left to itself Pillow tries every format that it knows, and some of them start other programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+
+# Odd metadata in a file that decodes is nothing that a user can act on.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+
+
+def parse_size(key: str, value: int | str) -> Size:
+    found = re.fullmatch(r"([1-9][0-9]{0,3})(?:[xX]([1-9][0-9]{0,3}))?", str(value))
+    if not found:
+        raise LadleError(f"{key} should be N or HxW in pixels, such as 128 or 96x128, not {value!r}.")
+    return int(found[1]), int(found[2] or found[1])
+
+
+@contextlib.contextmanager
+def opened(source: Path | Image.Image) -> Iterator[Image.Image]:
+    try:
+        if isinstance(source, Path):
+            with Image.open(source, formats=FORMATS) as image:
+                yield image
+        else:
+            yield source
+    except UnidentifiedImageError as error:
+        raise BadItem("not an image") from error
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise BadItem(getattr(error, "strerror", None) or str(error)) from error
+
+
+def measure(source: Path | Image.Image) -> tuple[int, int, int]:
+    """The height, width and channels of the upright picture."""
+    with opened(source) as image:
+        on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        height, width = image.size if on_its_side else image.size[::-1]
+        return height, width, 1 if Image.getmodebase(image.mode) == "L" else 3
+
+
+def read_pixels(source: Path | Image.Image, channels: int, least: int | None) -> Array:
+    """The upright picture as uint8 H x W x C. A JPEG may come reduced, to no less than `least` pixels a side."""
+    with opened(source) as image:
+        if least and isinstance(source, Path):
+            image.draft(None, (least, least))
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white.
+            values = np.asarray(image, np.float32)
+            white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+            image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+        elif image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        mode = "L" if channels == 1 else "RGB"
+        return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+
+
+def cropped_size(size: Size, crop: Crop) -> Size:
+    if crop is None:
+        return size
+    if isinstance(crop, tuple):
+        return min(size[0], crop[0]), min(size[1], crop[1])
+    return max(1, round(size[0] * crop)), max(1, round(size[1] * crop))
+
+
+def frame(pixels: Array, size: Size, fit: str, crop: Crop = None) -> Array:
+    """Take the central `crop`, then bring it to `size` by padding, stretching or cropping."""
+    if crop is None and pixels.shape[:2] == size:
+        return pixels
+    pixels = pixels[_centre(pixels, cropped_size(pixels.shape[:2], crop))]
+    if fit == "stretch":
+        return _resize(pixels, size)
+    height, width = pixels.shape[:2]
+    if fit == "crop":
+        scale = max(size[0] / height, size[1] / width)
+        window = max(1, round(size[0] / scale)), max(1, round(size[1] / scale))
+        return _resize(pixels[_centre(pixels, window)], size)
+    scale = min(size[0] / height, size[1] / width)
+    inner = max(1, round(height * scale)), max(1, round(width * scale))
+    canvas = np.zeros((*size, pixels.shape[2]), pixels.dtype)
+    canvas[_centre(canvas, inner)] = _resize(pixels, inner)
+    return canvas
+
+
+def _centre(pixels: Array, window: Size) -> tuple[slice, slice]:
+    top, left = (pixels.shape[0] - window[0]) // 2, (pixels.shape[1] - window[1]) // 2
+    return slice(top, top + window[0]), slice(left, left + window[1])
+
+
+def _resize(pixels: Array, size: Size) -> Array:
+    is_rgb = pixels.dtype == np.uint8 and pixels.shape[2] == 3
+    planes = [pixels] if is_rgb else pixels.transpose(2, 0, 1)
+    return np.dstack([Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR) for plane in planes])

@@ -1,0 +1,112 @@
+"""Files that are whole or absent, the format number inside them, and the cache they may live in."""
+
+import contextlib
+import csv
+import hashlib
+import io
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from ladle.errors import LadleError, RunFailed
+
+FORMAT = 1
+
+
+def cache_dir(*parts: str) -> Path:
+    import platformdirs
+
+    folder = Path(os.environ.get("LADLE_CACHE") or platformdirs.user_cache_dir("ladle")).expanduser().joinpath(*parts)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LadleError(f"Cannot use the cache {folder}: {error.strerror}. Set LADLE_CACHE to another.") from error
+    return folder
+
+
+def digest(data: Any) -> str:
+    """A short hash of bytes, or of text."""
+    return hashlib.sha256(data.encode(errors="surrogatepass") if isinstance(data, str) else data).hexdigest()[:16]
+
+
+@contextlib.contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A temporary name beside `path`. The file or folder made there takes its place only if the block succeeds."""
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        if draft.is_dir() and path.is_dir():  # No system renames one folder onto another.
+            old = path.rename(draft.with_suffix(".old.partial"))
+            draft.rename(path)
+            shutil.rmtree(old)
+        else:
+            draft.replace(path)
+    except OSError as error:
+        raise RunFailed(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def clear_partial(folder: Path) -> None:
+    """Remove what killed writers left behind. The caller must be the folder's only writer."""
+    for leftover in list(folder.rglob(".*.partial")):
+        if leftover.is_dir():
+            shutil.rmtree(leftover, ignore_errors=True)
+        else:
+            leftover.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file for an atomic write."""
+    with staged(path) as draft, draft.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_text(path: Path, text: str) -> None:
+    with writing(path) as file:
+        file.write(text.encode(errors="surrogateescape"))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows(rows)
+    write_text(path, text.getvalue())
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    """Read a table that Ladle wrote."""
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8", errors="surrogateescape"))
+    except (OSError, ValueError) as error:
+        raise LadleError(f"{path} is missing or damaged: {error}") from error
+    check_format(content, path)
+    return content
+
+
+def check_format(content: object, path: Path) -> None:
+    found = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(found, int):
+        raise LadleError(f"{path} is damaged, or was not written by Ladle: it has no format number.")
+    if found > FORMAT:
+        raise LadleError(f"{path} has format {found}, and this Ladle reads up to {FORMAT}. Upgrade Ladle.")

@@ -1,0 +1,66 @@
+"""A run's record of its data: `splits.csv`, and the fingerprint in `run.json`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ladle.console import log
+from ladle.data.dataset import Dataset
+from ladle.data.splits import SKIPPED
+from ladle.errors import LadleError, counted, listed
+from ladle.files import read_csv, write_csv
+
+
+@dataclass(frozen=True)
+class Record:
+    items: dict[str, dict[str, str]]  # By name: label, split and hash.
+
+    @staticmethod
+    def write(run: Path, data: Dataset) -> None:
+        rows = zip(data.index.names, data.index.labels, data.splits, data.store.hashes, strict=True)
+        write_csv(run / "splits.csv", ("input", "label", "split", "hash"), rows)
+
+    @classmethod
+    def read(cls, run: Path) -> Self:
+        try:
+            rows = read_csv(run / "splits.csv")
+            return cls({row["input"]: {key: row[key] for key in ("label", "split", "hash")} for row in rows})
+        except (OSError, KeyError) as error:
+            raise LadleError(f"{run / 'splits.csv'} is missing or damaged.") from error
+
+    def differences(self, data: Dataset) -> list[str]:
+        """How the data differs from the recorded data, in words. Where it lies, and its files' times, do not count."""
+        now = dict(zip(data.index.names, zip(data.index.labels, data.store.hashes, strict=True), strict=True))
+        shared = [name for name in now if name in self.items]
+        changes = {
+            "added": [name for name in now if name not in self.items],
+            "removed": [name for name in self.items if name not in now],
+            "relabelled": [name for name in shared if now[name][0] != self.items[name]["label"]],
+            "changed": [name for name in shared if now[name][1] != self.items[name]["hash"]],
+        }
+        return [f"{counted(len(names), 'item')} {how} ({listed(names, 3)})" for how, names in changes.items() if names]
+
+    def restore(self, data: Dataset) -> Dataset:
+        """The same data, split as it was in the run."""
+        return replace(data, splits=np.array([self.items[name]["split"] for name in data.index.names]))
+
+
+def held_out(data: Dataset, record: Record | None) -> Dataset:
+    """Choose the items on which to score a model, as the test split, and warn if they would flatter it."""
+    if record is not None and not record.differences(data):
+        return record.restore(data)
+    has_test = "test" in data.splits
+    if not has_test:
+        data = replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, "test"))
+    rows = data.rows("test")
+    if record is None:
+        if not has_test:
+            log.warning("Scoring all of the data. Away from its run, a model cannot tell which items it trained on.")
+        return data
+    for split, use in (("train", "trained on"), ("val", "was selected on")):
+        used = {item["hash"] for item in record.items.values() if item["split"] == split}
+        if seen := sum(data.store.hashes[row] in used for row in rows):
+            log.warning(f"The model {use} {seen:,} of these {len(rows):,} items, so the scores flatter it.")
+    return data

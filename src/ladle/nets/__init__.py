@@ -1,0 +1,1 @@
+"""Plain `nn.Module`s that size themselves to a spec."""

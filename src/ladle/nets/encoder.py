@@ -1,0 +1,44 @@
+"""Items to feature vectors, by the net that a `net` section names."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from ladle.data.spec import Spec
+from ladle.nets.backbone import Backbone
+from ladle.nets.layers import image_shape
+from ladle.nets.mlp import Mlp
+from ladle.nets.small_conv import SmallConv
+from ladle.settings import Section, arguments, check
+
+BUILT_IN: dict[str, Any] = {"mlp": Mlp, "small_conv": SmallConv}
+
+
+class Encoder(nn.Module):
+    """A built-in net, or under any other name a timm backbone.
+
+    With `mirror`, an image's features outside training are averaged with those of its mirror image.
+    `section` rebuilds the same net with no download, whatever the defaults have become by then.
+    """
+
+    def __init__(self, spec: Spec, section: Section) -> None:
+        super().__init__()
+        values = dict(section)
+        name = check("net.name", values.pop("name", None), str)
+        self.mirror: bool = check("net.mirror", values.pop("mirror", False), bool)
+        if self.mirror:
+            image_shape(spec, "net.mirror")
+        values = arguments(BUILT_IN.get(name, Backbone), "net", values)
+        if name in BUILT_IN:
+            self.body = BUILT_IN[name](spec, **values)
+        else:
+            self.body = Backbone(spec, name, **values)
+            name, values = self.body.architecture, {"pretrained": False}
+        self.features: int = self.body.features
+        self.frozen: bool = getattr(self.body, "frozen", False)
+        self.section = {"name": name, **values, "mirror": self.mirror}
+
+    def forward(self, batch: Tensor) -> Tensor:
+        if self.mirror and (self.frozen or not self.training):
+            return (self.body(batch) + self.body(batch.flip(-1))) / 2
+        return self.body(batch)

@@ -1,0 +1,32 @@
+"""Small layers that several nets share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ladle.data.spec import Spec
+from ladle.errors import LadleError
+
+
+class Normalize(nn.Module):
+    """Standardise each channel. It sits inside the net, so that a saved model takes unnormalised input."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: Spec, mean: Sequence[float] = (), std: Sequence[float] = ()) -> None:
+        super().__init__()
+        shape = (-1, *[1] * (len(spec.shape) - 1))
+        self.register_buffer("mean", torch.tensor(mean or spec.mean, dtype=torch.float32).view(shape))
+        self.register_buffer("std", torch.tensor(std or spec.std, dtype=torch.float32).view(shape))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return (batch - self.mean) / self.std
+
+
+def image_shape(spec: Spec, what: str) -> tuple[int, int, int]:
+    if len(spec.shape) != 3:
+        raise LadleError(f"{what} is for images, and this data is {spec.modality}s. Use net=mlp.")
+    channels, height, width = spec.shape
+    return channels, height, width

@@ -1,0 +1,55 @@
+"""The closing words of a run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.cells import cell_len
+
+from ladle.console import clock, command, printable
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a task has to say about its results."""
+
+    columns: Mapping[str, Mapping[str, Any]]  # Scores by who got them, the model first.
+    rows: Mapping[str, str]  # The scores to show, with their number formats.
+    notes: Sequence[str]
+    headline: tuple[str, int]  # The score on which to beat the baseline: 1 if higher is better, -1 if lower is.
+    commands: Sequence[Sequence[str]]  # Verbs to try, each with the words after the model. INPUT stands for one.
+
+    def text(self, results: Mapping[str, Any], run: str, example: str) -> str:
+        cells = [[f"Test, {results['counts']['test']:,} items", *self.columns]]
+        for key, style in self.rows.items():
+            if key in results["test"]:
+                cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])
+        key, sign = self.headline
+        beaten = sign * results["test"][key] > sign * results["baseline"][key]
+        return "\n".join(
+            [
+                "",
+                table(cells),
+                *map(printable, self.notes),
+                *([] if beaten else [f"The model does not beat the baseline on {key}."]),
+                f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
+                f"{results['selected_step']:,}, the best on val/{results['monitor']}.",
+                "",
+                f"Results are in {printable(run)}. Next:",
+                *(
+                    "  " + command(verb, run, *(example if w == "INPUT" else w for w in words))
+                    for verb, *words in self.commands
+                ),
+            ]
+        )
+
+
+def table(cells: Sequence[Sequence[str]]) -> str:
+    """Plain aligned text: the first column to the left, and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in cells]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append("   ".join([row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]))
+    return "\n".join(line.rstrip() for line in lines)

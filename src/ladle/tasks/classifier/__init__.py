@@ -1,0 +1,1 @@
+"""Tell classes apart."""

@@ -1,0 +1,65 @@
+"""Labelled data, balanced when its classes are far from even."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ladle.console import log
+from ladle.core.datamodule import DataSettings, TaskDataModule
+from ladle.data.dataset import Dataset
+from ladle.data.items import Array
+from ladle.data.samplers import BalancedSampler, Sampler
+from ladle.errors import LadleError, listed
+
+IMBALANCE = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierDataSettings(DataSettings):
+    balance: Literal["auto", "none", "sampling", "weights"] = "auto"
+
+
+class ClassifierDataModule(TaskDataModule):
+    Settings = ClassifierDataSettings
+
+    def split(self, data: Dataset) -> Dataset:
+        origin = data.index.origin
+        if not data.spec.classes:
+            raise LadleError(f"{origin} has no labels. Put each class in its own folder, or add an array named y.")
+        data = data.without(data.labels == "", "with no label")
+        trained = sorted(set(data.labels[np.isin(data.splits, ("", "train"))]))
+        if len(trained) < 2:
+            found = f"only the class '{trained[0]}'" if trained else "nothing"
+            raise LadleError(f"{origin} has {found} to train on. A classifier needs at least two classes.")
+        if untrained := sorted(set(data.spec.classes) - set(trained)):
+            log.warning(f"No training items, so never predicted: {listed(untrained)}.")
+        return super().split(data)
+
+    @cached_property
+    def class_counts(self) -> Array:
+        """The training items of each class."""
+        return np.bincount(self.dataset.targets[self.dataset.rows("train")], minlength=len(self.spec.classes))
+
+    @property
+    def imbalance(self) -> float:
+        return float(self.class_counts.max() / self.class_counts[self.class_counts > 0].min())
+
+    @property
+    def is_imbalanced(self) -> bool:
+        return self.imbalance > IMBALANCE
+
+    @cached_property
+    def balance(self) -> str:
+        if self.settings.balance != "auto":
+            return self.settings.balance
+        if not self.is_imbalanced:
+            return "none"
+        log.info(f"The classes are uneven ({self.imbalance:.1f} to 1), so each is sampled equally often.")
+        return "sampling"
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        given = self.dataset.rows("train"), self.settings.batch_size, self.seed
+        return BalancedSampler(*given, self.dataset.targets) if self.balance == "sampling" else Sampler(*given)

@@ -1,0 +1,24 @@
+"""An encoder with a linear head."""
+
+from torch import Tensor, nn
+
+from ladle.data.spec import Spec
+from ladle.nets.encoder import Encoder
+from ladle.settings import Section
+
+
+class ClassifierNet(nn.Module):
+    def __init__(self, spec: Spec, section: Section) -> None:
+        super().__init__()
+        self.encoder = Encoder(spec, section)
+        self.head = nn.Linear(self.encoder.features, len(spec.classes))
+        self.section = self.encoder.section
+        # A head that starts at zero sends no noise into pretrained weights.
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return self.head(self.encoder(batch))
+
+    def embed(self, batch: Tensor) -> Tensor:
+        return self.encoder(batch)

@@ -1,0 +1,30 @@
+"""`ladle.train`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ladle.data.sources import is_named
+from ladle.training.compose import compose
+from ladle.training.folder import Run
+from ladle.training.lifecycle import start
+from ladle.training.overrides import Override, parse
+
+
+def train(recipe: str | os.PathLike[str], data: Any = None, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Run:
+    """Train a recipe, test the result and write its run folder, as `ladle train` does.
+
+    Args:
+        recipe: A recipe's name, or the path of a YAML file.
+        data: A path, the name of a data set, `inputs`, `(inputs, labels)`, or a mapping laid out like an `.npz`
+            file. Inputs are an array, a tensor, or a list of PIL images or paths.
+        overrides: Words such as `"optim.lr=0.01"`, or a mapping such as `{"optim.lr": 0.01}`.
+    """
+    given, source = [Override("recipe", os.fspath(recipe))], None
+    if is_named(data):
+        given.append(Override("data", data))
+    elif isinstance(data, str | os.PathLike):
+        given.append(Override("data.path", os.fspath(data)))
+    elif data is not None:
+        given, source = [*given, Override("data", "files")], data
+    return start(compose([*given, *parse(overrides)], source))

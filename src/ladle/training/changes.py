@@ -1,0 +1,81 @@
+"""What may differ between the config that a run began with and the one that it goes on with."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+
+from ladle.errors import LadleError, listed
+from ladle.files import read_json
+from ladle.training.folder import read_config
+from ladle.training.overrides import Config, Override, apply, flat
+from ladle.training.recipes import groups
+
+# Where and how a run is carried out and watched. A requeued job may have others.
+CIRCUMSTANCES = (
+    "run.*",
+    "data.path",
+    "trainer.accelerator",
+    "trainer.devices",
+    "callbacks.checkpoint.*",
+    "callbacks.scalars.*",
+)
+# The saved weights, optimizer state or best score would mean something else with another value.
+FIXED = ("recipe", "net.*", "data.*", "*.name", "task.monitor")
+NOT_FIXED = ("data.path", "data.batch_size", "data.balance", "schedule.name")
+
+
+def _matches(key: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch(key, pattern) for pattern in patterns)
+
+
+def _differences(before: Config, after: Config) -> dict[str, str]:
+    old, new = dict(flat(before)), dict(flat(after))
+    return {
+        key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
+        for key in old | new
+        if old.get(key) != new.get(key)
+    }
+
+
+def to_training(before: Config, after: Config) -> list[str]:
+    return [words for key, words in _differences(before, after).items() if not _matches(key, CIRCUMSTANCES)]
+
+
+def refuse_fixed(before: Config, after: Config) -> None:
+    differences = _differences(before, after)
+    if fixed := [words for key, words in differences.items() if _matches(key, FIXED) and not _matches(key, NOT_FIXED)]:
+        raise LadleError(f"A resume cannot change this: {listed(fixed, 3)}. Start a new run.")
+
+
+def with_absolute_paths(config: Config) -> Config:
+    """So that the run can be resumed from any directory."""
+    values = dict(flat(config))
+    keys = ["run.dir", "data.path"] + ["data.label"] * str(values["data.label"]).lower().endswith(".npy")
+    paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
+    return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])
+
+
+def overridden(saved: Config, overrides: list[Override]) -> Config:
+    for override in overrides:
+        if override.key in groups():
+            now = saved.get(override.key, {}).get("name")
+            change = f" from {now} to {override.value}" if now else ""
+            raise LadleError(f"A resume cannot switch {override.key}{change}. It takes values, such as optim.lr=0.001.")
+        if override.key == "run.dir":
+            raise LadleError("A run resumes in its own folder. Move or copy the folder first.")
+    config = with_absolute_paths(apply(saved, overrides))
+    refuse_fixed(saved, config)
+    return config
+
+
+def repeated(folder: Path, requested: Config) -> Config:
+    """The config with which to go on when a `train` command is given again."""
+    saved = read_config(folder)
+    if (folder / "run.json").exists():
+        differences = to_training(read_json(folder / "run.json")["requested"], requested)
+        if differences and to_training(saved, requested):
+            raise LadleError(
+                f"{folder} holds a run with another config: {listed(differences, 3)}. "
+                "Choose another run.dir, or change it with `ladle resume`."
+            )
+    here = ("data.path", "trainer.accelerator", "trainer.devices")
+    return apply(saved, [Override(key, value) for key, value in flat(requested) if key in here])

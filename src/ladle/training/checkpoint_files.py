@@ -1,0 +1,78 @@
+"""Write checkpoints whole, and find one that is."""
+
+import io
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins import CheckpointIO
+
+from ladle.console import log
+from ladle.errors import LadleError
+from ladle.files import check_format, writing
+
+
+class Damaged(LadleError):
+    pass
+
+
+def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
+    content = io.BytesIO()  # Straight to a file, torch turns a full disk into an error that does not say so.
+    torch.save(checkpoint, content)
+    with writing(path) as file:
+        file.write(content.getbuffer())
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:  # torch writes checksums, but does not look at them.
+                raise zipfile.BadZipFile
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, pickle.UnpicklingError) as error:
+        raise Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}.") from error
+    check_format(checkpoint, path)
+    return checkpoint
+
+
+def numbered(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(folder.glob("step-[0-9]*.ckpt"), key=step_of)
+
+
+def step_of(path: Path) -> int:
+    return int(path.stem.split("-")[1])
+
+
+def latest(run: Path) -> tuple[Path | None, int]:
+    """The checkpoint to resume from, and its step: the last, or if that is not sound the newest one that is."""
+    folder = run / "checkpoints"
+    try:
+        return folder / "last.ckpt", read_checkpoint(folder / "last.ckpt")["global_step"]
+    except Damaged as error:
+        damage = error
+    sound: list[tuple[Path | None, int]] = [(None, 0)]
+    for candidates in (reversed(numbered(folder)), [folder / "best.ckpt"]):
+        for path in candidates:
+            try:
+                sound.append((path, read_checkpoint(path)["global_step"]))
+                break
+            except Damaged:
+                continue
+    path, step = max(sound, key=lambda found: found[1])
+    if path is not None or (folder / "last.ckpt").exists():
+        log.warning(f"{damage} Falling back to {f'{path.name}, at step {step:,}' if path else 'the beginning'}.")
+    return path, step
+
+
+class CheckpointFiles(CheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        write_checkpoint(checkpoint, Path(path))
+
+    def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: bool | None = None) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
+
+    def remove_checkpoint(self, path: Any) -> None:
+        Path(path).unlink(missing_ok=True)

@@ -1,0 +1,149 @@
+"""A run from start to finish, and from wherever it stopped."""
+
+import contextlib
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ladle.console import command, log, muted, nearby
+from ladle.errors import LadleError, RunFailed, Stopped, counted
+from ladle.files import read_json
+from ladle.settings import build
+from ladle.training import changes, signals, world
+from ladle.training.checkpoint_files import latest, read_checkpoint
+from ladle.training.compose import Request
+from ladle.training.finish import finish
+from ladle.training.fit import fit
+from ladle.training.folder import Run, holds_run, is_finished, locked, make_folder, read_config, require_vacant
+from ladle.training.job import Job
+from ladle.training.launch import launch
+from ladle.training.overrides import Config, Override
+from ladle.training.sections import RunSettings, TrainerSettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the leader has prepared, as the other ranks hear it."""
+
+    folder: Path
+    checkpoint: Path | None = None
+    finished: bool = False
+
+
+# It checks everything, takes the folder's lock for as long as the stack lives, and only then writes.
+Prepare = Callable[[contextlib.ExitStack], tuple[Plan, Job | None]]
+
+
+def start(request: Request) -> Run:
+    config, source = changes.with_absolute_paths(request.config), request.source
+    settings = build(RunSettings, "run", config["run"])
+    asked = Path(settings.dir) if settings.dir else None
+    if settings.resume == "auto" and asked is None:
+        raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
+
+    def prepare(stack: contextlib.ExitStack) -> tuple[Plan, Job | None]:
+        if asked is not None and settings.resume == "auto" and holds_run(asked):
+            return _reopen(stack, changes.repeated(asked, config), source, changed=False)
+        if asked is not None:
+            require_vacant(asked)
+        job = Job.build(copy.deepcopy(config), source)
+        job.stretch()
+        _check_ranks(job)
+        folder = make_folder(asked, config["recipe"])
+        stack.enter_context(locked(folder))
+        require_vacant(folder)
+        job.config["run"]["dir"] = str(folder)
+        job.write_records(requested=config)
+        return Plan(folder), job
+
+    return _carry_out(config, source, prepare)
+
+
+def resume(folder: Path, overrides: list[Override]) -> Run:
+    saved = read_config(folder.expanduser().absolute())
+    config = changes.overridden(saved, overrides)
+    changed = bool(changes.to_training(saved, config))
+    return _carry_out(config, None, lambda stack: _reopen(stack, config, None, changed, explicit=True))
+
+
+def _reopen(
+    stack: contextlib.ExitStack, config: Config, source: Any, changed: bool, explicit: bool = False
+) -> tuple[Plan, Job | None]:
+    folder = Path(config["run"]["dir"])
+    done = is_finished(folder) and not changed
+    if done and explicit:
+        return Plan(folder, finished=True), None
+    if not done:
+        stack.enter_context(locked(folder))
+    if (folder / "run.json").exists():
+        changes.refuse_fixed(read_json(folder / "run.json")["requested"], config)
+    job = Job.build(config, source, recorded=folder)
+    if done:
+        return Plan(folder, finished=True), None
+    _check_ranks(job)
+
+    checkpoint, step = latest(folder)
+    if step > job.total_steps or (changed and step == job.total_steps):
+        raise LadleError(
+            f"The run is at step {step:,}, and would end at step {job.total_steps:,}. "
+            "Raise trainer.max_epochs or trainer.max_steps."
+        )
+    if checkpoint and (before := read_checkpoint(checkpoint)["world_size"]) != _ranks(job):
+        log.warning(
+            f"Trained by {counted(before, 'process', 'processes')} so far, and by {_ranks(job)} from here: "
+            "the result will differ a little from an unbroken run's."
+        )
+    log.info(f"Resuming at step {step:,} of {job.total_steps:,}.")
+    (folder / "results.json").unlink(missing_ok=True)
+    job.write_records(requested=config)
+    return Plan(folder, checkpoint), job
+
+
+def _ranks(job: Job) -> int:
+    return world.size() if world.size() > 1 else job.trainer.processes
+
+
+def _check_ranks(job: Job) -> None:
+    job.module.check_batches(_ranks(job))
+
+
+def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
+    world.join(build(TrainerSettings, "trainer", config["trainer"]))
+    job: Job | None = None
+
+    def lead() -> Plan:
+        nonlocal job
+        plan, job = prepare(stack)
+        return plan
+
+    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_leader()):
+        plan = world.lead(lead)
+        if plan.finished:
+            log.info(f"The run in {nearby(plan.folder)} has already finished.")
+            return Run(plan.folder)
+        job = job or Job.build(read_config(plan.folder), source, recorded=plan.folder)
+        advice = f"To continue: {command('resume', nearby(plan.folder))}"
+        try:
+            _train(job, source, plan.checkpoint)
+            world.lead(lambda: finish(job))
+        except Stopped as stop:
+            raise Stopped(stop.number, advice) from None
+        except RunFailed as error:
+            raise RunFailed(f"{error}\n{advice}") from error
+    return Run(plan.folder)
+
+
+def _train(job: Job, source: Any, checkpoint: Path | None) -> None:
+    config, weights = job.config, sum(weight.numel() for weight in job.module.parameters() if weight.requires_grad)
+    ranks = f"{_ranks(job)} x " * (_ranks(job) > 1)
+    log.info(
+        f"Training {config['net']['name']} ({weights:,} weights) with {config['optim']['name']} for "
+        f"{counted(job.total_steps, 'step')} on {ranks}{job.trainer.device_type}, in {nearby(job.folder)}"
+    )
+    if _ranks(job) > world.size():
+        in_memory = config["data"]["path"] is None and config["data"]["name"] is None
+        launch(job.folder, source if in_memory else None, checkpoint, _ranks(job))
+    else:
+        fit(job, checkpoint)

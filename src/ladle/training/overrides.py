@@ -1,0 +1,133 @@
+"""Hydra's `key=value` overrides, with paths taken as they are typed."""
+
+import copy
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, QuotedString
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ladle.errors import LadleError, unknown
+from ladle.training.recipes import groups
+
+Config = dict[str, Any]
+
+# Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
+TEXT_KEYS = ("recipe", "run.dir", "data.path", "data.input", "data.label")
+LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str
+    value: Any
+    sign: str = ""  # Hydra's `+` or `++` to add a key, or `~` to remove one.
+
+    def __str__(self) -> str:
+        return f"{self.sign}{self.key}={'null' if self.value is None else self.value}"
+
+
+def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
+    """The overrides of one job, from words or from a mapping of dotted keys."""
+    if isinstance(given, Mapping):
+        values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
+        plain = {key: value.item() if hasattr(value, "item") else value for key, value in values.items()}
+        return [Override(key.lstrip("+~"), v, key.removesuffix(key.lstrip("+~"))) for key, v in plain.items()]
+    overrides = []
+    for word in [given] if isinstance(given, str) else given:
+        first, *others = _choices(word, sweep=False)
+        if others:
+            raise LadleError(f"'{word}' has several values. Add -m to train once with each.")
+        overrides.append(first)
+    return overrides
+
+
+def expand(words: Iterable[str]) -> list[list[Override]]:
+    """The jobs of a sweep: every combination of the values."""
+    return [list(job) for job in itertools.product(*(_choices(word, sweep=True) for word in words))]
+
+
+def _choices(word: str, sweep: bool) -> list[Override]:
+    left, equals, text = word.partition("=")
+    key = left.lstrip("+~")
+    sign = left.removesuffix(key)
+    if not equals and sign != "~":
+        raise LadleError(f"'{word}' is not key=value. For example: ladle train recipe=classifier data.path=FOLDER")
+    if key in TEXT_KEYS and equals:
+        several = sweep and key != "run.dir" and not Path(text).expanduser().exists()
+        return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
+    try:
+        (parsed,) = OverridesParser.create().parse_overrides([word])
+        if isinstance(pattern := parsed.value(), Glob):
+            values: list[Any] = list(pattern.filter(groups().get(key, [])))
+        else:
+            values = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
+    except HydraException as error:
+        raise LadleError(f"Cannot read '{word}'. Put odd characters in inner quotes: \"{key}='...'\".") from error
+    return [Override(key, value.text if isinstance(value, QuotedString) else value, sign) for value in values]
+
+
+def _unquoted(text: str) -> str | None:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    return None if text == "null" else text
+
+
+def flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Config:
+    """A copy of the config with values overridden and interpolations resolved."""
+    config = copy.deepcopy(config)
+    lengths = [override.key for override in overrides if override.key in LENGTH_KEYS and override.value is not None]
+    if lengths:  # The user's length replaces the recipe's.
+        config["trainer"].update(max_epochs=None, max_steps=None, min_steps=0)
+    for override in overrides:
+        _set(config, override)
+    if not resolve:
+        return config
+    texts = [Override(key, value) for key, value in flat(config) if key in TEXT_KEYS and "${" in str(value)]
+    for text in texts:
+        _set(config, Override(text.key, None))
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise LadleError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    for text in texts:
+        _set(resolved, text)
+    return resolved
+
+
+def _set(config: Config, override: Override) -> None:
+    *path, last = override.key.split(".")
+    node: Any = config
+    for name in path:
+        node = (
+            (node.setdefault(name, {}) if "+" in override.sign else node.get(name)) if isinstance(node, dict) else None
+        )
+    if not isinstance(node, dict) or (last not in node and "+" not in override.sign):
+        known = [key for key, _ in flat(config)]
+        same_name = [key for key in known if key.rpartition(".")[2] == last]
+        if len(same_name) == 1:
+            raise LadleError(f"Unknown key '{override.key}'. Did you mean '{same_name[0]}'?")
+        raise unknown("key", override.key, [*known, *groups()])
+    if not isinstance(node.get(last), dict):
+        node[last] = None if override.sign == "~" else override.value
+    elif isinstance(override.value, dict):
+        for key, value in override.value.items():
+            _set(config, Override(f"{override.key}.{key}", value, override.sign))
+    else:
+        example = next(flat(node[last], f"{override.key}."))[0]
+        raise LadleError(f"'{override.key}' is a whole section. Set one of its keys, such as {example}.")

@@ -1,0 +1,30 @@
+"""Where Lightning's loop starts and ends."""
+
+from typing import Any
+
+import pytorch_lightning as pl
+
+
+class Position(pl.Callback):
+    """Starts the loop at a checkpoint's step, and has the last step validated.
+
+    Lightning's own restart skips or repeats a validation or an epoch hook, depending on where it stopped. Ladle's
+    batches follow from the step alone, so its loop state is dropped, and a fresh loop is wound on to that step.
+    """
+
+    def __init__(self) -> None:
+        self._step = 0
+
+    def on_load_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        self._step, checkpoint["loops"] = checkpoint["global_step"], None
+
+    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        loop = trainer.fit_loop
+        loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = self._step
+        loop.epoch_loop.batch_progress.increment_by(self._step)
+        for tracker in (loop.epoch_progress.total, loop.epoch_progress.current):
+            tracker.increment_by(self._step // int(trainer.num_training_batches))
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if trainer.global_step == trainer.max_steps:
+            trainer.should_stop = True  # Lightning validates before it stops for this.

@@ -1,0 +1,42 @@
+"""Find and read the recipes and the config groups. This imports neither Hydra nor torch."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ladle.errors import LadleError, unknown
+
+_PACKAGE = Path(__file__).parents[1]
+_ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]  # In a wheel, or in a checkout.
+CONF, RECIPES = _ROOT / "conf", _ROOT / "recipes"
+
+
+def recipe_names() -> list[str]:
+    return sorted(file.relative_to(RECIPES).with_suffix("").as_posix() for file in RECIPES.rglob("*.yaml"))
+
+
+def find_recipe(recipe: str) -> tuple[str, Path]:
+    """The name and the file of a shipped recipe, or of the user's own YAML file."""
+    if recipe in recipe_names():
+        return recipe, RECIPES / f"{recipe}.yaml"
+    file = Path(recipe).expanduser()
+    if file.suffix not in (".yaml", ".yml"):
+        raise unknown("recipe", recipe, recipe_names())
+    if not file.is_file():
+        raise LadleError(f"There is no recipe file '{recipe}'. `ladle recipes` lists the shipped ones.")
+    return file.stem, file
+
+
+def about(name: str) -> dict[str, Any]:
+    return yaml.safe_load(find_recipe(name)[1].read_text(encoding="utf-8"))["about"]
+
+
+def groups() -> dict[str, list[str]]:
+    """Each config group's options."""
+    folders = sorted(folder for folder in CONF.iterdir() if folder.is_dir())
+    return {folder.name: sorted(file.stem for file in folder.glob("*.yaml")) for folder in folders}
+
+
+def group_keys(group: str) -> set[str]:
+    return {key for file in (CONF / group).glob("*.yaml") for key in yaml.safe_load(file.read_text(encoding="utf-8"))}

@@ -1,0 +1,67 @@
+"""The `trainer` and `run` sections."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from ladle.core.interval import Interval
+from ladle.errors import LadleError, counted
+from ladle.inference.chunks import best_device
+from ladle.settings import Count, Whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    dir: str | None = None
+    resume: Literal["never", "auto"] = "never"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainerSettings:
+    max_epochs: Count | None = None
+    max_steps: Count | None = None
+    min_steps: Whole = 0
+    val_every: str = "1 epoch"
+    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+    devices: Count | Literal["auto"] = 1
+    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed"] = "auto"
+    compile: bool = False
+
+    def __post_init__(self) -> None:
+        if self.max_epochs is None and self.max_steps is None:
+            raise LadleError("The run has no length. Set trainer.max_epochs or trainer.max_steps.")
+        Interval.parse("trainer.val_every", self.val_every)
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return int(min(self.max_steps or math.inf, (self.max_epochs or math.inf) * steps_per_epoch))
+
+    def val_steps(self, steps_per_epoch: int) -> int:
+        return Interval.parse("trainer.val_every", self.val_every).steps(steps_per_epoch)
+
+    @property
+    def device_type(self) -> str:
+        found = "cpu" if self.accelerator == "cpu" else best_device().type
+        if self.accelerator == "gpu" and found == "cpu":
+            raise LadleError("A GPU was asked for, and PyTorch finds none. Use trainer=cpu.")
+        # Several processes cannot share Apple's GPU.
+        return "cpu" if found == "mps" and self.accelerator == "auto" and self.devices != 1 else found
+
+    @property
+    def processes(self) -> int:
+        """On this machine. `auto` is one for each GPU, or two on the CPU."""
+        if self.device_type == "cpu":
+            return 2 if self.devices == "auto" else self.devices
+        gpus = torch.cuda.device_count() if self.device_type == "cuda" else 1
+        if self.devices != "auto" and self.devices > gpus:
+            raise LadleError(f"trainer.devices={self.devices}, and this machine has {counted(gpus, 'GPU')}.")
+        return gpus if self.devices == "auto" else self.devices
+
+    @property
+    def lightning_precision(self) -> str:
+        if self.precision != "auto":
+            return str(self.precision)
+        if self.device_type != "cuda":
+            return "32"
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"

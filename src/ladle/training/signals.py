@@ -1,0 +1,44 @@
+"""Stopping on a signal: at once outside training, and at the next step boundary inside it."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ladle.errors import Stopped
+
+SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
+
+
+def install(handler: Callable[[int, Any], None]) -> dict[int, Any]:
+    """Returns the handlers that were there. Only the main thread can have any."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    return {number: signal.signal(number, handler) for number in SIGNALS}
+
+
+def stop_now(number: int, _: Any = None) -> None:
+    raise Stopped(number)
+
+
+@contextlib.contextmanager
+def handled(handler: Callable[[int, Any], None] = stop_now) -> Iterator[None]:
+    before = install(handler)
+    try:
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, signal.SIG_DFL if old is None else old)
+
+
+class Deferred:
+    """A handler that only takes note, except of a second Ctrl-C."""
+
+    def __init__(self) -> None:
+        self.pending = 0
+
+    def __call__(self, number: int, _: Any) -> None:
+        if number == self.pending == signal.SIGINT:
+            raise Stopped(number)
+        self.pending = number

@@ -1,0 +1,70 @@
+"""Several jobs from one command, one after another."""
+
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ladle.console import log, muted, nearby
+from ladle.core.module import TaskModule
+from ladle.errors import LadleError
+from ladle.report.summary import table
+from ladle.settings import build
+from ladle.tasks import class_in
+from ladle.training import world
+from ladle.training.compose import compose
+from ladle.training.folder import Run, make_folder, read_config
+from ladle.training.lifecycle import start
+from ladle.training.overrides import Override
+from ladle.training.sections import TrainerSettings
+
+
+@dataclass(frozen=True)
+class Outcome:
+    folder: Path
+    label: str  # The overrides that set this job apart.
+    error: str = ""
+
+
+def sweep(jobs: list[list[Override]]) -> int:
+    """Train each job in a numbered folder, and print their ranking. Returns how many failed."""
+    with muted():  # A mistyped key or recipe should end the sweep before it begins.
+        config = compose(jobs[0], needs_data=False).config
+    world.join(build(TrainerSettings, "trainer", config["trainer"]))
+    asked = Path(config["run"]["dir"]).expanduser().absolute() if config["run"]["dir"] else None
+    if asked is None and config["run"]["resume"] == "auto":
+        raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
+    root = asked or world.lead(lambda: make_folder(None, config["recipe"]))
+
+    outcomes = []
+    with muted(not world.is_leader()):
+        for number, job in enumerate(jobs):
+            label = " ".join(str(override) for override in job if any(override not in other for other in jobs))
+            log.info(f"\nJob {number + 1} of {len(jobs)}: {label}")
+            outcomes.append(_attempt(job, root / str(number), label))
+    if world.is_leader():
+        print("\n" + table(list(_ranking(outcomes))))
+    return sum(bool(outcome.error) for outcome in outcomes)
+
+
+def _attempt(job: list[Override], folder: Path, label: str) -> Outcome:
+    try:
+        start(compose([*job, Override("run.dir", str(folder))]))
+    except Exception as error:
+        log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
+        return Outcome(folder, label, "failed")
+    return Outcome(folder, label)
+
+
+def _ranking(outcomes: list[Outcome]) -> Iterator[list[str]]:
+    """By the first job's monitor. Test scores are left out, so that nobody chooses by them."""
+    runs = {outcome: Run(outcome.folder).results for outcome in outcomes if not outcome.error}
+    monitor, sign = "", 1
+    if runs:
+        first = next(iter(runs))
+        monitor = runs[first]["monitor"]
+        sign = class_in(read_config(first.folder)["task"]["name"], "module", TaskModule).monitors[monitor]
+    scores = {outcome: results["val"][monitor] for outcome, results in runs.items() if monitor in results["val"]}
+    yield ["Job", f"val/{monitor}" if monitor else "", "Run"]
+    for outcome in sorted(outcomes, key=lambda job: (job not in scores, -sign * scores.get(job, 0))):
+        yield [outcome.label, f"{scores[outcome]:.4g}" if outcome in scores else outcome.error, nearby(outcome.folder)]

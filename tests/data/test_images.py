@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ladle.data.images import ImageSpec
+from ladle.data.items import BadItem, Stack
+from ladle.data.spec import Framing
+from ladle.errors import LadleError
+
+WIDE = np.full((20, 60, 3), 100, np.uint8)
+WIDE[:, :6], WIDE[:, -6:] = (255, 0, 0), (0, 0, 255)
+
+
+def seen(pixels, **framing):
+    image = Image.fromarray(pixels)
+    return ImageSpec.infer([image], Framing(**framing)).decode(image)
+
+
+@pytest.mark.parametrize("fit", ["pad", "stretch"])
+def test_both_edges_stay_in_the_frame(fit):
+    middle = seen(WIDE, size=30, fit=fit)[15]
+    assert (middle[0].tolist(), middle[-1].tolist()) == ([255, 0, 0], [0, 0, 255])
+
+
+def test_padding_keeps_the_shape():
+    assert seen(WIDE, size=30, fit="pad").any(axis=(1, 2)).sum() == 10
+
+
+@pytest.mark.parametrize("framing", [{"size": 10, "fit": "crop"}, {"crop": 20}, {"crop": "10x40"}, {"crop": 0.5}])
+def test_cropping_happens_when_asked_for(framing):
+    assert (seen(WIDE, **framing) == 100).all()
+
+
+def test_sizes(capsys):
+    assert seen(WIDE).shape == (20, 60, 3)
+    assert seen(WIDE, size="8x16").shape == (8, 16, 3)
+    assert "reduced" not in capsys.readouterr().err
+    assert seen(np.zeros((600, 1200), np.uint8)).shape == (48, 88, 1)
+    said = capsys.readouterr().err
+    assert all(words in said for words in ("600x1200", "48x88", "Warning: Images are reduced 13.6 times"))
+    with pytest.raises(LadleError, match=r"data\.size should be N or HxW"):
+        seen(WIDE, size="big")
+
+
+def test_files_decode_to_what_a_person_sees():
+    spec = ImageSpec(shape=(3, 20, 60))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(WIDE)).save("turned.png", exif=exif)
+    Image.fromarray(np.full((20, 60), 100 * 257, np.uint16)).save("deep.png")
+    Image.new("RGBA", (60, 20), (9, 9, 9, 0)).save("clear.png")
+    np.testing.assert_array_equal(spec.decode(Path("turned.png")), WIDE)
+    assert (spec.decode(Path("deep.png")) == 100).all()
+    assert (spec.decode(Path("clear.png")) == 255).all()
+
+
+def test_a_truncated_jpeg_is_an_error():
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), dtype=np.uint8)).save("cut.jpg")
+    Path("cut.jpg").write_bytes(Path("cut.jpg").read_bytes()[:1500])
+    with pytest.raises(BadItem, match="truncated"):
+        ImageSpec(shape=(3, 64, 64)).decode(Path("cut.jpg"))
+
+
+@pytest.mark.parametrize("trained_on", [WIDE, WIDE / 255, WIDE / 1.0])
+@pytest.mark.parametrize("given", [WIDE, WIDE / 255, WIDE / 1.0])
+def test_an_array_on_another_usual_scale_is_the_same_picture(trained_on, given):
+    spec = ImageSpec.infer(Stack(trained_on[None], "").rows(), Framing())
+    expected = spec.decode(Image.fromarray(WIDE))
+    np.testing.assert_allclose(spec.decode(Stack(given[None], "").rows()[0]), expected, atol=1e-6)
+
+
+def test_an_array_on_a_foreign_scale_is_refused():
+    with pytest.raises(BadItem, match="values from -2 to 2"):
+        ImageSpec(shape=(3, 20, 60)).decode(Stack(WIDE[None] / 255 * 4 - 2, "").rows()[0])

@@ -1,0 +1,135 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import ladle
+from ladle.inference.chunks import Chunker
+from tests.support import cli, ended, refusal, results, spawn, table, write_classes
+
+
+@pytest.fixture
+def model_folder(colour_run):
+    return Path(shutil.copytree(colour_run / "model", "shipped"))
+
+
+def test_every_form_of_input_gives_the_same_answer(colour_run, colours):
+    model, files = ladle.load(colour_run), sorted((colours / "red").iterdir())[:4]
+    images = [Image.open(file) for file in files]
+    pixels = np.stack(images)
+    np.save("pixels.npy", pixels)
+    expected = model.predict(files, probs=True)
+    assert expected.label.tolist() == ["red"] * 4
+    assert expected.input.tolist() == [str(file) for file in files]
+    tensor = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
+    for inputs in (images, pixels, list(pixels), tensor, "pixels.npy", expected.input):
+        np.testing.assert_allclose(model.predict(inputs, probs=True).probs, expected.probs, atol=1e-6)
+    for one in (files[0], str(files[0]), images[0], pixels[0], tensor[0]):
+        np.testing.assert_allclose(model.predict(one, probs=True).probs, expected.probs[:1], atol=1e-6)
+
+
+def test_an_unreadable_input_keeps_its_row(colour_run, colours):
+    Path("broken.png").write_text("no picture")
+    inputs = ["broken.png", colours / "blue" / "000.png", "missing.png"]
+    rows = cli("predict", colour_run, *inputs, "--probs", code=1).rows
+    assert list(rows[0]) == ["input", "label", "confidence", "blue", "green", "red", "error"]
+    assert [(row["label"], bool(row["confidence"]), row["error"]) for row in rows] == [
+        ("", False, "not an image"),
+        ("blue", True, ""),
+        ("", False, "No such file or directory"),
+    ]
+    cli("embed", colour_run, *inputs, "-o", "codes.npz", code=1)
+    assert np.isnan(np.load("codes.npz")["embeddings"]).all(axis=1).tolist() == [True, False, True]
+    with pytest.raises(ladle.LadleError, match=r"broken\.png: not an image"):
+        ladle.load(colour_run).embed(inputs)
+
+
+def test_embed_searches_folders_in_order(colour_run, colours):
+    cli("embed", colour_run, colours, "-o", "codes.npz")
+    saved = np.load("codes.npz")
+    assert saved["inputs"].tolist() == sorted(str(file) for file in colours.rglob("*.png"))
+    np.testing.assert_array_equal(saved["embeddings"], ladle.load(colour_run).embed(colours))
+
+
+def test_names_stay_text(tmp_path):
+    write_classes(tmp_path / "data", {"=1+1": 4, "label": 4, '猫, "a"': 4})
+    run = ladle.train("classifier", "data", ["trainer.max_steps=20"])
+    cli("predict", run.dir, "data", "--probs", "-o", "out.csv")
+    rows = table("out.csv")
+    assert list(rows[0])[3:] == ["=1+1", "label_", '猫, "a"', "error"]
+    assert [row["label"] for row in rows[::4]] == ["=1+1", "label", '猫, "a"']
+    assert cli("predict", run.dir, "data", "--spreadsheet").rows[0]["label"] == "'=1+1"
+
+
+def test_an_output_never_replaces_an_input(colour_run):
+    np.savez("data.npz", x=np.zeros((1, 16, 16, 3), np.uint8))
+    assert "also an input" in refusal("embed", colour_run, "data.npz", "-o", "./data.npz")
+
+
+def test_eval_on_a_copy_of_the_runs_data_is_the_recorded_test(colour_run, colours):
+    outcome = cli("eval", colour_run, shutil.copytree(colours, "copy"))
+    assert (outcome.json, outcome.err) == (results(colour_run)["test"], "")
+
+
+def test_eval_on_other_data_counts_what_was_trained_on(colour_run, colours):
+    write_classes(Path(shutil.copytree(colours, "more")), {"green": 25}, seed=1)
+    outcome = cli("eval", colour_run, "more")
+    assert "trained on 30 of these 65 items" in outcome.err
+    assert outcome.json["per_class"]["green"]["count"] == 25
+
+
+def test_eval_takes_the_test_split_and_matches_classes_by_name(model_folder):
+    write_classes(Path("other/train"), {"blue": 3})
+    write_classes(Path("other/test"), {"red": 2})
+    assert cli("eval", model_folder, "other").json["per_class"] == {"red": {"precision": 1, "recall": 1, "count": 2}}
+    write_classes(Path("other/test"), {"pink": 1})
+    assert "does not know the classes pink" in refusal("eval", model_folder, "other")
+
+
+def test_a_model_is_used_without_lightning_or_hydra(model_folder, colours):
+    script = (
+        f"import sys, ladle; model = ladle.load('{model_folder}'); print(model.predict('{colours}').label[0]);"
+        f"model.eval('{colours}'); print(*(name for name in sys.modules if name in ('pytorch_lightning', 'hydra')))"
+    )
+    assert ended(spawn(sys.executable, "-c", script)).out.split() == ["blue"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 99}, "Upgrade Ladle"),
+        ({"spec": {"modality": "image"}}, "damaged"),
+        ({"net": {"name": "mlp"}}, "do not fit"),
+        ({"net": {"name": "hf-hub:someone/something"}}, "weights from elsewhere"),
+        ({"task": "os.path"}, "Unknown task"),
+    ],
+)
+def test_an_unsound_model_is_refused(model_folder, change, message):
+    card = model_folder / "model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | change))
+    assert message in refusal("predict", model_folder, "any.png")
+
+
+def test_truncated_weights_and_missing_models_are_refused(model_folder):
+    (model_folder / "weights.safetensors").write_bytes((model_folder / "weights.safetensors").read_bytes()[:-9])
+    assert "damaged" in refusal("predict", model_folder, "any.png")
+    assert "missing" in refusal("predict", "nowhere", "any.png")
+
+
+def test_chunks_are_halved_when_memory_runs_out():
+    sizes = []
+
+    def double(batch):
+        sizes.append(len(batch))
+        torch.empty(2**60 if len(batch) > 3 else 1, dtype=torch.uint8)  # The real allocator's real error.
+        return batch * 2
+
+    assert Chunker(torch.device("cpu"), 16)(double, torch.arange(10)).tolist() == list(range(0, 20, 2))
+    assert sizes == [10, 5, 2, 2, 2, 2, 2]
+    with pytest.raises(ladle.LadleError, match="too little memory"):
+        Chunker(torch.device("cpu"), 2)(lambda batch: torch.empty(2**60, dtype=torch.uint8), torch.arange(4))

@@ -1,0 +1,140 @@
+"""What the tests share: tiny data, and ways to run Ladle."""
+
+import contextlib
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ladle.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+LADLE = str(Path(sys.executable).parent / "ladle")
+COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
+
+
+def picture(colour, seed, size=(16, 16)):
+    noise = np.random.default_rng(seed).normal(0, 25, (*size, 3))
+    return Image.fromarray((noise + colour).clip(0, 255).astype(np.uint8))
+
+
+def write_classes(folder, counts, size=(16, 16), seed=0):
+    """A folder for each class of `counts`, with noisy pictures of that class's colour."""
+    for place, (name, count) in enumerate(counts.items()):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        colour = COLOURS.get(name, list(COLOURS.values())[place % 3])
+        for number in range(count):
+            picture(colour, [seed, place, number], size).save(folder / name / f"{number:03}.png")
+    return folder
+
+
+def write_people(folder, people, each, seed=0):
+    """A folder for each identity: its own coarse pattern, under lighting and noise that change with the picture."""
+    random = np.random.default_rng(seed)
+    ramps = np.stack(np.meshgrid(*[np.linspace(-1, 1, 16)] * 2))[..., None]
+    for person in range(people):
+        (folder / f"p{person:02}").mkdir(parents=True)
+        pattern = random.normal(128, 25, (4, 4, 3)).repeat(4, axis=0).repeat(4, axis=1)
+        for number in range(each):
+            light = (random.normal(0, 25, (2, 1, 1, 3)) * ramps).sum(axis=0) + random.normal(0, 25, 3)
+            pixels = pattern + light + random.normal(0, 10, pattern.shape)
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"p{person:02}" / f"{number}.png")
+    return folder
+
+
+def blobs(counts, spread=1.0, length=6, seed=0):
+    """Vectors in one cluster for each class, and their labels."""
+    labels = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(seed).normal(0, spread, (len(labels), length))
+    return (3 * np.eye(length)[labels] + noise).astype(np.float32), labels
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out)))
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cli(*words, code=0):
+    """Run the command line in this process, and check its exit code."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        outcome = Outcome(main([str(word) for word in words]), out.getvalue(), err.getvalue())
+    assert outcome.code == code, outcome.err
+    return outcome
+
+
+def refusal(*words):
+    """The message with which a command is refused."""
+    message = cli(*words, code=2).err.partition("Error: ")[2]
+    assert 1 <= len(message.splitlines()) <= 2
+    return message
+
+
+def spawn(*words, **env):
+    words = [str(word) for word in words]
+    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | env)
+
+
+def ended(process, code=0):
+    try:
+        out, err = process.communicate(timeout=180)
+    finally:
+        process.kill()
+    assert process.returncode == code, err
+    return Outcome(code, out, err)
+
+
+def wait_for(condition, process=None):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        assert process is None or process.poll() is None, process.communicate()[1]
+        time.sleep(0.01)
+
+
+def results(run):
+    return json.loads((Path(run) / "results.json").read_text())
+
+
+def table(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def checkpoint(run, name="last"):
+    return torch.load(Path(run) / "checkpoints" / f"{name}.ckpt", weights_only=True)
+
+
+def same_weights(first, second):
+    one, other = checkpoint(first)["state_dict"], checkpoint(second)["state_dict"]
+    return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
+
+
+def assert_same_run(first, second):
+    assert same_weights(first, second)
+    for name in ("metrics.csv", "model/weights.safetensors"):
+        assert (Path(first) / name).read_bytes() == (Path(second) / name).read_bytes()
+    assert results(first) | {"train_seconds": 0} == results(second) | {"train_seconds": 0}
+
+
+def snapshot(folder):
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path(folder).rglob("*") if path.is_file()}
