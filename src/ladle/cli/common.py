@@ -74,7 +74,7 @@ def _text_output(path: Path | None) -> Iterator[IO[str]]:
         yield sys.stdout
         return
     with writing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="", write_through=True)  # type: ignore[type-var]
+        text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="", write_through=True)
         try:
             yield text
         finally:

@@ -102,4 +102,5 @@ def _centre(pixels: Array, window: Size) -> tuple[slice, slice]:
 def _resize(pixels: Array, size: Size) -> Array:
     is_rgb = pixels.dtype == np.uint8 and pixels.shape[2] == 3
     planes = [pixels] if is_rgb else pixels.transpose(2, 0, 1)
-    return np.dstack([Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR) for plane in planes])
+    resized = [Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR) for plane in planes]
+    return np.dstack([np.asarray(plane) for plane in resized])

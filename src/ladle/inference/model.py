@@ -57,7 +57,7 @@ class Model(ABC):
         except RuntimeError as error:
             raise LadleError(f"The weights do not fit the net in model.json: {str(error).splitlines()[1]}") from error
         self.device = best_device() if device is None else torch.device(device)
-        self.net.to(self.device, memory_format=torch.channels_last).eval().requires_grad_(False)
+        self.net.to(self.device).to(memory_format=torch.channels_last).eval().requires_grad_(False)
         self.apply = Chunker(self.device, chunk_size(card.spec))
         self.run_dir: Path | None = None
 

@@ -1,5 +1,6 @@
 """Write checkpoints whole, and find one that is."""
 
+import contextlib
 import io
 import pickle
 import zipfile
@@ -55,12 +56,10 @@ def latest(run: Path) -> tuple[Path | None, int]:
         damage = error
     sound: list[tuple[Path | None, int]] = [(None, 0)]
     for candidates in (reversed(numbered(folder)), [folder / "best.ckpt"]):
-        for path in candidates:
-            try:
-                sound.append((path, read_checkpoint(path)["global_step"]))
+        for candidate in candidates:
+            with contextlib.suppress(Damaged):
+                sound.append((candidate, read_checkpoint(candidate)["global_step"]))
                 break
-            except Damaged:
-                continue
     path, step = max(sound, key=lambda found: found[1])
     if path is not None or (folder / "last.ckpt").exists():
         log.warning(f"{damage} Falling back to {f'{path.name}, at step {step:,}' if path else 'the beginning'}.")

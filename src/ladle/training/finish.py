@@ -37,12 +37,12 @@ def finish(job: Job) -> None:
         "selected_step": best["global_step"],
         "counts": data.counts(),
         "val": best["standing"]["latest"],
-        **conclusion.conclude(model, job.data),
+        **conclusion.conclude(model, job.module),
     }
     model.save(folder / "model")
     example = _example(data, folder)
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    print(conclusion.summary(results, job.data).text(results, nearby(folder), nearby(example)), flush=True)
+    print(conclusion.summary(results, job.module).text(results, nearby(folder), nearby(example)), flush=True)
 
 
 def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:

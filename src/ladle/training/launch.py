@@ -54,7 +54,7 @@ def launch(folder: Path, source: Any, checkpoint: Path | None, count: int) -> No
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(pid, passed_on)
         finally:
-            ranks.close(getattr(signal, "SIGKILL", signal.SIGTERM))  # type: ignore[arg-type]
+            ranks.close(getattr(signal, "SIGKILL", signal.SIGTERM))
         errors = _errors(private)
 
     if errors and not isinstance(errors[0], RankCrashed):

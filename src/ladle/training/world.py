@@ -53,24 +53,24 @@ def local_size() -> int:
 def _from_slurm(settings: TrainerSettings) -> dict[str, str]:
     """torchrun's variables for one of several SLURM tasks. A single task is an ordinary process."""
     env = os.environ
-    tasks = int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS", 1))
+    tasks = int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS") or 1)
     if tasks == 1 or "SLURM_PROCID" not in env:
         return {}
-    nodes = int(env.get("SLURM_STEP_NUM_NODES") or env.get("SLURM_NNODES", 1))
+    nodes = int(env.get("SLURM_STEP_NUM_NODES") or env.get("SLURM_NNODES") or 1)
     if settings.processes * nodes != tasks:
         raise LadleError(
             f"SLURM started {tasks} tasks on {nodes} node(s), but trainer.devices={settings.devices}. "
             "Start one task, or on each node as many as trainer.devices."
         )
-    slurm = SLURMEnvironment(auto_requeue=False)
+    first_node = SLURMEnvironment.resolve_root_node_address(env.get("SLURM_NODELIST", "127.0.0.1"))
     return {
         "RANK": env["SLURM_PROCID"],
         "LOCAL_RANK": env.get("SLURM_LOCALID", env["SLURM_PROCID"]),
         "GROUP_RANK": env.get("SLURM_NODEID", "0"),
         "WORLD_SIZE": str(tasks),
         "LOCAL_WORLD_SIZE": str(tasks // nodes),
-        "MASTER_ADDR": slurm.main_address,
-        "MASTER_PORT": str(slurm.main_port),
+        "MASTER_ADDR": env.get("MASTER_ADDR", first_node),
+        "MASTER_PORT": env.get("MASTER_PORT", str(15_000 + int(env.get("SLURM_JOB_ID", 0)) % 10_000)),
     }
 
 
