@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test soak lint
 
 demo: .venv/installed
 	$(BIN)/ladle train recipe=classifier/digits
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+soak: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.soak
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

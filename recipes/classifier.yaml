@@ -18,8 +18,8 @@ presets:
       - override /augment: photos  # For net.frozen=false.
     net: {frozen: true}
     data: {size: 192, fit: stretch}
-    optim: {lr: 0.005}
-    trainer: {max_epochs: 8, min_steps: 200}
+    optim: {lr: 0.01, weight_decay: 0.1}
+    trainer: {max_epochs: 15, min_steps: 300}
   small_conv:
     suits: [small images]
     defaults:
@@ -34,4 +34,5 @@ presets:
     defaults:
       - override /net: mlp
       - override /optim: adamw
+    net: {dropout: 0.1}
     trainer: {max_epochs: 15, min_steps: 500}

@@ -1,11 +1,21 @@
+import hashlib
+import json
 import os
 import signal
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
+import timm
 import torch
 from hypothesis import settings
+from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
+from ladle.data.named import NAMED_SETS, Download
 from tests.support import cli, write_classes, write_people
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -62,3 +72,39 @@ def signal_after(after_step):
 @pytest.fixture(scope="session")
 def people(tmp_path_factory):
     return write_people(tmp_path_factory.mktemp("people"), 18, 6)
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Point a named set at a server on this machine, with the checksums of the files that are there now."""
+    monkeypatch.setenv("LADLE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+    def point(name):
+        files = {
+            file: Download(
+                f"http://127.0.0.1:{server.server_port}/{file}",
+                f"sha256:{hashlib.sha256((tmp_path / file).read_bytes()).hexdigest()}",
+            )
+            for file in NAMED_SETS[name].files
+        }
+        monkeypatch.setitem(NAMED_SETS, name, replace(NAMED_SETS[name], files=files))
+
+    yield point
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def backbone():
+    """A tiny timm model in a folder, in the hub's layout."""
+    torch.manual_seed(0)
+    net, folder = timm.create_model("test_resnet"), Path("backbone")
+    folder.mkdir()
+    save_file(net.state_dict(), folder / "model.safetensors")
+    (folder / "config.json").write_text(
+        json.dumps({"architecture": "test_resnet", "pretrained_cfg": net.pretrained_cfg})
+    )
+    return net, [f"net.name='local-dir:{folder}'", "data.size=32", "optim.lr=0.05"]

@@ -1,4 +1,4 @@
 name: mlp
 width: 256
 depth: 2  # Hidden layers.
-dropout: 0.1
+dropout: 0.0

@@ -9,8 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ladle.errors import LadleError as LadleError
     from ladle.tasks import load as load
+    from ladle.tasks.autoencoder.data import AutoencoderDataModule as AutoencoderDataModule
+    from ladle.tasks.autoencoder.module import AutoencoderModule as AutoencoderModule
     from ladle.tasks.classifier.data import ClassifierDataModule as ClassifierDataModule
     from ladle.tasks.classifier.module import ClassifierModule as ClassifierModule
+    from ladle.tasks.gan.data import GanDataModule as GanDataModule
+    from ladle.tasks.gan.module import GanModule as GanModule
+    from ladle.tasks.metric.data import MetricDataModule as MetricDataModule
+    from ladle.tasks.metric.module import MetricModule as MetricModule
     from ladle.training.api import train as train
     from ladle.training.folder import Run as Run
 
@@ -21,6 +27,12 @@ _HOMES = {
     "LadleError": "errors",
     "ClassifierModule": "tasks.classifier.module",
     "ClassifierDataModule": "tasks.classifier.data",
+    "MetricModule": "tasks.metric.module",
+    "MetricDataModule": "tasks.metric.data",
+    "AutoencoderModule": "tasks.autoencoder.module",
+    "AutoencoderDataModule": "tasks.autoencoder.data",
+    "GanModule": "tasks.gan.module",
+    "GanDataModule": "tasks.gan.data",
 }
 __all__ = list(_HOMES)
 

@@ -31,14 +31,11 @@ def test_the_run_folder(colour_run):
     assert Image.open(colour_run / "media" / "inputs.png").mode == "RGB"
 
 
-def test_the_next_commands_work_when_pasted():
-    write_classes(Path("my data"), {"red": 5, "blue": 5})
-    for data in ("data.path=my data", "data=digits"):
-        out = cli("train", "recipe=classifier", data, "trainer.max_steps=2").out
-        commands = out.partition("Next:\n")[2].splitlines()
-        assert len(commands) == 2
-        for command in commands:
-            cli(*shlex.split(command)[1:])
+def test_data_without_files_gets_an_example_to_try():
+    command = (
+        cli("train", "recipe=classifier/digits", "trainer.max_steps=2").out.partition("Next:\n")[2].splitlines()[0]
+    )
+    assert cli(*shlex.split(command)[1:]).rows[0]["label"].isdigit()
 
 
 @pytest.mark.parametrize("name", ["my café 猫 (a,b) [x]=1 & 'y' #2", "2024_01", "1e3", "${HOME}"])

@@ -1,17 +1,11 @@
 import gzip
-import hashlib
 import io
 import struct
 import tarfile
-import threading
-from dataclasses import replace
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
 
-from ladle.data.named import NAMED_SETS, Download
 from ladle.data.sources import open_source
 from ladle.errors import LadleError
 
@@ -35,29 +29,6 @@ def write_cifar(folder):
             entry = tarfile.TarInfo(f"cifar-10-batches-bin/{name}.bin")
             entry.size = len(records)
             archive.addfile(entry, io.BytesIO(records))
-
-
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Point a named set at a server on this machine, with the checksums of the files that are there now."""
-    monkeypatch.setenv("LADLE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-
-    def point(name):
-        files = {
-            file: Download(
-                f"http://127.0.0.1:{server.server_port}/{file}",
-                f"md5:{hashlib.md5((tmp_path / file).read_bytes()).hexdigest()}",
-            )
-            for file in NAMED_SETS[name].files
-        }
-        monkeypatch.setitem(NAMED_SETS, name, replace(NAMED_SETS[name], files=files))
-
-    yield point
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.mark.parametrize(

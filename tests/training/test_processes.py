@@ -1,5 +1,6 @@
 """Real processes and real signals. Each start costs seconds of imports, so a test follows one run a long way."""
 
+import os
 import signal
 import socket
 import sys
@@ -13,16 +14,18 @@ import ladle
 from ladle.training.checkpoint_files import numbered
 from tests.support import (
     LADLE,
+    ROOT,
     assert_same_run,
     blobs,
     checkpoint,
     cli,
     ended,
     refusal,
+    results,
     spawn,
     wait_for,
 )
-from tests.training.commands import training
+from tests.training.commands import TASKS, training
 
 LONG = "trainer.max_steps=60", "callbacks.checkpoint.keep=all"
 
@@ -147,3 +150,33 @@ def test_two_ranks_take_the_same_steps_as_one_and_count_each_item_once(monkeypat
     for split in ("val", "test"):
         assert one.results[split]["per_class"] == two.results[split]["per_class"]
         assert one.results[split]["loss"] == pytest.approx(two.results[split]["loss"], rel=1e-4)
+
+
+def test_in_every_task_ranks_differ_in_data_and_noise_agree_in_weights_and_resume_exactly(people):
+    launcher = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
+    ended(
+        spawn(*launcher, f"--master-port={free_port()}", "-m", "tests.training.two_ranks", people, PYTHONPATH=str(ROOT))
+    )
+    for task in TASKS:
+        assert_same_run(f"{task}/whole", f"{task}/stopped")
+
+
+def test_the_sbatch_script_passes_the_signal_on_and_requeues(people):
+    scontrol = Path("scontrol")
+    scontrol.write_text('#!/bin/sh\necho "$@" > asked\n')
+    scontrol.chmod(0o755)
+    path = os.pathsep.join([str(Path.cwd()), str(Path(LADLE).parent), os.environ["PATH"]])
+    overrides = training("classifier", people, "run")[1:]
+    job = spawn("bash", ROOT / "examples" / "train.sbatch", *overrides, *LONG, **slurm(1), PATH=path)
+    wait_for(Path("run/checkpoints/last.ckpt").exists, job)
+    job.send_signal(signal.SIGUSR1)
+    assert "Stopped by SIGUSR1" in ended(job, 128 + signal.SIGUSR1).err
+    assert Path("asked").read_text() == "requeue 7\n"
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+@pytest.mark.parametrize("task", TASKS)
+def test_on_two_gpus(task, people):
+    cli(*training(task, people, "run"), "data.batch_size=32", "trainer=gpu", "trainer.devices=2")
+    assert (checkpoint("run")["world_size"], results("run")["steps"]) == (2, 14)

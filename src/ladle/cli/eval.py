@@ -6,12 +6,17 @@ The run's own data is scored on its recorded test split. Other data is scored on
 import argparse
 
 from ladle.cli.common import add_model, model_for, print_json
+from ladle.errors import LadleError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("data", metavar="DATA", help="a folder, an .npz file, or the name of a data set")
+    parser.add_argument("--pairs", metavar="FILE", help="for a metric model: an LFW pairs file, or a table of a,b,same")
 
 
 def run(args: argparse.Namespace) -> None:
-    print_json(model_for("eval", args).eval(args.data))
+    model = model_for("eval", args)
+    if args.pairs and "verify" not in model.verbs:
+        raise LadleError(f"--pairs is for models that verify pairs, and this {model.task} model does not.")
+    print_json(model.eval(args.data, args.pairs) if args.pairs else model.eval(args.data))

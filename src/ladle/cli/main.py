@@ -11,7 +11,20 @@ from typing import NoReturn
 from ladle.console import log
 from ladle.errors import LadleError, Stopped, unknown
 
-VERBS = ("train", "resume", "eval", "predict", "embed", "recipes")
+VERBS = (
+    "train",
+    "resume",
+    "eval",
+    "predict",
+    "embed",
+    "decode",
+    "reconstruct",
+    "score",
+    "sample",
+    "verify",
+    "search",
+    "recipes",
+)
 
 
 class Parser(argparse.ArgumentParser):

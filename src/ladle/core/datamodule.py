@@ -25,6 +25,8 @@ from ladle.errors import LadleError, counted, listed
 from ladle.inference.record import Record
 from ladle.settings import Count, Share, Whole, build
 
+LEAST_STRATUM = 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(Framing):
@@ -89,12 +91,17 @@ class TaskDataModule(pl.LightningDataModule):
     def split(self, data: Dataset) -> Dataset:
         """Draw the missing splits, class by class. Copies of an item stay together."""
         shares, seed = self.settings.shares, self.settings.split_seed
-        splits, too_small = draw_splits(data.splits, data.targets, data.store.hashes, shares, seed)
+        splits, too_small = draw_splits(data.splits, self.strata(data), data.store.hashes, shares, seed)
         if names := [data.spec.classes[target] for target in too_small if target >= 0]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
             )
         return replace(data, splits=splits)
+
+    def strata(self, data: Dataset) -> Array:
+        """Where classes are not the point, those that are too small to split are pooled."""
+        _, place, sizes = np.unique(data.targets, return_inverse=True, return_counts=True)
+        return np.where(sizes[place] >= LEAST_STRATUM, data.targets, -1)
 
     @cached_property
     def sampler(self) -> Sampler:

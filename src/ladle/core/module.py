@@ -42,6 +42,8 @@ class TaskModule(pl.LightningModule, ABC):
 
     # The scores that can pick the best checkpoint, the default first: 1 where higher is better, -1 where lower is.
     monitors: ClassVar[dict[str, int]]
+    least_units: ClassVar[int] = 1  # How many of the sampler's units a micro-batch needs.
+    mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
     net: Any
 
     def __init__(
@@ -61,17 +63,18 @@ class TaskModule(pl.LightningModule, ABC):
         self.optim, self.schedule = read_optim(optim), read_schedule(schedule)
         self.augment = build(Augment, "augment", augment)
         self.augment.check(self.spec)
+        if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
+            raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
         self.seed, self.standing = seed, Standing()
         self._asked_monitor = monitor.removeprefix("val/")
         if self._asked_monitor not in ("auto", *self.monitors):
             raise unknown("task.monitor", monitor, self.monitors)
         self.default_monitor = next(iter(self.monitors))
         self.data: Any = None
-        self.lr = self.optim.lr
+        self.lr, self.total_steps = self.optim.lr, -1
         self._outputs: list[Batch] = []
         self.spread: Tensor
-        spread = torch.tensor(self.spec.std).view(-1, *[1] * (len(self.spec.shape) - 1))
-        self.register_buffer("spread", spread, persistent=False)
+        self.register_buffer("spread", self.spec.spread(), persistent=False)
         reseed(self.device, seed)  # For the first weights.
 
     @abstractmethod
@@ -101,7 +104,7 @@ class TaskModule(pl.LightningModule, ABC):
 
     def check_batches(self, world_size: int) -> None:
         sampler, parts = self.data.sampler, world_size * self.optim.accumulate
-        if sampler.batch_size // sampler.unit < parts:
+        if sampler.batch_size // sampler.unit < parts * self.least_units:
             raise LadleError(
                 f"A batch of {sampler.batch_size} items cannot be shared out in {parts} parts. "
                 "Raise data.batch_size, or lower trainer.devices or optim.accumulate."

@@ -33,11 +33,12 @@ class Optim(ABC):
     def _groups(self, net: nn.Module, lr_scale: float) -> Groups:
         """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
         pretrained = {w for part in net.modules() if getattr(part, "pretrained", False) for w in part.parameters()}
+        tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
         kinds: dict[tuple[bool, bool, bool], list[nn.Parameter]] = {}
         for name, weight in net.named_parameters():
             if weight.requires_grad:
                 is_matrix = weight.squeeze().ndim > 1
-                hidden = is_matrix and "head" not in name.split(".")
+                hidden = is_matrix and weight not in tables and "head" not in name.split(".")
                 kinds.setdefault((weight in pretrained, is_matrix, hidden), []).append(weight)
         return [
             {

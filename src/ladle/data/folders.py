@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from ladle.console import log
 from ladle.data.index import SPLIT_NAMES, Index
 from ladle.errors import LadleError, listed
 
@@ -33,15 +34,18 @@ def index_folder(root: Path, files: list[Path]) -> Index:
     tops = {path[0] for path in paths if len(path) > 1}
     split_folders = {top: SPLIT_NAMES[top.lower()] for top in tops if top.lower() in SPLIT_NAMES}
     has_classes_inside = any(len(path) > 2 for path in paths if path[0] in split_folders)
-    if tops - split_folders.keys():
-        if has_classes_inside:
+    if others := sorted(tops - split_folders.keys()):
+        if len(split_folders) > 1:
+            log.warning(f"Leaving out the folders that lie beside the splits: {listed(others)}.")
+        elif has_classes_inside:
             raise LadleError(
-                f"{root} has split folders ({listed(sorted(split_folders))}) beside other folders "
-                f"({listed(sorted(tops - split_folders.keys()))}). Move those into a split, or out of the data."
+                f"{root} has split folders ({listed(split_folders)}) beside other folders ({listed(others)}). "
+                "Move those into a split, or out of the data."
             )
-        split_folders = {}  # `train` beside `bus` and `car` is a class.
+        else:
+            split_folders = {}  # `train` beside `bus` and `car` is a class.
 
-    index = Index(str(root))
+    index = Index(str(root), root=root)
     for file, path in zip(files, paths, strict=True):
         split = split_folders.get(path[0], "")
         if split_folders and not split:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from ladle.data.items import Item
 
@@ -29,6 +30,7 @@ class Index:
     items: list[Item] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
+    root: Path | None = None  # The folder that the data came from.
     integer_labels: bool = False
     class_order: Sequence[str] = ()
 

@@ -1,11 +1,12 @@
 """The data sets that go by a name. Each is downloaded with a checksum, or read from a local copy."""
 
+import errno
 import gzip
 import struct
 import tarfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,11 @@ from filelock import FileLock
 
 from ladle.console import log
 from ladle.data.arrays import index_arrays
+from ladle.data.folders import index_folder, walk
 from ladle.data.index import Index
-from ladle.data.items import Array
+from ladle.data.items import Array, stamp
 from ladle.errors import LadleError
-from ladle.files import cache_dir
+from ladle.files import cache_dir, digest, staged
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,38 @@ def _read_cifar(folder: Path) -> Index:
     return index_arrays(arrays, str(folder))
 
 
+def _unpacked(archive: Path) -> Path:
+    folder = cache_dir("unpacked") / digest(stamp(archive))
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            with staged(folder) as draft, tarfile.open(archive) as packed:
+                packed.extractall(draft, filter="data")
+    return folder
+
+
+def _read_lfw(folder: Path, *editions: str) -> Index:
+    """A folder for each person, inside one that lies beside the protocol files. A download is unpacked first."""
+    for edition in editions:
+        people, archive = folder / edition, folder / f"{edition.replace('_', '-')}.tgz"
+        if not people.is_dir() and archive.is_file():
+            people = _unpacked(archive) / edition
+        if people.is_dir():
+            return replace(index_folder(people, list(walk(people, [".jpg"]))), root=folder)
+    raise FileNotFoundError(errno.ENOENT, "", folder / editions[0])
+
+
+def _lfw_files(archive: str, number: int, sha256: str) -> dict[str, Download]:
+    """LFW's own site is gone. This is the mirror that scikit-learn uses."""
+    files = {
+        archive: (number, sha256),
+        "pairsDevTrain.txt": (5976012, "1d454dada7dfeca0e7eab6f65dc4e97a6312d44cf142207be28d688be92aabfa"),
+        "pairsDevTest.txt": (5976009, "7cb06600ea8b2814ac26e946201cdb304296262aad67d046a16a7ec85d0ff87c"),
+        "pairs.txt": (5976006, "ea42330c62c92989f9d7c03237ed5d591365e89b3e649747777b70e692dc1592"),
+    }
+    site = "https://ndownloader.figshare.com/files"
+    return {name: Download(f"{site}/{number}", f"sha256:{sha256}") for name, (number, sha256) in files.items()}
+
+
 def _idx_files(site: str, *md5s: str) -> dict[str, Download]:
     names = [f"{split}-{part}-ubyte.gz" for split in ("train", "t10k") for part in ("images-idx3", "labels-idx1")]
     return {name: Download(f"{site}/{name}", f"md5:{md5}") for name, md5 in zip(names, md5s, strict=True)}
@@ -107,6 +141,14 @@ NAMED_SETS = {
             )
         },
         ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
+    ),
+    "lfw": NamedSet(
+        lambda folder: _read_lfw(folder, "lfw", "lfw_funneled"),
+        _lfw_files("lfw.tgz", 5976018, "055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0"),
+    ),
+    "lfw_funneled": NamedSet(
+        lambda folder: _read_lfw(folder, "lfw_funneled"),
+        _lfw_files("lfw-funneled.tgz", 5976015, "b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a"),
     ),
 }
 

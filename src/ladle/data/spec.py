@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal, Self
 
+import torch
 from torch import Tensor
 
 from ladle.data.items import Array, Item
@@ -63,6 +64,14 @@ class Spec(ABC):
     @abstractmethod
     def is_one_item(self, shape: tuple[int, ...]) -> bool:
         """Whether an array given to a model is a single item, and not a stack of them."""
+
+    def spread(self) -> Tensor:
+        """`std`, shaped to broadcast over a batch."""
+        return torch.tensor(self.std).view(-1, *[1] * (len(self.shape) - 1))
+
+    def scale(self) -> Tensor:
+        """The unit in which errors are measured: the full range if there is one, and else the standard deviation."""
+        return torch.ones(()) if self.bounded else self.spread()
 
     def to_json(self) -> dict[str, Any]:
         fields = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}

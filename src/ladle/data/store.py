@@ -59,7 +59,7 @@ def cached_array(
             pass  # It is missing or damaged.
         notes: dict[str, Any] = {}
         with staged(folder) as draft:
-            _write_rows(draft / "rows.npy", title, length, make(notes))
+            write_rows(draft / "rows.npy", title, length, make(notes))
             write_json(draft / "notes.json", notes)
         return _read(folder)
 
@@ -68,7 +68,7 @@ def _read(folder: Path) -> tuple[Array, dict[str, Any]]:
     return np.asarray(np.load(folder / "rows.npy", mmap_mode="r")), read_json(folder / "notes.json")
 
 
-def _write_rows(path: Path, title: str, length: int, blocks: Iterable[Array]) -> None:
+def write_rows(path: Path, title: str, length: int, blocks: Iterable[Array]) -> None:
     # Plain writes, since a full disk kills a process that writes through a memory map.
     with writing(path) as file, progress(title, length) as meter:
         for block in blocks:

@@ -32,7 +32,7 @@ Columns = dict[str, Array]  # Part of a table, by column.
 
 
 class Applied(NamedTuple):
-    """A function's results for some inputs. Those of an input that has an error are NaN."""
+    """A function's results for some inputs. Those of an input that has an error are NaN, or 0 in integers."""
 
     names: Array
     results: Array
@@ -96,15 +96,17 @@ class Model(ABC):
 
     def eval(self, data: Any) -> Scores:
         """The scores on the run's recorded test split, or for other data on its test split, or on all of it."""
-        return self.scores(self.test_data(data), "test")
+        return self.scores(held_out(self.dataset(data), self.record()), "test")
 
     def embed(self, inputs: Any) -> Array:
         """One vector for each input, as float32 N x D."""
         return self.results(self.net.embed, inputs)
 
-    def test_data(self, source: Any) -> Dataset:
-        record = Record.read(self.run_dir) if self.run_dir else None
-        return held_out(Dataset.decode(self.open(source), self.spec), record)
+    def record(self) -> Record | None:
+        return Record.read(self.run_dir) if self.run_dir else None
+
+    def dataset(self, source: Any) -> Dataset:
+        return Dataset.decode(self.open(source), self.spec)
 
     def open(self, source: Any) -> Index:
         """Index data, which may be a local copy of the named set that the model was trained on."""
@@ -130,7 +132,7 @@ class Model(ABC):
             for names, (stored, errors) in zip(chunked(index.names, size), decoded, strict=True):
                 results = self.apply(lambda batch: function(self.spec.to_tensor(batch)), torch.from_numpy(stored))
                 chunk = Applied(np.array(names), results.numpy(), np.array(errors))
-                chunk.results[chunk.errors != ""] = np.nan
+                chunk.results[chunk.errors != ""] = np.nan if results.is_floating_point() else 0
                 yield chunk
                 meter.advance(len(names))
 

@@ -51,16 +51,19 @@ def held_out(data: Dataset, record: Record | None) -> Dataset:
     """Choose the items on which to score a model, as the test split, and warn if they would flatter it."""
     if record is not None and not record.differences(data):
         return record.restore(data)
-    has_test = "test" in data.splits
-    if not has_test:
+    if "test" not in data.splits:
         data = replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, "test"))
-    rows = data.rows("test")
-    if record is None:
-        if not has_test:
+        if record is None:
             log.warning("Scoring all of the data. Away from its run, a model cannot tell which items it trained on.")
-        return data
+    warn_if_seen(data, record)
+    return data
+
+
+def warn_if_seen(data: Dataset, record: Record | None) -> None:
+    if record is None:
+        return
+    rows = data.rows("test")
     for split, use in (("train", "trained on"), ("val", "was selected on")):
         used = {item["hash"] for item in record.items.values() if item["split"] == split}
         if seen := sum(data.store.hashes[row] in used for row in rows):
             log.warning(f"The model {use} {seen:,} of these {len(rows):,} items, so the scores flatter it.")
-    return data

@@ -1,5 +1,6 @@
 """Small layers that several nets share."""
 
+import hashlib
 from collections.abc import Sequence
 
 import torch
@@ -23,6 +24,13 @@ class Normalize(nn.Module):
 
     def forward(self, batch: Tensor) -> Tensor:
         return (batch - self.mean) / self.std
+
+
+def weights_digest(net: nn.Module) -> str:
+    content = hashlib.sha256()
+    for weight in net.state_dict().values():
+        content.update(weight.cpu().numpy().tobytes())
+    return content.hexdigest()
 
 
 def image_shape(spec: Spec, what: str) -> tuple[int, int, int]:

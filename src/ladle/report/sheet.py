@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from torch import Tensor
 
 from ladle.data.items import Array
+from ladle.data.spec import Spec
 from ladle.files import writing
 
 LEAST_TILE = 56
@@ -27,6 +29,12 @@ def sheet(images: Array, columns: int | None = None) -> Image.Image:
 
 def picture(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+
+
+def save_sheet(path: Path, spec: Spec, batch: Tensor, columns: int | None = None) -> None:
+    """Data that is not images has no sheet."""
+    if len(spec.shape) == 3:
+        save_png(path, sheet(spec.to_array(batch), columns))
 
 
 def save_png(path: Path, image: Image.Image) -> None:

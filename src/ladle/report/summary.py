@@ -17,9 +17,10 @@ class Summary:
     rows: Mapping[str, str]  # The scores to show, with their number formats.
     notes: Sequence[str]
     headline: tuple[str, int]  # The score on which to beat the baseline: 1 if higher is better, -1 if lower is.
-    commands: Sequence[Sequence[str]]  # Verbs to try, each with the words after the model. INPUT stands for one.
+    commands: Sequence[Sequence[str]]  # Verbs to try, each with the words after the model.
 
-    def text(self, results: Mapping[str, Any], run: str, example: str) -> str:
+    def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str]) -> str:
+        """`examples` fill the commands' placeholders."""
         cells = [[f"Test, {results['counts']['test']:,} items", *self.columns]]
         for key, style in self.rows.items():
             if key in results["test"]:
@@ -37,7 +38,7 @@ class Summary:
                 "",
                 f"Results are in {printable(run)}. Next:",
                 *(
-                    "  " + command(verb, run, *(example if w == "INPUT" else w for w in words))
+                    "  " + command(verb, run, *(examples.get(word, word) for word in words))
                     for verb, *words in self.commands
                 ),
             ]

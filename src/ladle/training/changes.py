@@ -20,7 +20,7 @@ CIRCUMSTANCES = (
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = ("recipe", "net.*", "data.*", "*.name", "task.monitor")
-NOT_FIXED = ("data.path", "data.batch_size", "data.balance", "schedule.name")
+NOT_FIXED = ("data.path", "data.pairs", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
 
 
 def _matches(key: str, patterns: tuple[str, ...]) -> bool:
@@ -49,7 +49,9 @@ def refuse_fixed(before: Config, after: Config) -> None:
 def with_absolute_paths(config: Config) -> Config:
     """So that the run can be resumed from any directory."""
     values = dict(flat(config))
-    keys = ["run.dir", "data.path"] + ["data.label"] * str(values["data.label"]).lower().endswith(".npy")
+    # These two may also name an array, or a file that lies with the data.
+    files = [key for key in ("data.label", "data.pairs") if Path(str(values.get(key))).expanduser().is_file()]
+    keys = ["run.dir", "data.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])
 

@@ -1,6 +1,5 @@
 """After training: save the best model, test it once, and say how it did."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +36,14 @@ def finish(job: Job) -> None:
         "selected_step": best["global_step"],
         "counts": data.counts(),
         "val": best["standing"]["latest"],
-        **conclusion.conclude(model, job.module),
+        **conclusion.conclude(model, job.module, folder),
     }
     model.save(folder / "model")
-    example = _example(data, folder)
+    source = job.config["data"]["path"] or job.config["data"]["name"]
+    examples = {"INPUT": nearby(_example(data, folder)), "DATA": nearby(Path(source)) if source else "GALLERY"}
+    examples["OUT"] = "out.png" if len(data.spec.shape) == 3 else "out.npy"
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    print(conclusion.summary(results, job.module).text(results, nearby(folder), nearby(example)), flush=True)
+    print(conclusion.summary(results, job.module).text(results, nearby(folder), examples), flush=True)
 
 
 def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
@@ -56,12 +57,10 @@ def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
 
 
 def _example(data: Dataset, folder: Path) -> Path:
-    """A test input to try the model on: its own file, or else a few items saved for the purpose."""
-    items: list[Any] = [data.index.items[row] for row in data.sample("test", 8)]
-    if isinstance(items[0], Path):
-        return items[0].absolute()
-    content = io.BytesIO()
-    np.save(content, np.stack([item.values for item in items]) if isinstance(items[0], Row) else np.array(items[0]))
+    """A test input to try the model on: its own file, or else one saved for the purpose."""
+    item = data.index.items[data.sample("test", 1)[0]]
+    if isinstance(item, Path):
+        return item.absolute()
     with writing(path := folder / "media" / "example.npy") as file:
-        file.write(content.getbuffer())
+        np.save(file, (item.values if isinstance(item, Row) else np.array(item))[None])
     return path

@@ -19,7 +19,17 @@ from ladle.tasks import load
 if TYPE_CHECKING:
     from ladle.inference.model import Model
 
-CONTENTS = ("config.yaml", "run.json", "splits.csv", "metrics.csv", "results.json", "checkpoints", "model", "media")
+CONTENTS = (
+    "config.yaml",
+    "run.json",
+    "splits.csv",
+    "pairs.csv",
+    "metrics.csv",
+    "results.json",
+    "checkpoints",
+    "model",
+    "media",
+)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from ladle.data.modalities import spec_from_json
 from ladle.errors import LadleError, unknown
 from ladle.files import read_json, write_json
 from ladle.inference.record import Record
-from ladle.report.sheet import save_png, sheet
+from ladle.report.sheet import save_sheet
 from ladle.settings import Whole, build, check
 from ladle.tasks import class_in
 from ladle.training.checkpoints import Checkpoints
@@ -97,9 +97,7 @@ class Job:
         if (self.folder / "run.json").exists():
             return
         Record.write(self.folder, data)
-        if len(data.spec.shape) == 3:
-            seen = data.spec.to_array(data.inputs(data.sample("train", 64)))
-            save_png(self.folder / "media" / "inputs.png", sheet(seen))
+        save_sheet(self.folder / "media" / "inputs.png", data.spec, data.inputs(data.sample("train", 64)))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}
         write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), "requested": requested})

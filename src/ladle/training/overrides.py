@@ -20,7 +20,7 @@ from ladle.training.recipes import groups
 Config = dict[str, Any]
 
 # Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
-TEXT_KEYS = ("recipe", "run.dir", "data.path", "data.input", "data.label")
+TEXT_KEYS = ("recipe", "run.dir", "data.path", "data.input", "data.label", "data.pairs", "data.group")
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
 
 

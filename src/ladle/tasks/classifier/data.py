@@ -37,6 +37,9 @@ class ClassifierDataModule(TaskDataModule):
             log.warning(f"No training items, so never predicted: {listed(untrained)}.")
         return super().split(data)
 
+    def strata(self, data: Dataset) -> Array:
+        return data.targets
+
     @cached_property
     def class_counts(self) -> Array:
         """The training items of each class."""

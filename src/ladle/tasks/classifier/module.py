@@ -16,7 +16,8 @@ from ladle.tasks.classifier.scores import classifier_scores
 
 
 class ClassifierModule(TaskModule):
-    monitors = {"accuracy": 1, "balanced_accuracy": 1, "macro_f1": 1, "roc_auc": 1, "loss": -1}  # noqa: RUF012
+    monitors = {"accuracy": 1, "balanced_accuracy": 1, "macro_f1": 1, "roc_auc": 1, "loss": -1}
+    mixes = True
 
     def __init__(
         self,

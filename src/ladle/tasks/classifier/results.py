@@ -1,5 +1,6 @@
 """What a classifier is compared with, and how its run is summed up."""
 
+from pathlib import Path
 from typing import Any
 
 from ladle.report.summary import Summary
@@ -8,7 +9,7 @@ from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.module import ClassifierModule
 
 
-def conclude(model: ClassifierModel, module: ClassifierModule) -> dict[str, Any]:
+def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> dict[str, Any]:
     data, dataset = module.data, module.data.dataset
     test = model.scores(dataset, "test")
     commonest = model.classes[data.class_counts.argmax()]

@@ -1,14 +1,12 @@
-import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import pytorch_lightning as pl
-import timm
 import torch
 from omegaconf import OmegaConf
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from sklearn import metrics
 from sklearn.datasets import load_digits
 
@@ -122,19 +120,6 @@ def test_the_model_is_the_best_on_the_monitor_and_early_stopping_ends_the_run():
 @pytest.fixture
 def photos():
     return write_classes(Path("photos"), {"red": 10, "blue": 10}, size=(70, 90))
-
-
-@pytest.fixture
-def backbone():
-    """A tiny timm model in a folder, in the hub's layout."""
-    torch.manual_seed(0)
-    net, folder = timm.create_model("test_resnet"), Path("backbone")
-    folder.mkdir()
-    save_file(net.state_dict(), folder / "model.safetensors")
-    (folder / "config.json").write_text(
-        json.dumps({"architecture": "test_resnet", "pretrained_cfg": net.pretrained_cfg})
-    )
-    return net, [f"net.name='local-dir:{folder}'", "data.size=32", "optim.lr=0.05"]
 
 
 def test_a_frozen_backbone_sees_each_item_once(photos, backbone, monkeypatch, capsys):

@@ -1,0 +1,2 @@
+defaults: [files, _self_]
+name: lfw_funneled

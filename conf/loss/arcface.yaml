@@ -1,0 +1,3 @@
+name: arcface
+scale: 16.0
+margin: 0.3  # In radians.

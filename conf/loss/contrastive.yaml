@@ -1,0 +1,2 @@
+name: contrastive
+margin: 1.0

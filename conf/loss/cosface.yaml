@@ -1,0 +1,3 @@
+name: cosface
+scale: 16.0
+margin: 0.2

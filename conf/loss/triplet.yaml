@@ -1,0 +1,3 @@
+name: triplet
+margin: 0.2
+mining: semi_hard  # Or batch_hard.

@@ -1,0 +1,25 @@
+# ladle train recipe=autoencoder data.path=FOLDER
+about:
+  summary: Codes, reconstructions and anomaly scores for your own images or vectors.
+
+defaults:
+  - override /task: autoencoder
+  - override /schedule: linear
+
+# The data picks one of these, unless net= does.
+presets:
+  conv:
+    suits: [photos, small images]
+    defaults:
+      - override /net: conv
+      - override /optim: muon
+    net: {code_size: 32}
+    optim: {lr: 0.005}
+    trainer: {max_epochs: 10, min_steps: 500}
+  mlp:
+    suits: [vectors]
+    defaults:
+      - override /net: mlp
+      - override /optim: adamw
+    net: {code_size: 8}
+    trainer: {max_epochs: 20, min_steps: 1000}

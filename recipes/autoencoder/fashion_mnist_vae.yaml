@@ -1,0 +1,16 @@
+# ladle train recipe=autoencoder/fashion_mnist_vae
+about:
+  summary: A variational autoencoder on Fashion-MNIST.
+
+defaults:
+  - override /task: autoencoder
+  - override /data: fashion_mnist
+  - override /net: conv
+  - override /loss: bce
+  - override /optim: muon
+  - override /schedule: linear
+
+data: {batch_size: 256, val_fraction: 0.05}
+net: {hidden: 256, variational: true}
+optim: {lr: 0.01, weight_decay: 0.05}
+trainer: {max_epochs: 6}

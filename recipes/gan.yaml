@@ -1,0 +1,30 @@
+# ladle train recipe=gan data.path=FOLDER
+about:
+  summary: New images or vectors like your own, by class if they have labels.
+
+defaults:
+  - override /task: gan
+  - override /schedule: linear
+
+schedule: {warmup: 0.01}
+
+# The data picks one of these, unless net= does.
+presets:
+  conv:
+    suits: [photos, small images]
+    defaults:
+      - override /net: conv
+      - override /optim: muon
+      - override /augment: gan
+    data: {max_size: 48, batch_size: 32}
+    optim: {lr: 0.004, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
+    trainer: {max_epochs: null, max_steps: 4000, val_every: 400 steps}
+  mlp:
+    suits: [vectors]
+    defaults:
+      - override /net: mlp
+      - override /optim: adamw
+    net: {width: 128, code_size: 16}
+    task: {critic_lr_scale: 3.0}
+    optim: {lr: 0.002, beta1: 0.0, beta2: 0.99}
+    trainer: {max_epochs: null, max_steps: 3000, val_every: 300 steps}

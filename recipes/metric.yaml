@@ -1,0 +1,37 @@
+# ladle train recipe=metric data.path=FOLDER
+about:
+  summary: Your own folder for each person, product or animal. Picks the net to suit it.
+
+defaults:
+  - override /task: metric
+
+data: {val_fraction: 0.15, test_fraction: 0.2}
+
+# The data picks one of these, unless net= does. None mirrors: an animal's two flanks differ.
+presets:
+  timm:
+    suits: [photos]
+    defaults:
+      - override /net: timm
+      - override /optim: adamw
+    data: {size: 96, batch_size: 32}
+    optim: {lr: 0.003}
+    augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
+    trainer: {max_epochs: 6, min_steps: 150}
+  small_conv:
+    suits: [small images]
+    defaults:
+      - override /net: small_conv
+      - override /optim: muon
+      - override /schedule: linear
+    net: {stem: 2}
+    optim: {lr: 0.004, weight_decay: 0.3}
+    augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
+    trainer: {max_epochs: 20, min_steps: 400}
+  mlp:
+    suits: [vectors]
+    defaults:
+      - override /net: mlp
+      - override /optim: adamw
+    augment: {noise: 0.3}
+    trainer: {max_epochs: 20, min_steps: 500}

@@ -1,0 +1,18 @@
+# ladle train recipe=metric/lfw
+about:
+  summary: Faces from scratch, on LFW's development-training people, with CosFace.
+
+defaults:
+  - override /task: metric
+  - override /data: lfw
+  - override /net: small_conv
+  - override /loss: cosface
+  - override /optim: muon
+  - override /schedule: linear
+
+data: {pairs: pairsDevTest.txt, crop: 144, size: 48, val_fraction: 0.07}
+net: {stem: 2, mirror: true}
+loss: {scale: 12.0}
+optim: {lr: 0.004, weight_decay: 0.3}
+augment: {flip: true, shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.3, erase: 0.25}
+trainer: {max_epochs: 50, val_every: 5 epochs}

@@ -1,0 +1,32 @@
+"""Encode and decode inputs with an autoencoder.
+
+An input that cannot be read keeps its place, as a black image or a row of NaN.
+"""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from ladle.cli.common import Failures, add_inputs, add_model, model_for
+from ladle.cli.outputs import add_items_output, write_items
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    add_inputs(parser)
+    add_items_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ladle.data.inputs import collect
+
+    model, failures = model_for("reconstruct", args), Failures()
+    index = collect(args.inputs, model.spec)
+
+    def chunks() -> Iterator[Any]:
+        for names, items, errors in model.stream(model.reconstruction, index):
+            failures.note(names, errors)
+            yield items
+
+    write_items(args.output, model.spec, len(index), chunks(), index.names)
+    return failures.exit_code()

@@ -1,0 +1,16 @@
+"""Say whether two inputs show the same identity. Prints JSON: same, similarity, threshold."""
+
+import argparse
+
+from ladle.cli.common import add_model, model_for, print_json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("a", metavar="A")
+    parser.add_argument("b", metavar="B")
+    parser.add_argument("--far", type=float, metavar="RATE", help="use the threshold for this false accept rate")
+
+
+def run(args: argparse.Namespace) -> None:
+    print_json(model_for("verify", args).verify(args.a, args.b, args.far))

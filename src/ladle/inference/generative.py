@@ -1,0 +1,85 @@
+"""What the models that turn codes into items share."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.data import arrays
+from ladle.data.dataset import Dataset
+from ladle.data.decoding import chunk_size
+from ladle.data.items import Array
+from ladle.data.sources import existing
+from ladle.errors import LadleError, listed, unknown
+from ladle.inference.judge import Judge
+from ladle.inference.model import Model
+from ladle.settings import Count, Whole, check
+
+
+def noise(count: int, size: int, seed: int, chunk: int) -> Iterator[Tensor]:
+    """Standard normal codes. They are one stream, so neither the count nor the chunks change any of them."""
+    random = np.random.default_rng(seed)
+    for start in range(0, count, chunk):
+        yield torch.from_numpy(random.standard_normal((min(chunk, count - start), size), np.float32))
+
+
+class GenerativeModel(Model):
+    """Its net has `code_size`, `conditions` (the classes that it can be asked for), and `decode(codes, targets)`."""
+
+    def sample(self, n: int, label: str | int | None = None, seed: int = 0) -> Array:
+        """New items: images as uint8 N x H x W x C, vectors as N x D. Without a label, the classes take turns."""
+        return np.concatenate(list(self.having("sample").samples(n, label, seed)))
+
+    def decode(self, codes: Any, label: str | int | None = None) -> Array:
+        """The items for N codes, given as an array or as the file that `ladle embed` writes."""
+        return np.concatenate(list(self.decoded(self.read_codes(codes), label)))
+
+    def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
+        n, seed = check("n", n, Count), check("seed", seed, Whole)
+        codes = noise(n, self.net.code_size, seed, chunk_size(self.spec))
+        return map(self.spec.to_array, self._generate(codes, self._targets(label)))
+
+    def decoded(self, codes: Tensor, label: str | int | None) -> Iterator[Array]:
+        return map(self.spec.to_array, self._generate(codes.split(chunk_size(self.spec)), self._targets(label)))
+
+    def read_codes(self, source: Any) -> Tensor:
+        if isinstance(source, str | os.PathLike):
+            source = arrays.pick_input(arrays.read_arrays(existing(source)), str(source))
+        codes, size = np.atleast_2d(arrays.as_array(source)), self.net.code_size
+        if codes.dtype.kind not in "iuf" or codes.shape[1:] != (size,) or not len(codes):
+            raise LadleError(f"This model's codes are N x {size} numbers, and these have shape {codes.shape}.")
+        if len(bad := np.flatnonzero(~np.isfinite(codes).all(axis=1))):
+            raise LadleError(f"The codes hold NaN or infinity, in rows {listed(bad)}.")
+        return torch.tensor(codes, dtype=torch.float32)
+
+    def judge(self, data: Dataset, split: str) -> Judge:
+        return Judge(data, split, self.apply, self.card.settings.get("fid", False))
+
+    def like(self, data: Dataset, split: str, count: int) -> Iterator[Tensor]:
+        """Samples whose classes come as often as in a split."""
+        targets = data.targets[data.sample(split, count)]
+        codes = noise(count, self.net.code_size, 0, chunk_size(self.spec))
+        return self._generate(codes, targets[targets >= 0] if (targets >= 0).any() else self._targets(None))
+
+    def _targets(self, label: str | int | None) -> Array:
+        classes = self.net.conditions
+        if label is None:
+            return np.arange(max(1, len(classes)))
+        if not classes:
+            raise LadleError("This model was trained without labels, so it cannot be asked for one.")
+        if str(label) not in classes:
+            raise unknown("label", label, classes)
+        return np.array([classes.index(str(label))])
+
+    def _generate(self, chunks: Iterable[Tensor], targets: Array) -> Iterator[Tensor]:
+        """`targets` are gone through again and again."""
+        done, size = 0, chunk_size(self.spec)
+        for codes in chunks:
+            # A short chunk is filled up, since matrix routines round differently for different numbers of rows.
+            full = torch.cat([codes, codes.new_zeros(size - len(codes), codes.shape[1])])
+            wanted = torch.from_numpy(targets[(done + np.arange(size)) % len(targets)])
+            yield self.apply(self.net.decode, full, wanted)[: len(codes)]
+            done += len(codes)

@@ -1,0 +1,123 @@
+"""The two halves of an autoencoder or a GAN: one from items down to a vector, and one from a vector up to items."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Any
+
+from torch import Tensor, nn
+
+from ladle.data.spec import Spec
+from ladle.nets.layers import Normalize, image_shape
+from ladle.settings import Count, Fraction, Section, Whole, build, choose
+
+LAST_SIDE = 7
+MOST_WIDENING = 8
+SLOPE = 0.2
+
+
+class Up(nn.Module):
+    """`logits` are unbounded. `finish` turns them into items: from 0 to 1, or else on the data's own scale."""
+
+    def __init__(self, spec: Spec, layers: Sequence[nn.Module], head: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.layers, self.head, self.bounded = nn.Sequential(*layers), nn.Sequential(*head), spec.bounded
+        self.scale = Normalize(spec)
+
+    def logits(self, codes: Tensor) -> Tensor:
+        return self.head(self.layers(codes))
+
+    def finish(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid() if self.bounded else logits * self.scale.std + self.scale.mean
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.finish(self.logits(codes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvHalves:
+    """Strided convs between the image and a small map, and one dense layer of `hidden` units at the narrow end.
+
+    An image is padded on the way down, and cut on the way up, to a canvas that halves evenly.
+    """
+
+    width: Count = 16
+    depth: Whole = 0  # Further convs at each scale but the finest.
+    hidden: Count = 128
+
+    def _plan(self, spec: Spec) -> tuple[list[int], tuple[int, int], tuple[int, int, int, int]]:
+        """The channels at each scale, the smallest map's size, and the canvas's margins."""
+        _, height, width = image_shape(spec, "net=conv")
+        stages = max(1, math.ceil(math.log2(max(height, width) / LAST_SIDE)))
+        rows, columns = -(-height // 2**stages), -(-width // 2**stages)
+        widths = [self.width * min(2**stage, MOST_WIDENING) for stage in range(stages)]
+        return widths, (rows, columns), (0, columns * 2**stages - width, 0, rows * 2**stages - height)
+
+    def down(self, spec: Spec, batch_norm: bool) -> tuple[nn.Sequential, int]:
+        def after(channels: int) -> list[nn.Module]:
+            return [*([nn.BatchNorm2d(channels)] if batch_norm else []), nn.LeakyReLU(SLOPE, inplace=True)]
+
+        widths, (rows, columns), margins = self._plan(spec)
+        layers = [Normalize(spec), *([nn.ZeroPad2d(margins)] if any(margins) else [])]
+        layers += [nn.Conv2d(spec.shape[0], widths[0], 4, 2, 1), nn.LeakyReLU(SLOPE, inplace=True)]
+        for narrow, wide in pairwise(widths):
+            layers += [nn.Conv2d(narrow, wide, 4, 2, 1), *after(wide)]
+            for _ in range(self.depth):
+                layers += [nn.Conv2d(wide, wide, 3, padding=1), *after(wide)]
+        layers += [nn.Flatten(), nn.Linear(widths[-1] * rows * columns, self.hidden), nn.LeakyReLU(SLOPE)]
+        return nn.Sequential(*layers), self.hidden
+
+    def up(self, spec: Spec, inputs: int) -> Up:
+        def after(channels: int) -> list[nn.Module]:
+            return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+
+        widths, (rows, columns), margins = self._plan(spec)
+        layers = [nn.Linear(inputs, self.hidden), nn.ReLU(), nn.Linear(self.hidden, widths[-1] * rows * columns)]
+        layers += [_ToMap(rows, columns), *after(widths[-1])]
+        for wide, narrow in pairwise(reversed(widths)):
+            for _ in range(self.depth):
+                layers += [nn.Conv2d(wide, wide, 3, padding=1, bias=False), *after(wide)]
+            layers += [nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), *after(narrow)]
+        # The last doubling is a shuffle of channels into pixels: on a CPU, a transposed conv to few channels is slow.
+        head = [nn.Conv2d(widths[0], 4 * spec.shape[0], 3, padding=1), nn.PixelShuffle(2)]
+        cut: Any = tuple(-margin for margin in margins)
+        return Up(spec, layers, [*head, *([nn.ZeroPad2d(cut)] if any(margins) else [])])
+
+
+class _ToMap(nn.Module):
+    """Unflatten into the channels-last layout, which the convs that follow then keep."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        super().__init__()
+        self.size = rows, columns
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return batch.unflatten(1, (*self.size, -1)).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MlpHalves:
+    width: Count = 256
+    depth: Whole = 2
+    dropout: Fraction = 0.0  # On the way down.
+
+    def down(self, spec: Spec, batch_norm: bool) -> tuple[nn.Sequential, int]:
+        sizes = [math.prod(spec.shape), *[self.width] * self.depth]
+        layers = [Normalize(spec), nn.Flatten()]
+        for inputs, outputs in pairwise(sizes):
+            layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(SLOPE), nn.Dropout(self.dropout)]
+        return nn.Sequential(*layers), sizes[-1]
+
+    def up(self, spec: Spec, inputs: int) -> Up:
+        sizes = [inputs, *[self.width] * self.depth]
+        layers = [layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.LeakyReLU(SLOPE))]
+        return Up(spec, layers, [nn.Linear(sizes[-1], math.prod(spec.shape)), nn.Unflatten(1, spec.shape)])
+
+
+def read_halves(section: Section) -> tuple[ConvHalves | MlpHalves, dict[str, Any]]:
+    """The plan that a `net` section names, and the section with its defaults filled in."""
+    kinds: dict[str, Any] = {"conv": ConvHalves, "mlp": MlpHalves}
+    kind, values = choose(kinds, "net", section)
+    halves = build(kind, "net", values)
+    return halves, {"name": section["name"], **asdict(halves)}

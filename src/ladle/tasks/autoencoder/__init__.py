@@ -1,0 +1,1 @@
+"""Squeeze items into short codes and back: plain, denoising or variational."""

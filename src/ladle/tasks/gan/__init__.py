@@ -1,0 +1,1 @@
+"""Generate new items, by training a generator against a discriminator."""

@@ -1,0 +1,119 @@
+"""Train a GAN."""
+
+import copy
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ladle.console import log
+from ladle.core.module import Losses, TaskModule
+from ladle.data.batches import Batch
+from ladle.data.decoding import chunk_size
+from ladle.data.spec import Spec
+from ladle.inference.generative import noise
+from ladle.inference.model import Scores
+from ladle.inference.quality import SAMPLES, quality
+from ladle.nets.feature_spaces import InceptionSpace, feature_space
+from ladle.settings import Fraction, Positive, Section
+from ladle.tasks.gan.data import GanDataModule
+from ladle.tasks.gan.net import GanNet
+from ladle.tasks.gan.objectives import read_objective
+
+GENERATOR, CRITIC = 0, 1
+LEAST_PER_CLASS = 10
+
+
+class GanModule(TaskModule):
+    """`generator` is the one that trains. The one in `net` is its moving average, which is scored and saved."""
+
+    monitors = {"frechet": -1, "precision": 1, "recall": 1}
+
+    def __init__(
+        self,
+        spec: Spec | Section,
+        net: Section | None = None,
+        objective: Section | None = None,
+        optim: Section | None = None,
+        schedule: Section | None = None,
+        augment: Section | None = None,
+        seed: int = 0,
+        *,
+        monitor: str = "auto",
+        critic_lr_scale: Positive = 1.0,
+        ema: Fraction = 0.995,
+        fid: bool = False,
+    ) -> None:
+        super().__init__(spec, {"beta1": 0.5} if optim is None else optim, schedule, augment, seed, monitor)
+        self.objective = read_objective(objective)
+        usual = {"name": "conv" if len(self.spec.shape) == 3 else "mlp", "spectral_norm": self.objective.spectral_norm}
+        self.net = GanNet(self.spec, {**usual, **(net or {})})
+        self.generator = copy.deepcopy(self.net.generator)
+        self.net.generator.requires_grad_(False)
+        self.critic_lr_scale, self.ema, self.fid, self.space = critic_lr_scale, ema, fid, feature_space(self.spec)
+        if fid:
+            InceptionSpace(self.spec)  # If it cannot be had, say so before training.
+
+    def attach(self, data: GanDataModule) -> None:
+        super().attach(data)
+        classes = len(self.net.conditions)
+        if classes and data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
+            log.warning(f"The {classes:,} classes have few items each. net.conditional=false may give better samples.")
+
+    def configure_optimizers(self) -> Any:
+        return [self.optim.create(self.generator), self.optim.create(self.net.discriminator, self.critic_lr_scale)]
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        for turn in range(1, self.objective.critic_steps + 1):
+            real = batch if turn == 1 or self.data is None else self.data.critic_batch(turn)
+            critic = self.update(self.critic_losses, self.transfer_batch_to_device(real, self.device, 0), CRITIC, turn)
+        self.net.discriminator.requires_grad_(False)
+        generator = self.update(self.generator_losses, batch, GENERATOR)
+        self.net.discriminator.requires_grad_(True)
+        self.average_generator()
+        return {**generator, "critic_loss": critic["loss"]}
+
+    def critic_losses(self, batch: Batch) -> Losses:
+        objective, targets = self.objective, batch["target"]
+        with torch.no_grad():
+            both = self.augmented(torch.cat([batch["input"], self.fakes(targets)]))
+        loss = objective.critic(*self.net.discriminator(both, targets.repeat(2)).chunk(2))
+        if objective.penalty and self.global_step % objective.penalty_every == 0:
+            roughness = objective.roughness(partial(self.steepness, targets), *both.chunk(2))
+            loss = loss + objective.penalty * objective.penalty_every * roughness
+        return {"loss": loss}
+
+    def generator_losses(self, batch: Batch) -> Losses:
+        critic, targets = self.net.discriminator, batch["target"]
+        fake = critic(self.augmented(self.fakes(targets)), targets)
+        real = critic(self.augmented(batch["input"]), targets) if self.objective.generator_sees_real else fake
+        return {"loss": self.objective.generator(real, fake)}
+
+    def fakes(self, targets: Tensor) -> Tensor:
+        return self.generator(torch.randn(len(targets), self.net.code_size, device=self.device), targets).float()
+
+    def steepness(self, targets: Tensor, items: Tensor) -> Tensor:
+        items = items.detach().requires_grad_()
+        (gradient,) = torch.autograd.grad(self.net.discriminator(items, targets).sum(), items, create_graph=True)
+        return (gradient * self.spread).square().flatten(1).sum(dim=1)
+
+    @torch.no_grad()
+    def average_generator(self) -> None:
+        decay = min(self.ema, self.global_step / (self.global_step + 9))  # So the first weights are soon forgotten.
+        torch._foreach_lerp_(list(self.net.generator.parameters()), list(self.generator.parameters()), 1 - decay)
+        torch._foreach_copy_(list(self.net.generator.buffers()), list(self.generator.buffers()))
+
+    def outputs(self, batch: Batch) -> Batch:
+        return {"features": self.space(batch["input"])}
+
+    def scores(self, outputs: Batch) -> Scores:
+        chosen = torch.randperm(len(outputs["index"]), generator=torch.Generator().manual_seed(0))[:SAMPLES]
+        size, targets = chunk_size(self.spec), outputs["target"][chosen].clamp(min=0)
+        targets = targets[torch.arange(SAMPLES) % len(targets)].to(self.device)
+        chunks = zip(noise(SAMPLES, self.net.code_size, 0, size), targets.split(size), strict=True)
+        samples = torch.cat([self.space(self.net.decode(codes.to(self.device), wanted)) for codes, wanted in chunks])
+        scores = quality(samples.cpu(), outputs["features"][chosen])
+        if scores["diversity"] < self.standing.best.get("diversity", 0) / 2 <= self.standing.latest["diversity"]:
+            log.warning("The samples have lost half of their spread: the GAN may be collapsing. Try a lower optim.lr.")
+        return scores

@@ -1,0 +1,85 @@
+"""The `objective` section: what the critic and the generator minimise, given the critic's verdicts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from ladle.settings import Count, NonNegative, Section, build, choose
+
+# For each item, the squared length of the critic's gradient there, in standard deviations of the data.
+Steepness = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective(ABC):
+    spectral_norm: ClassVar[bool] = False
+    generator_sees_real: ClassVar[bool] = False
+
+    critic_steps: Count = 1
+    penalty: NonNegative = 0.0
+    penalty_every: Count = 1  # Steps. A rarer penalty is that much stronger.
+
+    @abstractmethod
+    def critic(self, real: Tensor, fake: Tensor) -> Tensor: ...
+
+    def generator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return -fake.mean()
+
+    def roughness(self, steepness: Steepness, real: Tensor, fake: Tensor) -> Tensor:
+        """What `penalty` weighs. This one is R1."""
+        return steepness(real).mean() / 2
+
+
+class NonSaturating(Objective):
+    def critic(self, real: Tensor, fake: Tensor) -> Tensor:
+        return softplus(-real).mean() + softplus(fake).mean()
+
+    def generator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return softplus(-fake).mean()
+
+
+class Hinge(Objective):
+    spectral_norm = True
+
+    def critic(self, real: Tensor, fake: Tensor) -> Tensor:
+        return (1 - real).relu().mean() + (1 + fake).relu().mean()
+
+
+class Wasserstein(Objective):
+    def critic(self, real: Tensor, fake: Tensor) -> Tensor:
+        return fake.mean() - real.mean()
+
+    def roughness(self, steepness: Steepness, real: Tensor, fake: Tensor) -> Tensor:
+        between = real.lerp(fake, torch.rand(len(real), *[1] * (real.ndim - 1), device=real.device))
+        return ((steepness(between) + 1e-12).sqrt() - 1).square().mean()
+
+
+class Relativistic(Objective):
+    generator_sees_real = True
+
+    def critic(self, real: Tensor, fake: Tensor) -> Tensor:
+        return softplus(fake - real).mean()
+
+    def generator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return softplus(real - fake).mean()
+
+    def roughness(self, steepness: Steepness, real: Tensor, fake: Tensor) -> Tensor:
+        return (steepness(real).mean() + steepness(fake).mean()) / 2
+
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    "non_saturating": NonSaturating,
+    "hinge": Hinge,
+    "wgan_gp": Wasserstein,
+    "relativistic": Relativistic,
+}
+
+
+def read_objective(section: Section | None) -> Objective:
+    kind, values = choose(OBJECTIVES, "objective", section or {"name": "non_saturating", "penalty": 1.0})
+    return build(kind, "objective", values)

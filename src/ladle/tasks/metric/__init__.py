@@ -1,0 +1,1 @@
+"""Learn an embedding that tells identities apart, also ones that it has never seen."""

@@ -1,0 +1,117 @@
+"""Data split by identity, so that nobody in validation or the test is trained on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from ladle.console import log
+from ladle.core.datamodule import DataSettings, TaskDataModule
+from ladle.data.dataset import Dataset
+from ladle.data.index import SPLITS
+from ladle.data.items import Array
+from ladle.data.samplers import Sampler
+from ladle.data.splits import SKIPPED, draw_splits
+from ladle.errors import LadleError, counted
+from ladle.settings import Count
+from ladle.tasks.metric.identities import Identities
+from ladle.tasks.metric.pair_files import find_pairs, read_pairs, set_aside
+from ladle.tasks.metric.pairs import Pairs
+from ladle.tasks.metric.sampler import IdentitySampler
+from ladle.tasks.metric.trial import Trial
+
+LEAST_IDENTITIES = 2  # In each split, with two images each.
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricDataSettings(DataSettings):
+    pairs: str | None = None
+    group: str | None = None
+    per_identity: Count | None = None
+
+
+class MetricDataModule(TaskDataModule):
+    """The spec's classes are the training identities. There are none if the data is unlabelled."""
+
+    Settings = MetricDataSettings
+    per_identity = 1  # Unless the settings say otherwise. A loss that compares items asks for more.
+
+    def split(self, data: Dataset) -> Dataset:
+        if not data.index.classes:
+            if self.settings.pairs:
+                raise LadleError("data.pairs needs a folder for each identity, to keep its people out of training.")
+            log.info("The data has no labels, so each item is matched with changed views of itself.")
+            return super().split(data)
+
+        data = data.without(data.labels == "", "with no identity")
+        data = self._with_test_pairs(data) if self.settings.pairs else data
+        if any(np.isin(data.labels[data.rows(a)], data.labels[data.rows(b)]).any() for a, b in combinations(SPLITS, 2)):
+            log.warning("The given splits share identities, so new ones are drawn by identity.")
+            keep = np.isin(data.splits, [SKIPPED, "test"] if self.settings.pairs else [SKIPPED])
+            data = replace(data, splits=np.where(keep, data.splits, ""))
+
+        everyone = np.arange(len(data.index))
+        matchable = Identities.of(data, usable := everyone[data.splits != SKIPPED], self.settings.group).matchable()
+        matchable = np.isin(everyone, usable[matchable])
+        self._require_enough(data, matchable)
+        shares, seed = self.settings.shares, self.settings.split_seed
+        splits, _ = draw_splits(data.splits, matchable, data.labels, shares, seed, least=LEAST_IDENTITIES)
+
+        # An identity with one image has nothing to teach about what stays the same. Held out, it is a stranger.
+        _, who, images = np.unique(data.labels, return_inverse=True, return_counts=True)
+        if (single := (splits == "train") & (images[who] == 1)).any():
+            log.info(f"Not training on {counted(int(single.sum()), 'identity', 'identities')} with only one image.")
+        data = replace(data, splits=np.where(single, SKIPPED, splits))
+        people = {split: np.unique(data.labels[data.rows(split)]).tolist() for split in SPLITS}
+        counts = [f"{len(names):,}" for names in people.values()]
+        log.info("Identities: {} for training, {} for validation, {} for the test.".format(*counts))
+        return replace(data, spec=replace(data.spec, classes=tuple(people["train"])))
+
+    def _with_test_pairs(self, data: Dataset) -> Dataset:
+        path = find_pairs(self.settings.pairs, data)
+        pairs = read_pairs(path, data)
+        tested = np.isin(data.labels, data.labels[np.append(pairs.a, pairs.b)]) & (data.splits != SKIPPED)
+        aside = ~tested & (np.isin(data.labels, list(set_aside(path))) | (data.splits == "test"))
+        others = f", and {len(set(data.labels[aside])):,} more from the test's side" if aside.any() else ""
+        log.info(f"Removed from training: {len(set(data.labels[tested])):,} identities in {path.name}{others}.")
+        return replace(data, splits=np.where(tested, "test", np.where(aside, SKIPPED, data.splits)))
+
+    def _require_enough(self, data: Dataset, matchable: Array) -> None:
+        found = len(set(data.labels[matchable & np.isin(data.splits, ("", "train"))]))
+        needed = LEAST_IDENTITIES * (1 + sum(split not in data.splits for split in self.settings.shares))
+        if found < needed:
+            apart = " in different groups" if self.settings.group else ""
+            raise LadleError(
+                f"{data.index.origin} has {counted(found, 'identity', 'identities')} with two or more different "
+                f"images{apart} to draw on, and at least {needed} are needed: {LEAST_IDENTITIES} for each split."
+            )
+
+    @cached_property
+    def test_pairs(self) -> Pairs | None:
+        if not self.settings.pairs:
+            return None
+        pairs = read_pairs(find_pairs(self.settings.pairs, self.dataset), self.dataset)
+        if (self.dataset.splits[np.append(pairs.a, pairs.b)] != "test").any():
+            raise LadleError(f"{self.settings.pairs} has changed: it names people who are not in this run's test.")
+        return pairs
+
+    @cached_property
+    def trials(self) -> dict[str, Trial]:
+        given = self.settings.group, self.settings.split_seed
+        return {
+            "val": Trial.of(self.dataset, "val", *given),
+            "test": Trial.of(self.dataset, "test", *given, self.test_pairs),
+        }
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        given = self.dataset.rows("train"), self.settings.batch_size, self.seed
+        each = self.settings.per_identity or self.per_identity
+        if each == 1 or not self.spec.classes:
+            return Sampler(*given)
+        if self.settings.batch_size % each or self.settings.batch_size < 2 * each:
+            raise LadleError(
+                f"data.batch_size should be {each} items (data.per_identity) times two or more identities."
+            )
+        return IdentitySampler(*given, self.dataset.targets, each)

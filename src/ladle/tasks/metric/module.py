@@ -1,0 +1,85 @@
+"""Train an embedding."""
+
+import torch
+from torch import Tensor
+
+from ladle.core.module import Losses, TaskModule
+from ladle.data.batches import Batch
+from ladle.data.spec import Spec
+from ladle.errors import LadleError
+from ladle.inference.model import Scores
+from ladle.settings import Section
+from ladle.tasks.metric.data import MetricDataModule
+from ladle.tasks.metric.losses import PairLoss, build_loss
+from ladle.tasks.metric.net import MetricNet
+
+PER_IDENTITY = 4
+
+
+class MetricModule(TaskModule):
+    monitors = {"roc_auc": 1, "accuracy": 1, "accuracy_10fold": 1, "recall_at_1": 1, "map": 1, "eer": -1}
+    least_units = 2  # Batch norm needs two items, and a pair loss two identities.
+
+    def __init__(
+        self,
+        spec: Spec | Section,
+        net: Section | None = None,
+        loss: Section | None = None,
+        optim: Section | None = None,
+        schedule: Section | None = None,
+        augment: Section | None = None,
+        seed: int = 0,
+        *,
+        monitor: str = "auto",
+    ) -> None:
+        super().__init__(spec, optim, schedule, augment, seed, monitor)
+        self.net = MetricNet(self.spec, net or {"name": "small_conv" if len(self.spec.shape) == 3 else "mlp"})
+        self.loss = build_loss(loss, len(self.spec.classes), self.net.embedding_size)
+        if not self.spec.classes and not set(self.augment.active) - {"flip"}:
+            raise LadleError("Unlabelled data needs augmentation to make its two views, such as augment=photos.")
+
+    def attach(self, data: MetricDataModule) -> None:
+        super().attach(data)
+        if isinstance(self.loss, PairLoss):
+            if data.settings.per_identity == 1:
+                raise LadleError(
+                    "This loss compares the items of an identity, so data.per_identity has to be 2 or more."
+                )
+            data.per_identity = PER_IDENTITY
+        self.trials = data.trials
+
+    def on_fit_start(self) -> None:
+        if self.spec.classes:
+            self.use_cached_features(self.net.encoder)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.net(inputs)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        return self.update(self.losses, batch)
+
+    def losses(self, batch: Batch) -> Losses:
+        who = batch["target"]
+        if "features" in batch:
+            embeddings = self.net.from_features(batch["features"])
+        elif self.spec.classes:
+            embeddings = self.net(self.augmented(batch["input"]))
+        else:
+            embeddings = self.net(self.augmented(torch.cat([batch["input"]] * 2)))
+            who = torch.arange(len(who), device=self.device).repeat(2)
+        with torch.autocast(self.device.type, enabled=False):  # Half precision is too coarse for margins.
+            return {"loss": self.loss(embeddings, who)}
+
+    def outputs(self, batch: Batch) -> Batch:
+        return {
+            "embedding": self.net.from_features(batch["features"]) if "features" in batch else self.net(batch["input"])
+        }
+
+    def scores(self, outputs: Batch) -> Scores:
+        trial, embeddings = self.trials["test" if self.trainer.testing else "val"], outputs["embedding"]
+        if len(embeddings) != len(trial.rows):
+            return {}  # Lightning's sanity check, or a limit on batches, leaves pairs incomplete.
+        if trial.has_views:
+            views = [self.net(view.to(self.device)).cpu() for view in trial.views()]
+            embeddings = torch.cat([embeddings, *views])
+        return trial.scores(embeddings)

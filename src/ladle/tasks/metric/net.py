@@ -1,0 +1,27 @@
+"""An encoder with a head that gives embeddings of length 1."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ladle.data.spec import Spec
+from ladle.nets.encoder import Encoder
+from ladle.settings import Count, Section, check
+
+
+class MetricNet(nn.Module):
+    def __init__(self, spec: Spec, section: Section) -> None:
+        super().__init__()
+        rest = dict(section)
+        self.embedding_size: int = check("net.embedding_size", rest.pop("embedding_size", 128), Count)
+        self.encoder = Encoder(spec, rest)
+        size = self.embedding_size
+        self.project = nn.Sequential(nn.Linear(self.encoder.features, size, bias=False), nn.BatchNorm1d(size))
+        self.section = {**self.encoder.section, "embedding_size": size}
+
+    def from_features(self, features: Tensor) -> Tensor:
+        return F.normalize(self.project(features).float())
+
+    def embed(self, batch: Tensor) -> Tensor:
+        return self.from_features(self.encoder(batch))
+
+    forward = embed

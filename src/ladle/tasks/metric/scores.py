@@ -1,0 +1,78 @@
+"""How well embeddings tell identities apart. Embeddings have length 1, so their product is their cosine."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.data.items import Array
+from ladle.inference.model import Scores
+from ladle.tasks.metric.identities import Identities
+from ladle.tasks.metric.pairs import Pairs
+
+FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001)
+LEAST_FALSE_ACCEPTS = 3  # A rate is measured only if the non-matches are enough to allow this many.
+MOST_QUERIES = 5000
+QUERY_CHUNK = 128
+
+
+def similarities(embeddings: Tensor, pairs: Pairs) -> Array:
+    return (embeddings[pairs.a] * embeddings[pairs.b]).sum(dim=1).double().numpy()
+
+
+def _accepted(similarity: Array, same: Array) -> tuple[Array, Array, Array]:
+    """Every threshold that makes a difference, from the strictest, with the matches and non-matches it accepts."""
+    values, place = np.unique(-similarity, return_inverse=True)
+    edges = np.concatenate([[values[0] - 1e-3], (values[1:] + values[:-1]) / 2, [values[-1] + 1e-3]])
+    true, false = (np.append(0, np.bincount(place[kind], minlength=len(values)).cumsum()) for kind in (same, ~same))
+    return -edges, true, false
+
+
+def best_threshold(similarity: Array, same: Array) -> float:
+    """The most accurate one. It lies halfway between two pairs, and in the middle of any that tie."""
+    thresholds, true, false = _accepted(similarity, same)
+    best = np.flatnonzero(true - false == (true - false).max())
+    return float(thresholds[best[len(best) // 2]])
+
+
+def verification_scores(similarity: Array, pairs: Pairs, threshold: float | None) -> Scores:
+    """Without a threshold, `accuracy` is at the best one for these very pairs, as suits validation."""
+    same = pairs.same
+
+    def accuracy(chosen: Array, at: float) -> float:
+        return float(((similarity[chosen] >= at) == same[chosen]).mean())
+
+    tenths = [pairs.fold == fold for fold in np.unique(pairs.fold)]
+    by_fold = [accuracy(tenth, best_threshold(similarity[~tenth], same[~tenth])) for tenth in tenths]
+    _, true, false = _accepted(similarity, same)
+    tar, far = true / true[-1], false / false[-1]
+    return {
+        "accuracy": accuracy(same | ~same, best_threshold(similarity, same) if threshold is None else threshold),
+        "accuracy_10fold": float(np.mean(by_fold)),
+        "accuracy_10fold_std": float(np.std(by_fold)),
+        "roc_auc": float(np.trapezoid(tar, far)),
+        "eer": float(np.interp(1, tar + far, far)),
+        **{
+            f"tar_at_far_{rate}": float(tar[far <= rate].max())
+            for rate in FALSE_ACCEPT_RATES
+            if rate * false[-1] >= LEAST_FALSE_ACCEPTS
+        },
+        "pairs": len(same),
+    }
+
+
+def retrieval_scores(embeddings: Tensor, identities: Identities) -> Scores:
+    """Each item that has a fair match is a query, and all items outside its own group are ranked."""
+    queries = np.random.default_rng(0).permutation(np.flatnonzero(identities.matchable()))[:MOST_QUERIES]
+    if not len(queries):
+        return {}
+    who, group = torch.from_numpy(identities.who), torch.from_numpy(identities.group)
+    firsts, precisions = [], []
+    for chunk in torch.from_numpy(queries).split(QUERY_CHUNK):
+        fair = group[chunk, None] != group
+        # A tie goes against the match, or embeddings that are all alike would score by the order of the files.
+        matches = fair & (who[chunk, None] == who)
+        similarity = (embeddings[chunk] @ embeddings.T).double().masked_fill(~fair, -2) - 1e-12 * matches
+        hits = matches.gather(1, similarity.argsort(dim=1, descending=True)).double()
+        firsts.append(hits[:, 0])
+        precisions.append((hits * hits.cumsum(dim=1) / torch.arange(1, len(who) + 1)).sum(dim=1) / hits.sum(dim=1))
+    return {"recall_at_1": torch.cat(firsts).mean().item(), "map": torch.cat(precisions).mean().item()}

@@ -1,0 +1,76 @@
+"""A held-out split, set up for scoring any way of embedding it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ladle.console import log, progress
+from ladle.data.augment import Augment
+from ladle.data.dataset import Dataset
+from ladle.data.items import Array
+from ladle.errors import LadleError, counted
+from ladle.inference.model import Scores
+from ladle.tasks.metric.identities import Identities
+from ladle.tasks.metric.pairs import Pairs, draw_pairs
+from ladle.tasks.metric.scores import retrieval_scores, similarities, verification_scores
+
+# Unlabelled items are matched with a changed view of themselves. The change is fixed, so that runs can be compared.
+IMAGE_VIEW = Augment(crop=0.5, rotate=10, brightness=0.3, contrast=0.3, saturation=0.3)
+OTHER_VIEW = Augment(noise=0.5)
+
+
+@dataclass(frozen=True)
+class Trial:
+    data: Dataset
+    rows: Array
+    identities: Identities
+    pairs: Pairs  # As places among the embeddings.
+
+    @classmethod
+    def of(cls, data: Dataset, split: str, grouping: str | None, seed: int, given: Pairs | None = None) -> Self:
+        rows = data.rows(split)
+        labelled = bool(data.index.classes) or given is not None
+        identities = Identities.of(data, rows, grouping) if labelled else Identities.of_views(len(rows))
+        if given is None:
+            if not identities.matchable().any() or identities.who.max() < 1:
+                raise LadleError(
+                    f"The {split} split of {data.index.origin} needs at least two identities, "
+                    f"and one with two different images{' in different groups' if grouping else ''}."
+                )
+            return cls(data, rows, identities, draw_pairs(identities, seed))
+        pairs = given.among(rows)
+        if grouping and (unfair := pairs.same & (identities.group[pairs.a] == identities.group[pairs.b])).any():
+            if unfair.sum() == pairs.same.sum():
+                raise LadleError("Every matching pair is from a single group, so none is left to score.")
+            log.warning(f"Leaving out {counted(int(unfair.sum()), 'matching pair')} from a single group.")
+            pairs = pairs.where(~unfair)
+        return cls(data, rows, identities, pairs)
+
+    @property
+    def has_views(self) -> bool:
+        return len(self.identities.who) > len(self.rows)
+
+    def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
+        parts = []
+        with progress("Scoring", len(self.identities.who)) as meter:
+            for chunk in chain(self.data.chunks(self.rows), self.views()):
+                parts.append(F.normalize(function(chunk).float()))
+                meter.advance(len(chunk))
+        return torch.cat(parts)
+
+    def views(self) -> Iterator[Tensor]:
+        for number, chunk in enumerate(self.data.chunks(self.rows) if self.has_views else ()):
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(number)
+                view = IMAGE_VIEW(chunk) if chunk.ndim == 4 else OTHER_VIEW(chunk, torch.tensor(self.data.spec.std))
+            yield view
+
+    def scores(self, embeddings: Tensor, threshold: float | None = None) -> Scores:
+        verification = verification_scores(similarities(embeddings, self.pairs), self.pairs, threshold)
+        has_identities = self.has_views or bool(self.data.index.classes)
+        return verification | (retrieval_scores(embeddings, self.identities) if has_identities else {})

@@ -1,0 +1,48 @@
+"""Whatever is in `public_surface.txt` has to keep working. Add lines on purpose, and never remove one."""
+
+import inspect
+from pathlib import Path
+
+import yaml
+
+import ladle
+from ladle.cli.main import VERBS, verb_parser
+from ladle.training.overrides import flat
+from ladle.training.recipes import CONF, recipe_names
+from tests.support import cli, results, table
+from tests.training.commands import TASKS, training
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+    return str(inspect.Signature(bare))
+
+
+def surface(people):
+    for name in ladle.__all__:
+        yield f"python {name}{'' if name == 'LadleError' else signature(getattr(ladle, name))}"
+    for verb in VERBS:
+        usage = verb_parser(verb)._actions[1:]
+        yield f"command {verb} " + " ".join("|".join(action.option_strings) or action.metavar for action in usage)
+    yield from (f"recipe {name}" for name in recipe_names())
+    for file in CONF.rglob("*.yaml"):
+        content, group = yaml.safe_load(file.read_text()), file.parent.name
+        content.pop("defaults", None)
+        if file.parent != CONF:
+            yield f"option {group}={file.stem}"
+        yield from (f"key {key}" for key, _ in flat(content, "" if group in ("conf", "task") else f"{group}."))
+    for task in TASKS:
+        cli(*training(task, people, task), "trainer.max_steps=1")
+        model = ladle.load(task)
+        yield from (f"{task} model.{verb}{signature(getattr(model, verb))}" for verb in model.verbs)
+        yield from (f"{task} logs {name}" for name in table(f"{task}/metrics.csv")[0])
+        yield from (f"{task} results {name}" for name in results(task))
+        yield from (f"{task} results test.{name}" for name in results(task)["test"])
+
+
+def test_the_public_surface_is_as_recorded(people):
+    found = sorted(set(surface(people)))
+    Path("public_surface.txt").write_text("\n".join(found) + "\n")
+    recorded = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+    assert found == recorded, f"Today's surface is in {Path.cwd()}"

@@ -1,0 +1,21 @@
+import shlex
+
+import pytest
+
+from ladle.training.recipes import about, find_recipe, recipe_names
+from tests.support import cli, results
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_recipe_runs_and_its_next_commands_work(name, people):
+    assert find_recipe(name)[1].read_text(encoding="utf-8").startswith(f"# ladle train recipe={name}")
+    tiny = ["data=files", f"data.path={people}", "trainer.max_steps=2", "run.dir=my run"]
+    if "lfw" in name:
+        tiny += ["data.pairs=null"]
+    if "finetune" in name:
+        tiny += ["net.name=test_resnet", "net.pretrained=false"]
+    commands = cli("train", f"recipe={name}", *tiny).out.partition("Next:\n")[2].splitlines()
+    assert about(name).get("test", {}).keys() <= results("my run")["test"].keys()
+    assert len(commands) >= 2
+    for command in commands:
+        cli(*shlex.split(command)[1:])
