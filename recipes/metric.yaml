@@ -14,10 +14,11 @@ presets:
     defaults:
       - override /net: timm
       - override /optim: adamw
+    net: {frozen: auto}  # Frozen below 100 training identities.
     data: {size: 96, batch_size: 32}
     optim: {lr: 0.003}
     augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
-    trainer: {max_epochs: 6, min_steps: 150}
+    trainer: {max_epochs: 4, min_steps: 150}
   small_conv:
     suits: [small images]
     defaults:

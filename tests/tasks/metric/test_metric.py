@@ -143,11 +143,13 @@ def test_unlabelled_data_learns_from_two_views(crowd):
         ladle.train("metric", pixels, ["augment=none"])
 
 
-@pytest.mark.parametrize("frozen", ["true", "false"])
+@pytest.mark.parametrize("frozen", ["auto", "false"])
 def test_a_pretrained_backbone_is_also_scored_before_training(people, backbone, frozen, capsys):
     run = ladle.train("metric", people, [*backbone[1], f"net.frozen={frozen}", "trainer.max_steps=3"])
     assert run.results["pretrained"].keys() == run.results["test"].keys()
-    assert "before training" in capsys.readouterr().out
+    said = capsys.readouterr()
+    assert "before training" in said.out
+    assert ("features are computed once" in said.err) == (frozen == "auto")
 
 
 @pytest.mark.parametrize(("identities", "each", "found"), [(5, 3, "5 identities"), (20, 1, "0 identities")])

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ladle.console import log
 from ladle.core.module import Losses, TaskModule
 from ladle.data.batches import Batch
 from ladle.data.spec import Spec
@@ -14,6 +15,7 @@ from ladle.tasks.metric.losses import PairLoss, build_loss
 from ladle.tasks.metric.net import MetricNet
 
 PER_IDENTITY = 4
+LEAST_TO_FINE_TUNE = 100  # Training identities, for net.frozen=auto.
 
 
 class MetricModule(TaskModule):
@@ -33,7 +35,14 @@ class MetricModule(TaskModule):
         monitor: str = "auto",
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        self.net = MetricNet(self.spec, net or {"name": "small_conv" if len(self.spec.shape) == 3 else "mlp"})
+        net = net or {"name": "small_conv" if len(self.spec.shape) == 3 else "mlp"}
+        if net.get("frozen") == "auto":
+            few = bool(net.get("pretrained", True)) and 0 < len(self.spec.classes) < LEAST_TO_FINE_TUNE
+            log.info(
+                f"The backbone is {'frozen: few identities would overfit it' if few else 'trained with the head'}."
+            )
+            net = self.hparams["net"] = {**net, "frozen": few}
+        self.net = MetricNet(self.spec, net)
         self.loss = build_loss(loss, len(self.spec.classes), self.net.embedding_size)
         if not self.spec.classes and not set(self.augment.active) - {"flip"}:
             raise LadleError("Unlabelled data needs augmentation to make its two views, such as augment=photos.")
