@@ -16,9 +16,10 @@ presets:
       - override /net: conv
       - override /optim: muon
       - override /augment: gan
-    data: {max_size: 48, batch_size: 32}
-    optim: {lr: 0.004, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
-    trainer: {max_epochs: null, max_steps: 4000, val_every: 400 steps}
+    data: {max_size: 48, fit: stretch, batch_size: 32}
+    objective: {penalty: 5.0}
+    optim: {lr: 0.01, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
+    trainer: {max_steps: 3000, val_every: 300 steps}
   mlp:
     suits: [vectors]
     defaults:
@@ -27,4 +28,4 @@ presets:
     net: {width: 128, code_size: 16}
     task: {critic_lr_scale: 3.0}
     optim: {lr: 0.002, beta1: 0.0, beta2: 0.99}
-    trainer: {max_epochs: null, max_steps: 3000, val_every: 300 steps}
+    trainer: {max_steps: 3000, val_every: 300 steps}

@@ -10,7 +10,7 @@ defaults:
   - override /optim: muon
   - override /schedule: linear
 
-data: {pairs: pairsDevTest.txt, crop: 144, size: 48, val_fraction: 0.07}
+data: {pairs: pairsDevTest.txt, crop: 0.576, size: 48, val_fraction: 0.07}
 net: {stem: 2, mirror: true}
 loss: {scale: 12.0}
 optim: {lr: 0.004, weight_decay: 0.3}

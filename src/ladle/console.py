@@ -29,7 +29,7 @@ class _Handler(logging.Handler):
 
 
 log.addHandler(_Handler())
-log.setLevel(logging.INFO)
+log.setLevel(log.level or logging.INFO)
 log.propagate = False
 
 

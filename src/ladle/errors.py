@@ -11,6 +11,10 @@ class LadleError(Exception):
     exit_code = 2
 
 
+class NotThere(LadleError):
+    """The data lacks what it was said to hold: a named set's files, or an array of some name."""
+
+
 class RunFailed(LadleError):
     """A sound request that could not be carried out, such as a training that diverged."""
 

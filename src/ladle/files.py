@@ -36,7 +36,7 @@ def digest(data: Any) -> str:
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A temporary name beside `path`. The file or folder made there takes its place only if the block succeeds."""
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    draft = path.with_name(f".{digest(path.name)}-{uuid.uuid4().hex[:12]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
@@ -54,9 +54,9 @@ def staged(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def clear_partial(folder: Path) -> None:
-    """Remove what killed writers left behind. The caller must be the folder's only writer."""
-    for leftover in list(folder.rglob(".*.partial")):
+def clear_partial(folder: Path, name: str | None = None) -> None:
+    """Remove what killed writers left of one name, or of any. The caller must be the only writer."""
+    for leftover in list(folder.glob(f".{digest(name) if name else ''}*.partial")):
         if leftover.is_dir():
             shutil.rmtree(leftover, ignore_errors=True)
         else:
@@ -65,7 +65,11 @@ def clear_partial(folder: Path) -> None:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file for an atomic write."""
+    """Open a file for an atomic write. A device or a pipe is written to as it is."""
+    if path.is_char_device() or path.is_fifo():
+        with path.open("wb") as file:
+            yield file
+        return
     with staged(path) as draft, draft.open("wb") as file:
         yield file
         file.flush()

@@ -53,6 +53,7 @@ def test_odd_paths(name):
         ("recipe=clasifier", "Did you mean 'classifier'"),
         ("recipe=classifier", "No data was given"),
         ("recipe=classifier data.path=nowhere", "no file or folder 'nowhere'"),
+        ("recipe=classifier data.path=digits", "no file or folder 'digits'"),
         ("recipe=classifier data.path=empty", "holds no images"),
         ("recipe=classifier data.path=one", "only the class 'red'"),
         ("recipe=classifier data.path=one/red", "no labels"),
@@ -146,3 +147,17 @@ def test_a_terminal_gets_a_bar_and_no_library_noise():
     lines = re.split(r"[\r\n]+", re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", screen.decode()).strip())
     assert any(re.search(r"━.* \d+/88 steps, [\d.]+/s, 0:\d\d left", line) for line in lines)
     assert {line.split()[0] for line in lines} == {"Grey", "Items:", "Training", "Epoch", "Testing"}
+
+
+def test_a_run_inside_its_data_is_not_data():
+    write_classes(Path.cwd(), {"red": 4, "blue": 4})
+    run = ladle.train("classifier", ".", ["trainer.max_steps=1"])
+    cli("resume", run.dir, "trainer.max_steps=2")
+    assert ladle.train("classifier", ".", ["trainer.max_steps=1"]).model.classes == ("blue", "red")
+
+
+def test_a_users_recipe_is_checked_and_its_steps_are_its_length():
+    Path("mine.yaml").write_text("trainer: {max_steps: 50000}")
+    assert config("recipe=mine.yaml")["trainer"]["max_epochs"] is None
+    Path("mine.yaml").write_text("trianer: {max_steps: 5}")
+    assert "Did you mean 'trainer'" in refusal("train", "recipe=mine.yaml")

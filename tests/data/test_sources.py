@@ -133,3 +133,23 @@ def test_pickled_arrays_are_not_opened():
 def test_kinds():
     sources = PIXELS, PIXELS[:, 0, 0], [picture((0, 0, 0), 0, (80, 100))]
     assert [kind_of(open_source(source)) for source in sources] == ["small images", "vectors", "photos"]
+
+
+def test_people_called_val_and_dev_are_not_splits(tmp_path):
+    assert open_source(write_classes(tmp_path, {"Ann": 1, "Dev": 1, "Val": 1})).classes == ("Ann", "Dev", "Val")
+
+
+def test_what_lies_beside_the_splits_is_named(tmp_path, capsys):
+    write_classes(tmp_path / "train", {"a": 1})
+    picture((0, 0, 0), 0).save("cover.png")
+    assert open_source(tmp_path).names == ["train/a/000.png"]
+    assert "beside the splits: cover.png" in capsys.readouterr().err
+
+
+def test_arrays_with_no_split_beside_test_arrays_are_for_training():
+    arrays = {"x": PIXELS[:4], "y": LABELS[:4], "x_test": PIXELS[4:], "y_test": LABELS[4:]}
+    assert open_source(arrays).splits == ["train"] * 4 + ["test"] * 2
+
+
+def test_a_gap_among_labels_is_no_class():
+    assert open_source((PIXELS[:3], np.array(["a", None, np.nan], object))).labels == ["a", "", ""]

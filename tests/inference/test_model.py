@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from PIL import Image
 
 import ladle
 from ladle.inference.chunks import Chunker
-from tests.support import cli, ended, refusal, results, spawn, table, write_classes
+from tests.support import blobs, cli, ended, refusal, results, spawn, table, write_classes
 
 
 @pytest.fixture
@@ -133,3 +134,27 @@ def test_chunks_are_halved_when_memory_runs_out():
     assert sizes == [10, 5, 2, 2, 2, 2, 2]
     with pytest.raises(ladle.LadleError, match="too little memory"):
         Chunker(torch.device("cpu"), 2)(lambda batch: torch.empty(2**60, dtype=torch.uint8), torch.arange(4))
+
+
+def test_the_names_of_the_training_arrays_are_remembered():
+    inputs, labels = blobs([20, 20])
+    np.savez("data.npz", x=inputs * 0, y=labels * 0, scans=inputs, fine=labels)
+    np.save("inputs.npy", inputs)
+    np.save("answers.npy", labels)
+    for path, names in (("data.npz", "data.input=scans data.label=fine"), ("inputs.npy", "data.label=answers.npy")):
+        run = ladle.train("classifier", path, ["trainer.max_steps=20", *names.split()])
+        assert run.model.eval(path) == run.results["test"]
+        assert (run.model.predict(path).label == labels).mean() > 0.9
+
+
+def test_flattened_images_are_not_taken_for_one_image(colour_run):
+    errors = ladle.load(colour_run).predict(np.zeros((5, 3 * 16 * 16))).error
+    assert errors.tolist() == ["expected an image, not a vector of 768 numbers"] * 5
+
+
+def test_an_output_that_is_no_plain_file_stays_what_it_is(colour_run, colours):
+    assert "is a folder" in refusal("predict", colour_run, colours, "-o", ".")
+    os.mkfifo("pipe")
+    reader = spawn("cat", "pipe")
+    cli("predict", colour_run, colours, "-o", "pipe")
+    assert (len(ended(reader).rows), Path("pipe").is_fifo()) == (60, True)

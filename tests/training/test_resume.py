@@ -227,3 +227,16 @@ def test_checkpoints_by_the_clock(people, after_step, minutes, saved):
     after_step(8, lambda _: seen.append(checkpoint("run")["global_step"]))
     cli(*training("classifier", people, "run"), f"callbacks.checkpoint.every={minutes}minutes")
     assert seen == [saved]
+
+
+def test_a_model_without_checkpoints_is_not_trained_over(unbroken):
+    shutil.copytree(unbroken(), "run", ignore=shutil.ignore_patterns("checkpoints"))
+    assert "no checkpoint to go on from" in refusal("resume", "run", "trainer.max_steps=20")
+    assert results("run") == results(unbroken())
+
+
+def test_an_extension_that_diverges_can_be_taken_back(unbroken):
+    shutil.copytree(unbroken(), "run")
+    cli("resume", "run", "trainer.max_steps=20", "optim.lr=1e30", code=1)
+    cli("resume", "run", "trainer.max_steps=14")
+    assert_same_run("run", unbroken())

@@ -46,3 +46,17 @@ def test_a_mistyped_key_ends_a_sweep_before_it_begins():
 def test_two_jobs_on_two_ranks_give_two_folders():
     cli(*COMMAND, "seed=0,1", "trainer=cpu", "trainer.devices=2")
     assert [checkpoint(file.parent)["world_size"] for file in Path().rglob("config.yaml")] == [2, 2]
+
+
+def test_a_first_job_without_its_data_stops_nothing():
+    Path("a,b.npz").rename("good.npz")
+    rows = ranking(cli("train", "-m", "recipe=classifier", "data.path=missing,good.npz", "trainer.max_steps=1", code=1))
+    assert [(row[0], row[1] == "failed") for row in rows] == [
+        ("data.path=good.npz", False),
+        ("data.path=missing", True),
+    ]
+
+
+def test_losses_of_different_kinds_are_ranked_by_a_score_that_they_share():
+    outcome = cli("train", "-m", "recipe=autoencoder", "data.path=a,b.npz", "trainer.max_steps=1", "loss=l1,mse")
+    assert outcome.out.rpartition("\nJob ")[2].split()[0] == "val/mse"

@@ -37,6 +37,8 @@ def model_for(verb: str, args: argparse.Namespace) -> Any:
     output = getattr(args, "output", None)
     if output is not None and output.resolve() in [Path(given).resolve() for given in getattr(args, "inputs", [])]:
         raise LadleError(f"{output} is also an input, and would be overwritten. Choose another output.")
+    if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct"):
+        raise LadleError(f"{output} is a folder. Name a file to write.")
     return load(args.model).having(verb)
 
 

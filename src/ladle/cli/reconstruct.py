@@ -18,10 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ladle.data.inputs import collect
-
     model, failures = model_for("reconstruct", args), Failures()
-    index = collect(args.inputs, model.spec)
+    index = model.collect(args.inputs)
 
     def chunks() -> Iterator[Any]:
         for names, items, errors in model.stream(model.reconstruction, index):

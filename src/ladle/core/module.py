@@ -89,6 +89,10 @@ class TaskModule(pl.LightningModule, ABC):
         """Take what the task needs from its DataModule. A subclass raises here if the two do not suit each other."""
         self.data = data
 
+    def compilable(self) -> list[torch.nn.Module]:
+        """The parts that `trainer.compile` compiles."""
+        return [self.net.encoder]
+
     @property
     def monitor(self) -> str:
         return self.default_monitor if self._asked_monitor == "auto" else self._asked_monitor

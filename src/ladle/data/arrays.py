@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ladle.console import log
 from ladle.data.index import SPLIT_NAMES, SPLITS, Index
 from ladle.data.items import Array, Stack
-from ladle.errors import LadleError, listed, unknown
+from ladle.errors import LadleError, NotThere, listed
 
 SUFFIXES = (".npy", ".npz")
 INPUT_NAMES = ("x", "images", "image", "embeddings", "features", "data", "inputs", "input", "arr_0")
@@ -43,13 +44,20 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 def by_split(arrays: Mapping[str, Array]) -> dict[str, dict[str, Array]]:
-    """Sort `x_train` or `test_labels` under their splits, as `x` and `labels`. Other names go under ''."""
+    """Sort `x_train` or `test_labels` under their splits, as `x` and `labels`. Without any, the split is ''."""
     parts: dict[str, dict[str, Array]] = {}
     for name, array in arrays.items():
         words = re.split(r"[_-]", name.lower())
         split = next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), "")
         parts.setdefault(split, {})["_".join(word for word in words if word not in SPLIT_NAMES) or "x"] = array
-    return {split: parts[split] for split in SPLITS if split in parts} or parts
+    rest = parts.pop("", {})
+    if not parts:
+        return {"": rest}
+    if "train" not in parts and any(array.ndim > 1 for array in rest.values()):
+        parts["train"] = rest
+    elif left_out := [name for name in rest if name in INPUT_NAMES]:
+        log.warning(f"Leaving out the array {listed(left_out)}, which is in none of the splits.")
+    return {split: parts[split] for split in SPLITS if split in parts}
 
 
 def pick_input(arrays: Mapping[str, Array], origin: str, name: str | None = None) -> Array:
@@ -63,7 +71,7 @@ def pick_input(arrays: Mapping[str, Array], origin: str, name: str | None = None
 def _named(arrays: Mapping[str, Array], name: str) -> Array:
     key = name.lower().replace("-", "_")
     if key not in arrays:
-        raise unknown("array", name, arrays)
+        raise NotThere(f"There is no array '{name}'. The data holds: {listed(arrays)}.")
     return arrays[key]
 
 
@@ -93,6 +101,8 @@ def read_labels(values: Array, count: int, origin: str) -> Array:
         raise LadleError(f"{origin} has {count:,} items, but labels of shape {values.shape}. Give one for each item.")
     if values.dtype.kind == "f" and not (np.isfinite(values).all() and (values == values.round()).all()):
         raise LadleError(f"The labels of {origin} hold fractions or NaN. Classes are whole numbers or names.")
+    if values.dtype.kind == "O":  # As from pandas, where a gap is None or NaN.
+        return np.array([value if isinstance(value, str | int) else "" for value in values.tolist()])
     if values.dtype.kind == "S":
         return np.strings.decode(values, "utf-8", "replace")
     return values.astype(np.int64) if values.dtype.kind in "fb" else values

@@ -1,6 +1,7 @@
 """The modality of images, from files, PIL images or arrays."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -122,7 +123,7 @@ class ImageSpec(Spec):
 
     def is_one_item(self, shape: tuple[int, ...]) -> bool:
         if len(shape) != 3:
-            return len(shape) == 2
+            return len(shape) == 2 and shape[1] != math.prod(self.shape)  # Flattened images are not one image.
         channels = self.shape[0]
         return shape[0] == channels or (shape[2] in (1, 3, channels) and shape[1:] != self.shape[1:])
 

@@ -17,7 +17,7 @@ from ladle.data.arrays import index_arrays
 from ladle.data.folders import index_folder, walk
 from ladle.data.index import Index
 from ladle.data.items import Array, stamp
-from ladle.errors import LadleError
+from ladle.errors import LadleError, NotThere
 from ladle.files import cache_dir, digest, staged
 
 
@@ -151,10 +151,6 @@ NAMED_SETS = {
         _lfw_files("lfw-funneled.tgz", 5976015, "b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a"),
     ),
 }
-
-
-class NotThere(LadleError):
-    """The folder is no copy of the named set."""
 
 
 def download(name: str) -> Path:

@@ -14,7 +14,7 @@ from ladle.data.decoding import chunk_size, chunked, decode_chunk, in_parallel
 from ladle.data.items import Array, Item, content_hash, stamp
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
-from ladle.files import cache_dir, digest, read_json, staged, write_json, writing
+from ladle.files import cache_dir, clear_partial, digest, read_json, staged, write_json, writing
 
 DECODER = 1  # Raise this when any item would decode to other values, so that older stores are not used.
 
@@ -57,6 +57,7 @@ def cached_array(
             return _read(folder)
         except (OSError, ValueError, EOFError, LadleError):
             pass  # It is missing or damaged.
+        clear_partial(folder.parent, key)
         notes: dict[str, Any] = {}
         with staged(folder) as draft:
             write_rows(draft / "rows.npy", title, length, make(notes))

@@ -21,7 +21,7 @@ class Card:
     net: dict[str, Any]
     spec: Spec
     settings: dict[str, Any]  # What the task keeps beside the weights, such as a threshold.
-    data: str | None = None  # The named set that it was trained on.
+    data: dict[str, str | None]  # How its training data was read: the keys `name`, `input` and `label`.
 
 
 def find_model(path: Path) -> Path:

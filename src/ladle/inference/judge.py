@@ -22,6 +22,8 @@ class Judge:
     def __init__(self, data: Dataset, split: str, apply: Chunker, fid: bool = False) -> None:
         self.data, self.split, self.apply = data, split, apply
         self.space, self.inception = feature_space(data.spec), InceptionSpace(data.spec) if fid else None
+        # Small data gives few real items as samples, and a fair comparison allows no other source more.
+        self.count = min(SAMPLES, len(data.rows("train")) or SAMPLES)
 
     def real(self, split: str) -> Source:
         return lambda count: self.data.chunks(self.data.sample(split, count))
@@ -37,7 +39,10 @@ class Judge:
         return self._compare(self.real("train")) | {"nearest_train": self._held_out_nearest}
 
     def _compare(self, source: Source) -> Scores:
-        scores = {**quality(self._features(self.space, source(SAMPLES)), self._real), "feature_space": self.space.name}
+        scores = {
+            **quality(self._features(self.space, source(self.count)), self._real),
+            "feature_space": self.space.name,
+        }
         if self.inception:
             scores["fid"] = frechet(self._features(self.inception, source(FID_SAMPLES)), self._real_for_fid)
         return scores

@@ -18,12 +18,11 @@ from ladle.data.decoding import chunk_size, chunked, decode_chunk, in_parallel
 from ladle.data.index import Index
 from ladle.data.inputs import collect
 from ladle.data.items import Array
-from ladle.data.named import NotThere
 from ladle.data.sources import is_named, open_source
 from ladle.data.spec import Spec
-from ladle.errors import LadleError, listed
+from ladle.errors import LadleError, NotThere, listed
 from ladle.inference.chunks import Chunker, best_device
-from ladle.inference.folder import Card, write_model
+from ladle.inference.folder import Card
 from ladle.inference.record import Record, held_out
 from ladle.settings import Section
 
@@ -91,9 +90,6 @@ class Model(ABC):
             self.__getattr__(verb)
         return self
 
-    def save(self, folder: Path) -> None:
-        write_model(folder, self.card, self.net.state_dict())
-
     def eval(self, data: Any) -> Scores:
         """The scores on the run's recorded test split, or for other data on its test split, or on all of it."""
         return self.scores(held_out(self.dataset(data), self.record()), "test")
@@ -109,11 +105,18 @@ class Model(ABC):
         return Dataset.decode(self.open(source), self.spec)
 
     def open(self, source: Any) -> Index:
-        """Index data, which may be a local copy of the named set that the model was trained on."""
-        if self.card.data and isinstance(source, str | os.PathLike) and not is_named(source):
+        """Index data in the way of the training data (a copy of its named set, or its arrays' names), if that fits."""
+        name, input_name, label_name = (self.card.data[key] for key in ("name", "input", "label"))
+        if isinstance(source, str | os.PathLike) and not is_named(source):
+            if label_name and label_name.lower().endswith(".npy"):  # The labels of other inputs lie beside those.
+                beside = Path(source).with_name(Path(label_name).name)
+                label_name = str(beside) if beside.is_file() else None
             with contextlib.suppress(NotThere):
-                return open_source(source, self.card.data)
+                return open_source(source, name, input_name, label_name)
         return open_source(source)
+
+    def collect(self, inputs: Any) -> Index:
+        return inputs if isinstance(inputs, Index) else collect(inputs, self.spec, self.card.data["input"])
 
     def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
         with progress("Scoring", len(rows)) as meter:
@@ -125,7 +128,7 @@ class Model(ABC):
 
     def stream(self, function: Callable[[Tensor], Tensor], inputs: Any) -> Iterator[Applied]:
         """Apply a function to inputs in bounded memory. Every input comes back, in order."""
-        index = inputs if isinstance(inputs, Index) else collect(inputs, self.spec)
+        index = self.collect(inputs)
         size = chunk_size(self.spec)
         decoded = in_parallel(partial(decode_chunk, self.spec), chunked(index.items, size))
         with progress("Applying", len(index)) as meter:

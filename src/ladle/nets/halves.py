@@ -73,8 +73,11 @@ class ConvHalves:
             return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
 
         widths, (rows, columns), margins = self._plan(spec)
-        layers = [nn.Linear(inputs, self.hidden), nn.ReLU(), nn.Linear(self.hidden, widths[-1] * rows * columns)]
-        layers += [_ToMap(rows, columns), *after(widths[-1])]
+        layers: list[nn.Module] = []
+        # Normalised unit by unit, these have to vary with the code. Without that, a GAN learns one image to a class.
+        for few, many in pairwise([inputs, self.hidden, widths[-1] * rows * columns]):
+            layers += [nn.Linear(few, many, bias=False), nn.BatchNorm1d(many), nn.ReLU(inplace=True)]
+        layers.append(_ToMap(rows, columns))
         for wide, narrow in pairwise(reversed(widths)):
             for _ in range(self.depth):
                 layers += [nn.Conv2d(wide, wide, 3, padding=1, bias=False), *after(wide)]

@@ -13,6 +13,8 @@ from ladle.training.recipes import groups
 CIRCUMSTANCES = (
     "run.*",
     "data.path",
+    "data.label",  # These two may be paths too. The run's record checks what they lead to.
+    "data.pairs",
     "trainer.accelerator",
     "trainer.devices",
     "callbacks.checkpoint.*",
@@ -20,7 +22,15 @@ CIRCUMSTANCES = (
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = ("recipe", "net.*", "data.*", "*.name", "task.monitor")
-NOT_FIXED = ("data.path", "data.pairs", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
+NOT_FIXED = (
+    "data.path",
+    "data.label",
+    "data.pairs",
+    "data.per_identity",
+    "data.batch_size",
+    "data.balance",
+    "schedule.name",
+)
 
 
 def _matches(key: str, patterns: tuple[str, ...]) -> bool:
@@ -72,12 +82,14 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
 def repeated(folder: Path, requested: Config) -> Config:
     """The config with which to go on when a `train` command is given again."""
     saved = read_config(folder)
-    if (folder / "run.json").exists():
-        differences = to_training(read_json(folder / "run.json")["requested"], requested)
-        if differences and to_training(saved, requested):
-            raise LadleError(
-                f"{folder} holds a run with another config: {listed(differences, 3)}. "
-                "Choose another run.dir, or change it with `ladle resume`."
-            )
-    here = ("data.path", "trainer.accelerator", "trainer.devices")
-    return apply(saved, [Override(key, value) for key, value in flat(requested) if key in here])
+    if not (folder / "run.json").exists():  # It was killed while it was being set up.
+        return apply(saved, [Override("data.path", requested["data"]["path"])])
+    first = read_json(folder / "run.json")["requested"]
+    if (differences := to_training(first, requested)) and to_training(saved, requested):
+        raise LadleError(
+            f"{folder} holds a run with another config: {listed(differences, 3)}. "
+            "Choose another run.dir, or change it with `ladle resume`."
+        )
+    # Only what differs from the first command, since the saved config may have been stretched or overridden since.
+    new = _differences(first, requested)
+    return apply(saved, [Override(k, value) for k, value in flat(requested) if k in new and _matches(k, CIRCUMSTANCES)])

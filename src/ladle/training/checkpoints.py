@@ -71,8 +71,8 @@ class Checkpoints(pl.Callback):
                 path.unlink()
 
     def on_exception(self, trainer: pl.Trainer, module: Any, exception: BaseException) -> None:
-        # Not through the Trainer, which would wait for ranks that may be gone.
-        if trainer.is_global_zero and not isinstance(exception, Stopped | RunFailed):
+        # Not through the Trainer, which would wait for ranks that may be gone. Any rank's weights will do.
+        if not isinstance(exception, Stopped | RunFailed):
             with contextlib.suppress(Exception):  # The first error is the one to report.
                 weights = {"format": FORMAT, "global_step": trainer.global_step, "state_dict": module.state_dict()}
                 write_checkpoint(weights, self.folder / "crash.ckpt")

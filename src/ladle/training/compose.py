@@ -85,9 +85,11 @@ def _sort(overrides: list[Override]) -> tuple[dict[str, str], list[Override]]:
 
 def _pick(presets: Config, data: Config, source: Any) -> tuple[str, Any]:
     from ladle.data.modalities import kind_of
-    from ladle.data.sources import open_source
+    from ladle.data.sources import existing, open_source
 
-    index = open_source(data["path"] if source is None else source, data["name"], data["input"], data["label"])
+    if source is None and data["path"] is not None:
+        source = existing(data["path"])
+    index = open_source(source, data["name"], data["input"], data["label"])
     kind = kind_of(index)
     for net, preset in presets.items():
         if kind in preset.get("suits", ()):
@@ -102,6 +104,10 @@ def _with_hydra(recipe: Config, choices: dict[str, str]) -> Config:
         own = _defaults(recipe).get(f"override /{group}")
         if group not in GENERAL_GROUPS and group in recipe and (option != own or option == "none"):
             recipe[group] = {key: value for key, value in recipe[group].items() if key not in group_keys(group)}
+    if foreign := recipe.keys() - {"defaults", "seed", "run", *groups()}:
+        raise unknown("section in the recipe", min(foreign), ["seed", "run", *groups()])
+    if isinstance(trainer := recipe.get("trainer"), dict) and trainer.get("max_steps"):
+        recipe["trainer"] = {"max_epochs": None, **trainer}
     if "defaults" in recipe:
         recipe["defaults"] = [*(entry for entry in recipe["defaults"] if entry != "_self_")]
     ConfigStore.instance().store("ladle_recipe", recipe, group="recipe", package="_global_")

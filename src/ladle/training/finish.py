@@ -9,7 +9,7 @@ from ladle.console import log, nearby
 from ladle.data.dataset import Dataset
 from ladle.data.items import Row
 from ladle.files import write_json, writing
-from ladle.inference.folder import Card
+from ladle.inference.folder import Card, write_model
 from ladle.inference.model import Model
 from ladle.tasks import class_in, part
 from ladle.training.checkpoint_files import Damaged, latest, read_checkpoint
@@ -25,7 +25,8 @@ def finish(job: Job) -> None:
     job.module.load_state_dict(best["state_dict"])
 
     # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
-    card = Card(task, job.module.net.section, data.spec, {}, job.config["data"]["name"])
+    reading = {key: job.config["data"][key] for key in ("name", "input", "label")}
+    card = Card(task, job.module.net.section, data.spec, {}, reading)
     model: Model = class_in(task, "model", Model)(card, job.module.net.state_dict(), job.trainer.device_type)
     conclusion = part(task, "results")
     log.info("Testing the model and the baseline.")
@@ -38,7 +39,7 @@ def finish(job: Job) -> None:
         "val": best["standing"]["latest"],
         **conclusion.conclude(model, job.module, folder),
     }
-    model.save(folder / "model")
+    write_model(folder / "model", model.card, model.net.state_dict())
     source = job.config["data"]["path"] or job.config["data"]["name"]
     examples = {"INPUT": nearby(_example(data, folder)), "DATA": nearby(Path(source)) if source else "GALLERY"}
     examples["OUT"] = "out.png" if len(data.spec.shape) == 3 else "out.npy"

@@ -22,7 +22,7 @@ from ladle.training.position import Position
 def fit(job: Job, checkpoint: Path | None) -> None:
     settings = job.trainer
     if settings.compile:
-        for part in job.module.net.children():
+        for part in job.module.compilable():
             part.compile()  # In place, so the weights keep their names.
     world.greatest(0)  # Wait for ranks that are still decoding.
     with _quiet_lightning(), muted(not world.is_leader()), signals.handled(), torch.enable_grad():

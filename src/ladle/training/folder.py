@@ -93,7 +93,8 @@ def locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise LadleError(f"Cannot write in {folder}: {error.strerror}.") from error
     try:
-        clear_partial(folder)
+        for place in (folder, folder / "checkpoints", folder / "media"):
+            clear_partial(place)
         yield
     finally:
         lock.release()

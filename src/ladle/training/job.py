@@ -19,6 +19,7 @@ from ladle.core.datamodule import TaskDataModule
 from ladle.core.interval import Interval
 from ladle.core.module import TaskModule
 from ladle.data.modalities import spec_from_json
+from ladle.data.sources import existing
 from ladle.errors import LadleError, unknown
 from ladle.files import read_json, write_json
 from ladle.inference.record import Record
@@ -54,7 +55,8 @@ class Job:
                 "This run's data was given in memory. Repeat the call to ladle.train with its run.dir and "
                 "run.resume=auto, or give the same arrays as data.path=FILE.npz."
             )
-        data = class_in(task, "data", TaskDataModule)(path if source is None else source, seed, **settings)
+        source = existing(path) if source is None and path is not None else source
+        data = class_in(task, "data", TaskDataModule)(source, seed, **settings)
         if recorded is not None and (recorded / "run.json").exists():
             data.restore(spec_from_json(read_json(recorded / "run.json")["spec"]), Record.read(recorded))
 

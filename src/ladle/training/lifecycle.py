@@ -2,10 +2,13 @@
 
 import contextlib
 import copy
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from ladle.console import command, log, muted, nearby
 from ladle.errors import LadleError, RunFailed, Stopped, counted
@@ -85,7 +88,9 @@ def _reopen(
     _check_ranks(job)
 
     checkpoint, step = latest(folder)
-    if step > job.total_steps or (changed and step == job.total_steps):
+    if checkpoint is None and (folder / "model").exists():
+        raise LadleError(f"{folder} has a model but no checkpoint to go on from. Start a new run.")
+    if step > job.total_steps or (step == job.total_steps and is_finished(folder)):
         raise LadleError(
             f"The run is at step {step:,}, and would end at step {job.total_steps:,}. "
             "Raise trainer.max_epochs or trainer.max_steps."
@@ -106,6 +111,8 @@ def _ranks(job: Job) -> int:
 
 
 def _check_ranks(job: Job) -> None:
+    if os.name == "nt" and _ranks(job) > world.size():
+        raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
     job.module.check_batches(_ranks(job))
 
 
@@ -130,6 +137,8 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
             world.lead(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            raise RunFailed(f"Out of memory. Raise optim.accumulate, or lower data.batch_size.\n{advice}") from error
         except RunFailed as error:
             raise RunFailed(f"{error}\n{advice}") from error
     return Run(plan.folder)

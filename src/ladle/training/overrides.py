@@ -61,7 +61,8 @@ def _choices(word: str, sweep: bool) -> list[Override]:
     if not equals and sign != "~":
         raise LadleError(f"'{word}' is not key=value. For example: ladle train recipe=classifier data.path=FOLDER")
     if key in TEXT_KEYS and equals:
-        several = sweep and key != "run.dir" and not Path(text).expanduser().exists()
+        is_one = key in ("run.dir", "data.group") or (_unquoted(text) != text and text.count(text[0]) == 2)
+        several = sweep and not is_one and not Path(text).expanduser().exists()
         return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
     try:
         (parsed,) = OverridesParser.create().parse_overrides([word])

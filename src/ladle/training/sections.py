@@ -55,7 +55,10 @@ class TrainerSettings:
             return 2 if self.devices == "auto" else self.devices
         gpus = torch.cuda.device_count() if self.device_type == "cuda" else 1
         if self.devices != "auto" and self.devices > gpus:
-            raise LadleError(f"trainer.devices={self.devices}, and this machine has {counted(gpus, 'GPU')}.")
+            raise LadleError(
+                f"trainer.devices={self.devices}, and this process sees {counted(gpus, 'GPU')}. "
+                "Lower it, or under SLURM ask for the GPUs with --gres."
+            )
         return gpus if self.devices == "auto" else self.devices
 
     @property

@@ -1,10 +1,12 @@
 """Several jobs from one command, one after another."""
 
+import contextlib
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ladle.callbacks.divergence import Diverged
 from ladle.console import log, muted, nearby
 from ladle.core.module import TaskModule
 from ladle.errors import LadleError
@@ -15,7 +17,7 @@ from ladle.training import world
 from ladle.training.compose import compose
 from ladle.training.folder import Run, make_folder, read_config
 from ladle.training.lifecycle import start
-from ladle.training.overrides import Override
+from ladle.training.overrides import Config, Override
 from ladle.training.sections import TrainerSettings
 
 
@@ -28,8 +30,7 @@ class Outcome:
 
 def sweep(jobs: list[list[Override]]) -> int:
     """Train each job in a numbered folder, and print their ranking. Returns how many failed."""
-    with muted():  # A mistyped key or recipe should end the sweep before it begins.
-        config = compose(jobs[0], needs_data=False).config
+    config = _any_config(jobs)
     world.join(build(TrainerSettings, "trainer", config["trainer"]))
     asked = Path(config["run"]["dir"]).expanduser().absolute() if config["run"]["dir"] else None
     if asked is None and config["run"]["resume"] == "auto":
@@ -47,10 +48,22 @@ def sweep(jobs: list[list[Override]]) -> int:
     return sum(bool(outcome.error) for outcome in outcomes)
 
 
+def _any_config(jobs: list[list[Override]]) -> Config:
+    """If no job composes, as with a mistyped key, the sweep ends before it begins."""
+    with muted():
+        for job in jobs[:-1]:
+            with contextlib.suppress(LadleError):
+                return compose(job).config
+        return compose(jobs[-1]).config
+
+
 def _attempt(job: list[Override], folder: Path, label: str) -> Outcome:
     try:
         start(compose([*job, Override("run.dir", str(folder))]))
     except Exception as error:
+        agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
+        if world.size() > 1 and not agreed:
+            raise  # The other ranks of a torchrun or srun are still inside this job.
         log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
         return Outcome(folder, label, "failed")
     return Outcome(folder, label)
@@ -63,7 +76,12 @@ def _ranking(outcomes: list[Outcome]) -> Iterator[list[str]]:
     if runs:
         first = next(iter(runs))
         monitor = runs[first]["monitor"]
-        sign = class_in(read_config(first.folder)["task"]["name"], "module", TaskModule).monitors[monitor]
+        configs = [read_config(outcome.folder) for outcome in runs]
+        monitors = class_in(configs[0]["task"]["name"], "module", TaskModule).monitors
+        losses = [(config["task"], config.get("loss")) for config in configs]
+        if monitor == "loss" and any(loss != losses[0] for loss in losses):
+            monitor = next(iter(monitors))  # Losses of different kinds cannot be compared.
+        sign = monitors[monitor]
     scores = {outcome: results["val"][monitor] for outcome, results in runs.items() if monitor in results["val"]}
     yield ["Job", f"val/{monitor}" if monitor else "", "Run"]
     for outcome in sorted(outcomes, key=lambda job: (job not in scores, -sign * scores.get(job, 0))):

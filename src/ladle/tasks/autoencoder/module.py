@@ -21,6 +21,7 @@ DISTANCES = {"mse": torch.square, "l1": torch.abs, "bce": None}
 
 class AutoencoderModule(TaskModule):
     monitors = {"mse": -1, "loss": -1}
+    least_units = 2  # For batch norm.
 
     def __init__(
         self,
@@ -50,6 +51,9 @@ class AutoencoderModule(TaskModule):
             InceptionSpace(self.spec)  # If it cannot be had, say so before training.
         if noise or self.net.variational or self.distance is not torch.square:
             self.default_monitor = "loss"  # `mse` would favour a VAE that is still in its warm-up.
+
+    def compilable(self) -> list[torch.nn.Module]:
+        return [self.net.encoder, self.net.decoder.layers]
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)

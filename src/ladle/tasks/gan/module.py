@@ -29,6 +29,7 @@ class GanModule(TaskModule):
     """`generator` is the one that trains. The one in `net` is its moving average, which is scored and saved."""
 
     monitors = {"frechet": -1, "precision": 1, "recall": 1}
+    least_units = 2  # For batch norm.
 
     def __init__(
         self,
@@ -60,6 +61,10 @@ class GanModule(TaskModule):
         classes = len(self.net.conditions)
         if classes and data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
             log.warning(f"The {classes:,} classes have few items each. net.conditional=false may give better samples.")
+
+    def compilable(self) -> list[torch.nn.Module]:
+        # A gradient penalty differentiates twice, which compiled code cannot.
+        return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def configure_optimizers(self) -> Any:
         return [self.optim.create(self.generator), self.optim.create(self.net.discriminator, self.critic_lr_scale)]
