@@ -8,6 +8,7 @@ defaults:
   - augment: none
   - trainer: auto
   - callbacks: default
+  - logger: local
   - task: classifier
   - recipe: ladle_recipe  # Whichever recipe was asked for is registered under this name.
 

@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import matplotlib.backends.backend_svg  # noqa: F401
 import sklearn.linear_model  # noqa: F401
 
 import ladle

@@ -120,6 +120,11 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+def history(run):
+    """`metrics.csv` without the timings."""
+    return [{k: v for k, v in row.items() if not k.startswith("speed/")} for row in table(Path(run) / "metrics.csv")]
+
+
 def checkpoint(run, name="last"):
     return torch.load(Path(run) / "checkpoints" / f"{name}.ckpt", weights_only=True)
 
@@ -131,8 +136,8 @@ def same_weights(first, second):
 
 def assert_same_run(first, second):
     assert same_weights(first, second)
-    for name in ("metrics.csv", "model/weights.safetensors"):
-        assert (Path(first) / name).read_bytes() == (Path(second) / name).read_bytes()
+    assert history(first) == history(second)
+    assert len({Path(run, "model/weights.safetensors").read_bytes() for run in (first, second)}) == 1
     assert results(first) | {"train_seconds": 0} == results(second) | {"train_seconds": 0}
 
 

@@ -7,6 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ladle.callbacks.curves import Curves as Curves
+    from ladle.callbacks.gradient_norms import GradientNorms as GradientNorms
+    from ladle.callbacks.histograms import Histograms as Histograms
+    from ladle.callbacks.scalars import Scalars as Scalars
+    from ladle.callbacks.tiles import Tiles as Tiles
     from ladle.errors import LadleError as LadleError
     from ladle.tasks import load as load
     from ladle.tasks.autoencoder.data import AutoencoderDataModule as AutoencoderDataModule
@@ -33,6 +38,11 @@ _HOMES = {
     "AutoencoderDataModule": "tasks.autoencoder.data",
     "GanModule": "tasks.gan.module",
     "GanDataModule": "tasks.gan.data",
+    "Scalars": "callbacks.scalars",
+    "Histograms": "callbacks.histograms",
+    "GradientNorms": "callbacks.gradient_norms",
+    "Tiles": "callbacks.tiles",
+    "Curves": "callbacks.curves",
 }
 __all__ = list(_HOMES)
 

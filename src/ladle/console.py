@@ -40,7 +40,11 @@ def command(*words: object) -> str:
         program = [sys.executable, "-m", "ladle"]
     else:
         program = ["ladle" if shutil.which("ladle") == script else nearby(Path(script))]
-    texts = [*program, *map(str, words)]
+    return shell(*program, *words)
+
+
+def shell(*words: object) -> str:
+    texts = [str(word) for word in words]
     return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
 
 
@@ -67,13 +71,15 @@ class Meter:
         self._on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar: Any = None
 
-    def advance(self, by: int = 1) -> None:
+    def advance(self, by: int = 1, line_due: bool | None = None) -> None:
+        """`line_due` says when to write a plain line, in place of the clock."""
         self.done += by
         now = time.monotonic()
-        if now - self._shown < (self.BAR_SECONDS if self._on_terminal else self.LINE_SECONDS):
+        due = now - self._shown >= (self.BAR_SECONDS if self._on_terminal else self.LINE_SECONDS)
+        if not (due if self._on_terminal or line_due is None else line_due):
             return
         self._shown = now
-        rate = (self.done - self._done_before) / (now - self._start)
+        rate = (self.done - self._done_before) / max(now - self._start, 1e-9)
         left = clock((self.total - self.done) / rate)
         status = f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"
         if self._on_terminal:

@@ -9,6 +9,7 @@ TASKS = {
     "objective.critic_steps=2 data.batch_size=18",
 }
 SHARED = "trainer=cpu trainer.max_steps=14 callbacks.scalars.every=3steps optim.accumulate=2 trainer.val_every=1epoch"
+SHARED += " callbacks=minimal"
 
 
 def training(task, data, run):

@@ -20,7 +20,7 @@ class DivergenceGuard(pl.Callback):
         self._total: torch.Tensor | float = 0.0  # Once it is not finite, it stays so.
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        self._total = sum((value.float() * 0 for value in outputs.values()), self._total)
+        self._total = sum((value.float() * 0 for value in outputs.values() if value.ndim == 0), self._total)
         if trainer.global_step % CHECK_EVERY == 0:
             self._require(trainer, "loss", math.isfinite(self._total))
 

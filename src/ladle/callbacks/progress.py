@@ -6,22 +6,30 @@ from typing import Any
 import pytorch_lightning as pl
 
 from ladle.console import Meter, log
+from ladle.core.interval import Interval
 
 
 class Progress(pl.Callback):
-    """A bar with the rate and the time left, and a line for each validation. It also keeps the training time."""
+    """A bar with the rate and the time left, and a line for each validation. It also keeps the training time.
 
-    def __init__(self) -> None:
+    Where there is no terminal, the bar becomes a plain line as often as `every` says.
+    """
+
+    def __init__(self, *, every: str = "0.25 minutes") -> None:
+        self.every, self._written_at = Interval.parse("callbacks.progress.every", every, clock=True), time.monotonic()
         self._meter: Meter | None = None
         self._seconds_before, self._start = 0.0, time.monotonic()
 
     def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
-        self._start = time.monotonic()
+        self._start = self._written_at = time.monotonic()
         self._meter = Meter("Training", int(trainer.estimated_stepping_batches), "steps", trainer.global_step)
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         if self._meter:
-            self._meter.advance()
+            now = time.monotonic()
+            due = self.every.due(trainer.global_step, int(trainer.num_training_batches), now - self._written_at)
+            self._meter.advance(line_due=due)
+            self._written_at = now if due else self._written_at
 
     def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
         if self._meter:

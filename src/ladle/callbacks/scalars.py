@@ -1,6 +1,7 @@
-"""The history of a run's numbers, in `metrics.csv`."""
+"""The history of a run's numbers, in `metrics.csv` and on any dashboard."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -8,50 +9,74 @@ import pytorch_lightning as pl
 from torch import Tensor
 
 from ladle.core.interval import Interval
+from ladle.core.loggers import Loggers
 from ladle.files import write_csv
 
 
 class Scalars(pl.Callback):
-    """One row for each logged step: the means of what the steps since the last row returned, and any validation.
+    """One row for each logged step: the means of the numbers that steps returned since the last, and any validation.
 
     The history is part of each checkpoint, so a resumed run's file has no gap and no repeat.
     """
 
-    def __init__(self, folder: Path, *, every: str = "50 steps") -> None:
-        self.path, self.every = folder / "metrics.csv", Interval.parse("callbacks.scalars.every", every)
+    def __init__(self, loggers: Loggers | None = None, *, every: str = "50 steps") -> None:
+        self._loggers, self.every = loggers, Interval.parse("callbacks.scalars.every", every)
         self.rows: list[dict[str, float]] = []
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
+        self._items = 0
 
     def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
         self._sums = {name: (total.to(module.device), count) for name, (total, count) in self._sums.items()}
+        self._since, self._waited_before = time.monotonic(), getattr(module.data, "seconds_gathering", 0.0)
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         for name, value in outputs.items():
-            total, count = self._sums.get(name, (0, 0))
-            self._sums[name] = total + value.float(), count + 1
+            if value.ndim == 0:
+                total, count = self._sums.get(name, (0, 0))
+                self._sums[name] = total + value.float(), count + 1
+        self._items += len(batch["target"]) * trainer.world_size
         if self.every.due(trainer.global_step, int(trainer.num_training_batches)):
-            self._row(trainer, module)
+            self._add_row(trainer, module)
+
+    def on_validation_start(self, trainer: pl.Trainer, module: Any) -> None:
+        if self._sums:
+            self._add_row(trainer, module)
 
     def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
         scores = {f"val/{name}": value for name, value in module.standing.latest.items() if isinstance(value, float)}
-        self._row(trainer, module).update(scores)
+        self.rows[-1].update(scores)
+        self._send(trainer, scores)
         self._write(trainer)
+        self.on_train_start(trainer, module)  # Validation counts as neither training nor waiting.
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         self._write(trainer)
 
-    def _row(self, trainer: pl.Trainer, module: Any) -> dict[str, float]:
-        step = trainer.global_step
-        if not self.rows or self.rows[-1]["step"] != step:
-            means = {f"train/{name}": total.item() / count for name, (total, count) in self._sums.items()}
-            self.rows.append({"step": step, "epoch": step / trainer.num_training_batches, "lr": module.lr, **means})
-            self._sums = {}
-        return self.rows[-1]
+    def _add_row(self, trainer: pl.Trainer, module: Any) -> None:
+        row = {"epoch": trainer.global_step / trainer.num_training_batches, "lr": module.lr}
+        row |= {f"train/{name}": total.item() / count for name, (total, count) in self._sums.items()}
+        row |= {f"lr/{group['name']}": group["lr"] for each in trainer.optimizers for group in each.param_groups}
+        now, waited = time.monotonic(), getattr(module.data, "seconds_gathering", 0.0)
+        seconds = max(now - self._since, 1e-9)
+        row["speed/items_per_second"] = self._items / seconds
+        row["speed/data_wait_share"] = (waited - self._waited_before) / seconds
+        self.rows.append({"step": trainer.global_step, **row})
+        self._sums, self._items, self._since, self._waited_before = {}, 0, now, waited
+        self._send(trainer, row)
+
+    def _send(self, trainer: pl.Trainer, values: dict[str, float]) -> None:
+        if trainer.is_global_zero:
+            self.loggers.send(lambda logger: logger.scalars(trainer.global_step, values))
 
     def _write(self, trainer: pl.Trainer) -> None:
         if trainer.is_global_zero and self.rows:
             names = list(dict.fromkeys(name for row in self.rows for name in row))
-            write_csv(self.path, names, ([row.get(name, "") for name in names] for row in self.rows))
+            write_csv(
+                self.loggers.folder / "metrics.csv", names, ([row.get(n, "") for n in names] for row in self.rows)
+            )
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": json.dumps(self.rows), "sums": self._sums}  # A weights-only load is slow on many objects.

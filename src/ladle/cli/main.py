@@ -23,6 +23,8 @@ VERBS = (
     "sample",
     "verify",
     "search",
+    "report",
+    "compare",
     "recipes",
 )
 

@@ -1,5 +1,6 @@
 """The base of every task's DataModule."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,6 +60,7 @@ class TaskDataModule(pl.LightningDataModule):
         super().__init__()
         self.source, self.seed = source, seed
         self.settings: Any = build(self.Settings, "data", settings)
+        self.seconds_gathering = 0.0
         self._features: tuple[Array, Array] | None = None
 
     def open(self) -> Index:
@@ -115,7 +117,7 @@ class TaskDataModule(pl.LightningDataModule):
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
-        return TrainingBatches(self._gather_for_fit, self.sampler, position, *self._place)
+        return TrainingBatches(self._gather_timed, self.sampler, position, *self._place)
 
     def val_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self._gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)
@@ -135,6 +137,12 @@ class TaskDataModule(pl.LightningDataModule):
         # The bytes cross to the device, and become floats there.
         device = self.trainer.strategy.root_device if self.trainer else "cpu"
         return {"input": self.dataset.inputs(rows, device), **self._about(rows)}
+
+    def _gather_timed(self, rows: Array) -> Batch:
+        start = time.monotonic()
+        batch = self._gather_for_fit(rows)
+        self.seconds_gathering += time.monotonic() - start
+        return batch
 
     def _gather_for_fit(self, rows: Array) -> Batch:
         if self._features is None:

@@ -28,9 +28,10 @@ from ladle.data.spec import Spec
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
 from ladle.inference.model import Scores
+from ladle.report.figures import Figure
 from ladle.settings import Section, build
 
-Losses = dict[str, Tensor]  # `loss` is minimised, and every entry is logged.
+Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
 
 
 class TaskModule(pl.LightningModule, ABC):
@@ -89,6 +90,10 @@ class TaskModule(pl.LightningModule, ABC):
         """Take what the task needs from its DataModule. A subclass raises here if the two do not suit each other."""
         self.data = data
 
+    def pictures(self) -> Sequence[Figure]:
+        """What the `Tiles` callback shows. It is called in eval mode, and has to be quick."""
+        return []
+
     def compilable(self) -> list[torch.nn.Module]:
         """The parts that `trainer.compile` compiles."""
         return [self.net.encoder]
@@ -141,6 +146,7 @@ class TaskModule(pl.LightningModule, ABC):
     def update(self, losses_of: Callable[[Batch], Losses], batch: Batch, optimizer: int = 0, turn: int = 0) -> Losses:
         """Update one optimizer's weights from a batch, taken in `optim.accumulate` parts. Returns the mean losses.
 
+        Of anything that is not a single number, it returns the last part's.
         Only optimizer 0 counts as a step. `turn` tells the updates of one step apart, for their random draws.
         """
         wrapped: Any = self.optimizers()
@@ -153,7 +159,8 @@ class TaskModule(pl.LightningModule, ABC):
             with self._sharing_gradients(number == len(parts) - 1):
                 losses = losses_of(part)
                 self.manual_backward(losses["loss"] * share)
-            means = {name: means.get(name, 0) + loss.detach() * share for name, loss in losses.items()}
+            for name, value in losses.items():
+                means[name] = value.detach() if value.ndim else means.get(name, 0) + value.detach() * share
         if optimizer == 0:
             stepper.step()
         else:
@@ -181,7 +188,8 @@ class TaskModule(pl.LightningModule, ABC):
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
         if has_bar or self.trainer.loggers:  # Only under a plain Trainer: `log` costs as much as a small step.
-            self.log_dict({f"train/{name}": value for name, value in outputs.items()}, prog_bar=has_bar, batch_size=1)
+            numbers = {f"train/{name}": value for name, value in outputs.items() if value.ndim == 0}
+            self.log_dict(numbers, prog_bar=has_bar, batch_size=1)
 
     # Validation and test
 

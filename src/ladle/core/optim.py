@@ -25,12 +25,12 @@ class Optim(ABC):
     @abstractmethod
     def _create(self, groups: Groups) -> Optimizer: ...
 
-    def create(self, net: nn.Module, lr_scale: float = 1.0) -> Optimizer:
-        optimizer = self._create(self._groups(net, lr_scale))
+    def create(self, net: nn.Module, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
+        optimizer = self._create(self._groups(net, lr_scale, prefix))
         optimizer.register_load_state_dict_pre_hook(_keep_settings)
         return optimizer
 
-    def _groups(self, net: nn.Module, lr_scale: float) -> Groups:
+    def _groups(self, net: nn.Module, lr_scale: float, prefix: str) -> Groups:
         """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
         pretrained = {w for part in net.modules() if getattr(part, "pretrained", False) for w in part.parameters()}
         tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
@@ -43,6 +43,9 @@ class Optim(ABC):
         return [
             {
                 "params": weights,
+                "name": prefix
+                + "pretrained_" * is_pretrained
+                + ("hidden" if hidden else "head" if is_matrix else "biases"),
                 "lr_scale": lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0),
                 "weight_decay": self.weight_decay if is_matrix else 0.0,
                 "hidden": hidden,

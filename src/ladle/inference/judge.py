@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.data.flat import flatten
+from ladle.data.items import Array
 from ladle.inference.chunks import Chunker
 from ladle.inference.model import Scores
 from ladle.inference.quality import SAMPLES, frechet, quality
@@ -64,13 +65,28 @@ class Judge:
         return self._nearest_train(self.real(self.split))
 
     def _nearest_train(self, source: Source) -> float:
-        """The median distance to the nearest training item, as a root mean square over the values."""
-        scale = self.data.spec.scale()
-        queries = torch.cat([flatten(chunk / scale) for chunk in source(NEAREST_QUERIES)])
-        centre, nearest = queries.mean(dim=0), torch.full([len(queries)], torch.inf)
-        for chunk in self.data.chunks(self.data.rows("train")):
-            nearest = nearest.minimum(torch.cdist(queries - centre, flatten(chunk / scale) - centre).amin(dim=1))
-        return nearest.median().item() / queries.shape[1] ** 0.5
+        return self.nearest_train(torch.cat(list(source(NEAREST_QUERIES))))[0].median().item()
+
+    def nearest_train(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        """For each item, the root mean square distance to the nearest training item, and that one's row."""
+        scale, rows = self.data.spec.scale(), self.data.rows("train")
+        queries = flatten(items / scale)
+        centre, nearest, found = (
+            queries.mean(dim=0),
+            torch.full([len(items)], torch.inf),
+            torch.zeros(len(items)).long(),
+        )
+        done = 0
+        for chunk in self.data.chunks(rows):
+            distance, place = torch.cdist(queries - centre, flatten(chunk / scale) - centre).min(dim=1)
+            nearest, found = nearest.minimum(distance), torch.where(distance < nearest, done + place, found)
+            done += len(chunk)
+        return nearest / queries.shape[1] ** 0.5, torch.from_numpy(rows)[found]
+
+    def frechet_of_some(self, source: Source) -> tuple[Callable[[Array], float], int]:
+        """The distance to any choice of the real items, and how many there are to choose from."""
+        samples = self._features(self.space, source(self.count))
+        return lambda chosen: frechet(samples, self._real[chosen]), len(self._real)
 
 
 def doubts(scores: Scores, real: Scores) -> list[str]:

@@ -1,6 +1,7 @@
 """Many images on one sheet."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from ladle.data.items import Array
 from ladle.data.spec import Spec
 from ladle.files import writing
+from ladle.report.figures import Sheet
 
 LEAST_TILE = 56
 GAP = 2
@@ -31,10 +33,21 @@ def picture(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
 
 
-def save_sheet(path: Path, spec: Spec, batch: Tensor, columns: int | None = None) -> None:
-    """Data that is not images has no sheet."""
-    if len(spec.shape) == 3:
-        save_png(path, sheet(spec.to_array(batch), columns))
+def contact_sheet(groups: Sequence[Array]) -> Image.Image:
+    """Groups of equally many images, none of which is broken across lines."""
+    return sheet(np.concatenate(groups), len(groups[0]) * max(1, 8 // len(groups[0])))
+
+
+def pictures(spec: Spec, *batches: Tensor) -> list[Array] | None:
+    """The batches' first items together, then their second, and so on. Data that is not images has no pictures."""
+    if len(spec.shape) != 3 or not len(batches[0]):
+        return None
+    return list(np.stack([spec.to_array(batch) for batch in batches], axis=1))
+
+
+def sheets(name: str, title: str, spec: Spec, batch: Tensor, columns: int | None = None, note: str = "") -> list[Sheet]:
+    """One sheet, or none for data that is not images."""
+    return [Sheet(name, title, spec.to_array(batch), columns, note=note)] if len(spec.shape) == 3 else []
 
 
 def save_png(path: Path, image: Image.Image) -> None:

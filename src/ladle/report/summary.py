@@ -18,31 +18,48 @@ class Summary:
     notes: Sequence[str]
     headline: tuple[str, int]  # The score on which to beat the baseline: 1 if higher is better, -1 if lower is.
     commands: Sequence[Sequence[str]]  # Verbs to try, each with the words after the model.
+    doubts: Sequence[str] = ()  # Warnings, such as of overfitting.
 
-    def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str]) -> str:
-        """`examples` fill the commands' placeholders."""
+    def shown(self, score: float) -> str:
+        return format(score, self.rows[self.headline[0]])
+
+    def warnings(self, results: Mapping[str, Any]) -> list[str]:
+        key, sign = self.headline
+        beaten = sign * results["test"][key] > sign * results["baseline"][key]
+        return [*([] if beaten else [f"The model does not beat the baseline on {key}."]), *self.doubts]
+
+    def cells(self, results: Mapping[str, Any]) -> list[list[str]]:
         cells = [[f"Test, {results['counts']['test']:,} items", *self.columns]]
         for key, style in self.rows.items():
             if key in results["test"]:
                 cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])
-        key, sign = self.headline
-        beaten = sign * results["test"][key] > sign * results["baseline"][key]
+        return cells
+
+    def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str]) -> str:
+        """`examples` fill the commands' placeholders."""
+        low, high = (self.shown(results["interval"][end]) for end in ("low", "high"))
         return "\n".join(
             [
                 "",
-                table(cells),
-                *map(printable, self.notes),
-                *([] if beaten else [f"The model does not beat the baseline on {key}."]),
-                f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
-                f"{results['selected_step']:,}, the best on val/{results['monitor']}.",
+                table(self.cells(results)),
+                f"The 95% interval of {self.headline[0]} is {low} to {high}.",
+                *map(printable, [*self.notes, *self.warnings(results)]),
+                training_words(results),
                 "",
-                f"Results are in {printable(run)}. Next:",
+                f"Results are in {printable(run)}; open report.html there. Next:",
                 *(
                     "  " + command(verb, run, *(examples.get(word, word) for word in words))
                     for verb, *words in self.commands
                 ),
             ]
         )
+
+
+def training_words(results: Mapping[str, Any]) -> str:
+    return (
+        f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
+        f"{results['selected_step']:,}, the best on val/{results['monitor']}."
+    )
 
 
 def table(cells: Sequence[Sequence[str]]) -> str:

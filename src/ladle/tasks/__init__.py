@@ -1,7 +1,7 @@
 """One folder to a task, found by the task's name and imported only when needed.
 
-`model.py` has the task's `Model`, `module.py` its `TaskModule`, `data.py` its `TaskDataModule`, and `results.py`
-the functions `conclude` and `summary`.
+`model.py` has the task's `Model`, `module.py` its `TaskModule`, `data.py` its `TaskDataModule`, `results.py` the
+functions `conclude` and `summary`, and `figures.py` the function `figures`.
 """
 
 import importlib

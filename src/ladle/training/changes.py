@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ladle.errors import LadleError, listed
 from ladle.files import read_json
+from ladle.training.compose import logger_section
 from ladle.training.folder import read_config
 from ladle.training.overrides import Config, Override, apply, flat
 from ladle.training.recipes import groups
@@ -17,8 +18,11 @@ CIRCUMSTANCES = (
     "data.pairs",
     "trainer.accelerator",
     "trainer.devices",
-    "callbacks.checkpoint.*",
-    "callbacks.scalars.*",
+    "logger.*",
+    *(
+        f"callbacks.{name}.*"
+        for name in ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
+    ),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = ("recipe", "net.*", "data.*", "*.name", "task.monitor")
@@ -33,7 +37,7 @@ NOT_FIXED = (
 )
 
 
-def _matches(key: str, patterns: tuple[str, ...]) -> bool:
+def matches(key: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(key, pattern) for pattern in patterns)
 
 
@@ -47,12 +51,12 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
 
 
 def to_training(before: Config, after: Config) -> list[str]:
-    return [words for key, words in _differences(before, after).items() if not _matches(key, CIRCUMSTANCES)]
+    return [words for key, words in _differences(before, after).items() if not matches(key, CIRCUMSTANCES)]
 
 
 def refuse_fixed(before: Config, after: Config) -> None:
     differences = _differences(before, after)
-    if fixed := [words for key, words in differences.items() if _matches(key, FIXED) and not _matches(key, NOT_FIXED)]:
+    if fixed := [words for key, words in differences.items() if matches(key, FIXED) and not matches(key, NOT_FIXED)]:
         raise LadleError(f"A resume cannot change this: {listed(fixed, 3)}. Start a new run.")
 
 
@@ -67,6 +71,9 @@ def with_absolute_paths(config: Config) -> Config:
 
 
 def overridden(saved: Config, overrides: list[Override]) -> Config:
+    for choice in (override for override in overrides if override.key == "logger"):
+        saved = {**saved, "logger": logger_section(choice)}
+    overrides = [override for override in overrides if override.key != "logger"]
     for override in overrides:
         if override.key in groups():
             now = saved.get(override.key, {}).get("name")
@@ -92,4 +99,5 @@ def repeated(folder: Path, requested: Config) -> Config:
         )
     # Only what differs from the first command, since the saved config may have been stretched or overridden since.
     new = _differences(first, requested)
-    return apply(saved, [Override(k, value) for k, value in flat(requested) if k in new and _matches(k, CIRCUMSTANCES)])
+    saved["logger"] = saved["logger"] if first["logger"] == requested["logger"] else requested["logger"]
+    return apply(saved, [Override(k, value) for k, value in flat(requested) if k in new and matches(k, CIRCUMSTANCES)])

@@ -19,13 +19,14 @@ from ladle.training.overrides import Config, Override, apply
 from ladle.training.recipes import CONF, find_recipe, group_keys, groups
 
 # A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
-GENERAL_GROUPS = ("task", "data", "trainer", "callbacks")
+GENERAL_GROUPS = ("task", "data", "trainer", "callbacks", "logger")
 
 
 @dataclass(frozen=True)
 class Request:
     config: Config
     source: Any = None  # The data, if it is in memory or already indexed. Otherwise the config says where it is.
+    overrides: tuple[str, ...] = ()  # The words that would ask for it again.
 
 
 def compose(overrides: list[Override], source: Any = None, resolve: bool = True, needs_data: bool = True) -> Request:
@@ -35,6 +36,7 @@ def compose(overrides: list[Override], source: Any = None, resolve: bool = True,
     name, file = find_recipe(str(names[-1]))
     recipe = _read(file)
     recipe.pop("about", None)
+    words = tuple(str(override) for override in overrides if not override.key.startswith("run."))
     choices, values = _sort([override for override in overrides if override.key != "recipe"])
 
     if presets := recipe.pop("presets", None):
@@ -49,7 +51,7 @@ def compose(overrides: list[Override], source: Any = None, resolve: bool = True,
         defaults = _defaults(recipe) | _defaults(chosen)
         recipe = _plain(OmegaConf.merge(recipe, chosen)) | {"defaults": [{k: v} for k, v in defaults.items()]}
 
-    return Request(apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve), source)
+    return Request(apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve), source, words)
 
 
 def _plain(config: Any) -> Any:
@@ -74,13 +76,19 @@ def _sort(overrides: list[Override]) -> tuple[dict[str, str], list[Override]]:
     options, choices, values = groups(), {}, []
     for override in overrides:
         group = override.key.removesuffix(".name")
-        if override.value in options.get(group, []):
+        if override.key == "logger" and isinstance(override.value, list) and set(override.value) <= set(options[group]):
+            choices[group] = f"[{','.join(override.value)}]"
+        elif override.value in options.get(group, []):
             choices[group] = override.value
         elif override.key in options and not isinstance(override.value, dict):
             raise unknown(group, override.value, options[group])
         else:
             values.append(override)
     return choices, values
+
+
+def logger_section(choice: Override) -> Config:
+    return _with_hydra({}, _sort([choice])[0])["logger"]
 
 
 def _pick(presets: Config, data: Config, source: Any) -> tuple[str, Any]:

@@ -9,11 +9,11 @@ from ladle.console import log, nearby
 from ladle.data.dataset import Dataset
 from ladle.data.items import Row
 from ladle.files import write_json, writing
-from ladle.inference.folder import Card, write_model
-from ladle.inference.model import Model
-from ladle.tasks import class_in, part
+from ladle.inference.folder import write_model
+from ladle.tasks import part
 from ladle.training.checkpoint_files import Damaged, latest, read_checkpoint
 from ladle.training.job import Job
+from ladle.training.reporting import write_report
 
 
 def finish(job: Job) -> None:
@@ -22,29 +22,30 @@ def finish(job: Job) -> None:
     assert path is not None
     last = read_checkpoint(path)
     best = _best(folder, last)
-    job.module.load_state_dict(best["state_dict"])
-
     # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
-    reading = {key: job.config["data"][key] for key in ("name", "input", "label")}
-    card = Card(task, job.module.net.section, data.spec, {}, reading)
-    model: Model = class_in(task, "model", Model)(card, job.module.net.state_dict(), job.trainer.device_type)
-    conclusion = part(task, "results")
+    model, conclusion = job.model(best), part(task, "results")
     log.info("Testing the model and the baseline.")
+    scores, figures = conclusion.conclude(model, job.module, folder)
     results = {
         "steps": last["global_step"],
         "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2),
         "monitor": job.module.monitor,
+        "higher_is_better": job.module.monitors[job.module.monitor] > 0,
         "selected_step": best["global_step"],
         "counts": data.counts(),
         "val": best["standing"]["latest"],
-        **conclusion.conclude(model, job.module, folder),
+        **scores,
     }
     write_model(folder / "model", model.card, model.net.state_dict())
     source = job.config["data"]["path"] or job.config["data"]["name"]
     examples = {"INPUT": nearby(_example(data, folder)), "DATA": nearby(Path(source)) if source else "GALLERY"}
     examples["OUT"] = "out.png" if len(data.spec.shape) == 3 else "out.npy"
+    write_report(folder, results, figures, data)
+    job.open_loggers()
+    job.loggers.send(lambda logger: logger.results(results, folder / "model"))
+    job.loggers.send(lambda logger: [logger.figure(results["steps"], "test", figure) for figure in figures])
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    print(conclusion.summary(results, job.module).text(results, nearby(folder), examples), flush=True)
+    print(conclusion.summary(results).text(results, nearby(folder), examples), flush=True)
 
 
 def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:

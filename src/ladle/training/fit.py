@@ -24,6 +24,7 @@ def fit(job: Job, checkpoint: Path | None) -> None:
     if settings.compile:
         for part in job.module.compilable():
             part.compile()  # In place, so the weights keep their names.
+    job.open_loggers()
     world.greatest(0)  # Wait for ranks that are still decoding.
     with _quiet_lightning(), muted(not world.is_leader()), signals.handled(), torch.enable_grad():
         trainer = pl.Trainer(
@@ -36,7 +37,7 @@ def fit(job: Job, checkpoint: Path | None) -> None:
             val_check_interval=settings.val_steps(job.data.sampler.steps_per_epoch),
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,
-            callbacks=[Position(), *callbacks(job.config, job.folder)],
+            callbacks=[Position(), *callbacks(job.config, job.loggers)],
             default_root_dir=job.folder,
             logger=False,
             enable_checkpointing=False,

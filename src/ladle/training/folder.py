@@ -29,6 +29,7 @@ CONTENTS = (
     "checkpoints",
     "model",
     "media",
+    "report.html",
 )
 
 
@@ -93,7 +94,7 @@ def locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise LadleError(f"Cannot write in {folder}: {error.strerror}.") from error
     try:
-        for place in (folder, folder / "checkpoints", folder / "media"):
+        for place in (folder, folder / "checkpoints", *folder.glob("media/**/")):
             clear_partial(place)
         yield
     finally:

@@ -3,35 +3,44 @@
 import inspect
 import platform
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
 import pytorch_lightning as pl
 
+from ladle.callbacks.curves import Curves
 from ladle.callbacks.divergence import DivergenceGuard
 from ladle.callbacks.early_stopping import EarlyStopping
+from ladle.callbacks.gradient_norms import GradientNorms
+from ladle.callbacks.histograms import Histograms
 from ladle.callbacks.progress import Progress
 from ladle.callbacks.scalars import Scalars
+from ladle.callbacks.tiles import Tiles
 from ladle.console import log
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.interval import Interval
+from ladle.core.loggers import Loggers
 from ladle.core.module import TaskModule
 from ladle.data.modalities import spec_from_json
 from ladle.data.sources import existing
 from ladle.errors import LadleError, unknown
 from ladle.files import read_json, write_json
+from ladle.inference.folder import Card
+from ladle.inference.model import Model
 from ladle.inference.record import Record
-from ladle.report.sheet import save_sheet
+from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, build, check
 from ladle.tasks import class_in
+from ladle.training import world
 from ladle.training.checkpoints import Checkpoints
 from ladle.training.folder import write_config
 from ladle.training.overrides import Config
 from ladle.training.sections import TrainerSettings
 
-CALLBACKS = ("scalars", "early_stopping", "checkpoint")
 LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm")
 
 
@@ -46,7 +55,7 @@ class Job:
         """With `recorded`, the data has to be that of the run in this folder, and is split as it was there."""
         task, seed = config["task"]["name"], check("seed", config["seed"], Whole)
         build(TrainerSettings, "trainer", config["trainer"])
-        callbacks(config, Path())
+        callbacks(config, Loggers.of(config["logger"], Path()))
 
         settings = dict(config["data"])
         path = check("data.path", settings.pop("path"), str | None)
@@ -76,6 +85,26 @@ class Job:
     def trainer(self) -> TrainerSettings:
         return build(TrainerSettings, "trainer", self.config["trainer"])
 
+    @cached_property
+    def loggers(self) -> Loggers:
+        return Loggers.of(self.config["logger"] if world.is_leader() else {}, self.folder)
+
+    def open_loggers(self) -> None:
+        self.loggers.send(lambda logger: logger.open(self.config, self.module.monitors))
+
+    def close_loggers(self, finished: bool) -> None:
+        self.loggers.send(lambda logger: logger.close(finished))
+
+    def model(self, checkpoint: dict[str, Any]) -> Model:
+        """The model with a checkpoint's weights, as `ladle.load` would give it."""
+        self.module.load_state_dict(checkpoint["state_dict"])
+        task, reading = (
+            self.config["task"]["name"],
+            {key: self.config["data"][key] for key in ("name", "input", "label")},
+        )
+        card = Card(task, self.module.net.section, self.data.spec, {}, reading)
+        return class_in(task, "model", Model)(card, self.module.net.state_dict(), self.trainer.device_type)
+
     @property
     def total_steps(self) -> int:
         return self.trainer.total_steps(self.data.sampler.steps_per_epoch)
@@ -92,28 +121,41 @@ class Job:
                 section[key] = f"{interval.steps(factor)} epochs"
         log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
 
-    def write_records(self, requested: Config) -> None:
+    def write_records(self, requested: Config, overrides: Sequence[str] = ()) -> None:
         """`config.yaml` comes first and makes the folder a run. `run.json` comes last, and says that all are there."""
         data = self.data.dataset
         write_config(self.folder, self.config)
         if (self.folder / "run.json").exists():
             return
         Record.write(self.folder, data)
-        save_sheet(self.folder / "media" / "inputs.png", data.spec, data.inputs(data.sample("train", 64)))
+        for seen in sheets("inputs", "", data.spec, data.inputs(data.sample("train", 64))):
+            save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}
-        write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), "requested": requested})
+        asked = {
+            "overrides": list(overrides) or [f"recipe={self.config['recipe']}"],
+            "requested": requested,
+            "started": self.config,
+        }
+        write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), **asked})
 
 
-def callbacks(config: Config, folder: Path) -> list[pl.Callback]:
+def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
     """In the order in which they have to act: the guard before anything is recorded, and checkpoints last."""
+    kinds: dict[str, tuple[Any, ...]] = {
+        "scalars": (Scalars, loggers),
+        "histograms": (Histograms, loggers),
+        "gradient_norms": (GradientNorms, loggers),
+        "tiles": (Tiles, loggers),
+        "curves": (Curves, loggers),
+        "progress": (Progress,),
+        "early_stopping": (EarlyStopping,),
+        "checkpoint": (Checkpoints, loggers.folder),
+    }
     sections = config["callbacks"]
-    if foreign := sections.keys() - CALLBACKS:
-        raise unknown("callback", min(foreign), CALLBACKS)
+    if foreign := sections.keys() - kinds:
+        raise unknown("callback", min(foreign), kinds)
     return [
         DivergenceGuard(),
-        build(Scalars, "callbacks.scalars", sections["scalars"], folder),
-        Progress(),
-        build(EarlyStopping, "callbacks.early_stopping", sections["early_stopping"]),
-        build(Checkpoints, "callbacks.checkpoint", sections["checkpoint"], folder),
+        *(build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()),
     ]

@@ -58,7 +58,7 @@ def start(request: Request) -> Run:
         stack.enter_context(locked(folder))
         require_vacant(folder)
         job.config["run"]["dir"] = str(folder)
-        job.write_records(requested=config)
+        job.write_records(config, request.overrides)
         return Plan(folder), job
 
     return _carry_out(config, source, prepare)
@@ -132,6 +132,7 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
             return Run(plan.folder)
         job = job or Job.build(read_config(plan.folder), source, recorded=plan.folder)
         advice = f"To continue: {command('resume', nearby(plan.folder))}"
+        stack.callback(lambda: job.close_loggers(is_finished(plan.folder)))
         try:
             _train(job, source, plan.checkpoint)
             world.lead(lambda: finish(job))

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,13 @@ class Override:
     sign: str = ""  # Hydra's `+` or `++` to add a key, or `~` to remove one.
 
     def __str__(self) -> str:
-        return f"{self.sign}{self.key}={'null' if self.value is None else self.value}"
+        """As it would be typed."""
+        is_odd = (
+            isinstance(self.value, str)
+            and self.key not in TEXT_KEYS
+            and not re.fullmatch(r"[\w ./-]+", self.value, re.ASCII)
+        )
+        return f"{self.sign}{self.key}={'null' if self.value is None else repr(self.value) if is_odd else self.value}"
 
 
 def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:

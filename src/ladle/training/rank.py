@@ -29,7 +29,10 @@ def main(private: Path) -> None:
         with muted():  # The parent has said it all.
             job = Job.build(read_config(folder), source, recorded=folder)
         world.join(job.trainer)
-        fit(job, checkpoint)
+        try:
+            fit(job, checkpoint)
+        finally:
+            job.close_loggers(finished=sys.exception() is None)
     except (Exception, Stopped) as error:
         expected = isinstance(error, LadleError | Stopped)
         with writing(private / f"error-{rank}") as file:

@@ -59,7 +59,10 @@ def _any_config(jobs: list[list[Override]]) -> Config:
 
 def _attempt(job: list[Override], folder: Path, label: str) -> Outcome:
     try:
-        start(compose([*job, Override("run.dir", str(folder))]))
+        request = compose([*job, Override("run.dir", str(folder))])
+        if wandb := request.config["logger"].get("wandb"):
+            wandb["group"] = wandb["group"] or "/".join(folder.parts[-3:-1])
+        start(request)
     except Exception as error:
         agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
         if world.size() > 1 and not agreed:

@@ -1,14 +1,12 @@
 """Data with or without labels. A label that no training item has marks an anomaly."""
 
-import numpy as np
-
 from ladle.core.datamodule import TaskDataModule
 from ladle.data.dataset import Dataset
-from ladle.tasks.autoencoder.scores import normal_labels
+from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
 
 
 class AutoencoderDataModule(TaskDataModule):
     def split(self, data: Dataset) -> Dataset:
         # They would raise the threshold, and favour the checkpoint that reconstructs anomalies best.
-        anomalous = (data.splits == "val") & ~np.isin(data.labels, [*normal_labels(data), ""])
+        anomalous = (data.splits == "val") & is_anomalous(data.labels, normal_labels(data))
         return super().split(data.without(anomalous, "in the validation split whose class is not trained on"))

@@ -12,6 +12,8 @@ from ladle.data.spec import Spec
 from ladle.errors import LadleError
 from ladle.inference.model import Scores
 from ladle.nets.feature_spaces import InceptionSpace
+from ladle.report.figures import Sheet
+from ladle.report.sheet import sheets
 from ladle.settings import Fraction, NonNegative, Section, Share, choose
 from ladle.tasks.autoencoder.net import AutoencoderNet, kl_divergence
 from ladle.tasks.autoencoder.scores import code_scores
@@ -64,31 +66,51 @@ class AutoencoderModule(TaskModule):
     def losses(self, batch: Batch) -> Losses:
         warm = min(1.0, self.global_step / max(1.0, self.kl_warmup * self.total_steps))
         terms = self.terms(self.augmented(batch["input"]), self.beta * warm)
-        return {name: values.mean() for name, values in terms.items()}
+        return {name: values.mean() if values.ndim == 1 else values for name, values in terms.items()}
 
     def terms(self, clean: Tensor, beta: float) -> Losses:
         """For each item. The loss is per value, so `beta` 1 with `loss=bce` is the ELBO over the number of values."""
-        seen = clean + self.noise * self.net.unit * torch.randn_like(clean) if self.noise else clean
+        seen = self.corrupted(clean)
         codes, log_variance = self.net.posterior(seen)
-        if not self.net.variational:
-            return {"loss": self.mismatch(codes, clean)}
-        mismatch = self.mismatch(codes + (log_variance / 2).exp() * torch.randn_like(codes), clean)
-        kl = kl_divergence(codes, log_variance)
-        return {"loss": mismatch + beta * kl / math.prod(self.spec.shape), "reconstruction": mismatch, "kl": kl}
-
-    def mismatch(self, codes: Tensor, clean: Tensor) -> Tensor:
-        logits = self.net.decoder.logits(codes).float()
+        drawn = codes + (log_variance / 2).exp() * torch.randn_like(codes) if self.net.variational else codes
+        logits = self.net.decoder.logits(drawn).float()
+        output = self.net.decoder.finish(logits)
         if self.distance is None:
-            losses = F.binary_cross_entropy_with_logits(logits, clean.clamp(0, 1), reduction="none")
+            mismatch = F.binary_cross_entropy_with_logits(logits, clean.clamp(0, 1), reduction="none")
         else:
-            losses = self.distance((self.net.decoder.finish(logits) - clean) / self.net.unit)
-        return losses.flatten(1).mean(dim=1)
+            mismatch = self.distance((output - clean) / self.net.unit)
+        terms = {
+            "loss": mismatch.flatten(1).mean(dim=1),
+            "input": seen,
+            "code": codes,
+            "output": output,
+            "target": clean,
+        }
+        if self.net.variational:
+            kl = kl_divergence(codes, log_variance)
+            terms |= {
+                "loss": terms["loss"] + beta * kl / math.prod(self.spec.shape),
+                "reconstruction": terms["loss"],
+                "kl": kl,
+            }
+        return terms
+
+    def corrupted(self, clean: Tensor) -> Tensor:
+        return clean + self.noise * self.net.unit * torch.randn_like(clean) if self.noise else clean
+
+    def pictures(self) -> list[Sheet]:
+        """A row each of inputs, outputs and targets."""
+        clean = self.data.dataset.inputs(self.data.dataset.sample("val", 16), self.device)
+        seen = self.corrupted(clean)
+        return sheets(
+            "reconstructions", "Reconstructions", self.spec, torch.cat([seen, self.net(seen), clean]), len(clean)
+        )
 
     def outputs(self, batch: Batch) -> Batch:
         inputs = batch["input"]
         terms = self.terms(inputs, self.beta)
         mse = terms["loss"] if self.default_monitor == "mse" else self.net.score(inputs)
-        return {**terms, "mse": mse, **({"code": self.net.embed(inputs)} if self.net.variational else {})}
+        return {"mse": mse, **{name: terms[name] for name in ("loss", "code", "kl") if name in terms}}
 
     def scores(self, outputs: Batch) -> Scores:
         scores = {name: outputs[name].double().mean().item() for name in ("mse", "loss")}

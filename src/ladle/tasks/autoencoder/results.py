@@ -8,18 +8,23 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
+from ladle.data.items import Array
 from ladle.data.pca import Pca
 from ladle.inference.judge import doubts
-from ladle.report.sheet import save_sheet
+from ladle.inference.model import Scores
+from ladle.report import intervals
+from ladle.report.figures import Figure
 from ladle.report.summary import Summary
+from ladle.tasks.autoencoder.figures import figures_from
 from ladle.tasks.autoencoder.model import AutoencoderModel
 from ladle.tasks.autoencoder.module import AutoencoderModule
-from ladle.tasks.autoencoder.scores import alarm_threshold, error_scores, normal_labels
+from ladle.tasks.autoencoder.scores import alarm_threshold, error_scores, is_anomalous, normal_labels
 
-SHOWN = 12
+TRAIN_SAMPLE = 500
+OVERFIT_RATIO = 0.6
 
 
-def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> dict[str, Any]:
+def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
     data, rate = module.data.dataset, module.false_alarm_rate
     val, test, normal = data.rows("val"), data.rows("test"), normal_labels(data)
     if (len(val) + 1) * rate < 1:
@@ -38,33 +43,41 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> d
         return torch.cat([chunk.flatten(1).mean(dim=1) for chunk in squares])
 
     baseline = error_scores(pca_errors(test), data.labels[test], normal, alarm_threshold(pca_errors(val), rate))
-    results: dict[str, Any] = {"test": model.scores(data, "test"), "baseline": {"name": "pca", **baseline}}
-    shown = data.inputs(data.sample("test", 4 * SHOWN))
-    rows = [
-        row
-        for part in shown.split(SHOWN)
-        for row in (part, model.apply(model.net, part))
-        if len(part) == len(shown[:SHOWN])
-    ]
-    save_sheet(run / "media" / "reconstructions.png", data.spec, torch.cat(rows), len(rows[0]))
+    errors, scores = model.on_rows(model.net.score, data, test).numpy(), model.scores(data, "test")
+    results: dict[str, Any] = {
+        "test": scores,
+        "interval": _interval(errors, is_anomalous(data.labels[test], normal), scores),
+        "baseline": {"name": "pca", **baseline},
+        "train": {"mse": model.on_rows(model.net.score, data, data.sample("train", TRAIN_SAMPLE)).mean().item()},
+    }
     if model.net.variational:
         judge = model.judge(data, "test")
         results["baseline"] |= judge.scores(pca.samples)
         results["real"] = judge.reference()
-        save_sheet(run / "media" / "samples.png", data.spec, torch.cat(list(model.like(data, "test", 100))))
-    return results
+    return results, figures_from(errors, model, data, "test")
 
 
-def summary(results: dict[str, Any], module: AutoencoderModule) -> Summary:
-    test, variational = results["test"], module.net.variational
-    columns = {"model": test, f"PCA, {module.net.code_size} numbers": results["baseline"]}
+def _interval(errors: Array, anomalous: Array, scores: Scores) -> dict[str, Any]:
+    if "roc_auc" in scores:  # An AUC is at most as uncertain as a share of the smaller side's items.
+        return intervals.named(
+            "roc_auc", intervals.of_share(scores["roc_auc"], min(anomalous.sum(), (~anomalous).sum()))
+        )
+    return intervals.named("mse", intervals.by_bootstrap(lambda chosen: errors[chosen].mean(), len(errors)))
+
+
+def summary(results: dict[str, Any]) -> Summary:
+    test, variational, trained = results["test"], "real" in results, results["train"]["mse"]
+    columns = {"model": test, "PCA": results["baseline"]}
+    overfitted = [f"The model has overfitted: its mse is only {trained:.3g} on training items. Add data."]
     rows = {"mse": ".4g", "roc_auc": ".3f", "detection_rate": ".1%", "false_alarm_rate": ".1%"}
     rows |= {"kl": ".1f", "active_units": ".0f", "frechet": ".4g", "fid": ".1f", "precision": ".2f", "recall": ".2f"}
     commands = [("reconstruct", "INPUT", "-o", "OUT"), ("score", "INPUT"), ("embed", "INPUT", "-o", "codes.npz")]
     return Summary(
         columns | ({"real items": results["real"]} if variational else {}),
         rows,
-        notes=doubts(test, results["real"]) if variational else [],
+        notes=["PCA has the same code size."],
+        doubts=overfitted * (trained < OVERFIT_RATIO * results["val"]["mse"])
+        + (doubts(test, results["real"]) if variational else []),
         headline=("roc_auc", 1) if "roc_auc" in test else ("mse", -1),
         commands=[*commands, *[("sample", "-n", "64", "-o", "OUT")] * variational],
     )

@@ -21,6 +21,10 @@ def normal_labels(data: Dataset) -> list[str]:
     return list(NORMAL_NAMES) if labels == [""] else labels
 
 
+def is_anomalous(labels: Array, normal: Collection[str]) -> Array:
+    return ~np.isin(labels, [*normal, ""])
+
+
 def alarm_threshold(errors: Tensor, rate: float) -> float:
     """The error that a new item like these exceeds with a chance of `rate` at most, or else the greatest."""
     return errors.kthvalue(min(len(errors), math.ceil((len(errors) + 1) * (1 - rate)))).values.item()
@@ -30,7 +34,7 @@ def error_scores(errors: Tensor, labels: Array, normal: Collection[str], thresho
     from torchmetrics.functional.classification import binary_auroc
 
     scores = {"mse": errors.double().mean().item()}
-    anomalous = torch.from_numpy(~np.isin(labels, [*normal, ""]))
+    anomalous = torch.from_numpy(is_anomalous(labels, normal))
     if anomalous.any() and not anomalous.all():
         scores["roc_auc"] = binary_auroc(errors.unique(return_inverse=True)[1] / len(errors), anomalous).item()
         scores["detection_rate"] = (errors[anomalous] > threshold).double().mean().item()

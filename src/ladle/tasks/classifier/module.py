@@ -9,8 +9,10 @@ from ladle.data.batches import Batch
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
 from ladle.inference.model import Scores
+from ladle.report.figures import Figure
 from ladle.settings import Fraction, Section
 from ladle.tasks.classifier.data import ClassifierDataModule
+from ladle.tasks.classifier.figures import answers_table
 from ladle.tasks.classifier.net import ClassifierNet
 from ladle.tasks.classifier.scores import classifier_scores
 
@@ -60,14 +62,18 @@ class ClassifierModule(TaskModule):
     def losses(self, batch: Batch) -> Losses:
         targets, weights = batch["target"], self.class_weights[batch["target"]]
         if "features" in batch:
-            logits = self.net.head(batch["features"])
+            logits = self.net.head(inputs := batch["features"])
         else:
             inputs, targets = self.augment.mix(self.augmented(batch["input"]), targets, len(self.spec.classes))
             logits = self.net(inputs)
             if targets.ndim == 2:
                 weights = targets @ self.class_weights
         losses = F.cross_entropy(logits, targets, label_smoothing=self.label_smoothing, reduction="none")
-        return {"loss": (weights * losses).mean()}
+        return {"loss": (weights * losses).mean(), "input": inputs, "output": logits, "target": targets}
+
+    def pictures(self) -> list[Figure]:
+        data, rows = self.data.dataset, self.data.dataset.sample("val", 16)
+        return [answers_table("answers", "Answers", self.net(data.inputs(rows, self.device)), data, rows)]
 
     def outputs(self, batch: Batch) -> Batch:
         return {"logits": self.net.head(batch["features"]) if "features" in batch else self.net(batch["input"])}

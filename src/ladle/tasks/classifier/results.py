@@ -3,36 +3,61 @@
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from ladle.report import intervals
+from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.classifier.baseline import linear_baseline
+from ladle.tasks.classifier.figures import figures_from
 from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.module import ClassifierModule
+from ladle.tasks.classifier.scores import classifier_scores
+
+TRAIN_SAMPLE = 200
+OVERFIT_GAP = 0.1
 
 
-def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> dict[str, Any]:
+def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
     data, dataset = module.data, module.data.dataset
-    test = model.scores(dataset, "test")
+    rows, seen = dataset.rows("test"), dataset.sample("train", TRAIN_SAMPLE)
+    logits = model.on_rows(model.net, dataset, rows)
+    test = classifier_scores(logits, torch.from_numpy(dataset.targets[rows]), model.classes)
+    counts = [each["count"] for each in test["per_class"].values()]
+    # A mean of recalls is as uncertain as a share of this many items.
+    key, count = (
+        ("balanced_accuracy", len(counts) ** 2 / sum(1 / n for n in counts))
+        if data.is_imbalanced
+        else ("accuracy", len(rows))
+    )
     commonest = model.classes[data.class_counts.argmax()]
     hits = test["per_class"].get(commonest, {"count": 0})["count"]
-    majority = {
-        "class": commonest,
-        "accuracy": hits / len(dataset.rows("test")),
-        "balanced_accuracy": bool(hits) / len(test["per_class"]),
+    right = model.on_rows(model.net, dataset, seen).argmax(dim=1).numpy() == dataset.targets[seen]
+    results = {
+        "test": test,
+        "interval": intervals.named(key, intervals.of_share(test[key], count)),
+        "baseline": {"name": "linear", **linear_baseline(dataset, balanced=data.balance != "none")},
+        "majority": {"class": commonest, "accuracy": hits / len(rows), "balanced_accuracy": bool(hits) / len(counts)},
+        "train": {"accuracy": float(right.mean())},
     }
-    baseline = linear_baseline(dataset, balanced=data.balance != "none")
-    return {"test": test, "baseline": {"name": "linear", **baseline}, "majority": majority}
+    return results, figures_from(logits, dataset, rows)
 
 
-def summary(results: dict[str, Any], module: ClassifierModule) -> Summary:
-    test, data = results["test"], module.data
+def summary(results: dict[str, Any]) -> Summary:
+    test, key, trained = results["test"], results["interval"]["score"], results["train"]["accuracy"]
     columns = {"model": test, "linear baseline": results["baseline"]}
-    if data.is_imbalanced:
+    if key == "balanced_accuracy":
         columns[f"always '{results['majority']['class']}'"] = results["majority"]
     worst = test["per_class"][test["worst_class"]]
+    overfitted = trained > max(
+        test["accuracy"] + OVERFIT_GAP, intervals.of_share(test["accuracy"], results["counts"]["test"])[1]
+    )
     return Summary(
         columns,
         rows={"accuracy": ".1%", "balanced_accuracy": ".1%", "macro_f1": ".3f", "roc_auc": ".3f"},
         notes=[f"Worst class: '{test['worst_class']}', with {worst['recall']:.1%} of {worst['count']:,} found."],
-        headline=("balanced_accuracy" if data.is_imbalanced else "accuracy", 1),
+        headline=(key, 1),
         commands=[("predict", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")],
+        doubts=[f"The model has overfitted: it gets {trained:.0%} of training items right. Add data or augmentation."]
+        * overfitted,
     )

@@ -16,6 +16,8 @@ from ladle.inference.generative import noise
 from ladle.inference.model import Scores
 from ladle.inference.quality import SAMPLES, quality
 from ladle.nets.feature_spaces import InceptionSpace, feature_space
+from ladle.report.figures import Sheet
+from ladle.report.sheet import sheets
 from ladle.settings import Fraction, Positive, Section
 from ladle.tasks.gan.data import GanDataModule
 from ladle.tasks.gan.net import GanNet
@@ -23,6 +25,7 @@ from ladle.tasks.gan.objectives import read_objective
 
 GENERATOR, CRITIC = 0, 1
 LEAST_PER_CLASS = 10
+PROGRESS_TILES = 16
 
 
 class GanModule(TaskModule):
@@ -67,7 +70,10 @@ class GanModule(TaskModule):
         return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def configure_optimizers(self) -> Any:
-        return [self.optim.create(self.generator), self.optim.create(self.net.discriminator, self.critic_lr_scale)]
+        return [
+            self.optim.create(self.generator),
+            self.optim.create(self.net.discriminator, self.critic_lr_scale, "critic_"),
+        ]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         for turn in range(1, self.objective.critic_steps + 1):
@@ -91,9 +97,9 @@ class GanModule(TaskModule):
 
     def generator_losses(self, batch: Batch) -> Losses:
         critic, targets = self.net.discriminator, batch["target"]
-        fake = critic(self.augmented(self.fakes(targets)), targets)
+        fake = critic(seen := self.augmented(made := self.fakes(targets)), targets)
         real = critic(self.augmented(batch["input"]), targets) if self.objective.generator_sees_real else fake
-        return {"loss": self.objective.generator(real, fake)}
+        return {"loss": self.objective.generator(real, fake), "output": made, "critic_input": seen, "verdict": fake}
 
     def fakes(self, targets: Tensor) -> Tensor:
         return self.generator(torch.randn(len(targets), self.net.code_size, device=self.device), targets).float()
@@ -108,6 +114,11 @@ class GanModule(TaskModule):
         decay = min(self.ema, self.global_step / (self.global_step + 9))  # So the first weights are soon forgotten.
         torch._foreach_lerp_(list(self.net.generator.parameters()), list(self.generator.parameters()), 1 - decay)
         torch._foreach_copy_(list(self.net.generator.buffers()), list(self.generator.buffers()))
+
+    def pictures(self) -> list[Sheet]:
+        codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)
+        targets = torch.arange(PROGRESS_TILES, device=self.device) % max(1, len(self.net.conditions))
+        return sheets("samples", "Samples from fixed noise", self.spec, self.net.decode(codes, targets), PROGRESS_TILES)
 
     def outputs(self, batch: Batch) -> Batch:
         return {"features": self.space(batch["input"])}

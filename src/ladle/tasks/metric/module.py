@@ -1,5 +1,6 @@
 """Train an embedding."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,8 +10,10 @@ from ladle.data.batches import Batch
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
 from ladle.inference.model import Scores
+from ladle.report.figures import Figure
 from ladle.settings import Section
 from ladle.tasks.metric.data import MetricDataModule
+from ladle.tasks.metric.figures import pairs_table
 from ladle.tasks.metric.losses import PairLoss, build_loss
 from ladle.tasks.metric.net import MetricNet
 
@@ -77,7 +80,17 @@ class MetricModule(TaskModule):
             embeddings = self.net(self.augmented(torch.cat([batch["input"]] * 2)))
             who = torch.arange(len(who), device=self.device).repeat(2)
         with torch.autocast(self.device.type, enabled=False):  # Half precision is too coarse for margins.
-            return {"loss": self.loss(embeddings, who)}
+            return {"loss": self.loss(embeddings, who), "output": embeddings, "target": who}
+
+    def pictures(self) -> list[Figure]:
+        """The hardest of a few validation pairs."""
+        trial = self.trials["val"]
+        pairs = trial.pairs.where(np.unique(np.linspace(0, len(trial.pairs.same) - 1, 32).astype(int)))
+        a, b = (self.net(trial.data.inputs(trial.rows[at % len(trial.rows)], self.device)) for at in (pairs.a, pairs.b))
+        similarity = (a * b).sum(dim=1).cpu().numpy()
+        kinds = np.flatnonzero(pairs.same), np.flatnonzero(~pairs.same)
+        hard = np.append(kinds[0][similarity[kinds[0]].argsort()[:4]], kinds[1][similarity[kinds[1]].argsort()[-4:]])
+        return [pairs_table("hardest_pairs", "The hardest pairs", trial, pairs.where(hard), similarity[hard])]
 
     def outputs(self, batch: Batch) -> Batch:
         return {

@@ -6,12 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from ladle.data.pca import Pca
+from ladle.data.samplers import by_class
 from ladle.inference.model import Scores
+from ladle.report import intervals
+from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.metric.calibration import Calibration
+from ladle.tasks.metric.figures import figures_from
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.module import MetricModule
 from ladle.tasks.metric.net import MetricNet
@@ -19,10 +24,12 @@ from ladle.tasks.metric.pair_files import write_pairs
 from ladle.tasks.metric.scores import best_threshold, similarities, verification_scores
 from ladle.tasks.metric.trial import Trial
 
+TRAIN_SAMPLE = 200
+OVERFIT_GAP = 0.1
 COMPONENTS = (16, 32, 64, 128, 256)
 
 
-def conclude(model: MetricModel, module: MetricModule, run: Path) -> dict[str, Any]:
+def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
     val, test, settings = module.trials["val"], module.trials["test"], module.data.settings
     embed = partial(model.apply, model.net.embed)
     calibration = Calibration.of(val, val.embed(embed))
@@ -32,14 +39,36 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> dict[str, A
     if not test.has_views:
         write_pairs(run / "pairs.csv", test.pairs, [test.data.index.names[row] for row in test.rows])
 
+    embeddings = test.embed(embed)
+    scores = test.scores(embeddings, calibration.threshold)
     results = {
-        "test": test.scores(test.embed(embed), calibration.threshold),
+        "test": scores,
+        "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
+        "train": {"roc_auc": _on_training_identities(embed, module)},
+        "labelled": not test.has_views,
         "baseline": {"name": "eigenfaces", **_scores_of(_eigenfaces(val), val, test)},
     }
     if getattr(module.net.encoder.body, "pretrained", False):
         backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
         results["pretrained"] = _scores_of(partial(model.apply, backbone), val, test)
-    return results
+    return results, figures_from(similarities(embeddings, test.pairs), test, calibration.threshold)
+
+
+def _on_training_identities(embed: Callable[[Tensor], Tensor], module: MetricModule) -> float:
+    data, rows = module.data.dataset, module.data.dataset.sample("train", TRAIN_SAMPLE)
+    if module.spec.classes:
+        people = [
+            own
+            for own in by_class(data.rows("train"), data.targets)
+            if len({data.store.hashes[r] for r in own[:4]}) > 1
+        ]
+        rows = np.concatenate(
+            [own[:4] for own in people[: TRAIN_SAMPLE // 4]] if len(people) > 1 else [data.rows("train")]
+        )
+    trial = Trial.of(
+        replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", None, 0
+    )
+    return verification_scores(similarities(trial.embed(embed), trial.pairs), trial.pairs, None)["roc_auc"]
 
 
 def _scores_of(embed: Callable[[Tensor], Tensor], val: Trial, test: Trial) -> Scores:
@@ -60,16 +89,19 @@ def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
     return max((partial(whitened, count) for count in COMPONENTS), key=auc)
 
 
-def summary(results: dict[str, Any], module: MetricModule) -> Summary:
+def summary(results: dict[str, Any]) -> Summary:
     test, columns = results["test"], {"model": results["test"], "eigenfaces": results["baseline"]}
     if "pretrained" in results:
         columns["before training"] = results["pretrained"]
     shares = ("accuracy", "accuracy_10fold", "eer", *(key for key in test if key.startswith("tar_")), "recall_at_1")
-    of_what = "items with changed views of themselves" if module.trials["test"].has_views else "unseen identities"
+    of_what = "unseen identities" if results["labelled"] else "items with changed views of themselves"
+    trained = results["train"]["roc_auc"]
+    overfitted = f"The model has overfitted: its ROC AUC is {trained:.2f} on what it trained on. Add identities."
     return Summary(
         columns,
         rows={**dict.fromkeys(shares, ".1%"), "roc_auc": ".3f", "map": ".3f"},
         notes=[f"From {test['pairs']:,} pairs of {of_what}. The folds spread by {test['accuracy_10fold_std']:.1%}."],
+        doubts=[overfitted] * (trained > test["roc_auc"] + OVERFIT_GAP),
         headline=("accuracy_10fold", 1),
         commands=[
             ("verify", "INPUT", "INPUT"),

@@ -1,0 +1,2 @@
+# Only the files in the run folder, which are always written.
+{}

@@ -1,0 +1,42 @@
+"""The curves so far, as `media/curves.png`, and inline in a notebook."""
+
+import sys
+from typing import Any
+
+import pytorch_lightning as pl
+from torch import Tensor
+
+from ladle.callbacks.scalars import Scalars
+from ladle.callbacks.watcher import Watcher
+from ladle.core.loggers import Loggers
+from ladle.report.charts import png
+from ladle.report.curves import curves
+from ladle.report.sheet import save_png
+
+
+class Curves(Watcher):
+    """It draws the history that the Trainer's `Scalars` keeps."""
+
+    def __init__(self, loggers: Loggers | None = None, *, every: str | None = "0.5 minutes") -> None:
+        super().__init__(loggers, "curves", every, clock=True)
+        self._display: Any = None
+
+    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
+        if trainer.global_step != module.total_steps:  # The last drawing waits for the last validation.
+            self._draw(trainer, module)
+
+    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if self.every is not None and trainer.is_global_zero:
+            self._draw(trainer, module)
+
+    def _draw(self, trainer: Any, module: Any) -> None:
+        history = next((callback.rows for callback in trainer.callbacks if isinstance(callback, Scalars)), [])
+        if not history:
+            return
+        image = png(curves(history, module.monitor))
+        save_png(self.loggers.folder / "media" / "curves.png", image)
+        ipython = sys.modules.get("IPython")
+        if self._display is not None:
+            self._display.update(image)
+        elif ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
+            self._display = ipython.display.display(image, display_id=True)

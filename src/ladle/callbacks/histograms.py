@@ -1,0 +1,33 @@
+"""Histograms of weights and gradients, and of whatever a step returns."""
+
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+from torch import Tensor
+
+from ladle.callbacks.watcher import Watcher
+from ladle.core.loggers import Loggers
+from ladle.settings import Count
+
+
+class Histograms(Watcher):
+    def __init__(
+        self,
+        loggers: Loggers | None = None,
+        *,
+        every: str | None = "500 steps",
+        bins: Count = 64,
+        keys: list[str] | None = None,
+    ) -> None:
+        super().__init__(loggers, "histograms", every, clock=True)
+        self.bins, self.keys = bins, keys or []
+
+    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
+        tensors = {f"step/{key}": self.returned(outputs, key) for key in self.keys}
+        for name, weight in module.named_parameters():
+            if weight.grad is not None:
+                tensors |= {f"weights/{name}": weight, f"gradients/{name}": weight.grad}
+        values = {name: tensor[tensor.isfinite()].cpu().double().numpy() for name, tensor in tensors.items()}
+        histograms = {name: np.histogram(array, self.bins) for name, array in values.items()}
+        self.loggers.send(lambda logger: logger.histograms(trainer.global_step, histograms))

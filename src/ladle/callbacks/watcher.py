@@ -1,0 +1,45 @@
+"""The base of the callbacks that look at a training without changing it."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+
+from ladle.core.interval import Interval
+from ladle.core.loggers import Loggers
+from ladle.errors import unknown
+
+
+class Watcher(pl.Callback):
+    """Calls `look` on rank 0, as often as `every` says and after the last step. With `every` None it is off.
+
+    Without `loggers`, what it shows goes to the Trainer's root folder.
+    """
+
+    def __init__(self, loggers: Loggers | None, name: str, every: str | None, clock: bool = False) -> None:
+        self.name, self._loggers = name, loggers
+        self.every = None if every is None else Interval.parse(f"callbacks.{name}.every", every, clock)
+        self._looked_at = time.monotonic()
+
+    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, torch.Tensor]) -> None:
+        raise NotImplementedError
+
+    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
+        self._looked_at = time.monotonic()
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if self.every is None or not trainer.is_global_zero:
+            return
+        step, waited = trainer.global_step, time.monotonic() - self._looked_at
+        if step == module.total_steps or self.every.due(step, int(trainer.num_training_batches), waited):
+            with torch.no_grad():
+                self.look(trainer, module, outputs)
+            self._looked_at = time.monotonic()
+
+    def returned(self, outputs: dict[str, torch.Tensor], key: str) -> torch.Tensor:
+        if key not in outputs:
+            raise unknown(f"callbacks.{self.name}.keys entry", key, outputs)
+        return outputs[key]

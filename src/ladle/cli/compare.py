@@ -1,0 +1,28 @@
+"""Compare runs: their scores, the settings that differ, and their curves.
+
+Runs that differ only in their seed are also given as a mean and a spread.
+"""
+
+import argparse
+from pathlib import Path
+
+from ladle.console import log
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", metavar="RUN", nargs="+", type=Path, help="run folders, or folders that hold runs")
+    about_page = "the page with the overlaid curves (default: %(default)s)"
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, default=Path("compare.html"), help=about_page)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ladle.report.page import cell, write_page
+    from ladle.report.summary import table
+    from ladle.training.comparing import compare
+
+    comparison = compare(args.runs)
+    for warning in comparison.warnings:
+        log.warning(warning)
+    print("\n\n".join(table([one.columns, *([*map(cell, row)] for row in one.rows)]) for one in comparison.tables))
+    write_page(args.output, "compare.html", title="Comparison", subtitle="", **vars(comparison))
+    log.info(f"The curves are in {args.output}")

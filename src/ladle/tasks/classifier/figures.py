@@ -1,0 +1,74 @@
+"""Where a classifier goes wrong."""
+
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from ladle.data.dataset import Dataset
+from ladle.data.items import Array
+from ladle.report.figures import Chart, Confusion, Figure, Series, Table
+from ladle.report.sheet import pictures
+from ladle.tasks.classifier.model import ClassifierModel
+
+MOST_CLASSES = 100
+MOST_MISTAKES = 24
+BINS = 10
+
+
+def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> list[Figure]:
+    return figures_from(model.on_rows(model.net, data, data.rows(split)), data, data.rows(split))
+
+
+def figures_from(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
+    confidence, answers = (part.numpy() for part in logits.softmax(dim=1).max(dim=1))
+    truth, classes = data.targets[rows], data.spec.classes
+    wrong = np.flatnonzero(answers != truth)
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
+    return [
+        _per_class(truth, answers, classes),
+        _calibration(confidence, answers == truth),
+        _confusion(truth, answers, classes),
+        answers_table("mistakes", "The most confident mistakes", logits[worst], data, rows[worst]),
+    ]
+
+
+def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Array) -> Table:
+    confidence, answers = (part.tolist() for part in logits.float().softmax(dim=1).max(dim=1))
+    cells = [
+        (data.index.labels[row], data.spec.classes[answer], sure, data.index.names[row])
+        for row, answer, sure in zip(rows, answers, confidence, strict=True)
+    ]
+    return Table(name, title, ("true", "answer", "confidence", "input"), cells, pictures(data.spec, data.inputs(rows)))
+
+
+def _per_class(truth: Array, answers: Array, classes: tuple[str, ...]) -> Table:
+    rows = []
+    for target in np.unique(truth):
+        given = answers[truth == target]
+        hits, others = int((given == target).sum()), given[given != target]
+        mistaken_for = classes[np.bincount(others).argmax()] if len(others) else ""
+        precision = hits / max(1, int((answers == target).sum()))
+        rows.append((classes[target], hits / len(given), precision, len(given), mistaken_for))
+    columns = "class", "recall", "precision", "items", "most taken for"
+    return Table("per_class", "Each class", columns, sorted(rows, key=lambda row: row[1]), note="The worst first.")
+
+
+def _calibration(confidence: Array, right: Array) -> Chart:
+    """In bins of equally many items, since a bin of two says nothing."""
+    bins = np.array_split(np.argsort(confidence), int(np.clip(len(right) // 30, 1, BINS)))
+    sure, hits = (np.array([values[chosen].mean() for chosen in bins]) for values in (confidence, right))
+    least = min(sure.min(), hits.min())
+    series = [Series("model", sure, hits, "marked"), Series("calibrated", [least, 1], [least, 1], "guide")]
+    note = f"On average, confidence is {np.abs(sure - hits).mean():.1%} away from accuracy."
+    return Chart("calibration", "Calibration", ("confidence", "accuracy"), series, note=note)
+
+
+def _confusion(truth: Array, answers: Array, classes: tuple[str, ...]) -> Confusion:
+    involved = np.bincount(np.append(truth[truth != answers], answers[truth != answers]), minlength=len(classes))
+    kept = np.sort(np.argsort(-involved, kind="stable")[:MOST_CLASSES])
+    inside, counts = np.isin(truth, kept) & np.isin(answers, kept), np.zeros((len(kept), len(kept)), np.int64)
+    np.add.at(counts, (np.searchsorted(kept, truth[inside]), np.searchsorted(kept, answers[inside])), 1)
+    note = "A row for each true class, and a column for each answer."
+    note += f" These are the {len(kept)} most confused classes." * (len(kept) < len(classes))
+    return Confusion("confusion", "Confusion matrix", [classes[place] for place in kept], counts, note=note)

@@ -1,0 +1,48 @@
+"""What a GAN makes."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ladle.data.dataset import Dataset
+from ladle.inference.generative import noise
+from ladle.report.figures import Figure, Sheet, Table
+from ladle.report.interpolation import interpolations
+from ladle.report.sheet import pictures
+from ladle.tasks.gan.model import GanModel
+
+MOST_CLASSES = 20
+MOST_STAGES = 6
+SHOWN = 12
+
+
+def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figure]:
+    samples = torch.cat(list(model.like(data, split, SHOWN)))
+    distances, rows = model.judge(data, split).nearest_train(samples)
+    cells = [(distance, data.index.names[row]) for distance, row in zip(distances.tolist(), rows.tolist(), strict=True)]
+    shown = pictures(data.spec, samples, data.inputs(rows.numpy()))
+    note = "Each sample, then the training item that is nearest to it."
+    nearest = Table("nearest", "Nearest training neighbours", ("distance", "input"), cells, shown, note=note)
+    if len(data.spec.shape) != 3:
+        return [nearest]
+    codes = next(noise(SHOWN, model.net.code_size, 1, SHOWN))
+    return [_samples(model), *_progress(run), *interpolations(model, codes), nearest]
+
+
+def _samples(model: GanModel) -> Figure:
+    if not (classes := model.net.conditions[:MOST_CLASSES]):
+        return Sheet("samples", "Samples", model.sample(64), 16)
+    images = [model.sample(6, label, seed=place) for place, label in enumerate(classes)]
+    return Table("samples", "Samples of each class", ("class",), [(label,) for label in classes], images)
+
+
+def _progress(run: Path) -> list[Figure]:
+    files = sorted((run / "media" / "val" / "samples").glob("step-*.png"))
+    if len(files) < 2:
+        return []
+    files = [files[place] for place in np.unique(np.linspace(0, len(files) - 1, MOST_STAGES).round().astype(int))]
+    strips = np.stack([np.asarray(Image.open(file).convert("RGB")) for file in files])
+    note = "The same noise, at steps " + ", ".join(str(int(file.stem.split("-")[1])) for file in files) + "."
+    return [Sheet("progress", "Progress", strips, 1, note=note)]
