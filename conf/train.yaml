@@ -16,3 +16,12 @@ seed: 0
 run:
   dir: null  # By default runs/<recipe>/<time>.
   resume: never  # auto: if run.dir holds this run, carry on with it.
+init:
+  path: null  # A run, a model, or a .safetensors, .pt or .npz file to start from.
+  blocks: null  # Only these, by pattern.
+
+# The user names what is in these. See docs/extending.md.
+losses: {}
+metrics: {}
+ramps: {}
+members: {}

@@ -1,6 +1,6 @@
 # ladle train recipe=autoencoder data.path=FOLDER
 about:
-  summary: Codes, reconstructions and anomaly scores for your own images or vectors.
+  summary: Codes, reconstructions and anomaly scores for your own images, sounds or vectors.
 
 defaults:
   - override /task: autoencoder
@@ -16,6 +16,14 @@ presets:
     net: {code_size: 32}
     optim: {lr: 0.005}
     trainer: {max_epochs: 10, min_steps: 500}
+  sounds:
+    suits: [sounds]
+    defaults:
+      - override /net: conv
+      - override /optim: muon
+    net: {code_size: 32}
+    optim: {lr: 0.005}
+    trainer: {max_epochs: 20, min_steps: 500}
   mlp:
     suits: [vectors]
     defaults:

@@ -1,6 +1,6 @@
 # ladle train recipe=classifier data.path=FOLDER
 about:
-  summary: Your own labelled images or vectors. Picks the net to suit them.
+  summary: Your own labelled images, sounds, texts or vectors. Picks the net to suit them.
 
 defaults:
   - override /task: classifier
@@ -28,6 +28,31 @@ presets:
       - override /schedule: linear
       - override /augment: light
     data: {batch_size: 128}
+    trainer: {max_epochs: 6, min_steps: 400}
+  sounds:
+    suits: [sounds]
+    defaults:
+      - override /net: small_conv
+      - override /optim: muon
+      - override /schedule: linear
+      - override /augment: sounds
+    optim: {lr: 0.004, weight_decay: 0.1}
+    trainer: {max_epochs: 15, min_steps: 400}
+  text_conv:
+    suits: [texts]
+    defaults:
+      - override /net: text_conv
+      - override /optim: adamw
+      - override /schedule: linear
+      - override /augment: typos
+    trainer: {max_epochs: 6, min_steps: 400}
+  text_rnn:
+    suits: [texts]
+    defaults:
+      - override /net: text_rnn
+      - override /optim: adamw
+      - override /schedule: linear
+      - override /augment: typos
     trainer: {max_epochs: 6, min_steps: 400}
   mlp:
     suits: [vectors]

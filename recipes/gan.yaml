@@ -1,6 +1,6 @@
 # ladle train recipe=gan data.path=FOLDER
 about:
-  summary: New images or vectors like your own, by class if they have labels.
+  summary: New images, sounds or vectors like your own, by class if they have labels.
 
 defaults:
   - override /task: gan
@@ -17,6 +17,15 @@ presets:
       - override /optim: muon
       - override /augment: gan
     data: {max_size: 48, fit: stretch, batch_size: 32}
+    objective: {penalty: 5.0}
+    optim: {lr: 0.01, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
+    trainer: {max_steps: 3000, val_every: 300 steps}
+  sounds:
+    suits: [sounds]
+    defaults:
+      - override /net: conv
+      - override /optim: muon
+    data: {batch_size: 32}
     objective: {penalty: 5.0}
     optim: {lr: 0.01, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
     trainer: {max_steps: 3000, val_every: 300 steps}

@@ -12,3 +12,8 @@ erase: 0.0  # The chance that a rectangle is blanked.
 noise: 0.0  # Gaussian, in standard deviations of the data.
 mixup: 0.0  # The alpha of the beta distribution. For classifiers.
 cutmix: 0.0  # Likewise.
+time_shift: 0.0  # Sounds: up to this share of the length.
+time_mask: 0.0  # Sounds: silence a stretch of up to this share.
+frequency_mask: 0.0  # Likewise, of the bands.
+typos: 0.0  # Text: the chance for each character.
+typo_kinds: null  # Some of [sound, shape, keyboard, swap, drop]. By default, all.

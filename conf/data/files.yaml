@@ -1,12 +1,30 @@
 name: null
-path: null
-input: null  # Which array holds the inputs, if its name is not a usual one.
-label: null  # Likewise for the labels. It may also be an .npy file.
+path: null  # A folder, an archive, a table or arrays.
+root: null  # Where a table's files are, if not beside it.
+input: null  # The column, array or key of the inputs, if its name is not a usual one. Several go with commas between.
+label: null  # Likewise for the labels. It may also be an .npy file, or none.
+target: null  # Likewise for masks or target images, or their folder. auto goes by the usual names.
+group: null  # A column, subfolder, a regular expression on the file name, or none. A group stays in one split.
+force_labels: false  # Take each value as a class, even if they look continuous or like several.
+filter:
+  classes: null  # Keep only these.
+  exclude: null
+  min_count: null  # Drop the classes with fewer items.
+  max_count: null  # Keep this many of each class, in each given split.
+  keep: null  # The _target_ of a function of (name, label).
+dataset: null  # The _target_ of a torch Dataset.
+select: null  # The _target_ of a function on each of its items.
+extras: null  # Further keys of its items, to carry in the batch.
+preprocess: null  # The _target_ of a function on a batch of inputs. It travels with the model.
+encoder: null  # A run or a model whose embeddings are to be the data.
 batch_size: 64  # The items of one step, over all devices and micro-batches.
 size: null  # N or HxW. By default the images' own size, up to max_size.
 max_size: 64  # Larger images keep their shape, at the area of a square with this side.
 fit: pad  # pad, stretch or crop: for images whose shape is not the net's.
 crop: null  # Keep only the centre: N or HxW source pixels, or a share of each side.
+length: null  # Seconds of a sound, or characters of a text. By default what 99% fit in, up to 5 or 512.
+rate: null  # Of sounds, in Hz. By default their own, up to 16,000.
 val_fraction: 0.1  # For splits that the data does not give.
 test_fraction: 0.15
 split_seed: 0
+splits: null  # An earlier run, whose items keep their splits.

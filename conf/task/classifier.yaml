@@ -5,3 +5,8 @@ task:
   label_smoothing: 0.0
 data:
   balance: auto  # none, sampling or weights. auto is sampling past 5:1 imbalance.
+
+teacher:
+  path: null  # A trained classifier to distil.
+  weight: null  # Its share of the loss. By default half.
+  temperature: 4.0

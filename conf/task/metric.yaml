@@ -9,5 +9,4 @@ net:
   embedding_size: 128
 data:
   pairs: null  # A file of test pairs. By default they are drawn from the held-out identities.
-  group: null  # subfolder, or a regular expression that finds an image's group in its file name.
   per_identity: null  # Items of each identity in a batch. By default 4 for pair losses, and otherwise a plain shuffle.

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from ladle.callbacks.histograms import Histograms as Histograms
     from ladle.callbacks.scalars import Scalars as Scalars
     from ladle.callbacks.tiles import Tiles as Tiles
+    from ladle.core.datamodule import TaskDataModule as TaskDataModule
+    from ladle.core.module import TaskModule as TaskModule
     from ladle.errors import LadleError as LadleError
+    from ladle.inference.model import Model as Model
+    from ladle.report.summary import Summary as Summary
     from ladle.tasks import load as load
     from ladle.tasks.autoencoder.data import AutoencoderDataModule as AutoencoderDataModule
     from ladle.tasks.autoencoder.module import AutoencoderModule as AutoencoderModule
@@ -43,6 +47,10 @@ _HOMES = {
     "GradientNorms": "callbacks.gradient_norms",
     "Tiles": "callbacks.tiles",
     "Curves": "callbacks.curves",
+    "TaskModule": "core.module",
+    "TaskDataModule": "core.datamodule",
+    "Model": "inference.model",
+    "Summary": "report.summary",
 }
 __all__ = list(_HOMES)
 

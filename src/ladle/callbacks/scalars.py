@@ -59,6 +59,7 @@ class Scalars(pl.Callback):
         row = {"epoch": trainer.global_step / trainer.num_training_batches, "lr": module.lr}
         row |= {f"train/{name}": total.item() / count for name, (total, count) in self._sums.items()}
         row |= {f"lr/{group['name']}": group["lr"] for each in trainer.optimizers for group in each.param_groups}
+        row |= {f"ramp/{name}": value for name, value in module.ramped.items()}
         now, waited = time.monotonic(), getattr(module.data, "seconds_gathering", 0.0)
         seconds = max(now - self._since, 1e-9)
         row["speed/items_per_second"] = self._items / seconds

@@ -21,18 +21,20 @@ class Tiles(Watcher):
         self.keys = keys or []
 
     def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
-        shown = []
+        returned = []
         for key in self.keys:
             if (batch := self.returned(outputs, key)).ndim != 4:
                 raise LadleError(
                     f"callbacks.tiles.keys: the step's '{key}' is not images. Use callbacks.histograms.keys."
                 )
-            shown += [("train", sheet) for sheet in sheets(key, key, module.spec, batch[:MOST_TILES], 8)]
+            spec = module.spec.target if module.spec.target and key in ("output", "target") else module.spec
+            returned += sheets(key, key, spec, batch[:MOST_TILES], 8)
         modes = {part: part.training for part in module.modules()}
         module.eval()  # So that no batch-norm statistic or spectral norm moves.
         try:
-            shown += [("val", figure) for figure in (module.pictures() if module.data is not None else [])]
+            own = module.pictures() if module.data is not None else []
         finally:
             for part, mode in modes.items():
                 part.training = mode
-        self.loggers.send(lambda logger: [logger.figure(trainer.global_step, *one) for one in shown])
+        self.loggers.send(lambda logger: logger.figures(trainer.global_step, "train", returned))
+        self.loggers.send(lambda logger: logger.figures(trainer.global_step, "val", own))

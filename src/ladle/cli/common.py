@@ -5,8 +5,10 @@ import contextlib
 import csv
 import io
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,10 +20,20 @@ from ladle.tasks import load
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a run folder or a model folder")
+    add_trust(parser)
+
+
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trust-code", action="store_true", help="run the code that saved files name with _target_")
+
+
+def add_root(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--root", metavar="FOLDER", help="where a table's files are, if not beside it")
 
 
 def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
-    parser.add_argument("inputs", metavar=metavar, nargs="+", help="files, folders, or .npy and .npz arrays")
+    parser.add_argument("inputs", metavar=metavar, nargs="+", help="files, folders, archives, tables, arrays, or texts")
+    add_root(parser)
 
 
 def add_output(parser: argparse.ArgumentParser, metavar: str, text: str, required: bool = True) -> None:
@@ -33,13 +45,15 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--spreadsheet", action="store_true", help="keep names such as =x from running as formulas")
 
 
-def model_for(verb: str, args: argparse.Namespace) -> Any:
+def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> Any:
     output = getattr(args, "output", None)
-    if output is not None and output.resolve() in [Path(given).resolve() for given in getattr(args, "inputs", [])]:
+    if output is not None and os.path.realpath(output) in map(os.path.realpath, getattr(args, "inputs", [])):
         raise LadleError(f"{output} is also an input, and would be overwritten. Choose another output.")
     if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
-    return load(args.model).having(verb)
+    model = load(args.model, device, args.trust_code).having(verb)
+    model.reading = replace(model.reading, root=getattr(args, "root", None))
+    return model
 
 
 def print_json(content: Mapping[str, Any]) -> None:

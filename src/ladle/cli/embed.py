@@ -1,5 +1,6 @@
 """Turn inputs into vectors. Writes the arrays `embeddings` and `inputs`.
 
+A recording gives a vector for each window, and the array `start` has their times in seconds.
 An input that cannot be read keeps its place, as a row of NaN.
 """
 
@@ -20,7 +21,8 @@ def run(args: argparse.Namespace) -> int:
 
     model, failures = model_for("embed", args), Failures()
     with writing(args.output) as file:
-        names, vectors, errors = map(np.concatenate, zip(*model.stream(model.net.embed, args.inputs), strict=True))
-        np.savez(file, embeddings=vectors, inputs=names)
-    failures.note(names, errors)
+        found = model.embed(args.inputs, details=True)
+        when = {"start": found.start} if "start" in found.dtype.names else {}
+        np.savez(file, embeddings=found.embedding, inputs=found.input, **when)
+    failures.note(found.input, found.error)
     return failures.exit_code()

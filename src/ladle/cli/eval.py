@@ -5,13 +5,14 @@ The run's own data is scored on its recorded test split. Other data is scored on
 
 import argparse
 
-from ladle.cli.common import add_model, model_for, print_json
+from ladle.cli.common import add_model, add_root, model_for, print_json
 from ladle.errors import LadleError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("data", metavar="DATA", help="a folder, an .npz file, or the name of a data set")
+    parser.add_argument("data", metavar="DATA", help="a folder, an archive, a table, arrays, or the name of a data set")
+    add_root(parser)
     parser.add_argument("--pairs", metavar="FILE", help="for a metric model: an LFW pairs file, or a table of a,b,same")
 
 

@@ -23,6 +23,8 @@ VERBS = (
     "sample",
     "verify",
     "search",
+    "inspect",
+    "export",
     "report",
     "compare",
     "recipes",

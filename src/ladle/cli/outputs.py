@@ -1,4 +1,4 @@
-"""Where generated items go: into a folder, onto one `.png` sheet, or into an `.npy` array."""
+"""Where generated items go: into a folder, onto one `.png` sheet, end to end in one `.wav`, or into an `.npy` array."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -8,35 +8,40 @@ from typing import Any
 from ladle.cli.common import add_output
 from ladle.console import log
 from ladle.errors import LadleError, counted
+from ladle.files import writing
 
 MOST_ON_SHEET = 2500
 
 
 def add_items_output(parser: argparse.ArgumentParser) -> None:
-    add_output(parser, "OUT", "a new folder, a .png sheet, or an .npy array")
+    add_output(parser, "OUT", "a new folder, a .png sheet, a .wav file, or an .npy array")
 
 
 def write_items(path: Path, spec: Any, count: int, chunks: Iterable[Any], names: Iterable[str] | None = None) -> None:
     import numpy as np
 
+    from ladle.data.media import has_media_suffix
     from ladle.data.store import write_rows
     from ladle.report.sheet import save_png, sheet
 
-    suffix = path.suffix.lower()
+    suffix, made = path.suffix.lower(), spec.made
     if suffix == ".npy":
-        write_rows(path, "Writing", count, chunks)
-    elif len(spec.shape) != 3:
-        raise LadleError(f"This model makes {spec.modality}s, not images, so the output has to be an .npy file.")
-    elif suffix == ".png":
+        write_rows(path, count, chunks)
+    elif not made.suffix:
+        raise LadleError(f"This model makes {made.modality}s, so the output has to be an .npy file.")
+    elif suffix == made.suffix == ".png":
         if count > MOST_ON_SHEET:
             raise LadleError(f"A sheet holds up to {MOST_ON_SHEET:,} images. Write these to a folder or an .npy file.")
         save_png(path, sheet(np.concatenate(list(chunks))))
-    elif suffix in (".jpg", ".jpeg", ".npz"):
-        raise LadleError(f"Cannot write {suffix}. The output is a folder, a .png sheet, or an .npy array.")
+    elif suffix == made.suffix:
+        with writing(path) as file:
+            made.save(np.concatenate(list(chunks)).ravel(), file)
+    elif suffix == ".npz" or has_media_suffix(path.name):
+        raise LadleError(f"Cannot write {suffix}. The output is a folder, one {made.suffix} file, or an .npy array.")
     else:
-        folder, images = PictureFolder(path), (image for chunk in chunks for image in chunk)
-        for name, image in zip(names or _numbers(count), images, strict=True):
-            folder.add(name, image)
+        folder, items = ItemFolder(path, made), (item for chunk in chunks for item in chunk)
+        for name, item in zip(names or _numbers(count), items, strict=True):
+            folder.add(name, item)
     log.info(f"Wrote {counted(count, 'item')} to {path}")
 
 
@@ -44,23 +49,22 @@ def _numbers(count: int) -> Iterator[str]:
     return (str(number).zfill(len(str(count - 1))) for number in range(count))
 
 
-class PictureFolder:
+class ItemFolder:
     """A folder that has to start empty, so that nothing is overwritten or mixed up."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, spec: Any) -> None:
         if path.is_file() or (path.is_dir() and any(path.iterdir())):
             raise LadleError(f"{path} is not an empty folder. Choose a new one.")
-        self.path, self._taken = path, dict[str, int]()
+        self.path, self.spec, self._taken = path, spec, dict[str, int]()
 
-    def add(self, source: str, pixels: Any) -> Path:
+    def add(self, source: str, item: Any) -> Path:
         """The file is named after its source, and numbered if that name has come before."""
-        from ladle.report.sheet import picture, save_png
-
         stem = source.rpartition("[")[2].rstrip("]").replace("/", "-") if source.endswith("]") else Path(source).stem
         name = stem
         while name.lower() in self._taken:
             self._taken[stem.lower()] += 1
             name = f"{stem}-{self._taken[stem.lower()]}"
         self._taken[name.lower()] = 1
-        save_png(file := self.path / f"{name}.png", picture(pixels))
-        return file
+        with writing(path := self.path / f"{name}{self.spec.suffix}") as file:
+            self.spec.save(item, file)
+        return path

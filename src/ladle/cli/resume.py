@@ -7,14 +7,17 @@ ladle resume RUN trainer.max_epochs=20 optim.lr=1e-3
 import argparse
 from pathlib import Path
 
+from ladle.cli.common import add_trust
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder")
     parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help="values to change from here on")
+    add_trust(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from ladle.training.lifecycle import resume
     from ladle.training.overrides import parse
 
-    resume(args.folder, parse(args.overrides))
+    resume(args.folder, parse(args.overrides), args.trust_code)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
-from ladle.cli.outputs import PictureFolder
+from ladle.cli.outputs import ItemFolder
 from ladle.errors import LadleError
 
 
@@ -24,10 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
+    from ladle.data.images import ImageSpec
+
     model = model_for("score", args)
     if args.maps and len(model.spec.shape) != 3:
-        raise LadleError("--maps is for images.")
-    folder = PictureFolder(args.maps) if args.maps else None
+        raise LadleError("--maps is for images and sounds.")
+    folder = ItemFolder(args.maps, ImageSpec(shape=model.spec.shape)) if args.maps else None
 
     def table() -> Iterator[dict[str, Any]]:
         for columns in model.scored(args.inputs, maps=folder is not None):

@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from ladle.cli.common import add_trust
 from ladle.errors import unknown
 from ladle.training.recipes import groups, recipe_names
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the config, and do not train")
     parser.add_argument("--resolve", action="store_true", help="with --cfg: resolve interpolations")
     parser.add_argument("-p", "--package", metavar="SECTION", help="with --cfg: print only this section")
+    add_trust(parser)
     options = {"recipe": recipe_names(), **groups()}
     parser.epilog = "config groups:\n" + "\n".join(f"  {group}: {', '.join(names)}" for group, names in options.items())
 
@@ -41,10 +43,10 @@ def run(args: argparse.Namespace) -> int:
     if args.multirun:
         from ladle.training.sweep import sweep
 
-        return int(sweep(expand(args.overrides)) > 0)
+        return int(sweep(expand(args.overrides), args.trust_code) > 0)
 
     request = compose(parse(args.overrides))  # Before the slow import, so that a mistyped key is answered at once.
     from ladle.training.lifecycle import start
 
-    start(request)
+    start(request, args.trust_code)
     return 0

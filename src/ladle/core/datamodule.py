@@ -1,9 +1,10 @@
 """The base of every task's DataModule."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,33 +14,36 @@ import torch
 from ladle.console import log
 from ladle.core.features import cached_features
 from ladle.data.batches import Batch, OrderedBatches, TrainingBatches
+from ladle.data.copies import joined
 from ladle.data.dataset import Dataset
 from ladle.data.decoding import chunk_size
-from ladle.data.index import Index
+from ladle.data.encoded import EncodedSpec
+from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
-from ladle.data.modalities import infer_spec
+from ladle.data.modalities import infer_spec, labelled
 from ladle.data.samplers import Sampler
-from ladle.data.sources import open_source
+from ladle.data.sourcing import Sourcing
 from ladle.data.spec import Framing, Spec
-from ladle.data.splits import draw_splits
+from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.errors import LadleError, counted, listed
+from ladle.inference.model import Model
 from ladle.inference.record import Record
-from ladle.settings import Count, Share, Whole, build
+from ladle.settings import Count, Section, Share, Whole, build
 
 LEAST_STRATUM = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataSettings(Framing):
+class DataSettings(Framing, Sourcing):
     """The `data` section, apart from `path`."""
 
-    name: str | None = None
-    input: str | None = None
-    label: str | None = None
     batch_size: Count = 64
     val_fraction: Share = 0.1
     test_fraction: Share = 0.15
     split_seed: Whole = 0
+    splits: str | None = None
+    preprocess: Section | None = None
+    encoder: Model | None = None
 
     @property
     def shares(self) -> Mapping[str, float]:
@@ -55,50 +59,86 @@ class TaskDataModule(pl.LightningDataModule):
     """
 
     Settings: ClassVar[type[DataSettings]] = DataSettings
+    takes_text: ClassVar[bool] = False
+    takes_dense_targets: ClassVar[bool] = False
 
     def __init__(self, source: Any = None, seed: int = 0, **settings: Any) -> None:
         super().__init__()
         self.source, self.seed = source, seed
         self.settings: Any = build(self.Settings, "data", settings)
+        self.earlier_runs = [Path(self.settings.splits).expanduser()] if self.settings.splits else []
         self.seconds_gathering = 0.0
         self._features: tuple[Array, Array] | None = None
 
-    def open(self) -> Index:
-        return open_source(self.source, self.settings.name, self.settings.input, self.settings.label)
-
     def restore(self, spec: Spec, record: Record) -> None:
         """Take the spec and the splits from an earlier run, whose data this has to be."""
-        data = Dataset.decode(self.open(), spec)
+        spec = replace(spec, encoder=self.settings.encoder) if isinstance(spec, EncodedSpec) else spec
+        data = Dataset.decode(self.settings.open(self.source), spec)
         if differences := record.differences(data):
             raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
         self.dataset = record.restore(data)
 
     @cached_property
     def dataset(self) -> Dataset:
-        index = self.open()
-        data = self.split(Dataset.decode(index, infer_spec(index, self.settings)))
+        index = self.settings.open(self.source)
+        data = self.split(Dataset.decode(index, self._infer_spec(index)))
         counts = data.counts()
         if not all(counts.values()):
+            kinds = "groups" if any(index.groups) else "items"
             raise LadleError(
                 f"{index.origin} has too few items: none is left for the {min(counts, key=lambda s: counts[s])} split. "
-                "Training, validation and test take at least three different items of a kind."
+                f"Training, validation and test take at least three different {kinds} of a kind."
             )
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
-        return data.with_statistics()
+        for (earlier, later), rows in straddling(data.splits, data.copies).items():
+            log.warning(
+                f"{counted(len(rows), 'item')} of the {later} split also appear in the {earlier} split, which "
+                f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
+            )
+        return data.fitted()
+
+    def _infer_spec(self, index: Index) -> Spec:
+        if index.paired and not self.takes_dense_targets:
+            raise LadleError("data.target is for recipe=autoencoder/image_to_image.")
+        encoder = self.settings.encoder
+        spec = infer_spec(index, self.settings) if encoder is None else labelled(encoder.embedding_spec(), index)
+        if not (spec.continuous or self.takes_text):
+            raise LadleError(f"{index.origin} is text, which only a classifier takes. Use recipe=classifier.")
+        return replace(spec, preprocess=self.settings.preprocess and dict(self.settings.preprocess))
 
     @property
     def spec(self) -> Spec:
         return self.dataset.spec
 
     def split(self, data: Dataset) -> Dataset:
-        """Draw the missing splits, class by class. Copies of an item stay together."""
-        shares, seed = self.settings.shares, self.settings.split_seed
-        splits, too_small = draw_splits(data.splits, self.strata(data), data.store.hashes, shares, seed)
+        """Draw the missing splits, class by class. Groups, and copies of an item, stay together."""
+        groups = np.array(data.index.groups)
+        for (earlier, later), rows in straddling(data.splits, joined(groups)).items():
+            raise LadleError(
+                f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
+                "Mend the splits, or set data.group=none."
+            )
+        splits, too_small = self.draw(data, self.strata(data), joined(data.copies, groups))
         if names := [data.spec.classes[target] for target in too_small if target >= 0]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
             )
         return replace(data, splits=splits)
+
+    def draw(
+        self, data: Dataset, strata: Array, together: Sequence[object] | Array, least: int = 1
+    ) -> tuple[Array, list[int]]:
+        earlier = None
+        if self.earlier_runs:
+            each = np.array([Record.read(run).splits_of(data) for run in self.earlier_runs])
+            earlier = np.select([(each == split).any(axis=0) for split in SPLITS], SPLITS, "")
+            known = (earlier != "") & (data.splits != SKIPPED)
+            log.info(f"{known.sum():,} of {len(known):,} items keep their split from {listed(self.earlier_runs)}.")
+            if moved := int((known & (data.splits == "test") & (earlier != "test")).sum()):
+                log.warning(f"{counted(moved, 'item')} of the given test split were used before, and are not tested.")
+        return draw_splits(
+            data.splits, strata, together, self.settings.shares, self.settings.split_seed, least, earlier
+        )
 
     def strata(self, data: Dataset) -> Array:
         """Where classes are not the point, those that are too small to split are pooled."""
@@ -123,7 +163,11 @@ class TaskDataModule(pl.LightningDataModule):
         return OrderedBatches(self._gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)
 
     def test_dataloader(self) -> OrderedBatches:
-        return OrderedBatches(self._gather, self.dataset.rows("test"), self._eval_size, *self._place)
+        return OrderedBatches(self.gather, self.dataset.rows("test"), self._eval_size, *self._place)
+
+    def whole(self, split: str, device: torch.device) -> OrderedBatches:
+        """A split for one process by itself."""
+        return OrderedBatches(partial(self.gather, device=device), self.dataset.rows(split), self._eval_size)
 
     @property
     def _place(self) -> tuple[int, int]:
@@ -133,10 +177,11 @@ class TaskDataModule(pl.LightningDataModule):
     def _eval_size(self) -> int:
         return max(chunk_size(self.spec), self.settings.batch_size // self._place[1])
 
-    def _gather(self, rows: Array) -> Batch:
+    def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
         # The bytes cross to the device, and become floats there.
-        device = self.trainer.strategy.root_device if self.trainer else "cpu"
-        return {"input": self.dataset.inputs(rows, device), **self._about(rows)}
+        device = device or (self.trainer.strategy.root_device if self.trainer else torch.device("cpu"))
+        dense = {"dense": self.dataset.wanted(rows, device)} if self.spec.target else {}
+        return {**self._about(rows), "input": self.dataset.inputs(rows, device), **dense}
 
     def _gather_timed(self, rows: Array) -> Batch:
         start = time.monotonic()
@@ -146,9 +191,10 @@ class TaskDataModule(pl.LightningDataModule):
 
     def _gather_for_fit(self, rows: Array) -> Batch:
         if self._features is None:
-            return self._gather(rows)
+            return self.gather(rows)
         known, features = self._features
-        return {"features": torch.from_numpy(features[np.searchsorted(known, rows)]), **self._about(rows)}
+        return {**self._about(rows), "features": torch.from_numpy(features[np.searchsorted(known, rows)])}
 
     def _about(self, rows: Array) -> Batch:
-        return {"target": torch.from_numpy(self.dataset.targets[rows]), "index": torch.from_numpy(rows)}
+        extras = {key: torch.from_numpy(values[rows]) for key, values in self.dataset.index.extras.items()}
+        return {**extras, "target": torch.from_numpy(self.dataset.targets[rows]), "index": torch.from_numpy(rows)}

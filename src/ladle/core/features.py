@@ -5,21 +5,26 @@ from typing import Any
 
 import torch
 
+from ladle.console import progress
 from ladle.data.dataset import Dataset
 from ladle.data.decoding import chunk_size
 from ladle.data.items import Array
-from ladle.data.store import cached_array
+from ladle.data.store import cached_rows
 from ladle.files import digest
 from ladle.inference.chunks import Chunker
 from ladle.nets.layers import weights_digest
 
 
-def cached_features(data: Dataset, rows: Array, encoder: torch.nn.Module, device: torch.device) -> Array:
-    key = digest(f"{data.store.key} {digest(rows.tobytes())} {encoder.section} {weights_digest(encoder)} {device.type}")
+def cached_features(data: Dataset, rows: Array, encoder: Any, device: torch.device) -> Array:
+    items = f"{data.store.key} {digest(rows.tobytes())} {data.spec.preprocess}"
+    key = digest(f"{items} {encoder.section} {weights_digest(encoder)} {device.type}")
 
-    def blocks(_: dict[str, Any]) -> Iterator[Array]:
+    def blocks() -> Iterator[Array]:
         apply = Chunker(device, chunk_size(data.spec))
         encoder.to(device)
-        return (apply(encoder, chunk).numpy() for chunk in data.chunks(rows))
+        with progress("Computing features", len(rows)) as meter:
+            for chunk in data.chunks(rows):
+                yield apply(encoder, chunk).numpy()
+                meter.advance(len(chunk))
 
-    return cached_array(key, "Computing features", len(rows), blocks)[0]
+    return cached_rows(key, len(rows), 4 * encoder.features * len(rows), blocks)

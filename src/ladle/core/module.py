@@ -5,6 +5,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -16,8 +17,11 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from ladle.console import log
+from ladle.core import additions
 from ladle.core.datamodule import TaskDataModule
+from ladle.core.groups import Groups
 from ladle.core.optim import read_optim
+from ladle.core.ramps import Ramp, RampSettings
 from ladle.core.schedule import read_schedule
 from ladle.core.seeding import reseed
 from ladle.core.standing import Standing
@@ -28,6 +32,7 @@ from ladle.data.spec import Spec
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
 from ladle.inference.model import Scores
+from ladle.nets.own import Own, lay_out
 from ladle.report.figures import Figure
 from ladle.settings import Section, build
 
@@ -42,10 +47,15 @@ class TaskModule(pl.LightningModule, ABC):
     """
 
     # The scores that can pick the best checkpoint, the default first: 1 where higher is better, -1 where lower is.
-    monitors: ClassVar[dict[str, int]]
+    monitors: dict[str, int]
     least_units: ClassVar[int] = 1  # How many of the sampler's units a micro-batch needs.
     mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
     net: Any
+
+    # A plan sets these in its members.
+    is_member = False
+    start_epoch = 0
+    places = slice(None)  # Of its optimizers among the Trainer's.
 
     def __init__(
         self,
@@ -68,12 +78,13 @@ class TaskModule(pl.LightningModule, ABC):
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
         self.seed, self.standing = seed, Standing()
         self._asked_monitor = monitor.removeprefix("val/")
-        if self._asked_monitor not in ("auto", *self.monitors):
-            raise unknown("task.monitor", monitor, self.monitors)
         self.default_monitor = next(iter(self.monitors))
         self.data: Any = None
         self.lr, self.total_steps = self.optim.lr, -1
         self._outputs: list[Batch] = []
+        self.own_losses, self.own_metrics = additions.Losses({}), additions.Metrics({})
+        self._ramps: dict[str, Ramp] = {}
+        self.ramped: dict[str, float] = {}
         self.spread: Tensor
         self.register_buffer("spread", self.spec.spread(), persistent=False)
         reseed(self.device, seed)  # For the first weights.
@@ -86,9 +97,17 @@ class TaskModule(pl.LightningModule, ABC):
     def scores(self, outputs: Batch) -> Scores:
         """The scores of a whole split, from its outputs, their `target` and their `index`, all on the CPU."""
 
+    def values(self, batch: Batch) -> Batch:
+        """What the user's metrics can name, beside the batch's own keys."""
+        return {"output": self.net(batch["input"])}
+
     def attach(self, data: Any) -> None:
         """Take what the task needs from its DataModule. A subclass raises here if the two do not suit each other."""
         self.data = data
+        self._check_settings()
+
+    def on_net_loaded(self) -> None:
+        """`net` has been given other first weights."""
 
     def pictures(self) -> Sequence[Figure]:
         """What the `Tiles` callback shows. It is called in eval mode, and has to be quick."""
@@ -102,11 +121,39 @@ class TaskModule(pl.LightningModule, ABC):
     def monitor(self) -> str:
         return self.default_monitor if self._asked_monitor == "auto" else self._asked_monitor
 
+    @property
+    def leader(self) -> "TaskModule":
+        """The module whose net is the run's model."""
+        return self
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(self, self.optim.groups or {})
+
+    def extend(self, losses: Section, metrics: Section) -> None:
+        """Add the user's own, from the config's sections."""
+        self.own_losses, self.own_metrics = additions.Losses(losses), additions.Metrics(metrics)
+        if taken := self.monitors.keys() & metrics.keys():
+            raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
+        self.monitors = self.monitors | self.own_metrics.signs
+
+    def ramp(self, ramps: Section) -> None:
+        owners = {"task": self, **{name: getattr(self, name, None) for name in ("augment", "loss", "objective")}}
+        owners = {name: owner for name, owner in owners.items() if owner is not None}
+        owners |= {f"losses.{name}": term for name, term in self.own_losses.by_name.items()}
+        self._ramps = {name: Ramp(build(RampSettings, f"ramps.{name}", own), owners) for name, own in ramps.items()}
+
+    def _check_settings(self) -> None:
+        if self.monitor not in self.monitors:
+            raise unknown("task.monitor", self.monitor, self.monitors)
+        if self.groups.of and not any(weight.requires_grad for weight in self.parameters()):
+            raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
+
     def augmented(self, inputs: Tensor) -> Tensor:
         return self.augment(inputs, self.spread)
 
     def use_cached_features(self, encoder: Any) -> None:
-        if encoder.frozen and self.data is not None:
+        if encoder.frozen and self.data is not None and self.own_losses.is_plain and not self.own_metrics.by_name:
             off = ", and random augmentation is off" if self.augment.active else ""
             log.info(f"The backbone is frozen, so its features are computed once{off}.")
             self.data.cache_features(encoder, self.trainer.strategy.root_device)
@@ -125,21 +172,33 @@ class TaskModule(pl.LightningModule, ABC):
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if isinstance(data, TaskDataModule) and data is not self.data:
             self.attach(data)
-        self.to(memory_format=torch.channels_last)
+        self._check_settings()
+        lay_out(self)
 
     def configure_optimizers(self) -> Any:
-        return self.optim.create(self)
+        return self.optim.create(self, self.groups)
 
     def on_train_start(self) -> None:
         self.total_steps = int(self.trainer.estimated_stepping_batches)
         if self.data is not None:
             self.check_batches(self.trainer.world_size)
 
+    @property
+    def first_step(self) -> int:
+        return self.start_epoch and self.start_epoch * int(self.trainer.num_training_batches)
+
+    @property
+    def _epoch(self) -> int:
+        return int(self.global_step // self.trainer.num_training_batches)
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         # A run with no end (-1 steps) has nothing to decay towards.
-        share = self.schedule(self.global_step, self.total_steps) if self.total_steps > 0 else 1.0
+        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
+        share = self.schedule(step, total) if total > 0 else 1.0
+        self.ramped = {name: ramp.move(step / (total - 1) if total > 1 else 1) for name, ramp in self._ramps.items()}
+        self.groups.hold_statistics(self._epoch)
         self.lr = self.optim.lr * share * self.standing.plateau_factor
-        for optimizer in self.trainer.optimizers:
+        for optimizer in self.trainer.optimizers[self.places]:
             for group in optimizer.param_groups:
                 group["lr"] = self.lr * group["lr_scale"]
 
@@ -150,7 +209,7 @@ class TaskModule(pl.LightningModule, ABC):
         Only optimizer 0 counts as a step. `turn` tells the updates of one step apart, for their random draws.
         """
         wrapped: Any = self.optimizers()
-        stepper = wrapped[optimizer] if isinstance(wrapped, list) else wrapped
+        stepper = wrapped[self.places][optimizer] if isinstance(wrapped, list) else wrapped
         stepper.zero_grad()
         parts, means = self._micro_batches(batch), dict[str, Tensor]()
         for number, part in enumerate(parts):
@@ -158,14 +217,20 @@ class TaskModule(pl.LightningModule, ABC):
             share = len(part["target"]) / len(batch["target"])
             with self._sharing_gradients(number == len(parts) - 1):
                 losses = losses_of(part)
+                if optimizer == 0 and not self.own_losses.is_plain:
+                    losses |= self.own_losses(part | self._net_values() | losses)
                 self.manual_backward(losses["loss"] * share)
             for name, value in losses.items():
                 means[name] = value.detach() if value.ndim else means.get(name, 0) + value.detach() * share
-        if optimizer == 0:
+        if optimizer == 0 and not self.is_member:
             stepper.step()
         else:
             self.trainer.strategy.optimizer_step(stepper.optimizer, lambda: None)
         return means
+
+    def _net_values(self) -> Batch:
+        """What the user's net has just returned in a dict."""
+        return {key: value for part in self.modules() if isinstance(part, Own) for key, value in part.extras.items()}
 
     def _micro_batches(self, batch: Batch) -> list[Batch]:
         if self.optim.accumulate == 1:
@@ -181,6 +246,7 @@ class TaskModule(pl.LightningModule, ABC):
         return strategy.block_backward_sync()
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        self.groups.hold_weights(self._epoch)
         if self.optim.clip is not None:  # By this hook, fp16 gradients have been unscaled.
             weights = [weight for group in optimizer.param_groups for weight in group["params"]]
             torch.nn.utils.clip_grad_norm_(weights, self.optim.clip)
@@ -195,35 +261,60 @@ class TaskModule(pl.LightningModule, ABC):
 
     def on_validation_start(self) -> None:
         reseed(self.device, self.seed, self.global_rank)
+        for ramp in self._ramps.values():  # So that scores from different steps can be compared.
+            ramp.move(1)
         if self.trainer.world_size > 1:  # Each rank has gathered its own batch-norm statistics.
             for buffer in self.buffers():
                 torch.distributed.broadcast(buffer, src=0)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._outputs.append({**self.outputs(batch), "target": batch["target"], "index": batch["index"]})
+        outputs = {**self.outputs(batch), **self._for_own_metrics(batch)}
+        self._outputs.append({**outputs, "target": batch["target"], "index": batch["index"]})
 
     def on_validation_epoch_end(self) -> None:
-        scores = self._score_outputs("val")
+        scores = self._logged("val")
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self.standing.record(self.global_step, scores, self.monitor, self.monitors[self.monitor])
-            self.standing.plateau_factor *= self.schedule.cut(self.standing.stale)
+            self.record(scores)
+
+    def record(self, scores: Scores) -> None:
+        self.standing.record(self.global_step, scores, self.monitor, self.monitors[self.monitor])
+        self.standing.plateau_factor *= self.schedule.cut(self.standing.stale)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
 
     def on_test_epoch_end(self) -> None:
-        self._score_outputs("test")
+        self._logged("test")
 
-    def _score_outputs(self, split: str) -> Scores:
-        parts, self._outputs = self._outputs, []
-        outputs = {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
+    def gathered_scores(self) -> Scores:
+        outputs, self._outputs = _joined(self._outputs), []
         if self.trainer.world_size > 1:
             outputs = {key: self.trainer.strategy.all_gather(value).flatten(0, 1) for key, value in outputs.items()}
         _, once = np.unique(outputs["index"].cpu(), return_index=True)
         outputs = {key: (v.float() if v.is_floating_point() else v).cpu()[once] for key, v in outputs.items()}
-        scores = self.trainer.strategy.broadcast(self.scores(outputs))  # Every rank must take the same decisions.
+        # Every rank must take the same decisions.
+        return self.trainer.strategy.broadcast(self.scores(outputs) | self.own_metrics.scores(outputs))
+
+    def _logged(self, split: str) -> Scores:
+        scores = self.gathered_scores()
         self.log_dict({f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)})
         return scores
+
+    def _for_own_metrics(self, batch: Batch) -> Batch:
+        if not self.own_metrics.by_name:
+            return {}
+        values = self.values(batch)
+        return self.own_metrics.needed(batch | self._net_values() | values)
+
+    @torch.no_grad()
+    def own_test_scores(self) -> Scores:
+        if not self.own_metrics.by_name:
+            return {}
+        self.eval().cpu()
+        reseed(self.device, self.seed, 0)
+        for ramp in self._ramps.values():
+            ramp.move(1)
+        return self.own_metrics.scores(_joined([*map(self._for_own_metrics, self.data.whole("test", self.device))]))
 
     # Checkpoints
 
@@ -232,6 +323,10 @@ class TaskModule(pl.LightningModule, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.standing = Standing(**copy.deepcopy(checkpoint["standing"]))
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    return {key: torch.cat([batch[key] for batch in batches]) for key in batches[0]}
 
 
 def _plain(value: Any) -> Any:

@@ -8,10 +8,12 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
+from ladle.core.groups import Group, Groups
 from ladle.core.muon import Muon
+from ladle.errors import LadleError
 from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
 
-Groups = list[dict[str, Any]]
+ParamGroups = list[dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,37 +23,33 @@ class Optim(ABC):
     pretrained_lr_scale: NonNegative = 0.1
     clip: Positive | None = None
     accumulate: Count = 1
+    groups: dict[str, Any] | None = None
 
     @abstractmethod
-    def _create(self, groups: Groups) -> Optimizer: ...
+    def _create(self, groups: ParamGroups) -> Optimizer: ...
 
-    def create(self, net: nn.Module, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
-        optimizer = self._create(self._groups(net, lr_scale, prefix))
-        optimizer.register_load_state_dict_pre_hook(_keep_settings)
-        return optimizer
-
-    def _groups(self, net: nn.Module, lr_scale: float, prefix: str) -> Groups:
+    def create(self, net: nn.Module, named: Groups | None = None, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
         """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
         pretrained = {w for part in net.modules() if getattr(part, "pretrained", False) for w in part.parameters()}
         tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
-        kinds: dict[tuple[bool, bool, bool], list[nn.Parameter]] = {}
-        for name, weight in net.named_parameters():
-            if weight.requires_grad:
-                is_matrix = weight.squeeze().ndim > 1
-                hidden = is_matrix and weight not in tables and "head" not in name.split(".")
-                kinds.setdefault((weight in pretrained, is_matrix, hidden), []).append(weight)
-        return [
-            {
-                "params": weights,
-                "name": prefix
-                + "pretrained_" * is_pretrained
-                + ("hidden" if hidden else "head" if is_matrix else "biases"),
-                "lr_scale": lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0),
-                "weight_decay": self.weight_decay if is_matrix else 0.0,
-                "hidden": hidden,
+        groups: dict[str, dict[str, Any]] = {}
+        for path, weight in ((path, weight) for path, weight in net.named_parameters() if weight.requires_grad):
+            own_name, own = (named.of if named else {}).get(weight, ("", Group(match="*")))
+            is_matrix, is_pretrained = weight.squeeze().ndim > 1, weight in pretrained
+            hidden = is_matrix and weight not in tables and "head" not in path.split(".")
+            kind = "hidden" if hidden else "head" if is_matrix else "biases"
+            name = prefix + "_".join(filter(None, (own_name, "pretrained" * is_pretrained, kind)))
+            usual_scale = lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0)
+            settings = {
+                "lr_scale": usual_scale if own.lr is None else own.lr / self.lr,
+                "weight_decay": is_matrix * (self.weight_decay if own.weight_decay is None else own.weight_decay),
             }
-            for (is_pretrained, is_matrix, hidden), weights in kinds.items()
-        ]
+            groups.setdefault(name, {"params": [], "name": name, "hidden": hidden, **settings})["params"].append(weight)
+        if not groups:
+            raise LadleError("Every weight is frozen, so there is nothing to train.")
+        optimizer = self._create(list(groups.values()))
+        optimizer.register_load_state_dict_pre_hook(_keep_settings)
+        return optimizer
 
 
 def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +61,7 @@ def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any
 class SgdOptim(Optim):
     momentum: Fraction = 0.9
 
-    def _create(self, groups: Groups) -> Optimizer:
+    def _create(self, groups: ParamGroups) -> Optimizer:
         return torch.optim.SGD(groups, self.lr, momentum=self.momentum, nesterov=self.momentum > 0)
 
 
@@ -72,7 +70,7 @@ class AdamWOptim(Optim):
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
 
-    def _create(self, groups: Groups) -> Optimizer:
+    def _create(self, groups: ParamGroups) -> Optimizer:
         return torch.optim.AdamW(groups, self.lr, betas=(self.beta1, self.beta2))
 
 
@@ -80,7 +78,7 @@ class AdamWOptim(Optim):
 class MuonOptim(AdamWOptim):
     momentum: Fraction = 0.9
 
-    def _create(self, groups: Groups) -> Optimizer:
+    def _create(self, groups: ParamGroups) -> Optimizer:
         return Muon(groups, self.lr, self.momentum, (self.beta1, self.beta2))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ladle.console import log
-from ladle.data.index import SPLIT_NAMES, SPLITS, Index
+from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading
 from ladle.data.items import Array, Stack
 from ladle.errors import LadleError, NotThere, listed
 
@@ -60,7 +60,8 @@ def by_split(arrays: Mapping[str, Array]) -> dict[str, dict[str, Array]]:
     return {split: parts[split] for split in SPLITS if split in parts}
 
 
-def pick_input(arrays: Mapping[str, Array], origin: str, name: str | None = None) -> Array:
+def pick_input(arrays: Mapping[str, Array], origin: str, name: str | list[str] | None = None) -> Array:
+    name = ",".join(name) if isinstance(name, list) else name
     usual = [key for key in INPUT_NAMES if key in arrays and arrays[key].ndim > 1]
     candidates = usual or [key for key in arrays if arrays[key].ndim > 1] or list(arrays)
     if name is None and not usual and len(candidates) != 1:
@@ -75,20 +76,30 @@ def _named(arrays: Mapping[str, Array], name: str) -> Array:
     return arrays[key]
 
 
-def index_arrays(
-    arrays: Mapping[str, Array], origin: str, input_name: str | None = None, label_name: str | None = None
-) -> Index:
-    index = Index(origin)
+def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | None = None) -> Index:
+    index, reading = Index(origin, how_to_label="Add an array named y, or set data.label."), reading or Reading()
     for split, part in by_split(arrays).items():
-        stack = Stack(pick_input(part, origin, input_name), origin)
-        name = label_name or next((key for key in LABEL_NAMES if key in part), None)
+        stack = Stack(pick_input(part, origin, reading.input), origin)
+        name = reading.label or next((key for key in LABEL_NAMES if key in part), None)
         labels = None
-        if name is not None:
+        if reading.target:
+            targets = _named(part, name or "masks") if reading.target == "auto" else _named(part, reading.target)
+            index.paired += Stack(_one_each(targets, stack, origin), origin).rows()
+        elif name is not None and name != NONE:
             values = read_labels(_named(part, name), len(stack.array), origin)
             labels, index.integer_labels = [str(value) for value in values.tolist()], values.dtype.kind in "iu"
         prefix = f"{split}/" if split else ""
         index.add((f"{prefix}{row}" for row in range(len(stack.array))), stack.rows(), labels, split)
+        if reading.group not in (None, NONE):
+            groups = _one_each(_named(part, str(reading.group)), stack, origin)
+            index.groups[-len(groups) :] = map(str, groups.tolist())
     return index
+
+
+def _one_each(values: Array, stack: Stack, origin: str) -> Array:
+    if values.shape[:1] != stack.array.shape[:1]:
+        raise LadleError(f"{origin} has {len(stack.array):,} items beside an array of shape {values.shape}.")
+    return values
 
 
 def read_labels(values: Array, count: int, origin: str) -> Array:

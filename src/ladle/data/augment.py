@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Annotated
 
 import torch
@@ -10,10 +11,9 @@ from annotated_types import Gt, Le
 from torch import Tensor
 
 from ladle.data.spec import Spec
+from ladle.data.typos import KINDS, Kind, mistype
 from ladle.errors import LadleError, listed
 from ladle.settings import Fraction, NonNegative, Probability
-
-FOR_ANY_DATA = ("noise", "mixup")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,22 +34,48 @@ class Augment:
     noise: NonNegative = 0.0  # Gaussian, in standard deviations of the data.
     mixup: NonNegative = 0.0  # The alpha of the beta distribution.
     cutmix: NonNegative = 0.0  # Likewise.
+    time_shift: Fraction = 0.0  # Up to this share of a sound's length, either way.
+    time_mask: Fraction = 0.0  # Silence a stretch of up to this share.
+    frequency_mask: Fraction = 0.0  # Likewise, of the bands.
+    typos: Probability = 0.0  # The chance for each character.
+    typo_kinds: list[Kind] | None = None  # By default, all.
 
     @property
     def active(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) != field.default]
 
     def check(self, spec: Spec) -> None:
-        if len(spec.shape) != 3 and (unfit := [f"augment.{name}" for name in self.active if name not in FOR_ANY_DATA]):
-            raise LadleError(f"{listed(unfit)}: for images only, and this data is not. Use augment=none.")
+        if unfit := [f"augment.{name}" for name in self.active if name not in spec.augmentations]:
+            raise LadleError(
+                f"{listed(unfit)} cannot be used on {spec.modality}s, which this data is. Use augment=none."
+            )
 
     def __call__(self, batch: Tensor, std: Tensor | float = 1.0) -> Tensor:
+        return self._altered(self._moved(batch), std)
+
+    def pair(self, batch: Tensor, targets: Tensor, are_masks: bool, std: Tensor) -> tuple[Tensor, Tensor]:
+        """Images and their dense targets move alike, and masks without blending. Only the images change otherwise."""
+        both = self._moved(torch.cat([batch, targets], dim=1), exact=targets.shape[1] * are_masks)
+        return self._altered(both[:, : batch.shape[1]], std), both[:, batch.shape[1] :]
+
+    def _moved(self, batch: Tensor, exact: int = 0) -> Tensor:
+        """The last `exact` channels take the nearest value."""
         if self.flip:
             batch = torch.where(_uniform(batch) < 0, batch.flip(-1), batch)
         if self.rotate or self.shear or self.scale or self.crop < 1:
-            batch = self._warp(batch)
+            batch = self._warp(batch, exact)
         elif self.shift:
             batch = _shift(batch, self.shift)
+        return _delayed(batch, self.time_shift) if self.time_shift else batch
+
+    def _altered(self, batch: Tensor, std: Tensor | float) -> Tensor:
+        if self.typos:
+            batch = mistype(batch, self.typos, self.typo_kinds or KINDS)
+        if self.time_mask:
+            batch = batch.masked_fill(_span(batch, batch.shape[3], self.time_mask * (_uniform(batch) + 1) / 2), 0)
+        if self.frequency_mask:
+            bands = _span(batch, batch.shape[2], self.frequency_mask * (_uniform(batch) + 1) / 2)
+            batch = batch.masked_fill(bands.transpose(2, 3), 0)
         if self.brightness or self.contrast or self.saturation or self.hue:
             batch = self._colour(batch)
         if self.erase:
@@ -60,7 +86,7 @@ class Augment:
             batch = batch + self.noise * std * torch.randn_like(batch)
         return batch
 
-    def _warp(self, batch: Tensor) -> Tensor:
+    def _warp(self, batch: Tensor, exact: int) -> Tensor:
         """Shift, rotation, shear, zoom and resized crop in one resampling."""
         count, _, height, width = batch.shape
         turn, slant, zoom, area, stretch, *offsets = torch.rand(9, count, device=batch.device) * 2 - 1
@@ -77,7 +103,10 @@ class Augment:
         matrix = torch.stack(across + down, dim=1).view(count, 2, 3)
         with torch.autocast(batch.device.type, enabled=False):
             grid = F.affine_grid(matrix, list(batch.shape), align_corners=False)
-            warped = F.grid_sample(batch.float(), grid, padding_mode="reflection", align_corners=False)
+            sample = partial(F.grid_sample, grid=grid, padding_mode="reflection", align_corners=False)
+            warped = sample(batch[:, : batch.shape[1] - exact].float())
+            if exact:
+                warped = torch.cat([warped, sample(batch[:, -exact:].float(), mode="nearest")], dim=1)
         return warped.contiguous(memory_format=torch.channels_last)
 
     def _colour(self, batch: Tensor) -> Tensor:
@@ -125,13 +154,20 @@ def _shift(batch: Tensor, share: float) -> Tensor:
     return pixels.gather(1, sources.expand(-1, -1, channels)).view(count, height, width, channels).permute(0, 3, 1, 2)
 
 
+def _delayed(batch: Tensor, share: float) -> Tensor:
+    """Move along the last axis, with silence in the gap."""
+    length = batch.shape[3]
+    sources = torch.arange(length, device=batch.device) + (_uniform(batch) * share * length).round().long()
+    return batch.gather(3, sources.clamp(0, length - 1).expand_as(batch)) * ((sources >= 0) & (sources < length))
+
+
+def _span(batch: Tensor, length: int, extent: Tensor) -> Tensor:
+    """For each item, the mask of a stretch that lies anywhere along the last axis and covers a share of it."""
+    start = (_uniform(batch) + 1) / 2 * (1 - extent)
+    places = (torch.arange(length, device=batch.device) + 0.5) / length
+    return (places >= start) & (places < start + extent)
+
+
 def _box(batch: Tensor, area: Tensor, stretch: Tensor | float = 1.0) -> Tensor:
-    """For each item, the mask of a rectangle that lies anywhere inside the frame and covers a share of it."""
-
-    def span(length: int, extent: Tensor) -> Tensor:
-        start = (_uniform(batch) + 1) / 2 * (1 - extent)
-        places = (torch.arange(length, device=batch.device) + 0.5) / length
-        return (places >= start) & (places < start + extent)
-
     height, width = batch.shape[2:]
-    return span(height, (area / stretch).sqrt()).transpose(2, 3) & span(width, (area * stretch).sqrt())
+    return _span(batch, height, (area / stretch).sqrt()).transpose(2, 3) & _span(batch, width, (area * stretch).sqrt())

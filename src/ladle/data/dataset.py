@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
+from ladle.data.copies import joined, near_copies
 from ladle.data.decoding import chunk_size
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
@@ -20,7 +21,6 @@ from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 
 MOST_UNREADABLE = 0.2
-STATISTICS_VALUES = 2**23
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,37 @@ class Dataset:
     spec: Spec
     store: Store
     splits: Array  # Each item's split: `SKIPPED`, or empty while it is still to be drawn.
+    paired: Store | None = None  # The masks or target images.
+
+    @classmethod
+    def unchecked(cls, index: Index, spec: Spec) -> Self:
+        """Whatever cannot be read is skipped without a word."""
+        store, paired = open_store(index.items, spec), None
+        if spec.target is not None:
+            paired = open_store(index.paired, spec.target)
+            errors = {row: f"its target: {why}" for row, why in paired.errors.items()} | store.errors
+            hashes = [digest(a + b) for a, b in zip(store.hashes, paired.hashes, strict=True)]
+            store = replace(store, hashes=hashes, errors=errors)
+        splits = np.array(index.splits, "U7")
+        splits[list(store.errors)] = SKIPPED
+        return cls(index, spec, store, splits, paired)
 
     @classmethod
     def decode(cls, index: Index, spec: Spec) -> Self:
-        store = open_store(index.items, spec)
-        if store.errors:
-            which = listed((f"{index.names[row]} ({why})" for row, why in store.errors.items()), 3)
-            if len(store.errors) > MOST_UNREADABLE * len(index):
-                raise LadleError(f"{len(store.errors):,} of {len(index):,} items cannot be read: {which}.")
-            log.warning(f"Skipping {counted(len(store.errors), 'item')} that cannot be read: {which}.")
-        splits = np.array(index.splits, "U7")
-        splits[list(store.errors)] = SKIPPED
-        return cls(index, spec, store, splits)
+        data = cls.unchecked(index, spec)
+        if errors := data.store.errors:
+            which = listed((f"{index.names[row]} ({why})" for row, why in errors.items()), 3)
+            if len(errors) > MOST_UNREADABLE * len(index):
+                raise LadleError(f"{len(errors):,} of {len(index):,} items cannot be read, over a fifth: {which}.")
+            log.warning(f"Skipping {counted(len(errors), 'item')} that cannot be read: {which}.")
+        if data.store.cut:
+            log.info(f"{data.store.cut:,} of {len(index):,} items are cut to length. data.length sets it for training.")
+        return data
+
+    @cached_property
+    def copies(self) -> Array:
+        """A number for each item, which its exact and near copies share."""
+        return joined(self.store.hashes, near_copies(self.store.sketches))
 
     @cached_property
     def labels(self) -> Array:
@@ -68,7 +87,13 @@ class Dataset:
         return np.random.default_rng(0).permutation(self.rows(split))[:most]
 
     def inputs(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
-        return self.spec.to_tensor(torch.from_numpy(self.store.array[rows]).to(device))
+        return self.spec.prepare(torch.from_numpy(self.store.array[rows]).to(device))
+
+    def wanted(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
+        """What an autoencoder should give for some items: their masks or target images, or else themselves."""
+        if self.paired is None or self.spec.target is None:
+            return self.inputs(rows, device)
+        return self.spec.target.prepare(torch.from_numpy(self.paired.array[rows]).to(device))
 
     def chunks(self, rows: Array) -> Iterator[Tensor]:
         size = chunk_size(self.spec)
@@ -83,10 +108,6 @@ class Dataset:
             )
         return replace(self, splits=np.where(unwanted, SKIPPED, self.splits))
 
-    def with_statistics(self) -> Self:
-        """Put the mean and spread of the training split's channels into the spec."""
-        sample = self.inputs(self.sample("train", max(64, STATISTICS_VALUES // int(np.prod(self.spec.shape)))))
-        values = sample.movedim(1, -1).flatten(0, -2).numpy()  # NumPy's sums do not depend on the thread count.
-        mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
-        std[std <= 1e-7 * np.abs(mean)] = 1
-        return replace(self, spec=replace(self.spec, mean=tuple(mean.tolist()), std=tuple(std.tolist())))
+    def fitted(self) -> Self:
+        """With what the spec learns from the training split: its channels' statistics, or its vocabulary."""
+        return replace(self, spec=self.spec.fitted(lambda most: self.chunks(self.sample("train", most))))

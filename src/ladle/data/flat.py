@@ -2,12 +2,8 @@
 
 import math
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
 
 MOST_VALUES = 3 * 32 * 32
 
@@ -16,9 +12,6 @@ def flatten(batch: Tensor, most: int = MOST_VALUES) -> Tensor:
     """An image of more than `most` values is averaged down to about that many."""
     shrink = math.sqrt(most / batch[0].numel())
     if batch.ndim == 4 and shrink < 1:
-        batch = F.adaptive_avg_pool2d(batch, [max(1, round(side * shrink)) for side in batch.shape[2:]])  # type: ignore[arg-type]
+        rows, columns = (max(1, round(side * shrink)) for side in batch.shape[2:])
+        batch = F.adaptive_avg_pool2d(batch, (rows, columns))
     return batch.flatten(1)
-
-
-def flat_inputs(data: Dataset, rows: Array) -> Array:
-    return torch.cat([flatten(chunk) for chunk in data.chunks(rows)]).numpy()

@@ -1,60 +1,90 @@
-"""Index a folder: `[split/][class/]...file`."""
+"""Index a folder: `[wrapper/][split/][class/]...file`."""
 
-import os
+import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from ladle.console import log
-from ladle.data.index import SPLIT_NAMES, Index
-from ladle.errors import LadleError, listed
+from ladle.data.index import SPLIT_NAMES, Index, is_plain_folder, split_of_folder
+from ladle.errors import LadleError, counted, listed
 
-
-def walk(folder: Path, suffixes: Collection[str], above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files below a folder, sorted. Hidden ones and runs are left out, and links are followed unless they loop."""
-    if (real := folder.resolve()) in above:
-        return
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        raise LadleError(f"Cannot list the folder {folder}: {error.strerror}.") from error
-    if above and {".lock", "config.yaml"} <= {entry.name for entry in entries}:
-        return  # A run's pictures are not data.
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
-            continue
-        path = folder / entry.name
-        if entry.is_dir():
-            yield from walk(path, suffixes, above | {real})
-        elif path.suffix.lower() in suffixes:
-            yield path
+UNLABELLED = ("unknown", "unlabeled", "unlabelled")
 
 
 def index_folder(root: Path, files: list[Path]) -> Index:
     # macOS stores accented names decomposed. Composed, they match the same names from any other system.
     paths = [[unicodedata.normalize("NFC", part) for part in file.parts[len(root.parts) :]] for file in files]
-    tops = {path[0] for path in paths if len(path) > 1}
-    split_folders = {top: SPLIT_NAMES[top.lower()] for top in tops if top.lower() in SPLIT_NAMES}
-    has_classes_inside = any(len(path) > 2 for path in paths if path[0] in split_folders)
-    others = sorted({path[0] for path in paths} - split_folders.keys())
-    if others and "train" not in split_folders.values() and not has_classes_inside:
-        split_folders = {}  # Val and Dev are people too.
-    if split_folders and others:
-        if len(split_folders) > 1 or not tops - split_folders.keys():
-            log.warning(f"Leaving out what lies beside the splits: {listed(others)}.")
-        elif has_classes_inside:
-            raise LadleError(
-                f"{root} has split folders ({listed(split_folders)}) beside other folders ({listed(others)}). "
-                "Move those into a split, or out of the data."
-            )
-        else:
-            split_folders = {}  # `train` beside `bus` and `car` is a class.
-
-    index = Index(str(root), root=root)
+    while _shared_folder(paths) and any(len(path) > 2 for path in paths) and paths[0][0].lower() not in SPLIT_NAMES:
+        root, paths = root / files[0].parts[len(root.parts)], [path[1:] for path in paths]
+    by_top = defaultdict(list)
     for file, path in zip(files, paths, strict=True):
-        split = split_folders.get(path[0], "")
-        if split_folders and not split:
+        by_top[path[0] if len(path) > 1 else ""].append((file, path))
+    splits, left_out = _split_folders(root, {top: [path for _, path in own] for top, own in by_top.items()})
+    index = Index(str(root), root=root)
+    for top, own in by_top.items():
+        if top in left_out:
             continue
-        folders = path[1:-1] if split else path[:-1]
-        index.add(["/".join(path)], [file], folders[:1] or None, split)
+        skip = _wrappers(top, [path for _, path in own], splits[top]) if top in splits else 0
+        labels = [path[skip] if len(path) > skip + 1 else "" for _, path in own]
+        index.add(("/".join(path) for _, path in own), [file for file, _ in own], labels, splits.get(top, ""))
     return index
+
+
+def _shared_folder(paths: list[list[str]], depth: int = 0) -> str | None:
+    tops = {path[depth] if len(path) > depth + 1 else None for path in paths}
+    return tops.pop() if len(tops) == 1 else None
+
+
+def _wrappers(top: str, paths: list[list[str]], split: str) -> int:
+    """How many folders lie above the classes: the split's own, and any such as the inner one of `train/train/`."""
+    depth = 1
+    while (name := _shared_folder(paths, depth)) and (
+        name == top or (is_plain_folder(name) and not split_of_folder(name)) or (split == "test" and name in UNLABELLED)
+    ):
+        depth += 1
+    return depth
+
+
+def _split_folders(root: Path, by_top: dict[str, list[list[str]]]) -> tuple[dict[str, str], set[str]]:
+    """The split of each top folder that is one, and the top folders to leave out."""
+    splits = {top: split for top in by_top if (split := split_of_folder(top))}
+    others = sorted(by_top.keys() - splits.keys())
+    if not splits or not others:
+        return splits, set()
+    nested = {
+        top for top in splits if any(len(path) > _wrappers(top, by_top[top], splits[top]) + 1 for path in by_top[top])
+    }
+    beside = [name for top in others for name in ([top] if top else [path[0] for path in by_top[top]])]
+    if others == [""] or ("train" in splits.values() and len(set(splits.values())) > 1):
+        log.warning(f"Leaving out what lies beside the splits: {listed(beside)}.")
+        return splits, set(others)
+    if nested:
+        raise LadleError(
+            f"{root} has split folders ({listed(splits)}) beside other folders ({listed(beside)}). "
+            "Move those into a split, or out of the data."
+        )
+    # `train` beside `bus` is a class, and Val and Dev are people. But nobody has a class named test.
+    tests = {top for top, split in splits.items() if split == "test"}
+    for top in sorted(tests):
+        log.warning(f"Leaving out {top}/, whose {counted(len(by_top[top]), 'item')} have no labels.")
+    return {}, tests
+
+
+def grouped(index: Index, grouping: str) -> Index:
+    """With each item's group: its folder, or what a regular expression finds in its file name."""
+    try:
+        pattern = re.compile(grouping)
+    except re.error as error:
+        raise LadleError(f"data.group should be 'subfolder' or a regular expression: {error}.") from error
+
+    def group(name: str) -> str:
+        folder, _, file = name.rpartition("/")
+        if grouping == "subfolder":
+            return f"{folder}/"
+        if not (found := pattern.search(file)):
+            raise LadleError(f"data.group={grouping} does not match the file name of {name}.")
+        return "/".join(found.groups("")) or found[0]
+
+    return replace(index, groups=[group(name) for name in index.names])

@@ -1,31 +1,44 @@
 """The modality of images, from files, PIL images or arrays."""
 
-import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import IO, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ladle.console import log
 from ladle.data.items import Array, BadItem, Item, Row, Stack
-from ladle.data.pixels import Crop, Size, cropped_size, frame, measure, parse_size, read_pixels
-from ladle.data.spec import Framing, Spec
-from ladle.errors import LadleError
+from ladle.data.pixels import Crop, Size, cropped_size, frame, measure, parse_size, picture, read_pixels
+from ladle.data.planes import PlaneSpec
+from ladle.data.spec import Framing
 
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".pbm")
 PHOTO_SIDE = 64  # Past this many pixels, a pretrained backbone has enough to work with.
 WARN_REDUCTION = 8
+DRAFT_MARGIN = (
+    2  # JPEGs are decoded at no less than this many times the size needed, so that their reduction is hidden.
+)
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageSpec(Spec):
+class ImageSpec(PlaneSpec):
     modality = "image"
-    bounded = True
+    augmentations = (
+        *("flip", "shift", "rotate", "shear", "scale", "crop"),
+        *("brightness", "contrast", "saturation", "hue", "erase", "noise", "mixup", "cutmix"),
+    )
+    other_view = {"crop": 0.5, "rotate": 10, "brightness": 0.3, "contrast": 0.3, "saturation": 0.3}
+    suffix = ".png"
+    method = {
+        "layout": "NHWC",
+        "exif_transpose": True,
+        "background": "white",
+        "jpeg_draft": DRAFT_MARGIN,
+        "resample": "bilinear",
+        "padding": "black",
+    }
 
     fit: str = "pad"
     crop: Crop = None
@@ -34,7 +47,8 @@ class ImageSpec(Spec):
 
     @classmethod
     def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
-        shapes = _shapes(sample)
+        framing.refuse(cls.modality, "length", "rate")
+        shapes = cls.sizes(sample).astype(int)
         crop = framing.crop if isinstance(framing.crop, float | None) else parse_size("data.crop", framing.crop)
         height, width = np.median(shapes[:, :2], axis=0).astype(int).tolist()
         kept = cropped_size((height, width), crop)
@@ -62,8 +76,13 @@ class ImageSpec(Spec):
 
     @classmethod
     def kind(cls, sample: Sequence[Item]) -> str:
-        height, width, channels = np.median(_shapes(sample), axis=0)
+        height, width, channels = np.median(cls.sizes(sample).astype(int), axis=0)
         return "photos" if max(height, width) > PHOTO_SIDE and channels <= 3 else "small images"
+
+    @classmethod
+    def measure(cls, item: Item) -> dict[str, float]:
+        shape = item.values.shape if isinstance(item, Row) else measure(item)
+        return dict(zip(("height", "width", "channels"), shape, strict=True))
 
     def blank(self) -> Array:
         channels, height, width = self.shape
@@ -74,8 +93,9 @@ class ImageSpec(Spec):
         if isinstance(item, Row):
             pixels = self._from_array(item)
         else:
-            # Twice the size that is needed keeps JPEG's coarse reduction from showing.
-            least = None if isinstance(self.crop, tuple) else round(2 * max(height, width) / (self.crop or 1))
+            least = (
+                None if isinstance(self.crop, tuple) else round(DRAFT_MARGIN * max(height, width) / (self.crop or 1))
+            )
             pixels = read_pixels(item, channels, least)
             if self.dtype != "uint8":
                 pixels = pixels.astype(np.float32) / 255
@@ -114,28 +134,17 @@ class ImageSpec(Spec):
             return 0, 255
         raise BadItem(f"its array has values from {least:g} to {most:g}, and the model takes {black:g} to {white:g}")
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        batch = stored.permute(0, 3, 1, 2)  # Stored as H x W x C, a batch is channels-last without a copy.
-        return batch / 255 if batch.dtype == torch.uint8 else batch
-
     def to_array(self, batch: Tensor) -> Array:
-        return batch.float().clamp(0, 1).mul(255).round().byte().permute(0, 2, 3, 1).numpy(force=True)
+        return self.draw(batch)
+
+    def save(self, array: Array, file: IO[bytes]) -> None:
+        picture(array).save(file, "PNG")
 
     def is_one_item(self, shape: tuple[int, ...]) -> bool:
         if len(shape) != 3:
             return len(shape) == 2 and shape[1] != math.prod(self.shape)  # Flattened images are not one image.
         channels = self.shape[0]
         return shape[0] == channels or (shape[2] in (1, 3, channels) and shape[1:] != self.shape[1:])
-
-
-def _shapes(sample: Sequence[Item]) -> Array:
-    shapes = []
-    for item in sample:
-        with contextlib.suppress(BadItem):
-            shapes.append(item.values.shape if isinstance(item, Row) else measure(item))
-    if not shapes:
-        raise LadleError(f"None of the images can be read, such as {sample[0]}.")
-    return np.array(shapes)
 
 
 def _capped(size: Size, side: int) -> Size:

@@ -1,12 +1,13 @@
-"""The list of a data set's items, with the labels and splits that its source gives them."""
+"""The list of a data set's items, with the labels, splits and groups that its source gives them."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Self
 
-from ladle.data.items import Item
+from ladle.data.items import Array, Item
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
@@ -19,20 +20,64 @@ SPLIT_NAMES = {
     "test": "test",
     "testing": "test",
 }
+PLAIN_WORDS = {"set", "data", "dataset", "seg", "image", "images", "img", "imgs", "photos", "pictures", "jpg", "jpeg"}
+PLAIN_WORDS |= {"png", "files", "audio", "wav", "wavs", "clips", "recordings", "texts"}
+NONE = "none"  # As `data.label` or `data.group`: do not look for one.
+
+
+@lru_cache(maxsize=1024)
+def split_of_folder(name: str) -> str | None:
+    """`Train`, `test_set` and `val2017` are splits, and `train_station` is not."""
+    words = [word for word in re.findall(r"[^\W\d_]+", name.lower()) if word not in PLAIN_WORDS]
+    return SPLIT_NAMES.get(words[0]) if len(words) == 1 else None
+
+
+def is_plain_folder(name: str) -> bool:
+    """Whether a folder's name says nothing about the class of what it holds."""
+    words = set(re.findall(r"[^\W\d_]+", name.lower()))
+    return bool(words) and words <= PLAIN_WORDS | SPLIT_NAMES.keys()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The keys of the `data` section that say how to read a source. A model keeps them, to read other data alike."""
+
+    name: str | None = None
+    input: str | list[str] | None = None
+    label: str | None = None
+    group: str | None = None
+    target: str | None = None
+    root: str | None = None
+    force_labels: bool = False
+
+    def input_names(self, known: Collection[str] = ()) -> list[str]:
+        if isinstance(self.input, str) and self.input not in known:
+            return [name.strip(" '\"") for name in self.input.strip("[]").split(",")]
+        return [self.input] if isinstance(self.input, str) else self.input or []
+
+    def names(self) -> list[str]:
+        return [*self.input_names(), *filter(None, (self.label, self.group, self.target))]
 
 
 @dataclass
 class Index:
-    """Parallel lists, one entry to an item. An empty label or split means that the source gives none."""
+    """Parallel lists, one entry to an item. An empty label, split or group means that the source gives none."""
 
     origin: str
     names: list[str] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    paired: list[Item] = field(default_factory=list)  # Each item's mask or target image, if they have any.
+    extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
+    fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the inputs that each row packs.
+    filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
     root: Path | None = None  # The folder that the data came from.
+    reading: Reading | None = None  # With what was left to be found filled in.
     integer_labels: bool = False
     class_order: Sequence[str] = ()
+    how_to_label: str = "Put each class in its own folder."
 
     def __len__(self) -> int:
         return len(self.items)
@@ -42,6 +87,18 @@ class Index:
         self.items += items
         self.labels += [""] * len(items) if labels is None else labels
         self.splits += [split] * len(items)
+        self.groups += [""] * len(items)
+
+    def extend(self, other: Self) -> None:
+        for name in LISTS:
+            getattr(self, name).extend(getattr(other, name))
+
+    def only(self, kept: Sequence[bool] | Array) -> Self:
+        rows = [row for row, keep in enumerate(kept) if keep]
+        lists = {name: [values[row] for row in rows] for name in LISTS if (values := getattr(self, name))}
+        dropped = [name for name, keep in zip(self.names, kept, strict=True) if not keep]
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return replace(self, **lists, extras=extras, filtered=self.filtered + dropped)  # type: ignore[arg-type]
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -51,3 +108,6 @@ class Index:
         if all(re.fullmatch(r"-?[0-9]+", name) for name in found):
             return tuple(sorted(found, key=lambda name: (int(name), name)))
         return tuple(sorted(found))
+
+
+LISTS = ("names", "items", "labels", "splits", "groups", "paired")

@@ -1,46 +1,82 @@
 """Whatever the user hands to a model, as named items."""
 
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from ladle.data import arrays, images
-from ladle.data.folders import walk
-from ladle.data.index import Index
-from ladle.data.items import Array, Item, Stack
+from ladle.data import arrays
+from ladle.data.archives import is_archive, unpacked
+from ladle.data.index import NONE, Index, Reading
+from ladle.data.items import Array, Item, Row, Stack, Text
+from ladle.data.media import media_files, modality_of, walk
 from ladle.data.sources import existing
 from ladle.data.spec import Spec
-from ladle.errors import LadleError
+from ladle.data.tables import formats
+from ladle.data.tables.indexing import index_table, is_table
+from ladle.data.torch_datasets import index_datasets, is_dataset
+from ladle.errors import LadleError, NotThere
+
+Named = Iterator[tuple[str, Item]]
 
 
-def collect(inputs: Any, spec: Spec, array_name: str | None = None) -> Index:
-    """Index files, folders, array files, arrays, tensors and PIL images, or a list of them, in the order given.
+def collect(inputs: Any, spec: Spec, reading: Reading) -> Index:
+    """Index files, folders, archives, tables, arrays, PIL images and texts, or a list of them, in the order given.
 
-    Files are named by their paths, rows of an array file as `path[row]`, and items in memory by their place.
+    Files are named by their paths, a table's rows by their ids, rows of an array file as `path[row]`, texts by
+    themselves, and other items in memory by their place.
     """
     index = Index("the inputs")
-    for name, item in _items(inputs, spec, array_name):
-        index.add([name or str(len(index))], [item], None)
+    for name, item in _items(inputs, spec.source, replace(reading, label=NONE, group=NONE, target=None)):
+        index.add([name or ("" if isinstance(item, Text) else str(len(index)))], [item], None)
     if not index:
         raise LadleError("No inputs were given.")
     return index
 
 
-def _items(inputs: Any, spec: Spec, array_name: str | None) -> Iterator[tuple[str, Item]]:
-    if isinstance(inputs, Image.Image):
-        yield "", inputs
-    elif isinstance(inputs, str | os.PathLike):
-        yield from _files(Path(inputs).expanduser(), spec, array_name)
+def _items(inputs: Any, spec: Spec, reading: Reading) -> Named:
+    if isinstance(inputs, Image.Image | Text):
+        yield (inputs if isinstance(inputs, Text) else ""), inputs
+    elif isinstance(inputs, str):
+        yield from _items([inputs], spec, reading)
+    elif isinstance(inputs, os.PathLike):
+        yield from _files(Path(inputs).expanduser(), spec, reading)
+    elif is_dataset(inputs):
+        yield from (("", item) for item in index_datasets(inputs, reading).items)
     elif hasattr(inputs, "__array__") or (isinstance(inputs, list | tuple) and _is_numbers(inputs)):
-        yield from (("", row) for row in _rows(arrays.as_array(inputs), "The array", spec))
-    elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes):
-        for part in inputs:
-            yield from _items(part, spec, array_name)
+        if (array := arrays.as_array(inputs)).dtype.kind in "UO":
+            yield from _items([v if isinstance(v, str) else Text() for v in array.ravel().tolist()], spec, reading)
+        else:
+            yield from (("", row) for row in _rows(array, "The array", spec))
+    elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes | dict):
+        for part in _told_apart(list(inputs), spec):
+            yield from _items(part, spec, reading)
     else:
-        raise LadleError(f"Inputs are paths, arrays, tensors or PIL images, not {type(inputs).__name__}.")
+        raise LadleError(f"Inputs are paths, arrays, tensors, PIL images or texts, not {type(inputs).__name__}.")
+
+
+def _told_apart(parts: list[Any], spec: Spec) -> list[Any]:
+    """Strings are paths, except to a model of text. There they are texts, unless they look like paths, or all exist."""
+
+    def exists(text: str) -> bool:
+        return bool(text.strip("./\\ ")) and os.path.exists(text)  # noqa: PTH110  # It takes any text.
+
+    def is_path(text: str) -> bool:
+        has_suffix = Path(text).suffix.lower() in (*formats.SUFFIXES, ".txt", ".zip")
+        return (has_suffix and not re.search(r"\s|://", text)) or (exists(text) and (has_suffix or "/" in text))
+
+    strings = [part for part in parts if type(part) is not Text and isinstance(part, str)]
+    all_paths = spec.continuous or all(map(exists, strings))
+    return [
+        (Path(part) if all_paths or is_path(part) else Text(part))
+        if type(part) is not Text and isinstance(part, str)
+        else part
+        for part in parts
+    ]
 
 
 def _is_numbers(values: Any) -> bool:
@@ -49,23 +85,41 @@ def _is_numbers(values: Any) -> bool:
     return isinstance(values, int | float)
 
 
-def _files(path: Path, spec: Spec, array_name: str | None) -> Iterator[tuple[str, Item]]:
-    if path.is_dir():
-        files = list(walk(path, images.SUFFIXES))
+def _files(path: Path, spec: Spec, reading: Reading) -> Named:
+    if path.is_dir() or is_archive(path):
+        folder = path if path.is_dir() else unpacked(path)
+        files = media_files(list(walk(folder)), spec.modality)
         if not files:
-            raise LadleError(f"{path} holds no images.")
-        yield from ((str(file), file) for file in files)
+            raise LadleError(f"{path} holds no {spec.modality}s.")
+        yield from ((str(path.joinpath(*file.parts[len(folder.parts) :])), file) for file in files)
     elif path.suffix.lower() in arrays.SUFFIXES:
         for split, part in arrays.by_split(arrays.read_arrays(existing(path))).items():
             prefix = f"{split}/" if split else ""
-            name = array_name if array_name and array_name.lower() in part else None
+            name = reading.input if str(reading.input).lower() in part else None
             rows = _rows(arrays.pick_input(part, str(path), name), str(path), spec)
             yield from ((f"{path}[{prefix}{number}]", row) for number, row in enumerate(rows))
+    elif path.suffix.lower() in formats.SUFFIXES or (path.is_file() and is_table(path) and _lists_items(path, spec)):
+        table = _table(existing(path), spec, reading)
+        yield from zip(table.names, table.items, strict=True)
     else:
         yield str(path), path
 
 
+def _lists_items(file: Path, spec: Spec) -> bool:
+    return modality_of(file) is None or (modality_of(file) == "text" and spec.modality != "text")
+
+
+def _table(path: Path, spec: Spec, reading: Reading) -> Index:
+    """Numbers go by the names of the training columns, so that they cannot be mixed up. Files or text may have any."""
+    if spec.modality == "vector":
+        table = index_table(path, reading, keep_ids=True)
+        fits = isinstance(first := table.items[0], Row) and first.values.shape == spec.shape
+        return table if fits or reading.input else index_table(path, replace(reading, label=None), keep_ids=True)
+    try:
+        return index_table(path, reading, keep_ids=True)
+    except NotThere:
+        return index_table(path, replace(reading, input=None), keep_ids=True)
+
+
 def _rows(array: Array, name: str, spec: Spec) -> list[Item]:
-    if array.dtype.kind == "U":
-        return [Path(path) for path in array.ravel().tolist()]
     return Stack(array[None] if spec.is_one_item(array.shape) else array, name).rows()

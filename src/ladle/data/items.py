@@ -1,6 +1,7 @@
-"""Raw items, before decoding: a file, a row of an array, or a PIL image."""
+"""Raw items, before decoding: a file or a stretch of one, a row of an array, a PIL image, or a text."""
 
 import hashlib
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ladle.data.media import has_media_suffix
 from ladle.errors import LadleError
 from ladle.files import digest
 
@@ -68,7 +70,30 @@ class Row(NamedTuple):
         return self.stack.array[self.number]
 
 
-Item: TypeAlias = Path | Row | Image.Image
+class Window(NamedTuple):
+    path: Path
+    start: float  # In seconds.
+
+
+class Text(str):
+    """A string that is the item itself, and not its path."""
+
+    __slots__ = ()
+
+
+Item: TypeAlias = Path | Window | Row | Image.Image | Text
+
+
+def as_items(values: list[Any]) -> list[Item]:
+    """Strings are paths if most have the extension of a picture, a sound or a text file, and otherwise texts."""
+    are_paths = sum(isinstance(value, str) and has_media_suffix(value) for value in values) > len(values) / 2
+
+    def item(value: Any) -> Item:
+        if isinstance(value, os.PathLike) or (are_paths and isinstance(value, str)):
+            return Path(value)
+        return value if isinstance(value, Image.Image) else Text(value if isinstance(value, str) else "")
+
+    return [item(value) for value in values]
 
 
 def stamp(item: Item) -> str:
@@ -93,4 +118,6 @@ def content_hash(item: Item) -> str:
                 return hashlib.file_digest(file, "sha256").hexdigest()[:16]
         except OSError:
             return ""
+    if isinstance(item, Text | Window):
+        return digest(str(item))
     return digest(f"{item.mode} {item.size} {item.getpalette()}".encode() + item.tobytes())

@@ -13,12 +13,14 @@ import numpy as np
 from filelock import FileLock
 
 from ladle.console import log
+from ladle.data.archives import unpacked
 from ladle.data.arrays import index_arrays
-from ladle.data.folders import index_folder, walk
+from ladle.data.folders import index_folder
 from ladle.data.index import Index
-from ladle.data.items import Array, stamp
+from ladle.data.items import Array
+from ladle.data.media import media_files, walk
 from ladle.errors import LadleError, NotThere
-from ladle.files import cache_dir, digest, staged
+from ladle.files import cache_dir
 
 
 @dataclass(frozen=True)
@@ -73,23 +75,14 @@ def _read_cifar(folder: Path) -> Index:
     return index_arrays(arrays, str(folder))
 
 
-def _unpacked(archive: Path) -> Path:
-    folder = cache_dir("unpacked") / digest(stamp(archive))
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.is_dir():
-            with staged(folder) as draft, tarfile.open(archive) as packed:
-                packed.extractall(draft, filter="data")
-    return folder
-
-
 def _read_lfw(folder: Path, *editions: str) -> Index:
     """A folder for each person, inside one that lies beside the protocol files. A download is unpacked first."""
     for edition in editions:
         people, archive = folder / edition, folder / f"{edition.replace('_', '-')}.tgz"
         if not people.is_dir() and archive.is_file():
-            people = _unpacked(archive) / edition
+            people = unpacked(archive) / edition
         if people.is_dir():
-            return replace(index_folder(people, list(walk(people, [".jpg"]))), root=folder)
+            return replace(index_folder(people, media_files(list(walk(people)), "image")), root=folder)
     raise FileNotFoundError(errno.ENOENT, "", folder / editions[0])
 
 

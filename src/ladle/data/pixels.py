@@ -1,6 +1,7 @@
 """Open an image file as the picture that a person sees, and bring it to a given size."""
 
 import contextlib
+import functools
 import re
 import warnings
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from ladle.data.items import Array, BadItem
+from ladle.data.items import Array, BadItem, Item
 from ladle.errors import LadleError
 
 Size = tuple[int, int]  # Height, width.
@@ -17,6 +18,12 @@ Crop = Size | float | None  # A central window, in pixels or as a share of each 
 
 # Left to itself Pillow tries every format that it knows, and some of them start other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+MOST_PIXELS = 250_000_000
+
+# Pillow refuses twice this many, and its default would refuse a 200-megapixel phone's photos.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # Odd metadata in a file that decodes is nothing that a user can act on.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
@@ -30,20 +37,46 @@ def parse_size(key: str, value: int | str) -> Size:
 
 
 @contextlib.contextmanager
-def opened(source: Path | Image.Image) -> Iterator[Image.Image]:
+def opened(source: Item) -> Iterator[Image.Image]:
+    too_large = f"it has more than the limit of {MOST_PIXELS:,} pixels"
     try:
-        if isinstance(source, Path):
-            with Image.open(source, formats=FORMATS) as image:
+        if isinstance(source, Image.Image):
+            yield source
+        elif isinstance(source, Path):
+            with source.open("rb") as file, Image.open(file, formats=_formats(file.peek(12)[:12])) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise BadItem(too_large)
                 yield image
         else:
-            yield source
+            raise BadItem("not an image")
     except UnidentifiedImageError as error:
         raise BadItem("not an image") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise BadItem(too_large) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise BadItem(getattr(error, "strerror", None) or str(error)) from error
 
 
-def measure(source: Path | Image.Image) -> tuple[int, int, int]:
+def _formats(head: bytes) -> tuple[str, ...]:
+    if head[4:8] != b"ftyp":
+        return FORMATS
+    if head[8:] not in HEIF_BRANDS:
+        return ("AVIF",)
+    try:
+        _register_heif()
+    except ImportError as error:
+        raise BadItem("HEIC needs Ladle's extra 'heic': pip install pillow-heif") from error
+    return ("HEIF",)
+
+
+@functools.cache
+def _register_heif() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
+def measure(source: Item) -> tuple[int, int, int]:
     """The height, width and channels of the upright picture."""
     with opened(source) as image:
         on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
@@ -51,7 +84,7 @@ def measure(source: Path | Image.Image) -> tuple[int, int, int]:
         return height, width, 1 if Image.getmodebase(image.mode) == "L" else 3
 
 
-def read_pixels(source: Path | Image.Image, channels: int, least: int | None) -> Array:
+def read_pixels(source: Item, channels: int, least: int | None) -> Array:
     """The upright picture as uint8 H x W x C. A JPEG may come reduced, to no less than `least` pixels a side."""
     with opened(source) as image:
         if least and isinstance(source, Path):
@@ -75,22 +108,22 @@ def cropped_size(size: Size, crop: Crop) -> Size:
     return max(1, round(size[0] * crop)), max(1, round(size[1] * crop))
 
 
-def frame(pixels: Array, size: Size, fit: str, crop: Crop = None) -> Array:
+def frame(pixels: Array, size: Size, fit: str, crop: Crop = None, nearest: bool = False) -> Array:
     """Take the central `crop`, then bring it to `size` by padding, stretching or cropping."""
     if crop is None and pixels.shape[:2] == size:
         return pixels
     pixels = pixels[_centre(pixels, cropped_size(pixels.shape[:2], crop))]
     if fit == "stretch":
-        return _resize(pixels, size)
+        return _resize(pixels, size, nearest)
     height, width = pixels.shape[:2]
     if fit == "crop":
         scale = max(size[0] / height, size[1] / width)
         window = max(1, round(size[0] / scale)), max(1, round(size[1] / scale))
-        return _resize(pixels[_centre(pixels, window)], size)
+        return _resize(pixels[_centre(pixels, window)], size, nearest)
     scale = min(size[0] / height, size[1] / width)
     inner = max(1, round(height * scale)), max(1, round(width * scale))
     canvas = np.zeros((*size, pixels.shape[2]), pixels.dtype)
-    canvas[_centre(canvas, inner)] = _resize(pixels, inner)
+    canvas[_centre(canvas, inner)] = _resize(pixels, inner, nearest)
     return canvas
 
 
@@ -99,8 +132,13 @@ def _centre(pixels: Array, window: Size) -> tuple[slice, slice]:
     return slice(top, top + window[0]), slice(left, left + window[1])
 
 
-def _resize(pixels: Array, size: Size) -> Array:
+def _resize(pixels: Array, size: Size, nearest: bool) -> Array:
+    method = Image.Resampling.NEAREST if nearest else Image.Resampling.BILINEAR
     is_rgb = pixels.dtype == np.uint8 and pixels.shape[2] == 3
     planes = [pixels] if is_rgb else pixels.transpose(2, 0, 1)
-    resized = [Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR) for plane in planes]
+    resized = [Image.fromarray(plane).resize(size[::-1], method) for plane in planes]
     return np.dstack([np.asarray(plane) for plane in resized])
+
+
+def picture(pixels: Array) -> Image.Image:
+    return Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])

@@ -1,28 +1,50 @@
 """Turn whatever the user gives as data into an index."""
 
+import contextlib
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from ladle.data import arrays, images
-from ladle.data.folders import index_folder, walk
-from ladle.data.index import Index
+from ladle.console import log
+from ladle.data import arrays
+from ladle.data.archives import is_archive, unpacked
+from ladle.data.dense import index_pairs
+from ladle.data.folders import grouped, index_folder
+from ladle.data.index import NONE, Index, Reading
+from ladle.data.items import as_items
+from ladle.data.media import media_files, modality_of, walk
 from ladle.data.named import NAMED_SETS, index_named
-from ladle.errors import LadleError, unknown
+from ladle.data.tables.indexing import SeveralTables, find_tables, index_tables, is_table, says_labels
+from ladle.data.torch_datasets import index_datasets, is_dataset
+from ladle.errors import LadleError, NotThere, listed, unknown
+
+AS_FOUND = Reading()
 
 
-def open_source(
-    source: Any, name: str | None = None, input_name: str | None = None, label_name: str | None = None
-) -> Index:
+def open_source(source: Any, reading: Reading = AS_FOUND) -> Index:
     """Index a path, a named set (`source` is then its local copy, or None), or data in memory.
 
-    In memory, data is `inputs` or `(inputs, labels)`, or a mapping that is laid out like an `.npz` file.
+    In memory, data is `inputs` or `(inputs, labels)`, a mapping that is laid out like an `.npz` file, or a Dataset.
     """
     if isinstance(source, Index):
         return source
+    index = _open(source, reading)
+    if reading.group not in (None, NONE) and not any(index.groups):
+        index = grouped(index, reading.group)
+    if reading.label == NONE:
+        index.labels = [""] * len(index)
+    if reading.target is not None and not index.paired:
+        raise NotThere(f"{index.origin} has no target images. Give folders such as images/ and masks/.")
+    index.reading = index.reading or reading
+    return index
+
+
+def _open(source: Any, reading: Reading) -> Index:
+    name = reading.name
     if name is None and is_named(source):
         name, source = source, None
     if name is not None:
@@ -32,11 +54,13 @@ def open_source(
     if source is None:
         raise LadleError("No data was given. Add data.path=FOLDER, or a named set such as data=digits.")
     if isinstance(source, str | os.PathLike):
-        return _open_path(existing(source), input_name, label_name)
+        return replace(_open_path(existing(source), reading), origin=str(source))
+    if is_dataset(source):
+        return index_datasets(source, reading)
     if isinstance(source, Mapping):
-        named = {key: arrays.as_array(value) for key, value in source.items()}
-        return arrays.index_arrays(named, "the data", input_name, label_name)
-    return _open_memory(*source) if isinstance(source, tuple) and len(source) == 2 else _open_memory(source)
+        return arrays.index_arrays({key: arrays.as_array(value) for key, value in source.items()}, "the data", reading)
+    inputs, labels = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
+    return _open_memory(inputs, labels, reading)
 
 
 def is_named(source: Any) -> bool:
@@ -50,33 +74,75 @@ def existing(path: str | os.PathLike[str]) -> Path:
     return found
 
 
-def _open_path(path: Path, input_name: str | None, label_name: str | None) -> Index:
-    if path.is_dir():
-        if files := list(walk(path, images.SUFFIXES)):
-            return index_folder(path, files)
-        array_files = sorted(path.glob("[!.]*.npy"))
-        if not array_files:
-            raise LadleError(f"{path} holds no images and no .npy files.")
-    elif path.suffix.lower() in arrays.SUFFIXES:
-        array_files = [path]
-    else:
-        raise LadleError(f"{path} is not a data set. Give a folder of images, or an .npy or .npz file.")
-    found = {key: array for file in array_files for key, array in arrays.read_arrays(file).items()}
-    if label_name is not None and label_name.lower().endswith(".npy"):
-        (labels,) = arrays.read_arrays(existing(label_name)).values()
-        inputs = arrays.pick_input(found, str(path), input_name)
-        return arrays.index_arrays({"x": inputs, "y": labels}, str(path))
-    return arrays.index_arrays(found, str(path), input_name, label_name)
+def _open_path(path: Path, reading: Reading) -> Index:
+    if path.is_dir() or is_archive(path):
+        return _open_folder(path if path.is_dir() else unpacked(path), reading, str(path))
+    if path.suffix.lower() in arrays.SUFFIXES:
+        return _open_arrays([path], reading, str(path))
+    if is_table(path) and modality_of(path) in (None, "text"):
+        return index_tables({"": path}, reading, str(path))
+    raise LadleError(f"{path} is not a data set. Give a folder, an archive, a table, or an .npy or .npz file.")
 
 
-def _open_memory(inputs: Any, labels: Any = None) -> Index:
+def _open_folder(folder: Path, reading: Reading, origin: str) -> Index:
+    files = list(walk(folder))
+    if not files:
+        raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays.")
+    top = Path(os.path.commonpath([files[0].parent, files[-1].parent]))  # Inside any wrapper folders.
+    on_top, media = [file for file in files if file.parent == top], media_files(files)
+    if top != folder and set(media) == set(files):
+        on_top = []  # One class of texts, and not a folder of tables.
+    if media and reading.target is not None and not any(map(is_table, set(on_top) - set(media))):
+        return index_pairs(folder, media, reading.target)
+    if set(media) <= set(on_top) and all(map(is_table, media)) and len(media) < 10:
+        media = []  # Notes, or tables named .txt.
+    by_folder = index_folder(folder, media) if media else None
+    try:
+        tables = find_tables([file for file in on_top if not media or file.suffix.lower() not in ("", ".txt")])
+    except SeveralTables:
+        if by_folder is None:
+            raise
+        tables = {}
+    if by_folder is None:
+        array_files = [file for file in on_top if file.suffix.lower() in arrays.SUFFIXES]
+        if not tables and not array_files:
+            raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays.")
+        return _open_arrays(array_files, reading, origin) if array_files else index_tables(tables, reading, origin)
+    return _by_tables_or_folders(tables, by_folder, reading, origin)
+
+
+def _by_tables_or_folders(tables: dict[str, Path], by_folder: Index, reading: Reading, origin: str) -> Index:
+    """A table beside files is read if it is named like `train.csv`, or if it has labels that the folders lack."""
+    if "train" in tables or any(map(says_labels, tables.values())) or (tables and (reading.input or reading.root)):
+        return index_tables(tables, reading, origin)
+    if tables and reading.label not in (None, NONE):
+        return index_tables(tables, reading, origin)
+    if tables and len(by_folder.classes) < 2:
+        with contextlib.suppress(LadleError):
+            index = index_tables(tables, reading, origin)
+            if isinstance(index.items[0], Path):
+                return index
+    if tables:
+        log.info(f"Going by the folders. To go by {listed(t.name for t in tables.values())}, give it as data.path.")
+    return by_folder
+
+
+def _open_arrays(files: list[Path], reading: Reading, origin: str) -> Index:
+    found = {key: array for file in files for key, array in arrays.read_arrays(file).items()}
+    if reading.label is not None and reading.label.lower().endswith(".npy"):
+        (labels,) = arrays.read_arrays(existing(reading.label)).values()
+        return arrays.index_arrays({"x": arrays.pick_input(found, origin, reading.input), "y": labels}, origin)
+    return arrays.index_arrays(found, origin, reading)
+
+
+def _open_memory(inputs: Any, labels: Any, reading: Reading) -> Index:
+    if hasattr(inputs, "__array__") and arrays.as_array(inputs).dtype.kind in "UO":
+        inputs = arrays.as_array(inputs).tolist()
     if not (isinstance(inputs, list) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):
-        given = {"x": inputs} if labels is None else {"x": inputs, "y": labels}
-        return open_source(given)
-    index, texts = Index("the data"), None
+        return _open({"x": inputs} if labels is None else {"x": inputs, "y": labels}, reading)
+    index, texts = Index("the data", how_to_label="Give it as (inputs, labels)."), None
     if labels is not None:
         values = arrays.read_labels(arrays.as_array(labels), len(inputs), index.origin)
         texts, index.integer_labels = [str(value) for value in values.tolist()], values.dtype.kind in "iu"
-    items = [item if isinstance(item, Image.Image) else Path(item) for item in inputs]
-    index.add(map(str, range(len(items))), items, texts)
+    index.add(map(str, range(len(inputs))), as_items(inputs), texts)
     return index

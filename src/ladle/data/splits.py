@@ -16,19 +16,27 @@ def draw_splits(
     shares: Mapping[str, float],
     seed: int,
     least: int = 1,
+    earlier: Array | None = None,
 ) -> tuple[Array, list[int]]:
-    """Move a share of each stratum's training items into each split of `shares` that has no items yet.
+    """Move a share of each stratum's training items into each split of `shares` that has no given items.
 
-    Items of one group stay together, in the stratum of the first. Returns every item's split, and the strata that
-    were too small to give `least` groups to each new split and keep as many: those stay in training.
+    Items of one group stay together, in the stratum of the first. An item with an `earlier` split keeps it, and so do
+    the new items of its group. Returns every item's split, and the strata that were too small to give `least` groups
+    to each new split and keep as many: those stay in training.
     """
-    splits = np.where(given == "", "train", given).astype("U7")
-    wanted = {split: share for split, share in shares.items() if split not in splits}
-    pool = np.flatnonzero(splits == "train")
+    group_of = np.unique(np.asarray(groups), return_inverse=True)[1]
+    wanted = {split: share for split, share in shares.items() if split not in given}
+    splits = np.where(given == "", _of_group(given, group_of), given).astype("U7")
+    settled = np.zeros(len(given), bool)
+    if earlier is not None:
+        kept = np.where(earlier == "", _of_group(earlier, group_of), earlier)
+        settled = (kept != "") & (given != SKIPPED) & ((earlier != "") | (splits != "test"))
+        splits[settled] = kept[settled]
+    splits[splits == ""] = "train"
+    pool = np.flatnonzero((splits == "train") & ~settled)
     if not wanted or not len(pool):
         return splits, []
-
-    _, first, group_of = np.unique(np.asarray(groups)[pool], return_index=True, return_inverse=True)
+    _, first, group_of = np.unique(group_of[pool], return_index=True, return_inverse=True)
     group_strata, group_splits = strata[pool[first]], np.full(len(first), "train", splits.dtype)
     order = np.argsort(first)[np.random.default_rng(seed).permutation(len(first))]
     order = order[np.argsort(group_strata[order], kind="stable")]
@@ -39,11 +47,24 @@ def draw_splits(
             continue
         start = 0
         for place, (split, share) in enumerate(wanted.items()):
-            most = (
-                len(members) - start - least * (len(wanted) - place)
-            )  # Leave enough for the later splits and training.
-            count = min(most, max(least, round(share * len(members))))
+            for_the_rest = least * (len(wanted) - place)  # The later splits, and training.
+            count = min(len(members) - start - for_the_rest, max(least, round(share * len(members))))
             group_splits[members[start : start + count]] = split
             start += count
     splits[pool] = group_splits[group_of]
-    return splits, too_small
+    return splits, sorted(set(too_small) - set(strata[settled].tolist()))
+
+
+def _of_group(splits: Array, group_of: Array) -> Array:
+    """For each item, a split that some item of its group has. Training wins, since what is learnt stays learnt."""
+    found = np.full(len(splits), "", "U7")
+    for split in ("test", "val", "train"):
+        found[group_of[splits == split]] = split
+    return found[group_of]
+
+
+def straddling(splits: Array, sets: Array) -> dict[tuple[str, str], Array]:
+    """For each two splits that share a set: the rows of the later one that have a fellow in the earlier."""
+    pairs = ("train", "val"), ("train", "test"), ("val", "test")
+    rows = {(a, b): np.flatnonzero((splits == b) & np.isin(sets, sets[splits == a])) for a, b in pairs}
+    return {pair: found for pair, found in rows.items() if len(found)}

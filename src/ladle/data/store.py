@@ -1,80 +1,143 @@
-"""Items decoded once into one memory-mapped array in the cache."""
+"""Items decoded once into one memory-mapped array in the cache, or as they are needed where that would not fit."""
 
+import contextlib
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
-from ladle.console import progress
-from ladle.data.decoding import chunk_size, chunked, decode_chunk, in_parallel
-from ladle.data.items import Array, Item, content_hash, stamp
+from ladle.console import log, progress
+from ladle.data import cache
+from ladle.data.copies import sketch
+from ladle.data.decoding import WORKERS, chunk_size, chunked, in_parallel
+from ladle.data.items import Array, Item, Row, content_hash, stamp
 from ladle.data.spec import Spec
-from ladle.errors import LadleError
-from ladle.files import cache_dir, clear_partial, digest, read_json, staged, write_json, writing
+from ladle.errors import LadleError, RunFailed
+from ladle.files import digest, read_json, write_json, writing
 
 DECODER = 1  # Raise this when any item would decode to other values, so that older stores are not used.
+UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry that is missing or damaged.
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Stands in for the array."""
+
+    items: Sequence[Item]
+    spec: Spec
+    errors: dict[int, str]
+
+    def __getitem__(self, rows: Array) -> Array:
+        size = min(chunk_size(self.spec), -(-len(rows) // WORKERS)) or 1
+        return np.concatenate([self.spec.blank()[None][:0], *in_parallel(self._decode, chunked(rows.tolist(), size))])
+
+    def _decode(self, rows: Sequence[int]) -> Array:
+        decoded, errors = self.spec.decode_all([self.items[row] for row in rows])
+        for row, error in zip(rows, errors, strict=True):
+            if error and row not in self.errors:
+                raise RunFailed(f"{self.items[row]} can no longer be read: {error}.")
+        return decoded
 
 
 @dataclass(frozen=True)
 class Store:
     key: str
-    array: Array
+    array: Array | Decoding
     hashes: list[str]  # Of each item's content.
     errors: dict[int, str]  # Why an item could not be decoded, by its row.
+    cut: int  # How many items are longer than the spec takes.
+    sketches: Array  # By which near copies are found.
 
 
 def open_store(items: Sequence[Item], spec: Spec) -> Store:
-    key = digest("\n".join([json.dumps([DECODER, spec.decoding()]), *map(stamp, items)]))
+    key = digest("\n".join([json.dumps([DECODER, spec.decoding()]), *(digest(stamp(item)) for item in items)]))
+    size = len(items) * spec.blank().nbytes
+    with cache.entry("stores", key) as entry:
+        store = None
+        with contextlib.suppress(*UNUSABLE):
+            store = _read(entry, items, spec)
+        fits = (store is not None and not isinstance(store.array, Decoding)) or cache.make_room(size)
+        if fits:
+            log.info(f"The decoded data takes {cache.amount(size)} in {entry.folder}")
+        else:
+            log.warning(
+                f"The decoded data would take {cache.amount(size)}, more than the disk or LADLE_CACHE_GB has room "
+                f"for in {entry.folder.parent}. It is decoded as it goes, which is slower and gives the same results."
+            )
+        if store is None or (fits and isinstance(store.array, Decoding)):
+            with entry.building() as draft:
+                _decode_into(draft, items, spec, fits)
+            store = _read(entry, items, spec)
+        entry.hold(store.array)
+        return store
 
-    def decode(chunk: Sequence[Item]) -> tuple[Array, list[str], list[str]]:
-        return *decode_chunk(spec, chunk), [content_hash(item) for item in chunk]
 
-    def blocks(notes: dict[str, Any]) -> Iterator[Array]:
-        notes.update(errors=[], hashes=[])
-        for decoded, errors, hashes in in_parallel(decode, chunked(items, chunk_size(spec))):
-            notes["errors"] += errors
-            notes["hashes"] += hashes
-            yield decoded
+def _decode_into(folder: Path, items: Sequence[Item], spec: Spec, keep: bool) -> None:
+    notes: dict[str, Any] = {"kept": keep, "errors": [], "hashes": [], "cut": 0}
+    sketches = []
 
-    array, notes = cached_array(key, "Decoding", len(items), blocks)
-    return Store(key, array, notes["hashes"], {row: error for row, error in enumerate(notes["errors"]) if error})
+    def decode(chunk: Sequence[Item]) -> tuple[Array, Array, dict[str, Any]]:
+        decoded, errors = spec.decode_all(chunk)
+        cut = spec.count_cut(chunk, errors)
+        # The rows of an array are measurements, of which many are rightly alike.
+        thumbnails = None if isinstance(items[0], Row) else spec.thumbnails(decoded)
+        found = {"errors": errors, "hashes": [content_hash(item) for item in chunk], "cut": cut}
+        return decoded, sketch(thumbnails, len(chunk)), found
+
+    def blocks() -> Iterator[Array]:
+        with progress("Decoding", len(items)) as meter:
+            for decoded, sketched, found in in_parallel(decode, chunked(items, chunk_size(spec))):
+                for name, value in found.items():
+                    notes[name] += value
+                sketches.append(sketched)
+                meter.advance(len(decoded))
+                yield decoded
+
+    if keep:
+        write_rows(folder / "rows.npy", len(items), blocks())
+    else:
+        deque(blocks(), maxlen=0)
+    np.save(folder / "sketches.npy", np.concatenate(sketches))
+    write_json(folder / "notes.json", notes)
 
 
-def cached_array(
-    key: str, title: str, length: int, make: Callable[[dict[str, Any]], Iterable[Array]]
-) -> tuple[Array, dict[str, Any]]:
-    """The array and notes kept under a key. If there are none, `make` yields the rows in blocks and fills the notes.
+def _read(entry: cache.Entry, items: Sequence[Item], spec: Spec) -> Store:
+    if not entry.exists():
+        raise FileNotFoundError(entry.folder)
+    notes = read_json(entry.folder / "notes.json")
+    errors = {row: error for row, error in enumerate(notes["errors"]) if error}
+    array = _mapped(entry.folder) if notes["kept"] else Decoding(items, spec, errors)
+    return Store(
+        entry.folder.name, array, notes["hashes"], errors, notes["cut"], np.load(entry.folder / "sketches.npy")
+    )
 
-    Processes that want the same key wait for the one that builds it.
-    """
-    folder = cache_dir("stores") / key
-    with FileLock(folder.with_suffix(".lock")):
+
+def _mapped(folder: Path) -> Array:
+    return np.asarray(np.load(folder / "rows.npy", mmap_mode="r"))
+
+
+def cached_rows(key: str, length: int, size: int, blocks: Callable[[], Iterable[Array]]) -> Array:
+    """The array kept under a key. If there is none, `blocks` yields its rows, which take `size` bytes in all."""
+    with cache.entry("stores", key) as entry:
         try:
-            return _read(folder)
-        except (OSError, ValueError, EOFError, LadleError):
-            pass  # It is missing or damaged.
-        clear_partial(folder.parent, key)
-        notes: dict[str, Any] = {}
-        with staged(folder) as draft:
-            write_rows(draft / "rows.npy", title, length, make(notes))
-            write_json(draft / "notes.json", notes)
-        return _read(folder)
+            entry.hold(array := _mapped(entry.folder))
+        except UNUSABLE:
+            cache.require_room(size, "Keeping the features")
+            with entry.building() as draft:
+                write_rows(draft / "rows.npy", length, blocks())
+            entry.hold(array := _mapped(entry.folder))
+        return array
 
 
-def _read(folder: Path) -> tuple[Array, dict[str, Any]]:
-    return np.asarray(np.load(folder / "rows.npy", mmap_mode="r")), read_json(folder / "notes.json")
-
-
-def write_rows(path: Path, title: str, length: int, blocks: Iterable[Array]) -> None:
+def write_rows(path: Path, length: int, blocks: Iterable[Array]) -> None:
     # Plain writes, since a full disk kills a process that writes through a memory map.
-    with writing(path) as file, progress(title, length) as meter:
-        for block in blocks:
-            if not meter.done:
+    with writing(path) as file:
+        for number, block in enumerate(blocks):
+            if number == 0:
                 header = {"descr": block.dtype.str, "fortran_order": False, "shape": (length, *block.shape[1:])}
                 np.lib.format.write_array_header_1_0(file, header)
             file.write(block.tobytes())
-            meter.advance(len(block))

@@ -5,50 +5,42 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from torch import Tensor
 
 from ladle.console import log
 from ladle.data.items import Array, BadItem, Item, Row
 from ladle.data.spec import Framing, Spec
-from ladle.errors import LadleError
 
 
 @dataclass(frozen=True, kw_only=True)
 class VectorSpec(Spec):
     modality = "vector"
-    bounded = False
+
+    fields: dict[str, list[int]] | None = None  # The shapes of the named inputs that a vector packs, end to end.
 
     @classmethod
     def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
-        if framing.size is not None or framing.crop is not None:
-            raise LadleError("data.size and data.crop are for images, and this data is vectors (N x D).")
-        assert isinstance(sample[0], Row)
-        (length,) = sample[0].values.shape
+        framing.refuse(cls.modality, "size", "crop", "length", "rate")
+        length = int(cls.sizes(sample[:1])[0, 0])
         log.info(f"Vectors of {length:,} numbers.")
         return cls(shape=(length,))
 
     @classmethod
-    def kind(cls, sample: Sequence[Item]) -> str:
-        return "vectors"
+    def measure(cls, item: Item) -> dict[str, float]:
+        assert isinstance(item, Row)
+        return {"numbers": len(item.values)}
 
     def blank(self) -> Array:
         return np.zeros(self.shape, np.float32)
 
+    def random(self, count: int, generator: np.random.Generator) -> Array:
+        return generator.normal(self.mean or 0, self.std or 1, (count, *self.shape)).astype(np.float32)
+
     def decode(self, item: Item) -> Array:
         if not isinstance(item, Row) or item.values.shape != self.shape:
-            found = f"one of shape {item.values.shape}" if isinstance(item, Row) else "an image"
+            found = f"one of shape {item.values.shape}" if isinstance(item, Row) else "a file or a text"
             raise BadItem(f"expected a vector of {self.shape[0]} numbers, not {found}")
         with np.errstate(over="ignore"):
             vector = item.values.astype(np.float32)
         if not np.isfinite(vector).all():
-            raise BadItem("it holds NaN or infinity")
+            raise BadItem("it holds a blank, NaN or infinity")
         return vector
-
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        return stored
-
-    def to_array(self, batch: Tensor) -> Array:
-        return batch.float().numpy(force=True)
-
-    def is_one_item(self, shape: tuple[int, ...]) -> bool:
-        return len(shape) == 1

@@ -1,16 +1,19 @@
 """The model folder: `model.json` and `weights.safetensors`. It holds no pickle, and loads with no network."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 from torch import Tensor
 
+from ladle import foreign
+from ladle.data.encoded import EncodedSpec
+from ladle.data.index import Reading
 from ladle.data.modalities import spec_from_json
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
-from ladle.files import read_json, staged, write_json, writing
+from ladle.files import digest, read_json, staged, write_json, writing
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,16 @@ class Card:
     net: dict[str, Any]
     spec: Spec
     settings: dict[str, Any]  # What the task keeps beside the weights, such as a threshold.
-    data: dict[str, str | None]  # How its training data was read: the keys `name`, `input` and `label`.
+    data: Reading  # How its training data was read.
+    code: dict[str, Any] = field(default_factory=dict)  # The `_target_` of a task from outside.
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"spec": self.spec.to_json(), "data": asdict(self.data)}
+
+    @property
+    def has_foreign_code(self) -> bool:
+        in_encoder = isinstance(self.spec, EncodedSpec) and self.spec.encoder.card.has_foreign_code
+        return in_encoder or any(foreign.targets(self.to_json()))
 
 
 def find_model(path: Path) -> Path:
@@ -36,22 +48,26 @@ def find_model(path: Path) -> Path:
 
 
 def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
+    stored = safetensors.torch.save({name: value.cpu().contiguous().clone() for name, value in weights.items()})
     with staged(folder) as draft:
-        write_json(draft / "model.json", vars(card) | {"spec": card.spec.to_json()})
+        write_json(draft / "model.json", {**card.to_json(), "weights": digest(stored)})
         with writing(draft / "weights.safetensors") as file:
-            file.write(safetensors.torch.save({name: value.cpu().contiguous() for name, value in weights.items()}))
+            file.write(stored)
+        if isinstance(card.spec, EncodedSpec):
+            card.spec.encoder.save(draft / "encoder")
 
 
 def read_model(folder: Path) -> tuple[Card, dict[str, Tensor]]:
     content = read_json(folder / "model.json")
     try:
-        card = Card(
-            content["task"], content["net"], spec_from_json(content["spec"]), content["settings"], content["data"]
-        )
-        weights = safetensors.torch.load((folder / "weights.safetensors").read_bytes())
-    except (KeyError, TypeError, AttributeError, OSError, safetensors.SafetensorError) as error:
+        spec, reading = spec_from_json(content["spec"]), Reading(**content["data"])
+        card = Card(content["task"], dict(content["net"]), spec, content["settings"], reading, dict(content["code"]))
+        weights = safetensors.torch.load(stored := (folder / "weights.safetensors").read_bytes())
+        if digest(stored) != content["weights"]:
+            raise LadleError(f"The model in {folder} is damaged: its weights are not those that were saved.")
+    except (KeyError, TypeError, ValueError, AttributeError, OSError, safetensors.SafetensorError) as error:
         raise LadleError(f"The model in {folder} is damaged: {error!r}") from error
     # These would have timm reach for the network, or for another folder.
-    if ":" in str(card.net.get("name")) or card.net.get("pretrained"):
+    if foreign.TARGET not in card.net and (":" in str(card.net.get("name")) or card.net.get("pretrained")):
         raise LadleError(f"{folder / 'model.json'} names weights from elsewhere, which a saved model never does.")
     return card, weights

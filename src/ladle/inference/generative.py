@@ -30,20 +30,23 @@ class GenerativeModel(Model):
     """Its net has `code_size`, `conditions` (the classes that it can be asked for), and `decode(codes, targets)`."""
 
     def sample(self, n: int, label: str | int | None = None, seed: int = 0) -> Array:
-        """New items: images as uint8 N x H x W x C, vectors as N x D. Without a label, the classes take turns."""
+        """New items: images as uint8 N x H x W x C, sounds as N x samples. Without a label, classes take turns."""
         return np.concatenate(list(self.having("sample").samples(n, label, seed)))
 
     def decode(self, codes: Any, label: str | int | None = None) -> Array:
         """The items for N codes, given as an array or as the file that `ladle embed` writes."""
-        return np.concatenate(list(self.decoded(self.read_codes(codes), label)))
+        return np.concatenate(list(self.having("decode").decoded(self.read_codes(codes), label)))
 
     def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
         n, seed = check("n", n, Count), check("seed", seed, Whole)
         codes = noise(n, self.net.code_size, seed, chunk_size(self.spec))
-        return map(self.spec.to_array, self._generate(codes, self._targets(label)))
+        return map((self.spec.target or self.spec).to_array, self._generate(codes, self._targets(label)))
 
     def decoded(self, codes: Tensor, label: str | int | None) -> Iterator[Array]:
-        return map(self.spec.to_array, self._generate(codes.split(chunk_size(self.spec)), self._targets(label)))
+        return map(
+            (self.spec.target or self.spec).to_array,
+            self._generate(codes.split(chunk_size(self.spec)), self._targets(label)),
+        )
 
     def read_codes(self, source: Any) -> Tensor:
         if isinstance(source, str | os.PathLike):

@@ -4,7 +4,7 @@ import contextlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,18 +12,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladle.console import progress
+from ladle.console import log, progress
 from ladle.data.dataset import Dataset
-from ladle.data.decoding import chunk_size, chunked, decode_chunk, in_parallel
-from ladle.data.index import Index
+from ladle.data.decoding import chunk_size, chunked, in_parallel
+from ladle.data.encoded import EncodedSpec
+from ladle.data.index import NONE, Index, Reading
 from ladle.data.inputs import collect
-from ladle.data.items import Array
+from ladle.data.items import Array, Item
 from ladle.data.sources import is_named, open_source
 from ladle.data.spec import Spec
-from ladle.errors import LadleError, NotThere, listed
+from ladle.errors import LadleError, NotThere, counted, listed, unknown
+from ladle.files import digest
 from ladle.inference.chunks import Chunker, best_device
-from ladle.inference.folder import Card
+from ladle.inference.export import Graph, export
+from ladle.inference.folder import Card, write_model
 from ladle.inference.record import Record, held_out
+from ladle.nets.layers import weights_digest
+from ladle.nets.own import lay_out
 from ladle.settings import Section
 
 Scores = dict[str, Any]
@@ -45,10 +50,11 @@ class NoSuchVerb(LadleError, AttributeError):
 class Model(ABC):
     """A trained net with the spec of its data. Its public methods are the verbs in `verbs`."""
 
-    verbs: ClassVar[tuple[str, ...]]
+    verbs: ClassVar[tuple[str, ...]] = ("embed", "eval", "export")
+    invertible = False  # Whether the net's `decode` undoes its `embed`.
 
     def __init__(self, card: Card, weights: dict[str, Tensor], device: str | torch.device | None = None) -> None:
-        self.card, self.spec = card, card.spec
+        self.card, self.spec, self.reading = card, card.spec, card.data
         with torch.random.fork_rng(devices=[]):  # Loading a model must not move the caller's random stream.
             self.net: Any = self.build_net(card.spec, card.net)
         try:
@@ -56,7 +62,7 @@ class Model(ABC):
         except RuntimeError as error:
             raise LadleError(f"The weights do not fit the net in model.json: {str(error).splitlines()[1]}") from error
         self.device = best_device() if device is None else torch.device(device)
-        self.net.to(self.device).to(memory_format=torch.channels_last).eval().requires_grad_(False)
+        lay_out(self.net.to(self.device).eval().requires_grad_(False))
         self.apply = Chunker(self.device, chunk_size(card.spec))
         self.run_dir: Path | None = None
 
@@ -68,6 +74,10 @@ class Model(ABC):
     @abstractmethod
     def scores(self, data: Dataset, split: str) -> Scores:
         """The task's scores on one split."""
+
+    def graphs(self) -> dict[str, Graph]:
+        """What can be exported, by the name of the half. The first is the default."""
+        return {"whole": Graph(lambda batch: {"output": self.net(batch), "embedding": self.net.embed(batch)})}
 
     @property
     def task(self) -> str:
@@ -94,29 +104,74 @@ class Model(ABC):
         """The scores on the run's recorded test split, or for other data on its test split, or on all of it."""
         return self.scores(held_out(self.dataset(data), self.record()), "test")
 
-    def embed(self, inputs: Any) -> Array:
-        """One vector for each input, as float32 N x D."""
-        return self.results(self.net.embed, inputs)
+    def embed(self, inputs: Any, details: bool = False) -> Array:
+        """One vector for each input, or for each window of a recording, as float32 N x D.
+
+        With `details` they are records: `input`, for recordings `start` in seconds, `embedding` and `error`.
+        """
+        index = self.collect(inputs)
+        windows = [self.spec.windows(item) for item in index.items]
+        starts = [start for own in windows for start, _ in own or ()]
+        if starts:
+            names = [name for name, own in zip(index.names, windows, strict=True) for _ in own or ()]
+            index = Index(index.origin, names, [window for own in windows for _, window in own or ()])
+        if not details:
+            return self.results(self.net.embed, index)
+        called, vectors, errors = map(np.concatenate, zip(*self.stream(self.net.embed, index), strict=True))
+        when = {"start": np.array(starts)} if starts else {}
+        return records([{"input": called, **when, "embedding": vectors, "error": errors}])
+
+    def export(self, path: str | os.PathLike[str], half: str | None = None) -> None:
+        """Write an ONNX file, after checking it against onnxruntime."""
+        graphs = self.graphs()
+        if half not in (None, *graphs):
+            raise unknown(f"half of this {self.task} model", half, graphs)
+        worst = export(self, graphs[half or next(iter(graphs))], Path(path))
+        log.info(f"Wrote {path}. onnxruntime agrees with PyTorch to {worst:.1g} of the output.")
+
+    def save(self, folder: Path) -> None:
+        write_model(folder, self.card, self.net.state_dict())
+
+    def embedding_spec(self) -> EncodedSpec:
+        """The spec by which another task takes this model's embeddings as its data."""
+        blank = self.spec.prepare(torch.from_numpy(self.spec.blank()[None]))
+        weights = digest(f"{self.card.net} {self.spec.to_json()} {weights_digest(self.net)}")
+        return EncodedSpec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
 
     def record(self) -> Record | None:
         return Record.read(self.run_dir) if self.run_dir else None
 
     def dataset(self, source: Any) -> Dataset:
-        return Dataset.decode(self.open(source), self.spec)
+        index, record = self.open(source), self.record()
+        return Dataset.decode(record.narrow(index) if record else index, self.spec)
 
-    def open(self, source: Any) -> Index:
-        """Index data in the way of the training data (a copy of its named set, or its arrays' names), if that fits."""
-        name, input_name, label_name = (self.card.data[key] for key in ("name", "input", "label"))
-        if isinstance(source, str | os.PathLike) and not is_named(source):
-            if label_name and label_name.lower().endswith(".npy"):  # The labels of other inputs lie beside those.
-                beside = Path(source).with_name(Path(label_name).name)
-                label_name = str(beside) if beside.is_file() else None
-            with contextlib.suppress(NotThere):
-                return open_source(source, name, input_name, label_name)
-        return open_source(source)
+    def open(self, source: Any, grouped: bool = True) -> Index:
+        """Index data in the way of the training data, as far as that fits: its named set, columns and arrays."""
+        reading = self.reading if grouped else replace(self.reading, group=NONE)
+        if is_named(source) or not isinstance(source, str | os.PathLike):
+            reading = replace(reading, name=None)
+        elif reading.label and reading.label.lower().endswith(".npy"):  # The labels of other inputs lie beside those.
+            beside = Path(source).with_name(Path(reading.label).name)
+            reading = replace(reading, label=str(beside) if beside.is_file() else None)
+        try:
+            return open_source(source, reading)
+        except NotThere:
+            for unknown_too in ({"label": None}, {"label": None, "input": None}):
+                with contextlib.suppress(NotThere):
+                    index = open_source(source, replace(reading, name=None, **unknown_too))  # type: ignore[arg-type]
+                    if not self._mistakes_columns(index):
+                        return index
+            raise
+
+    def _mistakes_columns(self, index: Index) -> bool:
+        """Other columns of numbers would fit the net just as well as its own."""
+        own, found = self.reading.input, (index.reading or Reading()).input
+        return (
+            self.spec.source.modality == "vector" and isinstance(own, list) and isinstance(found, list) and own != found
+        )
 
     def collect(self, inputs: Any) -> Index:
-        return inputs if isinstance(inputs, Index) else collect(inputs, self.spec, self.card.data["input"])
+        return inputs if isinstance(inputs, Index) else collect(inputs, self.spec, self.reading)
 
     def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
         with progress("Scoring", len(rows)) as meter:
@@ -129,15 +184,23 @@ class Model(ABC):
     def stream(self, function: Callable[[Tensor], Tensor], inputs: Any) -> Iterator[Applied]:
         """Apply a function to inputs in bounded memory. Every input comes back, in order."""
         index = self.collect(inputs)
-        size = chunk_size(self.spec)
-        decoded = in_parallel(partial(decode_chunk, self.spec), chunked(index.items, size))
+        size, cut = chunk_size(self.spec), 0
+
+        def decode(items: Sequence[Item]) -> tuple[Array, list[str], int]:
+            stored, errors = self.spec.decode_all(items)
+            return stored, errors, self.spec.count_cut(items, errors)
+
+        decoded = in_parallel(decode, chunked(index.items, size))
         with progress("Applying", len(index)) as meter:
-            for names, (stored, errors) in zip(chunked(index.names, size), decoded, strict=True):
-                results = self.apply(lambda batch: function(self.spec.to_tensor(batch)), torch.from_numpy(stored))
+            for names, (stored, errors, too_long) in zip(chunked(index.names, size), decoded, strict=True):
+                results = self.apply(lambda batch: function(self.spec.prepare(batch)), torch.from_numpy(stored))
                 chunk = Applied(np.array(names), results.numpy(), np.array(errors))
                 chunk.results[chunk.errors != ""] = np.nan if results.is_floating_point() else 0
                 yield chunk
                 meter.advance(len(names))
+                cut += too_long
+        if cut:
+            log.warning(f"The model takes only the start of {counted(cut, 'input')}, for the rest is too long for it.")
 
     def results(self, function: Callable[[Tensor], Tensor], inputs: Any) -> Array:
         """A function's results as one array, which has no room for errors: the first is raised."""

@@ -1,4 +1,4 @@
-"""A run's record of its data: `splits.csv`, and the fingerprint in `run.json`."""
+"""A run's record of its data: `splits.csv`."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,27 +8,42 @@ import numpy as np
 
 from ladle.console import log
 from ladle.data.dataset import Dataset
+from ladle.data.index import SPLITS, Index
+from ladle.data.items import Array
 from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_csv, write_csv
+
+FILTERED = "filtered"
 
 
 @dataclass(frozen=True)
 class Record:
     items: dict[str, dict[str, str]]  # By name: label, split and hash.
+    filtered: frozenset[str]
 
     @staticmethod
     def write(run: Path, data: Dataset) -> None:
-        rows = zip(data.index.names, data.index.labels, data.splits, data.store.hashes, strict=True)
+        rows = [*zip(data.index.names, data.index.labels, data.splits, data.store.hashes, strict=True)]
+        rows += [(name, "", FILTERED, "") for name in data.index.filtered]
         write_csv(run / "splits.csv", ("input", "label", "split", "hash"), rows)
 
     @classmethod
     def read(cls, run: Path) -> Self:
         try:
-            rows = read_csv(run / "splits.csv")
-            return cls({row["input"]: {key: row[key] for key in ("label", "split", "hash")} for row in rows})
+            rows = {
+                row["input"]: {key: row[key] for key in ("label", "split", "hash")}
+                for row in read_csv(run / "splits.csv")
+            }
         except (OSError, KeyError) as error:
             raise LadleError(f"{run / 'splits.csv'} is missing or damaged.") from error
+        filtered = frozenset(name for name, row in rows.items() if row["split"] == FILTERED)
+        return cls({name: row for name, row in rows.items() if name not in filtered}, filtered)
+
+    def narrow(self, index: Index) -> Index:
+        """The run's own data without what its filter dropped. Other data stays whole."""
+        is_own = self.filtered and set(index.names) == self.filtered | self.items.keys()
+        return index.only([name in self.items for name in index.names]) if is_own else index
 
     def differences(self, data: Dataset) -> list[str]:
         """How the data differs from the recorded data, in words. Where it lies, and its files' times, do not count."""
@@ -45,6 +60,22 @@ class Record:
     def restore(self, data: Dataset) -> Dataset:
         """The same data, split as it was in the run."""
         return replace(data, splits=np.array([self.items[name]["split"] for name in data.index.names]))
+
+    def splits_of(self, data: Dataset) -> Array:
+        """Each item's split in the run, or ''. It is known by its content, or if it is a file also by its name."""
+        used = {name: item for name, item in self.items.items() if item["split"] in SPLITS}
+        by_hash = {
+            item["hash"]: split for split in reversed(SPLITS) for item in used.values() if item["split"] == split
+        }
+
+        def split(name: str, content: str, is_file: bool) -> str:
+            namesake = used.get(name)
+            return (
+                namesake["split"] if namesake and (is_file or namesake["hash"] == content) else by_hash.get(content, "")
+            )
+
+        each = zip(data.index.names, data.store.hashes, data.index.items, strict=True)
+        return np.array([split(name, content, isinstance(item, Path)) for name, content, item in each], "U7")
 
 
 def held_out(data: Dataset, record: Record | None) -> Dataset:

@@ -48,7 +48,7 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int]) -
     if ":" not in name:
         architecture, _, tag = name.partition(".")
         if not timm.is_model(architecture):
-            raise unknown("net", architecture, ["mlp", "small_conv", *timm.list_models()])
+            raise unknown("net", architecture, ["mlp", "small_conv", "text_conv", "text_rnn", *timm.list_models()])
         if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
             raise unknown("net", name, tagged or [architecture])
     options = {"pretrained": pretrained, "num_classes": 0, "in_chans": channels}

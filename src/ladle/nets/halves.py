@@ -6,10 +6,14 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
+from ladle.errors import LadleError
+from ladle.foreign import TARGET
 from ladle.nets.layers import Normalize, image_shape
+from ladle.nets.own import Own, create_net, has_halves, own_encoder
 from ladle.settings import Count, Fraction, Section, Whole, build, choose
 
 LAST_SIDE = 7
@@ -23,7 +27,7 @@ class Up(nn.Module):
     def __init__(self, spec: Spec, layers: Sequence[nn.Module], head: Sequence[nn.Module]) -> None:
         super().__init__()
         self.layers, self.head, self.bounded = nn.Sequential(*layers), nn.Sequential(*head), spec.bounded
-        self.scale = Normalize(spec)
+        self.scale: Any = None if spec.bounded else Normalize(spec)
 
     def logits(self, codes: Tensor) -> Tensor:
         return self.head(self.layers(codes))
@@ -118,8 +122,34 @@ class MlpHalves:
         return Up(spec, layers, [nn.Linear(sizes[-1], math.prod(spec.shape)), nn.Unflatten(1, spec.shape)])
 
 
-def read_halves(section: Section) -> tuple[ConvHalves | MlpHalves, dict[str, Any]]:
-    """The plan that a `net` section names, and the section with its defaults filled in."""
+@dataclass(frozen=True)
+class OwnHalves:
+    """The `encoder` and the `decoder` of the user's module."""
+
+    section: Section
+    code_size: int
+
+    def _create(self, spec: Spec) -> Any:
+        if not has_halves(net := create_net(spec, self.section, code_size=self.code_size, outputs=spec.shape[0])):
+            raise LadleError("For this task, the net needs an `encoder` and a `decoder` among its modules.")
+        return net
+
+    def down(self, spec: Spec, batch_norm: bool) -> tuple[nn.Sequential, int]:
+        return own_encoder(self._create(spec).encoder, spec)
+
+    def up(self, spec: Spec, inputs: int) -> Up:
+        decoder = Own(self._create(spec).decoder, None)
+        decoder.probe(torch.zeros(2, inputs), spec.shape)
+        return Up(spec, [decoder], [])
+
+
+Halves = ConvHalves | MlpHalves | OwnHalves
+
+
+def read_halves(section: Section, inputs: int) -> tuple[Halves, dict[str, Any]]:
+    """The plan that a `net` section names, and the section with its defaults filled in. `inputs` is for the decoder."""
+    if TARGET in section:
+        return OwnHalves(section, inputs), {**section, "name": "own"}
     kinds: dict[str, Any] = {"conv": ConvHalves, "mlp": MlpHalves}
     kind, values = choose(kinds, "net", section)
     halves = build(kind, "net", values)

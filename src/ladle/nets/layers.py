@@ -18,6 +18,8 @@ class Normalize(nn.Module):
 
     def __init__(self, spec: Spec, mean: Sequence[float] = (), std: Sequence[float] = ()) -> None:
         super().__init__()
+        if not spec.continuous:
+            raise LadleError("This net takes numbers, and this data is text. Use net=text_conv or net=text_rnn.")
         shape = (-1, *[1] * (len(spec.shape) - 1))
         self.register_buffer("mean", torch.tensor(mean or spec.mean, dtype=torch.float32).view(shape))
         self.register_buffer("std", torch.tensor(std or spec.std, dtype=torch.float32).view(shape))
@@ -35,6 +37,7 @@ def weights_digest(net: nn.Module) -> str:
 
 def image_shape(spec: Spec, what: str) -> tuple[int, int, int]:
     if len(spec.shape) != 3:
-        raise LadleError(f"{what} is for images, and this data is {spec.modality}s. Use net=mlp.")
+        other = "mlp" if spec.continuous else "text_conv"
+        raise LadleError(f"{what} is for images and sounds, and this data is {spec.modality}s. Use net={other}.")
     channels, height, width = spec.shape
     return channels, height, width

@@ -22,11 +22,13 @@ def series(history: History, key: str, label: str) -> Series:
 
 
 def curves(history: History, monitor: str) -> list[Chart]:
-    """All that training logged, the score that picks the model, and the learning rate."""
-    keys = list(dict.fromkeys(key for row in history for key in row))
-    names = dict.fromkeys([*(key.removeprefix("train/") for key in keys if key.startswith("train/")), monitor, "lr"])
+    """All that training logged, the score that picks the model, and the learning rate. Members are overlaid."""
+    keys = [key for key in dict.fromkeys(key for row in history for key in row) if key.startswith(("train/", "val/"))]
+    trained = [key.rpartition("/")[2] for key in keys if key.startswith("train/")]
     charts = []
-    for name in names:
-        if found := [series(history, key, key) for key in (f"train/{name}", f"val/{name}", name) if key in keys]:
-            charts.append(Chart(name, name, ("step", ""), found))
-    return charts
+    for name in dict.fromkeys([*trained, monitor]):
+        own = [key for key in keys if key.rpartition("/")[2] == name]
+        of_members = [key for key in own if key.count("/") > 1]
+        if own:
+            charts.append(Chart(name, name, ("step", ""), [series(history, key, key) for key in of_members or own]))
+    return [*charts, Chart("lr", "lr", ("step", ""), [series(history, "lr", "lr")])] if charts else []

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from ladle.data.items import Array
+from ladle.data.pixels import picture
 from ladle.data.spec import Spec
 from ladle.files import writing
 from ladle.report.figures import Sheet
@@ -29,25 +30,25 @@ def sheet(images: Array, columns: int | None = None) -> Image.Image:
     return picture(np.pad(page, ((0, GAP), (0, GAP), (0, 0)), constant_values=255))
 
 
-def picture(pixels: Array) -> Image.Image:
-    return Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
-
-
 def contact_sheet(groups: Sequence[Array]) -> Image.Image:
     """Groups of equally many images, none of which is broken across lines."""
     return sheet(np.concatenate(groups), len(groups[0]) * max(1, 8 // len(groups[0])))
 
 
+def side_by_side(*drawn: Array | None) -> list[Array] | None:
+    """The first pictures of each together, then the second, and so on. Grey ones beside colour become colour."""
+    parts = [part[..., : 3 if part.shape[3] >= 3 else 1] for part in drawn if part is not None]
+    return list(np.stack(np.broadcast_arrays(*parts), axis=1)) if parts and len(parts[0]) else None
+
+
 def pictures(spec: Spec, *batches: Tensor) -> list[Array] | None:
-    """The batches' first items together, then their second, and so on. Data that is not images has no pictures."""
-    if len(spec.shape) != 3 or not len(batches[0]):
-        return None
-    return list(np.stack([spec.to_array(batch) for batch in batches], axis=1))
+    return side_by_side(*(spec.draw(batch) for batch in batches if len(batch)))
 
 
 def sheets(name: str, title: str, spec: Spec, batch: Tensor, columns: int | None = None, note: str = "") -> list[Sheet]:
-    """One sheet, or none for data that is not images."""
-    return [Sheet(name, title, spec.to_array(batch), columns, note=note)] if len(spec.shape) == 3 else []
+    """One sheet, or none for data that has no pictures."""
+    drawn = spec.draw(batch)
+    return [] if drawn is None else [Sheet(name, title, drawn, columns, note=note)]
 
 
 def save_png(path: Path, image: Image.Image) -> None:

@@ -15,7 +15,7 @@ class Summary:
 
     columns: Mapping[str, Mapping[str, Any]]  # Scores by who got them, the model first.
     rows: Mapping[str, str]  # The scores to show, with their number formats.
-    notes: Sequence[str]
+    notes: list[str]
     headline: tuple[str, int]  # The score on which to beat the baseline: 1 if higher is better, -1 if lower is.
     commands: Sequence[Sequence[str]]  # Verbs to try, each with the words after the model.
     doubts: Sequence[str] = ()  # Warnings, such as of overfitting.
@@ -35,7 +35,16 @@ class Summary:
                 cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])
         return cells
 
-    def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str]) -> str:
+    def additions(self, results: Mapping[str, Any]) -> list[str]:
+        """Lines on the user's own metrics, and on a plan's members."""
+        lines = [f"Test {name}: {value:.4g}" for name, value in results.get("metrics", {}).items()]
+        monitor, key = results["monitor"], self.headline[0]
+        for name, own in results.get("members", {}).items():
+            scores = f"val/{monitor} {own['val'][monitor]:.4g}, test {key} {self.shown(own['test'][key])}"
+            lines.append(f"Member {name}: {scores}" + ". It is the run's model." * (name == results["member"]))
+        return lines
+
+    def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str], flags: Sequence[str] = ()) -> str:
         """`examples` fill the commands' placeholders."""
         low, high = (self.shown(results["interval"][end]) for end in ("low", "high"))
         return "\n".join(
@@ -44,11 +53,12 @@ class Summary:
                 table(self.cells(results)),
                 f"The 95% interval of {self.headline[0]} is {low} to {high}.",
                 *map(printable, [*self.notes, *self.warnings(results)]),
+                *self.additions(results),
                 training_words(results),
                 "",
                 f"Results are in {printable(run)}; open report.html there. Next:",
                 *(
-                    "  " + command(verb, run, *(examples.get(word, word) for word in words))
+                    "  " + command(verb, run, *(examples.get(word, word) for word in words), *flags)
                     for verb, *words in self.commands
                 ),
             ]

@@ -11,14 +11,22 @@ from ladle.training.lifecycle import start
 from ladle.training.overrides import Override, parse
 
 
-def train(recipe: str | os.PathLike[str], data: Any = None, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Run:
+def train(
+    recipe: str | os.PathLike[str],
+    data: Any = None,
+    overrides: Iterable[str] | Mapping[str, Any] = (),
+    trust_code: bool = False,
+) -> Run:
     """Train a recipe, test the result and write its run folder, as `ladle train` does.
 
     Args:
         recipe: A recipe's name, or the path of a YAML file.
         data: A path, the name of a data set, `inputs`, `(inputs, labels)`, or a mapping laid out like an `.npz`
-            file. Inputs are an array, a tensor, or a list of PIL images or paths.
-        overrides: Words such as `"optim.lr=0.01"`, or a mapping such as `{"optim.lr": 0.01}`.
+            file. Inputs are an array, a tensor, or a list of PIL images, paths or texts. It may also be a torch
+            Dataset, or a mapping of one for each split.
+        overrides: Words such as `"optim.lr=0.01"`, or a mapping such as `{"optim.lr": 0.01}`. Where a key takes a
+            `_target_`, the mapping may hold the object itself, such as `{"net": MyNet()}`.
+        trust_code: Whether the saved models that the overrides name may run code from outside Ladle.
     """
     given, source = [Override("recipe", os.fspath(recipe))], None
     if is_named(data):
@@ -27,4 +35,4 @@ def train(recipe: str | os.PathLike[str], data: Any = None, overrides: Iterable[
         given.append(Override("data.path", os.fspath(data)))
     elif data is not None:
         given, source = [*given, Override("data", "files")], data
-    return start(compose([*given, *parse(overrides)], source))
+    return start(compose([*given, *parse(overrides)], source), trust_code)

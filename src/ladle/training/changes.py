@@ -14,6 +14,7 @@ from ladle.training.recipes import groups
 CIRCUMSTANCES = (
     "run.*",
     "data.path",
+    "data.root",
     "data.label",  # These two may be paths too. The run's record checks what they lead to.
     "data.pairs",
     "trainer.accelerator",
@@ -25,9 +26,13 @@ CIRCUMSTANCES = (
     ),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
-FIXED = ("recipe", "net.*", "data.*", "*.name", "task.monitor")
+FIXED = (
+    *("recipe", "net.*", "data.*", "*.name", "task.monitor", "*init.*", "teacher.path", "members.*.net.*"),
+    *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
+)
 NOT_FIXED = (
     "data.path",
+    "data.root",
     "data.label",
     "data.pairs",
     "data.per_identity",
@@ -56,6 +61,8 @@ def to_training(before: Config, after: Config) -> list[str]:
 
 def refuse_fixed(before: Config, after: Config) -> None:
     differences = _differences(before, after)
+    if list(before["members"]) != list(after["members"]):
+        raise LadleError("A resume cannot change a plan's members. Start a new run.")
     if fixed := [words for key, words in differences.items() if matches(key, FIXED) and not matches(key, NOT_FIXED)]:
         raise LadleError(f"A resume cannot change this: {listed(fixed, 3)}. Start a new run.")
 
@@ -65,7 +72,7 @@ def with_absolute_paths(config: Config) -> Config:
     values = dict(flat(config))
     # These two may also name an array, or a file that lies with the data.
     files = [key for key in ("data.label", "data.pairs") if Path(str(values.get(key))).expanduser().is_file()]
-    keys = ["run.dir", "data.path", *files]
+    keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])
 

@@ -77,6 +77,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
     curves = [
         Chart(key, key, ("step", ""), [series(history, key, name) for name, history in histories.items()])
         for key in ("train/loss", f"val/{monitor}")
+        if any(key in row for history in histories.values() for row in history)
     ]
     differ = any(entry.tested != entries[0].tested for entry in entries[1:])
     return Comparison(tables, curves, ["The runs' test sets differ, so their scores cannot be compared."] * differ)

@@ -12,14 +12,16 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ladle.console import log
 from ladle.errors import LadleError, unknown
+from ladle.foreign import TARGET
 from ladle.settings import check
-from ladle.training.overrides import Config, Override, apply
+from ladle.training.overrides import Config, Override, apply, names_code
+from ladle.training.presets import option_of, pick_preset
 from ladle.training.recipes import CONF, find_recipe, group_keys, groups
 
 # A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
 GENERAL_GROUPS = ("task", "data", "trainer", "callbacks", "logger")
+SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members")  # Those that are no group.
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,43 @@ def compose(overrides: list[Override], source: Any = None, resolve: bool = True,
     words = tuple(str(override) for override in overrides if not override.key.startswith("run."))
     choices, values = _sort([override for override in overrides if override.key != "recipe"])
 
+    if _has_own_net(recipe, choices, values):
+        choices["net"] = "own"
+    elif isinstance(recipe.get("net"), dict) and TARGET in recipe["net"]:
+        del recipe["net"]
     if presets := recipe.pop("presets", None):
-        preset = choices.get("net") or next(("timm" for value in values if value.key == "net.name"), None)
-        if preset is None:
-            about_data = [value for value in values if value.key in ("data.path", "data.input", "data.label")]
-            data = apply(_with_hydra(recipe, choices), about_data)["data"]
-            if needs_data or data["path"] or data["name"]:
-                preset, source = _pick(presets, data, source)
-        chosen = dict(presets.get(preset) or next(iter(presets.values())))
-        chosen.pop("suits", None)
-        defaults = _defaults(recipe) | _defaults(chosen)
+        net = choices.get("net") or next(("timm" for value in values if value.key == "net.name"), None)
+        data = apply(_with_hydra(recipe, choices), [value for value in values if value.key.startswith("data.")])["data"]
+        has_data = needs_data or any(data[key] for key in ("path", "name", "dataset"))
+        chosen, source = pick_preset(presets, net, data if has_data else None, source)
+        defaults = option_of(recipe) | option_of(chosen)
         recipe = _plain(OmegaConf.merge(recipe, chosen)) | {"defaults": [{k: v} for k, v in defaults.items()]}
+    config = apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve)
+    return Request(_with_members_filled(config), source, words)
 
-    return Request(apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve), source, words)
+
+def _has_own_net(recipe: Config, choices: dict[str, str], values: list[Override]) -> bool:
+    """A recipe's own net is turned into overrides, which no preset's or built-in net's keys can get mixed up with."""
+    if "net" not in choices and isinstance(recipe.get("net"), dict) and TARGET in recipe["net"]:
+        values.insert(0, Override("net", recipe.pop("net")))
+    return any(value.key in ("net", f"net.{TARGET}") and names_code(value) for value in values)
+
+
+def _with_members_filled(config: Config) -> Config:
+    """A member that picks another option of a group starts from that option's values."""
+    for member in config["members"].values() if isinstance(config["members"], dict) else ():
+        for group, options in groups().items() if isinstance(member, dict) else ():
+            section = member.get(group)
+            if group in GENERAL_GROUPS or not isinstance(section, dict) or group not in config:
+                continue
+            option = "own" if TARGET in section else section.get("name", config[group].get("name"))
+            if option == "own" or option != config[group].get("name"):
+                option = option if option in options or group != "net" else "timm"
+                if option not in options:
+                    raise unknown(group, option, options)
+                of_task = {key: value for key, value in config[group].items() if key not in group_keys(group)}
+                member[group] = {**of_task, **_read(CONF / group / f"{option}.yaml"), **section}
+    return config
 
 
 def _plain(config: Any) -> Any:
@@ -64,11 +90,6 @@ def _read(file: Path) -> Config:
     except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise LadleError(f"Cannot read the recipe {file}: {' '.join(str(error).split())}") from error
     return check(f"The recipe {file}", recipe, dict[str, Any])
-
-
-def _defaults(recipe: Config) -> dict[str, Any]:
-    entries = [entry for entry in recipe.get("defaults", []) if isinstance(entry, dict)]
-    return {key: option for entry in entries for key, option in entry.items()}
 
 
 def _sort(overrides: list[Override]) -> tuple[dict[str, str], list[Override]]:
@@ -91,29 +112,14 @@ def logger_section(choice: Override) -> Config:
     return _with_hydra({}, _sort([choice])[0])["logger"]
 
 
-def _pick(presets: Config, data: Config, source: Any) -> tuple[str, Any]:
-    from ladle.data.modalities import kind_of
-    from ladle.data.sources import existing, open_source
-
-    if source is None and data["path"] is not None:
-        source = existing(data["path"])
-    index = open_source(source, data["name"], data["input"], data["label"])
-    kind = kind_of(index)
-    for net, preset in presets.items():
-        if kind in preset.get("suits", ()):
-            log.info(f"The data is {kind}, so the recipe picks net={net}.")
-            return net, index
-    raise LadleError(f"The data is {kind}, and none of the recipe's presets suits that. Choose one with net=NAME.")
-
-
 def _with_hydra(recipe: Config, choices: dict[str, str]) -> Config:
     recipe = dict(recipe)
     for group, option in choices.items():
-        own = _defaults(recipe).get(f"override /{group}")
+        own = option_of(recipe).get(f"override /{group}")
         if group not in GENERAL_GROUPS and group in recipe and (option != own or option == "none"):
             recipe[group] = {key: value for key, value in recipe[group].items() if key not in group_keys(group)}
-    if foreign := recipe.keys() - {"defaults", "seed", "run", *groups()}:
-        raise unknown("section in the recipe", min(foreign), ["seed", "run", *groups()])
+    if foreign := recipe.keys() - {"defaults", *SECTIONS, *groups()}:
+        raise unknown("section in the recipe", min(foreign), [*SECTIONS, *groups()])
     if isinstance(trainer := recipe.get("trainer"), dict) and trainer.get("max_steps"):
         recipe["trainer"] = {"max_epochs": None, **trainer}
     if "defaults" in recipe:

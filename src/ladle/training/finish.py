@@ -1,51 +1,94 @@
 """After training: save the best model, test it once, and say how it did."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ladle.console import log, nearby
+from ladle.core.module import TaskModule
+from ladle.core.plan import PlanModule
 from ladle.data.dataset import Dataset
-from ladle.data.items import Row
+from ladle.data.items import Row, Text
 from ladle.files import write_json, writing
-from ladle.inference.folder import write_model
+from ladle.inference.model import Model
+from ladle.report.figures import Figure
 from ladle.tasks import part
 from ladle.training.checkpoint_files import Damaged, latest, read_checkpoint
 from ladle.training.job import Job
 from ladle.training.reporting import write_report
 
 
+@dataclass(frozen=True)
+class Tested:
+    model: Model
+    results: dict[str, Any]
+    figures: list[Figure]
+
+
 def finish(job: Job) -> None:
-    task, folder, data = job.config["task"]["name"], job.folder, job.data.dataset
+    folder, data = job.folder, job.data.dataset
     path, _ = latest(folder)
     assert path is not None
     last = read_checkpoint(path)
-    best = _best(folder, last)
-    # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
-    model, conclusion = job.model(best), part(task, "results")
     log.info("Testing the model and the baseline.")
-    scores, figures = conclusion.conclude(model, job.module, folder)
+    if isinstance(job.module, PlanModule):
+        tested = _test_members(job, job.module, last)
+    else:
+        best = _best(folder, last)
+        job.module.load_state_dict(best["state_dict"])
+        tested = _test(job, job.module, last, best["global_step"], best["standing"]["latest"])
+    results = tested.results
+    tested.model.save(folder / "model")
+    write_report(folder, results, tested.figures, data)
+    job.open_loggers()
+    job.loggers.send(lambda logger: logger.results(results, folder / "model"))
+    job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
+    write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
+    source = job.config["data"]["path"] or job.config["data"]["name"]
+    examples = {"INPUT": _example(data, folder), "DATA": nearby(Path(source)) if source else "GALLERY"}
+    examples["OUT"] = {".png": "out.png", "": "out.npy"}.get(data.spec.made.suffix, "out")
+    flags = ["--trust-code"] * tested.model.card.has_foreign_code
+    print(
+        part(job.config["task"], "results").summary(results).text(results, nearby(folder), examples, flags), flush=True
+    )
+
+
+def _test(job: Job, module: TaskModule, last: dict[str, Any], step: int, val: dict[str, Any]) -> Tested:
+    # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
+    model = job.model(module)
+    scores, figures = part(job.config["task"], "results").conclude(model, module, job.folder)
     results = {
         "steps": last["global_step"],
         "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2),
-        "monitor": job.module.monitor,
-        "higher_is_better": job.module.monitors[job.module.monitor] > 0,
-        "selected_step": best["global_step"],
-        "counts": data.counts(),
-        "val": best["standing"]["latest"],
+        "monitor": module.monitor,
+        "higher_is_better": module.monitors[module.monitor] > 0,
+        "selected_step": step,
+        "counts": job.data.dataset.counts(),
+        "val": val,
         **scores,
     }
-    write_model(folder / "model", model.card, model.net.state_dict())
-    source = job.config["data"]["path"] or job.config["data"]["name"]
-    examples = {"INPUT": nearby(_example(data, folder)), "DATA": nearby(Path(source)) if source else "GALLERY"}
-    examples["OUT"] = "out.png" if len(data.spec.shape) == 3 else "out.npy"
-    write_report(folder, results, figures, data)
-    job.open_loggers()
-    job.loggers.send(lambda logger: logger.results(results, folder / "model"))
-    job.loggers.send(lambda logger: [logger.figure(results["steps"], "test", figure) for figure in figures])
-    write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    print(conclusion.summary(results).text(results, nearby(folder), examples), flush=True)
+    if own := module.own_test_scores():
+        results["metrics"] = own
+    return Tested(model, results, figures)
+
+
+def _test_members(job: Job, plan: PlanModule, last: dict[str, Any]) -> Tested:
+    """Each gets a folder. Returns the one that was best on validation data."""
+    plan.on_load_checkpoint(last)
+    tested = {}
+    for name in plan.ranking():
+        member, folder = plan.members[name], job.folder / "members" / name
+        member.load_state_dict(plan.best_weights[name])
+        tested[name] = _test(job, member, last, member.standing.best_step, member.standing.best)
+        tested[name].model.save(folder / "model")
+        write_json(folder / "results.json", tested[name].results)
+    if late := [name for name in plan.members if name not in tested]:
+        log.warning(f"The run ended before these members started: {', '.join(late)}.")
+    name, best = next(iter(tested.items()))
+    members = {name: {part: one.results[part] for part in ("val", "test")} for name, one in tested.items()}
+    return Tested(best.model, {**best.results, "member": name, "members": members}, best.figures)
 
 
 def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
@@ -58,11 +101,14 @@ def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
         return last
 
 
-def _example(data: Dataset, folder: Path) -> Path:
+def _example(data: Dataset, folder: Path) -> str:
     """A test input to try the model on: its own file, or else one saved for the purpose."""
     item = data.index.items[data.sample("test", 1)[0]]
     if isinstance(item, Path):
-        return item.absolute()
-    with writing(path := folder / "media" / "example.npy") as file:
-        np.save(file, (item.values if isinstance(item, Row) else np.array(item))[None])
-    return path
+        return nearby(item.absolute())
+    with writing(path := folder / "media" / f"example.{'txt' if isinstance(item, Text) else 'npy'}") as file:
+        if isinstance(item, Text):
+            file.write(item.encode(errors="replace"))
+        else:
+            np.save(file, (item.values if isinstance(item, Row) else np.array(item))[None])
+    return nearby(path)

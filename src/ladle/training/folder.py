@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 import yaml
 
+from ladle import foreign
 from ladle.errors import LadleError, listed
 from ladle.files import clear_partial, read_json, write_text
 from ladle.tasks import load
@@ -28,6 +29,8 @@ CONTENTS = (
     "results.json",
     "checkpoints",
     "model",
+    "members",
+    "borrowed",
     "media",
     "report.html",
 )
@@ -38,6 +41,7 @@ class Run:
     """A finished training."""
 
     dir: Path
+    _trusted: bool = field(default=False, repr=False, compare=False)  # This process has run its code already.
 
     @cached_property
     def results(self) -> dict[str, Any]:
@@ -46,7 +50,7 @@ class Run:
 
     @cached_property
     def model(self) -> "Model":
-        return load(self.dir)
+        return load(self.dir, trust_code=self._trusted)
 
 
 def holds_run(folder: Path) -> bool:
@@ -99,6 +103,12 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def require_trust(folder: Path, config: dict[str, Any], trusted: bool | set[str]) -> None:
+    """For all the code that a run's files name."""
+    about = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
+    foreign.require_trust([config, about.get("spec")], trusted, folder)
 
 
 def write_config(folder: Path, config: dict[str, Any]) -> None:

@@ -1,10 +1,9 @@
 """A config turned into objects. Building a job checks every setting, and writes nothing."""
 
-import inspect
 import platform
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, Self
 
 import pytorch_lightning as pl
 
+from ladle import foreign
 from ladle.callbacks.curves import Curves
 from ladle.callbacks.divergence import DivergenceGuard
 from ladle.callbacks.early_stopping import EarlyStopping
@@ -25,6 +25,7 @@ from ladle.core.datamodule import TaskDataModule
 from ladle.core.interval import Interval
 from ladle.core.loggers import Loggers
 from ladle.core.module import TaskModule
+from ladle.data.index import Reading
 from ladle.data.modalities import spec_from_json
 from ladle.data.sources import existing
 from ladle.errors import LadleError, unknown
@@ -36,8 +37,10 @@ from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, build, check
 from ladle.tasks import class_in
 from ladle.training import world
+from ladle.training.borrowed import Borrowed
 from ladle.training.checkpoints import Checkpoints
 from ladle.training.folder import write_config
+from ladle.training.modules import build_module
 from ladle.training.overrides import Config
 from ladle.training.sections import TrainerSettings
 
@@ -49,33 +52,33 @@ class Job:
     config: Config
     data: TaskDataModule
     module: TaskModule
+    borrowed: Borrowed
 
     @classmethod
-    def build(cls, config: Config, source: Any = None, recorded: Path | None = None) -> Self:
-        """With `recorded`, the data has to be that of the run in this folder, and is split as it was there."""
-        task, seed = config["task"]["name"], check("seed", config["seed"], Whole)
-        build(TrainerSettings, "trainer", config["trainer"])
-        callbacks(config, Loggers.of(config["logger"], Path()))
+    def build(cls, config: Config, source: Any = None, recorded: Path | None = None, trust_code: bool = False) -> Self:
+        """With `recorded`, the data has to be that of the run in this folder, and is split as it was there.
 
+        `trust_code` is for the models that the config names. The caller answers for the config itself.
+        """
+        seed, trainer = check("seed", config["seed"], Whole), build(TrainerSettings, "trainer", config["trainer"])
+        callbacks(config, Loggers.of(config["logger"], Path()))
         settings = dict(config["data"])
         path = check("data.path", settings.pop("path"), str | None)
-        if source is None and path is None and settings["name"] is None and recorded is not None:
+        if source is None and recorded is not None and is_in_memory(config):
             raise LadleError(
                 "This run's data was given in memory. Repeat the call to ladle.train with its run.dir and "
                 "run.resume=auto, or give the same arrays as data.path=FILE.npz."
             )
         source = existing(path) if source is None and path is not None else source
-        data = class_in(task, "data", TaskDataModule)(source, seed, **settings)
-        if recorded is not None and (recorded / "run.json").exists():
+        recorded = recorded if recorded and (recorded / "run.json").exists() else None
+        borrowed = Borrowed.load(config, recorded, trainer.device_type, trust_code)
+        settings["encoder"] = borrowed.models.get("encoder")
+        data = class_in(config["task"], "data", TaskDataModule)(source, seed, **settings)
+        if recorded is None:
+            data.earlier_runs += borrowed.runs(config)
+        else:
             data.restore(spec_from_json(read_json(recorded / "run.json")["spec"]), Record.read(recorded))
-
-        module_class = class_in(task, "module", TaskModule)
-        _, *parameters = inspect.signature(module_class).parameters.values()
-        sections = [config[p.name] for p in parameters if p.kind is not p.KEYWORD_ONLY]
-        own = {key: value for key, value in config["task"].items() if key != "name"}
-        module = build(module_class, "task", own, data.spec, *sections)
-        module.attach(data)
-        return cls(config, data, module)
+        return cls(config, data, build_module(config, data, borrowed, trust_code), borrowed)
 
     @property
     def folder(self) -> Path:
@@ -95,15 +98,12 @@ class Job:
     def close_loggers(self, finished: bool) -> None:
         self.loggers.send(lambda logger: logger.close(finished))
 
-    def model(self, checkpoint: dict[str, Any]) -> Model:
-        """The model with a checkpoint's weights, as `ladle.load` would give it."""
-        self.module.load_state_dict(checkpoint["state_dict"])
-        task, reading = (
-            self.config["task"]["name"],
-            {key: self.config["data"][key] for key in ("name", "input", "label")},
-        )
-        card = Card(task, self.module.net.section, self.data.spec, {}, reading)
-        return class_in(task, "model", Model)(card, self.module.net.state_dict(), self.trainer.device_type)
+    def model(self, module: TaskModule) -> Model:
+        """The model with a module's weights, as `ladle.load` would give it."""
+        task, reading = self.config["task"], replace(self.data.dataset.index.reading or Reading(), root=None)
+        code = {foreign.TARGET: task[foreign.TARGET]} if foreign.TARGET in task else {}
+        card = Card(task["name"], module.net.section, self.data.spec, {}, reading, code)
+        return class_in(task, "model", Model)(card, module.net.state_dict(), self.trainer.device_type)
 
     @property
     def total_steps(self) -> int:
@@ -128,6 +128,7 @@ class Job:
         if (self.folder / "run.json").exists():
             return
         Record.write(self.folder, data)
+        self.borrowed.keep(self.folder, self.config, self.module)
         for seen in sheets("inputs", "", data.spec, data.inputs(data.sample("train", 64))):
             save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
@@ -138,6 +139,10 @@ class Job:
             "started": self.config,
         }
         write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), **asked})
+
+
+def is_in_memory(config: Config) -> bool:
+    return all(config["data"][key] is None for key in ("path", "name", "dataset"))
 
 
 def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
@@ -153,9 +158,12 @@ def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
         "checkpoint": (Checkpoints, loggers.folder),
     }
     sections = config["callbacks"]
-    if foreign := sections.keys() - kinds:
-        raise unknown("callback", min(foreign), kinds)
-    return [
-        DivergenceGuard(),
-        *(build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()),
-    ]
+    *built_in, last = (
+        build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()
+    )
+    own = []
+    for name in (name for name in sections if name not in kinds):
+        if not any(foreign.targets(sections[name])):
+            raise unknown("callback", name, kinds)
+        own.append(check(f"callbacks.{name}", foreign.create(sections[name], f"callbacks.{name}"), pl.Callback))
+    return [DivergenceGuard(), *built_in, *own, last]

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ladle import foreign
 from ladle.console import command, log, muted, nearby
 from ladle.errors import LadleError, RunFailed, Stopped, counted
 from ladle.files import read_json
@@ -19,8 +20,17 @@ from ladle.training.checkpoint_files import latest, read_checkpoint
 from ladle.training.compose import Request
 from ladle.training.finish import finish
 from ladle.training.fit import fit
-from ladle.training.folder import Run, holds_run, is_finished, locked, make_folder, read_config, require_vacant
-from ladle.training.job import Job
+from ladle.training.folder import (
+    Run,
+    holds_run,
+    is_finished,
+    locked,
+    make_folder,
+    read_config,
+    require_trust,
+    require_vacant,
+)
+from ladle.training.job import Job, is_in_memory
 from ladle.training.launch import launch
 from ladle.training.overrides import Config, Override
 from ladle.training.sections import RunSettings, TrainerSettings
@@ -39,7 +49,8 @@ class Plan:
 Prepare = Callable[[contextlib.ExitStack], tuple[Plan, Job | None]]
 
 
-def start(request: Request) -> Run:
+def start(request: Request, trust_code: bool = False) -> Run:
+    """`trust_code` is for saved files. The code that the request itself names is the user's own choice."""
     config, source = changes.with_absolute_paths(request.config), request.source
     settings = build(RunSettings, "run", config["run"])
     asked = Path(settings.dir) if settings.dir else None
@@ -48,10 +59,12 @@ def start(request: Request) -> Run:
 
     def prepare(stack: contextlib.ExitStack) -> tuple[Plan, Job | None]:
         if asked is not None and settings.resume == "auto" and holds_run(asked):
-            return _reopen(stack, changes.repeated(asked, config), source, changed=False)
+            saved, asked_for = changes.repeated(asked, config), set(foreign.targets(config))
+            require_trust(asked, saved, trust_code or asked_for)
+            return _reopen(stack, saved, source, trust_code, changed=False)
         if asked is not None:
             require_vacant(asked)
-        job = Job.build(copy.deepcopy(config), source)
+        job = Job.build(copy.deepcopy(config), source, trust_code=trust_code)
         job.stretch()
         _check_ranks(job)
         folder = make_folder(asked, config["recipe"])
@@ -64,15 +77,16 @@ def start(request: Request) -> Run:
     return _carry_out(config, source, prepare)
 
 
-def resume(folder: Path, overrides: list[Override]) -> Run:
+def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
     saved = read_config(folder.expanduser().absolute())
     config = changes.overridden(saved, overrides)
+    require_trust(folder.expanduser(), config, trust_code)
     changed = bool(changes.to_training(saved, config))
-    return _carry_out(config, None, lambda stack: _reopen(stack, config, None, changed, explicit=True))
+    return _carry_out(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, explicit=True))
 
 
 def _reopen(
-    stack: contextlib.ExitStack, config: Config, source: Any, changed: bool, explicit: bool = False
+    stack: contextlib.ExitStack, config: Config, source: Any, trust_code: bool, changed: bool, explicit: bool = False
 ) -> tuple[Plan, Job | None]:
     folder = Path(config["run"]["dir"])
     done = is_finished(folder) and not changed
@@ -82,7 +96,7 @@ def _reopen(
         stack.enter_context(locked(folder))
     if (folder / "run.json").exists():
         changes.refuse_fixed(read_json(folder / "run.json")["requested"], config)
-    job = Job.build(config, source, recorded=folder)
+    job = Job.build(config, source, folder, trust_code)
     if done:
         return Plan(folder, finished=True), None
     _check_ranks(job)
@@ -113,6 +127,8 @@ def _ranks(job: Job) -> int:
 def _check_ranks(job: Job) -> None:
     if os.name == "nt" and _ranks(job) > world.size():
         raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
+    if _ranks(job) > world.size() and (lent := [name for name in foreign.targets(job.config) if foreign.is_lent(name)]):
+        raise LadleError(f"Other processes cannot import {lent[0]}. Put it in a file, and give its name as _target_.")
     job.module.check_batches(_ranks(job))
 
 
@@ -130,11 +146,14 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
         if plan.finished:
             log.info(f"The run in {nearby(plan.folder)} has already finished.")
             return Run(plan.folder)
-        job = job or Job.build(read_config(plan.folder), source, recorded=plan.folder)
-        advice = f"To continue: {command('resume', nearby(plan.folder))}"
+        job = job or Job.build(read_config(plan.folder), source, plan.folder, trust_code=True)
+        has_code = any(foreign.targets(job.config)) or any(
+            m.card.has_foreign_code for m in job.borrowed.models.values()
+        )
+        advice = f"To continue: {command('resume', nearby(plan.folder), *['--trust-code'] * has_code)}"
         stack.callback(lambda: job.close_loggers(is_finished(plan.folder)))
         try:
-            _train(job, source, plan.checkpoint)
+            _train(job, plan.checkpoint)
             world.lead(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None
@@ -142,18 +161,19 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
             raise RunFailed(f"Out of memory. Raise optim.accumulate, or lower data.batch_size.\n{advice}") from error
         except RunFailed as error:
             raise RunFailed(f"{error}\n{advice}") from error
-    return Run(plan.folder)
+    return Run(plan.folder, True)
 
 
-def _train(job: Job, source: Any, checkpoint: Path | None) -> None:
+def _train(job: Job, checkpoint: Path | None) -> None:
     config, weights = job.config, sum(weight.numel() for weight in job.module.parameters() if weight.requires_grad)
     ranks = f"{_ranks(job)} x " * (_ranks(job) > 1)
+    net = config["net"].get(foreign.TARGET, config["net"]["name"])
+    what = ", ".join(config["members"]) or f"{net} with {config['optim']['name']}"
     log.info(
-        f"Training {config['net']['name']} ({weights:,} weights) with {config['optim']['name']} for "
+        f"Training {what} ({weights:,} weights) for "
         f"{counted(job.total_steps, 'step')} on {ranks}{job.trainer.device_type}, in {nearby(job.folder)}"
     )
     if _ranks(job) > world.size():
-        in_memory = config["data"]["path"] is None and config["data"]["name"] is None
-        launch(job.folder, source if in_memory else None, checkpoint, _ranks(job))
+        launch(job.folder, job.data.dataset.index if is_in_memory(config) else None, checkpoint, _ranks(job))
     else:
         fit(job, checkpoint)

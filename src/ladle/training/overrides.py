@@ -15,13 +15,18 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from ladle import foreign
 from ladle.errors import LadleError, unknown
 from ladle.training.recipes import groups
 
 Config = dict[str, Any]
 
 # Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
-TEXT_KEYS = ("recipe", "run.dir", "data.path", "data.input", "data.label", "data.pairs", "data.group")
+TEXT_KEYS = (
+    *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
+    *("data.input", "data.label", "data.target", "data.pairs", "data.group"),
+)
+OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
 
 
@@ -45,7 +50,7 @@ def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
     """The overrides of one job, from words or from a mapping of dotted keys."""
     if isinstance(given, Mapping):
         values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
-        plain = {key: value.item() if hasattr(value, "item") else value for key, value in values.items()}
+        plain = foreign.named({key: v.tolist() if hasattr(v, "tolist") else v for key, v in values.items()})
         return [Override(key.lstrip("+~"), v, key.removesuffix(key.lstrip("+~"))) for key, v in plain.items()]
     overrides = []
     for word in [given] if isinstance(given, str) else given:
@@ -68,7 +73,9 @@ def _choices(word: str, sweep: bool) -> list[Override]:
     if not equals and sign != "~":
         raise LadleError(f"'{word}' is not key=value. For example: ladle train recipe=classifier data.path=FOLDER")
     if key in TEXT_KEYS and equals:
-        is_one = key in ("run.dir", "data.group") or (_unquoted(text) != text and text.count(text[0]) == 2)
+        is_one = key in ("run.dir", "data.group", "data.input") or (
+            _unquoted(text) != text and text.count(text[0]) == 2
+        )
         several = sweep and not is_one and not Path(text).expanduser().exists()
         return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
     try:
@@ -102,7 +109,7 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
     lengths = [override.key for override in overrides if override.key in LENGTH_KEYS and override.value is not None]
     if lengths:  # The user's length replaces the recipe's.
         config["trainer"].update(max_epochs=None, max_steps=None, min_steps=0)
-    for override in overrides:
+    for override in sorted(overrides, key=lambda override: not names_code(override)):
         _set(config, override)
     if not resolve:
         return config
@@ -118,14 +125,22 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
     return resolved
 
 
+def names_code(override: Override) -> bool:
+    return override.key.endswith(foreign.TARGET) or (
+        isinstance(override.value, dict) and foreign.TARGET in override.value
+    )
+
+
 def _set(config: Config, override: Override) -> None:
     *path, last = override.key.split(".")
     node: Any = config
+    may_add = "+" in override.sign or names_code(override) or override.key.startswith(OPEN_SECTIONS)
     for name in path:
-        node = (
-            (node.setdefault(name, {}) if "+" in override.sign else node.get(name)) if isinstance(node, dict) else None
-        )
-    if not isinstance(node, dict) or (last not in node and "+" not in override.sign):
+        if may_add and isinstance(node, dict) and node.get(name) is None and (node is not config or override.sign):
+            node[name] = {}
+        node = node.get(name) if isinstance(node, dict) else None
+        may_add = may_add or (isinstance(node, dict) and foreign.TARGET in node)
+    if not isinstance(node, dict) or (last not in node and not may_add):
         known = [key for key, _ in flat(config)]
         same_name = [key for key in known if key.rpartition(".")[2] == last]
         if len(same_name) == 1:
@@ -135,7 +150,7 @@ def _set(config: Config, override: Override) -> None:
         node[last] = None if override.sign == "~" else override.value
     elif isinstance(override.value, dict):
         for key, value in override.value.items():
-            _set(config, Override(f"{override.key}.{key}", value, override.sign))
+            _set(config, Override(f"{override.key}.{key}", value, "+" if may_add else override.sign))
     else:
-        example = next(flat(node[last], f"{override.key}."))[0]
+        example = next(flat(node[last] or {"NAME": None}, f"{override.key}."))[0]
         raise LadleError(f"'{override.key}' is a whole section. Set one of its keys, such as {example}.")

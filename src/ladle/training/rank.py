@@ -26,8 +26,8 @@ def main(private: Path) -> None:
 
     rank = os.environ["RANK"]
     try:
-        with muted():  # The parent has said it all.
-            job = Job.build(read_config(folder), source, recorded=folder)
+        with muted():  # The parent has said it all, and has checked what there is to trust.
+            job = Job.build(read_config(folder), source, recorded=folder, trust_code=True)
         world.join(job.trainer)
         try:
             fit(job, checkpoint)

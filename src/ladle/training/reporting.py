@@ -20,38 +20,42 @@ from ladle.report.summary import training_words
 from ladle.tasks import load, part
 from ladle.training import changes
 from ladle.training.checkpoint_files import latest, read_checkpoint
-from ladle.training.folder import is_finished, read_config
-from ladle.training.job import Job
+from ladle.training.folder import is_finished, read_config, require_trust
+from ladle.training.job import Job, is_in_memory
 from ladle.training.overrides import Override, flat
 
 MOST_CLASSES = 200
 
 
-def report(folder: Path) -> Path:
+def report(folder: Path, trust_code: bool = False) -> Path:
     """Write the report anew. A run that has not finished is shown on validation data, so that the test stays unseen."""
     config = read_config(folder)
+    require_trust(folder, config, trust_code)
     results = read_json(folder / "results.json") if is_finished(folder) else None
     try:
         with muted():
-            job = Job.build(config, recorded=folder)
+            job = Job.build(config, None, folder, trust_code)
     except LadleError as error:
         if results and (folder / "report.html").exists():
             raise LadleError(f"{error} The report that the run wrote is kept.") from error
         log.warning(f"{error} The report has no figures of the model.")
         return write_report(folder, results, [], None)
     if results:
-        model, split = load(folder), "test"
+        model, split = load(folder, trust_code=trust_code), "test"
     elif (checkpoint := latest(folder)[0]) is not None:
-        model, split = job.model(read_checkpoint(checkpoint)), "val"
+        job.module.load_state_dict((saved := read_checkpoint(checkpoint))["state_dict"])
+        job.module.on_load_checkpoint(saved)
+        model, split = job.model(job.module.leader), "val"
     else:
         return write_report(folder, None, [], job.data.dataset)
-    figures = part(config["task"]["name"], "figures").figures(model, job.data.dataset, split, folder)
+    draw = getattr(part(config["task"], "figures"), "figures", None)
+    figures = draw(model, job.data.dataset, split, folder) if draw else []
     return write_report(folder, results, figures, job.data.dataset)
 
 
 def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Figure], data: Dataset | None) -> Path:
     config, about, history = read_config(folder), read_json(folder / "run.json"), read_history(folder)
-    summary = part(config["task"]["name"], "results").summary(results) if results else None
+    summary = part(config["task"], "results").summary(results) if results else None
     unfinished = "This run has not finished, so it has no test score. `ladle resume` finishes it."
     first_score = next((key.removeprefix("val/") for row in history for key in row if key.startswith("val/")), "")
     write_page(
@@ -88,7 +92,7 @@ def _about_data(folder: Path, spec: dict[str, Any], data: Dataset | None) -> lis
 
 def _commands(config: dict[str, Any], about: dict[str, Any]) -> list[str]:
     commands = [shell("ladle", "train", *about["overrides"])]
-    if config["data"]["path"] is None and config["data"]["name"] is None:
+    if is_in_memory(config):
         commands[0] += " data.path=DATA  # The data was given in memory."
     if changed := changes.to_training(about["started"], config):
         values = dict(flat(config))

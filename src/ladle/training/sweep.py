@@ -28,7 +28,7 @@ class Outcome:
     error: str = ""
 
 
-def sweep(jobs: list[list[Override]]) -> int:
+def sweep(jobs: list[list[Override]], trust_code: bool = False) -> int:
     """Train each job in a numbered folder, and print their ranking. Returns how many failed."""
     config = _any_config(jobs)
     world.join(build(TrainerSettings, "trainer", config["trainer"]))
@@ -42,7 +42,7 @@ def sweep(jobs: list[list[Override]]) -> int:
         for number, job in enumerate(jobs):
             label = " ".join(str(override) for override in job if any(override not in other for other in jobs))
             log.info(f"\nJob {number + 1} of {len(jobs)}: {label}")
-            outcomes.append(_attempt(job, root / str(number), label))
+            outcomes.append(_attempt(job, root / str(number), label, trust_code))
     if world.is_leader():
         print("\n" + table(list(_ranking(outcomes))))
     return sum(bool(outcome.error) for outcome in outcomes)
@@ -57,12 +57,12 @@ def _any_config(jobs: list[list[Override]]) -> Config:
         return compose(jobs[-1]).config
 
 
-def _attempt(job: list[Override], folder: Path, label: str) -> Outcome:
+def _attempt(job: list[Override], folder: Path, label: str, trust_code: bool) -> Outcome:
     try:
         request = compose([*job, Override("run.dir", str(folder))])
         if wandb := request.config["logger"].get("wandb"):
             wandb["group"] = wandb["group"] or "/".join(folder.parts[-3:-1])
-        start(request)
+        start(request, trust_code)
     except Exception as error:
         agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
         if world.size() > 1 and not agreed:
@@ -80,11 +80,11 @@ def _ranking(outcomes: list[Outcome]) -> Iterator[list[str]]:
         first = next(iter(runs))
         monitor = runs[first]["monitor"]
         configs = [read_config(outcome.folder) for outcome in runs]
-        monitors = class_in(configs[0]["task"]["name"], "module", TaskModule).monitors
+        monitors = class_in(configs[0]["task"], "module", TaskModule).monitors
         losses = [(config["task"], config.get("loss")) for config in configs]
         if monitor == "loss" and any(loss != losses[0] for loss in losses):
             monitor = next(iter(monitors))  # Losses of different kinds cannot be compared.
-        sign = monitors[monitor]
+        sign = monitors.get(monitor, 1 if runs[first]["higher_is_better"] else -1)
     scores = {outcome: results["val"][monitor] for outcome, results in runs.items() if monitor in results["val"]}
     yield ["Job", f"val/{monitor}" if monitor else "", "Run"]
     for outcome in sorted(outcomes, key=lambda job: (job not in scores, -sign * scores.get(job, 0))):

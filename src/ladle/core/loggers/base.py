@@ -1,6 +1,6 @@
 """The interface of a logger. Every call has the step, which is the one axis of all charts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,10 @@ class Logger:
             self.table(step, name, figure.as_table())
         elif isinstance(figure, Table):
             self.table(step, name, figure)
+
+    def figures(self, step: int, section: str, figures: Iterable[Figure]) -> None:
+        for figure in figures:
+            self.figure(step, section, figure)
 
     def results(self, results: Mapping[str, Any], model: Path) -> None:
         scores = {f"{part}/{key}": value for part in ("test", "baseline") for key, value in results[part].items()}

@@ -40,8 +40,10 @@ class WandbLogger(Logger):
         self._run: Any = None
 
     def open(self, config: Mapping[str, Any], monitors: Mapping[str, int]) -> None:
-        if self._run is not None:
-            return
+        if self._run is None:
+            self._open(config, monitors)
+
+    def _open(self, config: Mapping[str, Any], monitors: Mapping[str, int]) -> None:
         if os.environ.get("WANDB_MODE") not in ("offline", "disabled") and _is_logged_in():
             try:
                 self._start(config, os.environ.get("WANDB_MODE", "online"))

@@ -6,6 +6,8 @@ from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
 
 
 class AutoencoderDataModule(TaskDataModule):
+    takes_dense_targets = True
+
     def split(self, data: Dataset) -> Dataset:
         # They would raise the threshold, and favour the checkpoint that reconstructs anomalies best.
         anomalous = (data.splits == "val") & is_anomalous(data.labels, normal_labels(data))

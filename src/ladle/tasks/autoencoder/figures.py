@@ -1,5 +1,6 @@
 """What an autoencoder keeps, and what it loses."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.report.figures import Chart, Figure, Series, Table, roc_chart
 from ladle.report.interpolation import interpolations
-from ladle.report.sheet import pictures, sheets
+from ladle.report.sheet import pictures, sheets, side_by_side
+from ladle.tasks.autoencoder.dense import measured
 from ladle.tasks.autoencoder.model import AutoencoderModel
 from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
 
@@ -19,6 +21,10 @@ MOST_COLOURS = 10
 
 
 def figures(model: AutoencoderModel, data: Dataset, split: str, run: Path) -> list[Figure]:
+    if data.spec.target:
+        return dense_figures(
+            measured(partial(model.apply, model.net), data, data.rows(split))["mse"].numpy(), model, data, split
+        )
     return figures_from(model.on_rows(model.net.score, data, data.rows(split)).numpy(), model, data, split)
 
 
@@ -43,6 +49,18 @@ def figures_from(errors: Array, model: AutoencoderModel, data: Dataset, split: s
     if model.net.variational:
         shown += sheets("samples", "Samples", data.spec, torch.cat(list(model.like(data, split, 64))), 16)
     return shown
+
+
+def dense_figures(errors: Array, model: AutoencoderModel, data: Dataset, split: str) -> list[Figure]:
+    rows, made = data.rows(split), data.spec.made
+
+    def table(name: str, title: str, places: Array) -> Table:
+        inputs, cells = data.inputs(rows[places]), [(float(errors[at]), data.index.names[rows[at]]) for at in places]
+        drawn = data.spec.draw(inputs), made.draw(data.wanted(rows[places])), made.draw(model.apply(model.net, inputs))
+        return Table(name, title, ("mse", "input"), cells, side_by_side(*drawn), note="Input, target and output.")
+
+    some = np.searchsorted(rows, data.sample(split, SHOWN))
+    return [table("outputs", "Outputs", some), table("worst", "The worst outputs", np.argsort(-errors)[:SHOWN])]
 
 
 def _code_map(codes: torch.Tensor, labels: Array) -> Chart:

@@ -10,25 +10,34 @@ from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
+from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
 from ladle.inference.model import Columns, Scores, records
-from ladle.tasks.autoencoder.net import AutoencoderNet, kl_divergence
+from ladle.tasks.autoencoder.dense import dense_scores, measured
+from ladle.tasks.autoencoder.net import build_net, kl_divergence
 from ladle.tasks.autoencoder.scores import code_scores, error_scores
+
+VERBS = ("embed", "decode", "reconstruct", "score", "sample", "eval", "export")
 
 
 class AutoencoderModel(GenerativeModel):
-    build_net = AutoencoderNet
+    build_net = staticmethod(build_net)
+
+    @property
+    def invertible(self) -> bool:  # type: ignore[override]
+        return self.spec.target is None
 
     @property
     def verbs(self) -> tuple[str, ...]:  # type: ignore[override]
-        return "embed", "decode", "reconstruct", "score", *["sample"] * self.net.variational, "eval"
+        has = {"decode": hasattr(self.net, "decode"), "score": self.invertible, "sample": self.net.variational}
+        return tuple(verb for verb in VERBS if has.get(verb, True))
 
     def reconstruct(self, inputs: Any) -> Array:
-        """Each input, encoded and decoded: images as uint8 N x H x W x C, vectors as N x D."""
+        """Each input, encoded and decoded: images as uint8 N x H x W x C, sounds as N x samples, vectors as N x D."""
         return self.results(self.reconstruction, inputs)
 
     def reconstruction(self, batch: Tensor) -> Tensor:
-        return torch.from_numpy(self.spec.to_array(self.net(batch)))
+        return torch.from_numpy((self.spec.target or self.spec).to_array(self.net(batch)))
 
     def score(self, inputs: Any, maps: bool = False) -> np.recarray[Any, Any]:
         """A record for each input: `input`, `score`, `unusual`, `map` if asked for, and `error`.
@@ -36,7 +45,7 @@ class AutoencoderModel(GenerativeModel):
         The score is the mean squared error of the reconstruction, and `map` is that error at each pixel, or for
         each value of a vector. An item is `unusual` if it scores above the threshold from the validation data.
         """
-        return records(self.scored(inputs, maps))
+        return records(self.having("score").scored(inputs, maps))
 
     def scored(self, inputs: Any, maps: bool) -> Iterator[Columns]:
         for names, squares, errors in self.stream(self.net.errors, inputs):
@@ -45,11 +54,29 @@ class AutoencoderModel(GenerativeModel):
             yield {"input": names, "score": score, "unusual": score > self.threshold, **where, "error": errors}
 
     @property
-    def threshold(self) -> float:
-        return self.card.settings["threshold"]
+    def threshold(self) -> Any:
+        return self.card.settings.get("threshold")
+
+    def graphs(self) -> dict[str, Graph]:
+        def whole(batch: Tensor) -> dict[str, Tensor]:
+            output = self.net(batch)
+            score = ((output - batch) / self.net.unit).square().flatten(1).mean(dim=1) if self.invertible else None
+            return {"output": output} | ({} if score is None else {"score": score})
+
+        graphs = {
+            "whole": Graph(whole, makes="output"),
+            "encoder": Graph(lambda batch: {"code": self.net.embed(batch)}),
+        }
+        if "decode" in self.verbs:
+            graphs["decoder"] = Graph(
+                lambda codes: {"output": self.net.decode(codes)}, takes_codes=True, makes="output"
+            )
+        return graphs
 
     def scores(self, data: Dataset, split: str) -> Scores:
         rows = data.rows(split)
+        if self.spec.target:
+            return dense_scores(measured(partial(self.apply, self.net), data, rows))
         errors = self.on_rows(self.net.score, data, rows)
         scores = error_scores(errors, data.labels[rows], self.card.settings["normal"], self.threshold)
         if self.net.variational:

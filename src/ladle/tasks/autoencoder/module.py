@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,9 +14,10 @@ from ladle.errors import LadleError
 from ladle.inference.model import Scores
 from ladle.nets.feature_spaces import InceptionSpace
 from ladle.report.figures import Sheet
-from ladle.report.sheet import sheets
+from ladle.report.sheet import side_by_side
 from ladle.settings import Fraction, NonNegative, Section, Share, choose
-from ladle.tasks.autoencoder.net import AutoencoderNet, kl_divergence
+from ladle.tasks.autoencoder.dense import dense_scores, measures
+from ladle.tasks.autoencoder.net import build_net
 from ladle.tasks.autoencoder.scores import code_scores
 
 DISTANCES = {"mse": torch.square, "l1": torch.abs, "bce": None}
@@ -43,7 +45,7 @@ class AutoencoderModule(TaskModule):
         fid: bool = False,
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        self.net = AutoencoderNet(self.spec, {"name": "conv" if len(self.spec.shape) == 3 else "mlp", **(net or {})})
+        self.net = build_net(self.spec, {"name": "conv" if len(self.spec.shape) == 3 else "mlp", **(net or {})})
         self.distance, _ = choose(DISTANCES, "loss", loss or {"name": "mse"})
         if self.distance is None and not self.spec.bounded:
             raise LadleError("loss=bce needs values from 0 to 1, as images have. Use loss=mse or loss=l1.")
@@ -53,9 +55,12 @@ class AutoencoderModule(TaskModule):
             InceptionSpace(self.spec)  # If it cannot be had, say so before training.
         if noise or self.net.variational or self.distance is not torch.square:
             self.default_monitor = "loss"  # `mse` would favour a VAE that is still in its warm-up.
+        if self.spec.target:
+            self.monitors = self.monitors | ({} if self.spec.target.continuous else {"iou": 1})
+            self.default_monitor = "mse" if self.spec.target.continuous else "iou"
 
     def compilable(self) -> list[torch.nn.Module]:
-        return [self.net.encoder, self.net.decoder.layers]
+        return [self.net.encoder, self.net.decoder.layers] if hasattr(self.net, "decoder") else [self.net.body]
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)
@@ -65,53 +70,52 @@ class AutoencoderModule(TaskModule):
 
     def losses(self, batch: Batch) -> Losses:
         warm = min(1.0, self.global_step / max(1.0, self.kl_warmup * self.total_steps))
-        terms = self.terms(self.augmented(batch["input"]), self.beta * warm)
+        if self.spec.target:
+            clean, wanted = self.augment.pair(
+                batch["input"], batch["dense"], not self.spec.target.continuous, self.spread
+            )
+        else:
+            clean = wanted = self.augmented(batch["input"])
+        terms = self.terms(clean, wanted, self.beta * warm)
         return {name: values.mean() if values.ndim == 1 else values for name, values in terms.items()}
 
-    def terms(self, clean: Tensor, beta: float) -> Losses:
+    def terms(self, clean: Tensor, wanted: Tensor, beta: float) -> Losses:
         """For each item. The loss is per value, so `beta` 1 with `loss=bce` is the ELBO over the number of values."""
-        seen = self.corrupted(clean)
-        codes, log_variance = self.net.posterior(seen)
-        drawn = codes + (log_variance / 2).exp() * torch.randn_like(codes) if self.net.variational else codes
-        logits = self.net.decoder.logits(drawn).float()
-        output = self.net.decoder.finish(logits)
+        logits, terms = self.net.run(seen := self.corrupted(clean), draw=True)
+        output = self.net.finish(logits := logits.float())
         if self.distance is None:
-            mismatch = F.binary_cross_entropy_with_logits(logits, clean.clamp(0, 1), reduction="none")
+            mismatch = F.binary_cross_entropy_with_logits(logits, wanted.clamp(0, 1), reduction="none")
         else:
-            mismatch = self.distance((output - clean) / self.net.unit)
-        terms = {
-            "loss": mismatch.flatten(1).mean(dim=1),
-            "input": seen,
-            "code": codes,
-            "output": output,
-            "target": clean,
-        }
+            mismatch = self.distance((output - wanted) / self.net.unit)
+        loss = mismatch.flatten(1).mean(dim=1)
         if self.net.variational:
-            kl = kl_divergence(codes, log_variance)
-            terms |= {
-                "loss": terms["loss"] + beta * kl / math.prod(self.spec.shape),
-                "reconstruction": terms["loss"],
-                "kl": kl,
-            }
-        return terms
+            terms["reconstruction"], loss = loss, loss + beta * terms["kl"] / math.prod(self.spec.shape)
+        return {"loss": loss, "input": seen, "output": output, "target": wanted, **terms}
 
     def corrupted(self, clean: Tensor) -> Tensor:
         return clean + self.noise * self.net.unit * torch.randn_like(clean) if self.noise else clean
 
     def pictures(self) -> list[Sheet]:
-        """A row each of inputs, outputs and targets."""
-        clean = self.data.dataset.inputs(self.data.dataset.sample("val", 16), self.device)
-        seen = self.corrupted(clean)
-        return sheets(
-            "reconstructions", "Reconstructions", self.spec, torch.cat([seen, self.net(seen), clean]), len(clean)
+        """A row each of inputs, targets and outputs."""
+        data = self.data.dataset
+        seen = self.corrupted(data.inputs(rows := data.sample("val", 16), self.device))
+        made = data.spec.target or data.spec
+        drawn = side_by_side(data.spec.draw(seen), made.draw(data.wanted(rows)), made.draw(self.net(seen)))
+        return (
+            [Sheet("reconstructions", "Reconstructions", np.concatenate(np.stack(drawn, 1)), len(rows))]
+            if drawn
+            else []
         )
 
+    def values(self, batch: Batch) -> Batch:
+        return self.terms(batch["input"], batch.get("dense", batch["input"]), self.beta)
+
     def outputs(self, batch: Batch) -> Batch:
-        inputs = batch["input"]
-        terms = self.terms(inputs, self.beta)
-        mse = terms["loss"] if self.default_monitor == "mse" else self.net.score(inputs)
-        return {"mse": mse, **{name: terms[name] for name in ("loss", "code", "kl") if name in terms}}
+        terms = self.values(batch)
+        output = self.net(batch["input"]) if self.noise or self.net.variational else terms["output"]
+        found = measures(output / self.net.unit, terms["target"] / self.net.unit, self.spec.target or self.spec)
+        return found | {name: terms[name] for name in ("loss", "code", "kl") if name in terms}
 
     def scores(self, outputs: Batch) -> Scores:
-        scores = {name: outputs[name].double().mean().item() for name in ("mse", "loss")}
+        scores = dense_scores(outputs) | {"loss": outputs["loss"].double().mean().item()}
         return scores | (code_scores(outputs["code"], outputs["kl"]) if self.net.variational else {})

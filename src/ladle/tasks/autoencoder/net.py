@@ -1,32 +1,71 @@
-"""An encoder and a decoder."""
+"""An encoder and a decoder, or for dense targets a net that goes straight from image to image."""
 
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
+from ladle.errors import LadleError
+from ladle.foreign import TARGET
 from ladle.nets.halves import read_halves
-from ladle.settings import Count, Section, check
+from ladle.nets.own import Own, create_net, example_of, has_halves
+from ladle.nets.unet import UNet
+from ladle.settings import Count, Section, build, check
 
 
-class AutoencoderNet(nn.Module):
+class Net(nn.Module):
+    """`run` gives unbounded logits, the codes, and the logs of their variances. `finish` turns logits into items."""
+
     conditions = ()
+    variational = False
+    unit: Tensor
 
-    def __init__(self, spec: Spec, section: Section) -> None:
+    def __init__(self, spec: Spec) -> None:
         super().__init__()
-        rest = dict(section)
-        self.code_size: int = check("net.code_size", rest.pop("code_size", 16), Count)
-        self.variational: bool = check("net.variational", rest.pop("variational", False), bool)
-        halves, rest = read_halves(rest)
+        self.register_buffer("unit", (spec.target or spec).scale(), persistent=False)
+
+    def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
+        raise NotImplementedError
+
+    def finish(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return self.finish(self.run(batch)[0])
+
+    def errors(self, batch: Tensor, wanted: Tensor | None = None) -> Tensor:
+        """The squared error of each value."""
+        return ((self(batch) - (batch if wanted is None else wanted)) / self.unit).square()
+
+    def score(self, batch: Tensor, wanted: Tensor | None = None) -> Tensor:
+        return self.errors(batch, wanted).flatten(1).mean(dim=1)
+
+
+class AutoencoderNet(Net):
+    def __init__(self, spec: Spec, section: Section, code_size: int, variational: bool) -> None:
+        super().__init__(spec)
+        self.code_size, self.variational = code_size, variational
+        halves, rest = read_halves(section, code_size)
         self.encoder, features = halves.down(spec, batch_norm=True)
-        self.head = nn.Linear(features, self.code_size * (1 + self.variational))
-        self.decoder = halves.up(spec, self.code_size)
-        self.section = {**rest, "code_size": self.code_size, "variational": self.variational}
-        self.unit: Tensor
-        self.register_buffer("unit", spec.scale(), persistent=False)
+        self.head = nn.Linear(features, code_size * (1 + variational))
+        self.decoder = halves.up(spec.target or spec, code_size)
+        self.section = {**rest, "code_size": code_size, "variational": variational}
 
     def posterior(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         """The codes, and the logs of their variances, which is empty unless the net is variational."""
         both = self.head(self.encoder(batch)).float()
         return both[:, : self.code_size], both[:, self.code_size :].clamp(-30, 20)
+
+    def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
+        codes, log_variance = self.posterior(batch)
+        if not (self.variational and draw):
+            return self.decoder.logits(codes), {"code": codes}
+        drawn = codes + (log_variance / 2).exp() * torch.randn_like(codes)
+        return self.decoder.logits(drawn), {"code": codes, "kl": kl_divergence(codes, log_variance)}
+
+    def finish(self, logits: Tensor) -> Tensor:
+        return self.decoder.finish(logits)
 
     def embed(self, batch: Tensor) -> Tensor:
         return self.posterior(batch)[0]
@@ -34,15 +73,47 @@ class AutoencoderNet(nn.Module):
     def decode(self, codes: Tensor, targets: Tensor | None = None) -> Tensor:
         return self.decoder(codes)
 
-    def forward(self, batch: Tensor) -> Tensor:
-        return self.decoder(self.embed(batch))
 
-    def errors(self, batch: Tensor) -> Tensor:
-        """The squared error of each value."""
-        return ((self(batch) - batch) / self.unit).square()
+class DirectNet(Net):
+    """It has no code from which an item could be decoded."""
 
-    def score(self, batch: Tensor) -> Tensor:
-        return self.errors(batch).flatten(1).mean(dim=1)
+    def __init__(self, spec: Spec, section: Section) -> None:
+        super().__init__(spec)
+        if spec.target is None:
+            raise LadleError(
+                "With nothing narrow to pass through, this net would only copy its input. Give it target images "
+                "(recipe=autoencoder/image_to_image), or use a net that has an `encoder` and a `decoder`."
+            )
+        self.body: Any
+        self.section = dict(section)
+        if TARGET in section:
+            self.body = Own(create_net(spec, section, outputs=spec.target.shape[0]), spec)
+            self.body.probe(example_of(spec), spec.target.shape)
+        else:
+            self.body = build(
+                UNet, "net", {k: v for k, v in section.items() if k != "name"}, spec, spec.target.shape[0]
+            )
+
+    def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
+        return self.body(batch), {}
+
+    def embed(self, batch: Tensor) -> Tensor:
+        """A U-Net's smallest map, averaged. Of another net, all there is to have is its output."""
+        return self.body.embed(batch) if isinstance(self.body, UNet) else self(batch).flatten(1)
+
+
+def build_net(spec: Spec, section: Section) -> Net:
+    rest = dict(section)
+    code_size = check("net.code_size", rest.pop("code_size", 16), Count)
+    variational = check("net.variational", rest.pop("variational", False), bool)
+    if variational and spec.target:
+        raise LadleError("net.variational is not for dense targets.")
+    if TARGET in rest:
+        outputs = (spec.target or spec).shape[0]
+        is_direct = not has_halves(create_net(spec, rest, code_size=code_size, outputs=outputs))
+    else:
+        is_direct = rest.get("name") == "unet"
+    return DirectNet(spec, rest) if is_direct else AutoencoderNet(spec, rest, code_size, variational)
 
 
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:

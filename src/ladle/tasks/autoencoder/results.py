@@ -1,6 +1,7 @@
 """Set an autoencoder's threshold, and compare it with PCA of the same code size."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
+from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.data.pca import Pca
 from ladle.inference.judge import doubts
@@ -15,7 +17,8 @@ from ladle.inference.model import Scores
 from ladle.report import intervals
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
-from ladle.tasks.autoencoder.figures import figures_from
+from ladle.tasks.autoencoder.dense import dense_scores, linear_filter, measured
+from ladle.tasks.autoencoder.figures import dense_figures, figures_from
 from ladle.tasks.autoencoder.model import AutoencoderModel
 from ladle.tasks.autoencoder.module import AutoencoderModule
 from ladle.tasks.autoencoder.scores import alarm_threshold, error_scores, is_anomalous, normal_labels
@@ -26,6 +29,8 @@ OVERFIT_RATIO = 0.6
 
 def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
     data, rate = module.data.dataset, module.false_alarm_rate
+    if data.spec.target:
+        return _conclude_dense(model, data)
     val, test, normal = data.rows("val"), data.rows("test"), normal_labels(data)
     if (len(val) + 1) * rate < 1:
         log.warning(
@@ -57,6 +62,21 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
     return results, figures_from(errors, model, data, "test")
 
 
+def _conclude_dense(model: AutoencoderModel, data: Dataset) -> tuple[dict[str, Any], list[Figure]]:
+    net, rows = partial(model.apply, model.net), data.rows("test")
+    found = measured(net, data, rows)
+    key = "iou" if "union" in found else "mse"
+    results = {
+        "test": dense_scores(found),
+        "interval": intervals.named(
+            key, intervals.by_bootstrap(lambda some: dense_scores(found, some)[key], len(rows))
+        ),
+        "baseline": {"name": "filter", **dense_scores(measured(linear_filter(data), data, rows))},
+        "train": dense_scores(measured(net, data, data.sample("train", TRAIN_SAMPLE))),
+    }
+    return results, dense_figures(found["mse"].numpy(), model, data, "test")
+
+
 def _interval(errors: Array, anomalous: Array, scores: Scores) -> dict[str, Any]:
     if "roc_auc" in scores:  # An AUC is at most as uncertain as a share of the smaller side's items.
         return intervals.named(
@@ -69,6 +89,16 @@ def summary(results: dict[str, Any]) -> Summary:
     test, variational, trained = results["test"], "real" in results, results["train"]["mse"]
     columns = {"model": test, "PCA": results["baseline"]}
     overfitted = [f"The model has overfitted: its mse is only {trained:.3g} on training items. Add data."]
+    overfitted *= trained < OVERFIT_RATIO * results["val"]["mse"]
+    if results["baseline"]["name"] == "filter":
+        return Summary(
+            {"model": test, "linear filter": results["baseline"]},
+            {"iou": ".3f", "mse": ".4g"},
+            notes=[],
+            doubts=overfitted,
+            headline=("iou", 1) if "iou" in test else ("mse", -1),
+            commands=[("reconstruct", "INPUT", "-o", "OUT"), ("embed", "INPUT", "-o", "codes.npz")],
+        )
     rows = {"mse": ".4g", "roc_auc": ".3f", "detection_rate": ".1%", "false_alarm_rate": ".1%"}
     rows |= {"kl": ".1f", "active_units": ".0f", "frechet": ".4g", "fid": ".1f", "precision": ".2f", "recall": ".2f"}
     commands = [("reconstruct", "INPUT", "-o", "OUT"), ("score", "INPUT"), ("embed", "INPUT", "-o", "codes.npz")]
@@ -76,8 +106,7 @@ def summary(results: dict[str, Any]) -> Summary:
         columns | ({"real items": results["real"]} if variational else {}),
         rows,
         notes=["PCA has the same code size."],
-        doubts=overfitted * (trained < OVERFIT_RATIO * results["val"]["mse"])
-        + (doubts(test, results["real"]) if variational else []),
+        doubts=overfitted + (doubts(test, results["real"]) if variational else []),
         headline=("roc_auc", 1) if "roc_auc" in test else ("mse", -1),
         commands=[*commands, *[("sample", "-n", "64", "-o", "OUT")] * variational],
     )

@@ -8,35 +8,36 @@ import numpy as np
 import torch
 
 from ladle.data.dataset import Dataset
-from ladle.data.flat import flat_inputs
 from ladle.data.items import Array
 from ladle.data.samplers import by_class
 from ladle.inference.model import Scores
 from ladle.tasks.classifier.scores import classifier_scores
 
 MOST_ITEMS = 10_000
-STRENGTHS = (1e-3, 1e-2, 1e-1, 1.0)  # scikit-learn's C. Each fit starts from the one before.
-ITERATIONS_EACH = 30
+ITERATIONS_EACH = 30  # Each fit starts from the one before.
 NEVER = -30.0  # The logit of a class that the baseline has not seen.
 
 
 def linear_baseline(data: Dataset, balanced: bool) -> Scores:
-    """Logistic regression on the standardised values, with the regularisation that does best on validation data."""
+    """Logistic regression on what the spec gives it, with the regularisation that does best on validation data."""
     from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
     from threadpoolctl import threadpool_limits
 
     # A plain sample of a large data set could miss a rare class.
     of_each = [rows[:5] for rows in by_class(data.rows("train"), data.targets)]
     train, val = np.union1d(data.sample("train", MOST_ITEMS), np.concatenate(of_each)), data.sample("val", MOST_ITEMS)
-    scaler = StandardScaler()
-    inputs = scaler.fit_transform(flat_inputs(data, train))
+    name, transformer, strengths = data.spec.linear()
+
+    def plain(rows: Array) -> Array:
+        return np.concatenate([data.spec.plain(chunk) for chunk in data.chunks(rows)])
+
+    inputs = transformer.fit_transform(plain(train))
 
     def scores(linear: Any, rows: Array) -> Scores:
         logits = torch.full((len(rows), len(data.spec.classes)), NEVER)
         for start in range(0, len(rows), MOST_ITEMS):
             part = slice(start, start + MOST_ITEMS)
-            margins = linear.decision_function(scaler.transform(flat_inputs(data, rows[part])))
+            margins = linear.decision_function(transformer.transform(plain(rows[part])))
             if margins.ndim == 1:
                 margins = np.column_stack([np.zeros_like(margins), margins])
             logits[part, linear.classes_] = torch.from_numpy(margins).float()
@@ -47,6 +48,6 @@ def linear_baseline(data: Dataset, balanced: bool) -> Scores:
     )
     # NumPy and SciPy each bring a thread pool, and the two fight over the cores when they take turns.
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
-        fits = [copy.deepcopy(solver.set_params(C=strength).fit(inputs, data.targets[train])) for strength in STRENGTHS]
+        fits = [copy.deepcopy(solver.set_params(C=strength).fit(inputs, data.targets[train])) for strength in strengths]
     best = max(fits, key=lambda linear: scores(linear, val)["balanced_accuracy" if balanced else "accuracy"])
-    return scores(best, data.rows("test"))
+    return {"name": name, **scores(best, data.rows("test"))}

@@ -23,11 +23,12 @@ class ClassifierDataSettings(DataSettings):
 
 class ClassifierDataModule(TaskDataModule):
     Settings = ClassifierDataSettings
+    takes_text = True
 
     def split(self, data: Dataset) -> Dataset:
         origin = data.index.origin
         if not data.spec.classes:
-            raise LadleError(f"{origin} has no labels. Put each class in its own folder, or add an array named y.")
+            raise LadleError(f"{origin} has no labels. {data.index.how_to_label}")
         data = data.without(data.labels == "", "with no label")
         trained = sorted(set(data.labels[np.isin(data.splits, ("", "train"))]))
         if len(trained) < 2:

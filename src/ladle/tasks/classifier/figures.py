@@ -39,7 +39,8 @@ def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Ar
         (data.index.labels[row], data.spec.classes[answer], sure, data.index.names[row])
         for row, answer, sure in zip(rows, answers, confidence, strict=True)
     ]
-    return Table(name, title, ("true", "answer", "confidence", "input"), cells, pictures(data.spec, data.inputs(rows)))
+    shown = pictures(data.spec, data.inputs(rows))
+    return Table(name, title, ("true", "answer", "confidence", "input"), cells, shown)
 
 
 def _per_class(truth: Array, answers: Array, classes: tuple[str, ...]) -> Table:

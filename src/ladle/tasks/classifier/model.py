@@ -8,12 +8,13 @@ import torch
 
 from ladle.data.dataset import Dataset
 from ladle.errors import LadleError, listed
+from ladle.inference.export import Graph
 from ladle.inference.model import Columns, Model, Scores, records
 from ladle.tasks.classifier.net import ClassifierNet
 
 
 class ClassifierModel(Model):
-    verbs = ("predict", "embed", "eval")
+    verbs = ("predict", "embed", "eval", "export")
     build_net = ClassifierNet
 
     def predict(self, inputs: Any, probs: bool = False) -> np.recarray[Any, Any]:
@@ -31,12 +32,19 @@ class ClassifierModel(Model):
             each_class = {"probs": chances} if probs else {}
             yield {"input": names, "label": label, "confidence": chances.max(axis=1), **each_class, "error": errors}
 
+    def graphs(self) -> dict[str, Graph]:
+        def whole(batch: torch.Tensor) -> dict[str, torch.Tensor]:
+            embedding = self.net.embed(batch)
+            return {"probs": self.net.head(embedding).softmax(dim=1), "embedding": embedding}
+
+        return {"whole": Graph(whole)}
+
     def scores(self, data: Dataset, split: str) -> Scores:
         from ladle.tasks.classifier.scores import classifier_scores  # torchmetrics is slow to import.
 
         rows = data.without((data.labels == "") & (data.splits == split), "with no label").rows(split)
         if not len(rows):
-            raise LadleError(f"{data.index.origin} has no labelled items to score. Put each class in its own folder.")
+            raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")
         if foreign := sorted(set(data.labels[rows]) - set(self.classes)):
             raise LadleError(f"The model does not know the classes {listed(foreign)}. It knows {listed(self.classes)}.")
         return classifier_scores(self.on_rows(self.net, data, rows), torch.from_numpy(data.targets[rows]), self.classes)

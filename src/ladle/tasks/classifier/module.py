@@ -4,17 +4,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ladle.core.additions import TASK, Bound
 from ladle.core.module import Losses, TaskModule
 from ladle.data.batches import Batch
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
-from ladle.inference.model import Scores
+from ladle.inference.model import Model, Scores
+from ladle.nets.encoder import usual_net
 from ladle.report.figures import Figure
-from ladle.settings import Fraction, Section
+from ladle.settings import Fraction, Positive, Probability, Section
 from ladle.tasks.classifier.data import ClassifierDataModule
+from ladle.tasks.classifier.distillation import Distillation
 from ladle.tasks.classifier.figures import answers_table
 from ladle.tasks.classifier.net import ClassifierNet
 from ladle.tasks.classifier.scores import classifier_scores
+
+USUAL_TEACHER_WEIGHT = 0.5
 
 
 class ClassifierModule(TaskModule):
@@ -34,7 +39,7 @@ class ClassifierModule(TaskModule):
         label_smoothing: Fraction = 0.0,
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        self.net = ClassifierNet(self.spec, net or {"name": "small_conv" if len(self.spec.shape) == 3 else "mlp"})
+        self.net = ClassifierNet(self.spec, net or usual_net(self.spec))
         self.label_smoothing = label_smoothing
         self.class_weights: Tensor
         self.register_buffer("class_weights", torch.ones(len(self.spec.classes)), persistent=False)
@@ -49,6 +54,13 @@ class ClassifierModule(TaskModule):
         validated = set(data.dataset.targets[data.dataset.rows("val")])
         if self.monitor == "roc_auc" and not len(self.spec.classes) == len(validated) == 2:
             raise LadleError("task.monitor=roc_auc needs exactly two classes, both in the validation split.")
+
+    def learn_from(self, teacher: Model, *, weight: Probability | None = None, temperature: Positive = 4.0) -> None:
+        """`weight` is the teacher's share of the loss."""
+        if weight := USUAL_TEACHER_WEIGHT if weight is None else weight:
+            self.own_losses.by_name[TASK].weight *= 1 - weight
+            loss = Distillation(teacher, self.spec, temperature)
+            self.own_losses.add("teacher", Bound("teacher", loss, ["input", "output"], weight))
 
     def on_fit_start(self) -> None:
         self.use_cached_features(self.net.encoder)

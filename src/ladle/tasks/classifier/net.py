@@ -11,11 +11,14 @@ class ClassifierNet(nn.Module):
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
         self.encoder = Encoder(spec, section)
-        self.head = nn.Linear(self.encoder.features, len(spec.classes))
         self.section = self.encoder.section
-        # A head that starts at zero sends no noise into pretrained weights.
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)
+        self.head: nn.Module = nn.Identity()  # For the user's net that gives logits by itself.
+        if not (self.encoder.is_own and self.encoder.features == len(spec.classes)):
+            self.head = nn.Linear(self.encoder.features, len(spec.classes))
+            self.row_names = dict.fromkeys(("head.weight", "head.bias"), spec.classes)
+            # A head that starts at zero sends no noise into pretrained weights.
+            nn.init.zeros_(self.head.weight)
+            nn.init.zeros_(self.head.bias)
 
     def forward(self, batch: Tensor) -> Tensor:
         return self.head(self.encoder(batch))

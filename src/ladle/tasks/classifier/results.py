@@ -36,7 +36,7 @@ def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tup
     results = {
         "test": test,
         "interval": intervals.named(key, intervals.of_share(test[key], count)),
-        "baseline": {"name": "linear", **linear_baseline(dataset, balanced=data.balance != "none")},
+        "baseline": linear_baseline(dataset, balanced=data.balance != "none"),
         "majority": {"class": commonest, "accuracy": hits / len(rows), "balanced_accuracy": bool(hits) / len(counts)},
         "train": {"accuracy": float(right.mean())},
     }
@@ -45,7 +45,7 @@ def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tup
 
 def summary(results: dict[str, Any]) -> Summary:
     test, key, trained = results["test"], results["interval"]["score"], results["train"]["accuracy"]
-    columns = {"model": test, "linear baseline": results["baseline"]}
+    columns = {"model": test, f"{results['baseline']['name']} baseline": results["baseline"]}
     if key == "balanced_accuracy":
         columns[f"always '{results['majority']['class']}'"] = results["majority"]
     worst = test["per_class"][test["worst_class"]]

@@ -1,6 +1,7 @@
 """What a GAN makes."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,16 +26,20 @@ def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figur
     shown = pictures(data.spec, samples, data.inputs(rows.numpy()))
     note = "Each sample, then the training item that is nearest to it."
     nearest = Table("nearest", "Nearest training neighbours", ("distance", "input"), cells, shown, note=note)
-    if len(data.spec.shape) != 3:
+    if shown is None:
         return [nearest]
     codes = next(noise(SHOWN, model.net.code_size, 1, SHOWN))
     return [_samples(model), *_progress(run), *interpolations(model, codes), nearest]
 
 
 def _samples(model: GanModel) -> Figure:
+    def drawn(count: int, target: int) -> Any:
+        codes = next(noise(count, model.net.code_size, target, count))
+        return model.spec.draw(model.apply(model.net.decode, codes, torch.full([count], target)))
+
     if not (classes := model.net.conditions[:MOST_CLASSES]):
-        return Sheet("samples", "Samples", model.sample(64), 16)
-    images = [model.sample(6, label, seed=place) for place, label in enumerate(classes)]
+        return Sheet("samples", "Samples", drawn(64, 0), 16)
+    images = [drawn(6, target) for target in range(len(classes))]
     return Table("samples", "Samples of each class", ("class",), [(label,) for label in classes], images)
 
 

@@ -5,16 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.errors import LadleError
+from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
 from ladle.inference.model import Columns, Scores, records
 from ladle.tasks.gan.net import GanNet
 
 
 class GanModel(GenerativeModel):
-    verbs = ("sample", "decode", "score", "embed", "eval")
+    verbs = ("sample", "decode", "score", "embed", "eval", "export")
     build_net = GanNet
 
     def score(self, inputs: Any) -> np.recarray[Any, Any]:
@@ -26,6 +28,15 @@ class GanModel(GenerativeModel):
             raise LadleError("Error maps come from an autoencoder. A GAN has only a score for each input.")
         for names, scores, errors in self.stream(self.net.discriminator.score, inputs):
             yield {"input": names, "score": scores, "error": errors}
+
+    def graphs(self) -> dict[str, Graph]:
+        def discriminator(batch: Tensor) -> dict[str, Tensor]:
+            return {"score": self.net.discriminator.score(batch), "embedding": self.net.embed(batch)}
+
+        def generator(codes: Tensor, targets: Tensor | None = None) -> dict[str, Tensor]:
+            return {"output": self.net.decode(codes, targets)}
+
+        return {"generator": Graph(generator, takes_codes=True, makes="output"), "discriminator": Graph(discriminator)}
 
     def scores(self, data: Dataset, split: str) -> Scores:
         return self.judge(data, split).scores(partial(self.like, data, split))

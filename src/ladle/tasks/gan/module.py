@@ -1,6 +1,8 @@
 """Train a GAN."""
 
+import contextlib
 import copy
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -26,6 +28,16 @@ from ladle.tasks.gan.objectives import read_objective
 GENERATOR, CRITIC = 0, 1
 LEAST_PER_CLASS = 10
 PROGRESS_TILES = 16
+
+
+@contextlib.contextmanager
+def held(net: torch.nn.Module) -> Iterator[None]:
+    weights = [weight.requires_grad_(False) for weight in net.parameters() if weight.requires_grad]
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
 
 
 class GanModule(TaskModule):
@@ -65,23 +77,25 @@ class GanModule(TaskModule):
         if classes and data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
             log.warning(f"The {classes:,} classes have few items each. net.conditional=false may give better samples.")
 
+    def on_net_loaded(self) -> None:
+        self.generator.load_state_dict(self.net.generator.state_dict())
+
     def compilable(self) -> list[torch.nn.Module]:
         # A gradient penalty differentiates twice, which compiled code cannot.
         return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def configure_optimizers(self) -> Any:
         return [
-            self.optim.create(self.generator),
-            self.optim.create(self.net.discriminator, self.critic_lr_scale, "critic_"),
+            self.optim.create(torch.nn.ModuleList([self.generator, self.own_losses]), self.groups),
+            self.optim.create(self.net.discriminator, self.groups, self.critic_lr_scale, "critic_"),
         ]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         for turn in range(1, self.objective.critic_steps + 1):
             real = batch if turn == 1 or self.data is None else self.data.critic_batch(turn)
             critic = self.update(self.critic_losses, self.transfer_batch_to_device(real, self.device, 0), CRITIC, turn)
-        self.net.discriminator.requires_grad_(False)
-        generator = self.update(self.generator_losses, batch, GENERATOR)
-        self.net.discriminator.requires_grad_(True)
+        with held(self.net.discriminator):
+            generator = self.update(self.generator_losses, batch, GENERATOR)
         self.average_generator()
         return {**generator, "critic_loss": critic["loss"]}
 
@@ -118,7 +132,12 @@ class GanModule(TaskModule):
     def pictures(self) -> list[Sheet]:
         codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)
         targets = torch.arange(PROGRESS_TILES, device=self.device) % max(1, len(self.net.conditions))
-        return sheets("samples", "Samples from fixed noise", self.spec, self.net.decode(codes, targets), PROGRESS_TILES)
+        samples = self.net.decode(codes, targets)
+        return sheets("samples", "Samples from fixed noise", self.data.spec, samples, PROGRESS_TILES)
+
+    def values(self, batch: Batch) -> Batch:
+        codes = torch.randn(len(batch["target"]), self.net.code_size, device=self.device)
+        return {"output": self.net.decode(codes, batch["target"].clamp(min=0))}
 
     def outputs(self, batch: Batch) -> Batch:
         return {"features": self.space(batch["input"])}

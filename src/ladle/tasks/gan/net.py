@@ -5,14 +5,14 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from ladle.data.spec import Spec
-from ladle.nets.halves import ConvHalves, MlpHalves, read_halves
+from ladle.nets.halves import Halves, read_halves
 from ladle.settings import Count, Section, check
 
 LABEL_SIZE = 32
 
 
 class Generator(nn.Module):
-    def __init__(self, spec: Spec, halves: ConvHalves | MlpHalves, code_size: int, classes: int) -> None:
+    def __init__(self, spec: Spec, halves: Halves, code_size: int, classes: int) -> None:
         super().__init__()
         self.labels = nn.Embedding(classes, LABEL_SIZE) if classes else None
         self.up = halves.up(spec, code_size + LABEL_SIZE * bool(classes))
@@ -24,7 +24,7 @@ class Generator(nn.Module):
 class Discriminator(nn.Module):
     """It has no batch norm, which would let items see each other and so void a gradient penalty."""
 
-    def __init__(self, spec: Spec, halves: ConvHalves | MlpHalves, classes: int, spectral: bool) -> None:
+    def __init__(self, spec: Spec, halves: Halves, classes: int, spectral: bool) -> None:
         super().__init__()
         self.down, features = halves.down(spec, batch_norm=False)
         self.head = nn.Linear(features, 1)
@@ -54,8 +54,9 @@ class GanNet(nn.Module):
         self.code_size: int = check("net.code_size", rest.pop("code_size", 64), Count)
         conditional = check("net.conditional", rest.pop("conditional", True), bool)
         spectral = check("net.spectral_norm", rest.pop("spectral_norm", False), bool)
-        halves, rest = read_halves(rest)
         self.conditions = spec.classes if conditional else ()
+        halves, rest = read_halves(rest, self.code_size + LABEL_SIZE * bool(self.conditions))
+        self.row_names = {f"{half}.labels.weight": self.conditions for half in ("generator", "discriminator")}
         self.generator = Generator(spec, halves, self.code_size, len(self.conditions))
         self.discriminator = Discriminator(spec, halves, len(self.conditions), spectral)
         self.section = {**rest, "code_size": self.code_size, "conditional": conditional, "spectral_norm": spectral}

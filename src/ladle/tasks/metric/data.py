@@ -12,7 +12,7 @@ from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS
 from ladle.data.items import Array
 from ladle.data.samplers import Sampler
-from ladle.data.splits import SKIPPED, draw_splits
+from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, counted
 from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities
@@ -27,7 +27,6 @@ LEAST_IDENTITIES = 2  # In each split, with two images each.
 @dataclass(frozen=True, kw_only=True)
 class MetricDataSettings(DataSettings):
     pairs: str | None = None
-    group: str | None = None
     per_identity: Count | None = None
 
 
@@ -52,11 +51,10 @@ class MetricDataModule(TaskDataModule):
             data = replace(data, splits=np.where(keep, data.splits, ""))
 
         everyone = np.arange(len(data.index))
-        matchable = Identities.of(data, usable := everyone[data.splits != SKIPPED], self.settings.group).matchable()
+        matchable = Identities.of(data, usable := everyone[data.splits != SKIPPED]).matchable()
         matchable = np.isin(everyone, usable[matchable])
         self._require_enough(data, matchable)
-        shares, seed = self.settings.shares, self.settings.split_seed
-        splits, _ = draw_splits(data.splits, matchable, data.labels, shares, seed, least=LEAST_IDENTITIES)
+        splits, _ = self.draw(data, matchable, data.labels, least=LEAST_IDENTITIES)
 
         # An identity with one image has nothing to teach about what stays the same. Held out, it is a stranger.
         _, who, images = np.unique(data.labels, return_inverse=True, return_counts=True)
@@ -81,7 +79,7 @@ class MetricDataModule(TaskDataModule):
         found = len(set(data.labels[matchable & np.isin(data.splits, ("", "train"))]))
         needed = LEAST_IDENTITIES * (1 + sum(split not in data.splits for split in self.settings.shares))
         if found < needed:
-            apart = " in different groups" if self.settings.group else ""
+            apart = " in different groups" if any(data.index.groups) else ""
             raise LadleError(
                 f"{data.index.origin} has {counted(found, 'identity', 'identities')} with two or more different "
                 f"images{apart} to draw on, and at least {needed} are needed: {LEAST_IDENTITIES} for each split."
@@ -98,11 +96,8 @@ class MetricDataModule(TaskDataModule):
 
     @cached_property
     def trials(self) -> dict[str, Trial]:
-        given = self.settings.group, self.settings.split_seed
-        return {
-            "val": Trial.of(self.dataset, "val", *given),
-            "test": Trial.of(self.dataset, "test", *given, self.test_pairs),
-        }
+        data, seed = self.dataset, self.settings.split_seed
+        return {"val": Trial.of(data, "val", seed), "test": Trial.of(data, "test", seed, self.test_pairs)}
 
     @cached_property
     def sampler(self) -> Sampler:

@@ -22,7 +22,7 @@ def figures(model: MetricModel, data: Dataset, split: str, run: Path) -> list[Fi
     """A run that has not finished has no settings yet, and is shown at the best threshold for its pairs."""
     settings, recorded = model.card.settings, run / "pairs.csv"
     pairs = read_pairs(recorded, data) if split == "test" and recorded.exists() else None
-    trial = Trial.of(data, split, settings.get("group"), settings.get("pair_seed", 0), pairs)
+    trial = Trial.of(data, split, settings.get("pair_seed", 0), pairs)
     similarity = similarities(trial.embed(partial(model.apply, model.net.embed)), trial.pairs)
     threshold = model.calibration.threshold if settings else best_threshold(similarity, trial.pairs.same)
     return figures_from(similarity, trial, threshold)

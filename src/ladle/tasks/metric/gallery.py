@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from ladle.console import log
+from ladle.data import cache
 from ladle.data.index import Index
 from ladle.data.items import Array, stamp
 from ladle.data.store import DECODER
 from ladle.errors import LadleError, counted, listed
-from ladle.files import cache_dir, digest, writing
+from ladle.files import digest
 from ladle.inference.model import Model
 from ladle.nets.layers import weights_digest
 
@@ -32,7 +33,7 @@ class Gallery:
 
     @classmethod
     def open(cls, source: Any, model: Model) -> Self:
-        index = model.open(source)
+        index = model.open(source, grouped=False)
         place = str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None
         embeddings = _embeddings(index, model, place)
         readable = ~np.isnan(embeddings[:, 0])
@@ -63,10 +64,14 @@ def _embeddings(index: Index, model: Model, place: str | None) -> Array:
     """With NaN for the items that cannot be read. Those are never cached, so each search names them."""
     stamps = [digest(stamp(item)) for item in index.items]
     known: dict[str, Array] = {}
-    key = digest(f"{DECODER} {place} {model.card.net} {model.spec.decoding()} {weights_digest(model.net)}")
-    file = cache_dir("galleries") / f"{key}.npz"
-    with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(file) as saved:
+    key = digest(f"{DECODER} {place} {model.card.net} {model.spec.to_json()} {weights_digest(model.net)}")
+    with (
+        cache.entry("galleries", key) as entry,
+        contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+        np.load(entry.folder / "gallery.npz") as saved,
+    ):
         known = dict(zip(saved["stamps"].tolist(), saved["embeddings"], strict=True))
+        entry.hold(saved)
 
     embeddings = np.full((len(index), model.net.embedding_size), np.nan, np.float32)
     for row, item_stamp in enumerate(stamps):
@@ -76,7 +81,7 @@ def _embeddings(index: Index, model: Model, place: str | None) -> Array:
         names, embeddings[new], errors = map(np.concatenate, zip(*model.stream(model.net.embed, fresh), strict=True))
         if failed := [f"{name} ({error})" for name, error in zip(names, errors, strict=True) if error]:
             log.warning(f"Skipping {counted(len(failed), 'gallery item')} that cannot be read: {listed(failed, 3)}.")
-        if place is not None and len(failed) < len(new):
-            with writing(file) as output:
-                np.savez(output, stamps=stamps, embeddings=embeddings)
+        if place is not None and len(failed) < len(new) and cache.make_room(embeddings.nbytes):
+            with cache.entry("galleries", key) as entry, entry.building() as draft:
+                np.savez(draft / "gallery.npz", stamps=stamps, embeddings=embeddings)
     return embeddings

@@ -12,6 +12,7 @@ from ladle.console import log
 from ladle.data.dataset import Dataset
 from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError
+from ladle.inference.export import Graph
 from ladle.inference.model import Columns, Model, Scores, records
 from ladle.inference.record import Record, held_out, warn_if_seen
 from ladle.settings import Count, check
@@ -26,19 +27,27 @@ SEARCH_FAR = 0.01
 
 
 class MetricModel(Model):
-    verbs = ("verify", "search", "embed", "eval")
+    verbs = ("verify", "search", "embed", "eval", "export")
     build_net = MetricNet
 
     @property
     def calibration(self) -> Calibration:
         return Calibration(**self.card.settings["calibration"])
 
+    @property
+    def threshold(self) -> float:
+        return self.calibration.threshold
+
+    def graphs(self) -> dict[str, Graph]:
+        return {"whole": Graph(lambda batch: {"embedding": self.net.embed(batch)})}
+
     def verify(self, a: Any, b: Any, far: float | None = None) -> dict[str, Any]:
         """Whether two inputs show the same identity: `same`, `similarity` (a cosine) and `threshold`.
 
         The threshold is the one that was most accurate on validation pairs, or the one for the false accept rate `far`.
         """
-        threshold, first, second = self.calibration.for_pair(far), self.embed(a), self.embed(b)
+        threshold = self.calibration.for_pair(far)
+        first, second = (self.results(self.net.embed, one) for one in (a, b))
         if len(first) != 1 or len(second) != 1:
             raise LadleError(
                 f"verify compares one input with one, not {len(first):,} with {len(second):,}. Use search."
@@ -94,7 +103,7 @@ class MetricModel(Model):
         return self.scores(dataset, "test", given)
 
     def scores(self, data: Dataset, split: str, pairs: Pairs | None = None) -> Scores:
-        trial = Trial.of(data, split, self.card.settings["group"], self.card.settings["pair_seed"], pairs)
+        trial = Trial.of(data, split, self.card.settings["pair_seed"], pairs)
         return trial.scores(trial.embed(partial(self.apply, self.net.embed)), self.calibration.threshold)
 
 

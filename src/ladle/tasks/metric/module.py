@@ -10,6 +10,7 @@ from ladle.data.batches import Batch
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
 from ladle.inference.model import Scores
+from ladle.nets.encoder import usual_net
 from ladle.report.figures import Figure
 from ladle.settings import Section
 from ladle.tasks.metric.data import MetricDataModule
@@ -38,7 +39,7 @@ class MetricModule(TaskModule):
         monitor: str = "auto",
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        net = net or {"name": "small_conv" if len(self.spec.shape) == 3 else "mlp"}
+        net = net or usual_net(self.spec)
         if net.get("frozen") == "auto":
             few = bool(net.get("pretrained", True)) and 0 < len(self.spec.classes) < LEAST_TO_FINE_TUNE
             log.info(

@@ -1,5 +1,7 @@
 """An encoder with a head that gives embeddings of length 1."""
 
+from dataclasses import replace
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -13,7 +15,7 @@ class MetricNet(nn.Module):
         super().__init__()
         rest = dict(section)
         self.embedding_size: int = check("net.embedding_size", rest.pop("embedding_size", 128), Count)
-        self.encoder = Encoder(spec, rest)
+        self.encoder = Encoder(replace(spec, classes=()), rest)  # As the saved model has it.
         size = self.embedding_size
         self.project = nn.Sequential(nn.Linear(self.encoder.features, size, bias=False), nn.BatchNorm1d(size))
         self.section = {**self.encoder.section, "embedding_size": size}

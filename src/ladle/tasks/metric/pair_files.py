@@ -10,7 +10,8 @@ import numpy as np
 
 from ladle.data.dataset import Dataset
 from ladle.data.splits import SKIPPED
-from ladle.data.tables import Line, read_table
+from ladle.data.tables.delimited import Line
+from ladle.data.tables.formats import read_table
 from ladle.errors import LadleError, listed
 from ladle.files import write_csv
 from ladle.tasks.metric.pairs import Pairs

@@ -33,7 +33,7 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[dict[
     val, test, settings = module.trials["val"], module.trials["test"], module.data.settings
     embed = partial(model.apply, model.net.embed)
     calibration = Calibration.of(val, val.embed(embed))
-    saved = {"calibration": asdict(calibration), "group": settings.group, "pair_seed": settings.split_seed}
+    saved = {"calibration": asdict(calibration), "pair_seed": settings.split_seed}
     # The names of the training identities serve no verb, so they do not travel with the model.
     model.card = replace(model.card, spec=replace(model.spec, classes=()), settings=saved)
     if not test.has_views:
@@ -65,9 +65,7 @@ def _on_training_identities(embed: Callable[[Tensor], Tensor], module: MetricMod
         rows = np.concatenate(
             [own[:4] for own in people[: TRAIN_SAMPLE // 4]] if len(people) > 1 else [data.rows("train")]
         )
-    trial = Trial.of(
-        replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", None, 0
-    )
+    trial = Trial.of(replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", 0)
     return verification_scores(similarities(trial.embed(embed), trial.pairs), trial.pairs, None)["roc_auc"]
 
 

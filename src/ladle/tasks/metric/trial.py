@@ -19,10 +19,6 @@ from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pairs import Pairs, draw_pairs
 from ladle.tasks.metric.scores import retrieval_scores, similarities, verification_scores
 
-# Unlabelled items are matched with a changed view of themselves. The change is fixed, so that runs can be compared.
-IMAGE_VIEW = Augment(crop=0.5, rotate=10, brightness=0.3, contrast=0.3, saturation=0.3)
-OTHER_VIEW = Augment(noise=0.5)
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -32,10 +28,10 @@ class Trial:
     pairs: Pairs  # As places among the embeddings.
 
     @classmethod
-    def of(cls, data: Dataset, split: str, grouping: str | None, seed: int, given: Pairs | None = None) -> Self:
-        rows = data.rows(split)
+    def of(cls, data: Dataset, split: str, seed: int, given: Pairs | None = None) -> Self:
+        rows, grouping = data.rows(split), any(data.index.groups)
         labelled = bool(data.index.classes) or given is not None
-        identities = Identities.of(data, rows, grouping) if labelled else Identities.of_views(len(rows))
+        identities = Identities.of(data, rows) if labelled else Identities.of_views(len(rows))
         if given is None:
             if not identities.matchable().any() or identities.who.max() < 1:
                 raise LadleError(
@@ -64,10 +60,11 @@ class Trial:
         return torch.cat(parts)
 
     def views(self) -> Iterator[Tensor]:
+        """A changed view of each unlabelled item. The change is fixed, so that runs can be compared."""
         for number, chunk in enumerate(self.data.chunks(self.rows) if self.has_views else ()):
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(number)
-                view = IMAGE_VIEW(chunk) if chunk.ndim == 4 else OTHER_VIEW(chunk, torch.tensor(self.data.spec.std))
+                view = Augment(**self.data.spec.other_view)(chunk, self.data.spec.spread())
             yield view
 
     def scores(self, embeddings: Tensor, threshold: float | None = None) -> Scores:

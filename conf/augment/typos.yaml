@@ -1,0 +1,3 @@
+defaults: [none, _self_]
+
+typos: 0.05

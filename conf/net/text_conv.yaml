@@ -1,0 +1,5 @@
+name: text_conv
+size: 64  # Of a character's embedding.
+width: 256
+kernel: 4  # Characters seen at once.
+dropout: 0.3

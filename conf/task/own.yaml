@@ -1,0 +1,6 @@
+# @package _global_
+# A task from outside Ladle. See docs/extending.md.
+task:
+  name: own
+  _target_: null
+  monitor: auto

@@ -1,0 +1,14 @@
+# ladle train recipe=autoencoder/spoken_digits data.path=FOLDER
+about:
+  summary: The Free Spoken Digit Dataset through a code of 32 numbers.
+
+defaults:
+  - override /task: autoencoder
+  - override /net: conv
+  - override /optim: muon
+  - override /schedule: linear
+
+data: {length: 1.0}
+net: {code_size: 32}
+optim: {lr: 0.005, weight_decay: 0.05}
+trainer: {max_epochs: 30, val_every: 2 epochs}

@@ -1,0 +1,24 @@
+# ladle train recipe=classifier/compare_nets
+about:
+  summary: Three nets side by side on the same batches. Add data=files data.path=FOLDER for your own.
+
+defaults:
+  - override /task: classifier
+  - override /data: digits
+  - override /net: mlp
+  - override /optim: adamw
+  - override /schedule: linear
+
+task: {label_smoothing: 0.05}
+trainer: {max_epochs: 15}
+
+# Each member's sections lie over those above.
+members:
+  linear:
+    net: {depth: 0}
+    optim: {lr: 0.02}
+  mlp:
+    net: {dropout: 0.1}
+  conv:
+    net: {name: small_conv}
+    optim: {name: muon}

@@ -1,0 +1,20 @@
+# ladle train recipe=classifier/distill teacher.path=RUN
+about:
+  summary: A small student of a classifier/fashion_mnist run, trained with its teacher and without.
+
+defaults:
+  - override /task: classifier
+  - override /data: fashion_mnist
+  - override /net: small_conv
+  - override /optim: muon
+  - override /schedule: linear
+
+data: {batch_size: 256, val_fraction: 0.05}
+net: {width: 8, depth: 1}
+trainer: {max_epochs: 4}
+
+members:
+  taught:
+    teacher: {weight: 0.5, temperature: 2.0}
+  alone:
+    teacher: {weight: 0.0}

@@ -1,0 +1,99 @@
+"""Show what Ladle sees in some data, and what is wrong with it.
+
+The flags mean what the keys of `data` with the same names mean to `ladle train`.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ladle.cli.common import add_output, print_json
+from ladle.console import printable
+from ladle.errors import counted, listed
+from ladle.files import cache_dir
+
+MOST_CLASSES = 30
+MOST_NAMED = 5
+TILES = 12
+PROBLEMS = {
+    "exact_duplicates": "Exact duplicates",
+    "near_duplicates": "Near duplicates",
+    "duplicates_across_splits": "Duplicates across splits",
+    "duplicates_across_classes": "Duplicates across classes",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a folder, an archive, a table, arrays, or the name of a data set")
+    parser.add_argument("--json", action="store_true", help="print everything, as JSON")
+    add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache", required=False)
+    parser.add_argument("--input", metavar="NAME", help="the column or array of the inputs")
+    parser.add_argument("--label", metavar="NAME", help="the column or array of the labels, or none")
+    parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
+    parser.add_argument("--root", metavar="FOLDER", help="where the files of a table are")
+    parser.add_argument("--force-labels", action="store_true", help="take each value as a class, whatever it is")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ladle.data.dataset import Dataset
+    from ladle.data.index import Reading
+    from ladle.data.inspection import findings
+    from ladle.data.modalities import infer_spec
+    from ladle.data.sources import open_source
+    from ladle.data.spec import Framing
+
+    reading = Reading(**{key: getattr(args, key) for key in ("input", "label", "group", "root", "force_labels")})
+    index = open_source(args.data, reading)
+    data = Dataset.unchecked(index, infer_spec(index, Framing()))
+    found = findings(data) | {"sheet": _contact_sheet(data, args.output)}
+    if args.json:
+        print_json(found)
+    else:
+        print("\n".join(map(printable, _lines(found))))
+
+
+def _contact_sheet(data: Any, path: Path | None) -> str | None:
+    """A row for each class."""
+    import numpy as np
+
+    from ladle.data.samplers import by_class
+    from ladle.report.sheet import save_png, sheet
+
+    readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != "skipped"))
+    classes = by_class(readable, data.targets)[:MOST_CLASSES]
+    each = TILES * (1 if len(classes) > 1 else 6)
+    rows = [data.spec.draw(data.inputs(own[:each])) for own in classes if len(own)]
+    if not rows or rows[0] is None:
+        return None
+    filled = [np.pad(row, [(0, -len(row) % TILES), *[(0, 0)] * 3], constant_values=255) for row in rows]
+    path = path or cache_dir() / "inspect.png"
+    save_png(path, sheet(np.concatenate(filled), TILES))
+    return str(path)
+
+
+def _lines(found: dict[str, Any]) -> Iterator[str]:
+    from ladle.report.summary import table
+
+    classes, splits = found["classes"], found["splits"]
+    groups = f", in {counted(found['groups'], 'group')}" * bool(found["groups"])
+    yield f"{counted(found['items'], found['modality'])} of {counted(len(classes), 'class', 'classes')}{groups}."
+    for name, size in found["sizes"].items():
+        yield f"{name.capitalize()}: {size['min']:g} to {size['max']:g}, typically {size['median']:g}."
+    rows = {"all": splits} | dict(list(classes.items())[:MOST_CLASSES])
+    yield ""
+    yield table([["", *splits], *([name, *(f"{count:,}" for count in own.values())] for name, own in rows.items())])
+    yield f"and {len(classes) - MOST_CLASSES:,} more classes\n" * (len(classes) > MOST_CLASSES)
+    if classes and found["unlabelled"]:
+        yield f"Without a label: {counted(found['unlabelled'], 'item')}."
+    if found["cut"]:
+        yield f"Longer than the net would take: {counted(found['cut'], 'item')}."
+    yield f"Unreadable: {len(found['unreadable']):,}"
+    yield from (f"  {name}: {why}" for name, why in list(found["unreadable"].items())[:MOST_NAMED])
+    for key, title in PROBLEMS.items():
+        yield f"{title}: {counted(len(found[key]), 'set')}"
+        yield from (f"  {listed((name[:60] for name in names), 3)}" for names in found[key][:MOST_NAMED])
+    if any(len(found[key]) > MOST_NAMED for key in ("unreadable", *PROBLEMS)):
+        yield "--json lists them all."
+    if found["sheet"]:
+        yield f"A contact sheet, with a row for each class: {found['sheet']}"

@@ -1,0 +1,152 @@
+"""Several modules of one task, trained side by side on the same batches."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from ladle.core.module import Losses, TaskModule
+from ladle.core.standing import Standing
+from ladle.data.batches import Batch
+from ladle.data.spec import Spec
+from ladle.inference.model import Scores
+from ladle.report.figures import Figure
+
+
+class PlanModule(TaskModule):
+    """Passes each hook on to the members that have started. Its own scores are those of whichever is best.
+
+    Members peak at different steps, so it keeps each one's best weights, and they travel in the checkpoint.
+    """
+
+    monitors = {"": 1}
+
+    def __init__(self, spec: Spec, seed: int) -> None:
+        super().__init__(spec, None, None, None, seed, "auto")
+        self.net = nn.ModuleList()
+        self.members: dict[str, TaskModule] = {}
+        self.best_weights: dict[str, dict[str, Tensor]] = {}
+
+    def add(self, name: str, member: TaskModule, start_epoch: int) -> None:
+        self.members[name] = member
+        self.net.append(member)
+        member.is_member, member.start_epoch = True, start_epoch
+
+    def attach(self, data: Any) -> None:
+        self.data, first = data, self.net[0]
+        for member in self.net:
+            member.attach(data)
+        # Losses of different kinds cannot be compared, so members that would be chosen by them are chosen alike.
+        agreed = (
+            all(member.monitor == first.monitor != "loss" for member in self.net)
+            or first.monitor != first.default_monitor
+        )
+        self.monitors = first.monitors
+        for module in (self, *self.net):
+            module.default_monitor = first.monitor if agreed else next(iter(first.monitors))
+
+    @property
+    def started(self) -> dict[str, TaskModule]:
+        return {name: member for name, member in self.members.items() if self.global_step >= member.first_step}
+
+    def ranking(self) -> list[str]:
+        """The members that have been validated, the best first."""
+        scored = [name for name, member in self.members.items() if member.standing.best]
+        return sorted(
+            scored, key=lambda name: -self.monitors[self.monitor] * self.members[name].standing.best[self.monitor]
+        )
+
+    @property
+    def leader(self) -> TaskModule:
+        return self.members[(self.ranking() or list(self.members))[0]]
+
+    def compilable(self) -> list[nn.Module]:
+        return [part for member in self.net for part in member.compilable()]
+
+    def check_batches(self, world_size: int) -> None:
+        for member in self.net:
+            member.check_batches(world_size)
+
+    def pictures(self) -> Sequence[Figure]:
+        return [replace(one, name=f"{name}/{one.name}") for name, own in self.started.items() for one in own.pictures()]
+
+    def setup(self, stage: str) -> None:
+        for member in self.net:
+            member.trainer = self.trainer
+            member.setup(stage)
+
+    def configure_optimizers(self) -> Any:
+        optimizers: list[Optimizer] = []
+        for name, member in self.members.items():
+            own = member.configure_optimizers()
+            own = own if isinstance(own, list) else [own]
+            for group in (group for optimizer in own for group in optimizer.param_groups):
+                group["name"] = f"{name}/{group['name']}"
+            member.places = slice(len(optimizers), len(optimizers) + len(own))
+            optimizers += own
+        return optimizers
+
+    def on_train_start(self) -> None:
+        self.total_steps = int(self.trainer.estimated_stepping_batches)
+        for member in self.net:
+            member.on_train_start()
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        for member in self.started.values():
+            member.on_train_batch_start(batch, batch_idx)
+        self.lr = next(iter(self.started.values())).lr
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        each: dict[str, Any] = {name: member.training_step(batch, batch_idx) for name, member in self.started.items()}
+        # Lightning would count a step for each member, so none of them reports its own.
+        self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+        return {f"{name}/{key}": value for name, losses in each.items() for key, value in losses.items()}
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        for member in self.net:
+            if optimizer in self.trainer.optimizers[member.places]:
+                member.on_before_optimizer_step(optimizer)
+
+    @property
+    def _trained(self) -> dict[str, TaskModule]:
+        return {name: member for name, member in self.members.items() if self.global_step > member.first_step}
+
+    def on_validation_start(self) -> None:
+        for member in self._trained.values():
+            member.on_validation_start()
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        for member in self._trained.values():
+            member.validation_step(batch, batch_idx)
+
+    def gathered_scores(self) -> Scores:
+        each = {name: member.gathered_scores() for name, member in self._trained.items()}
+        for name, scores in each.items():
+            (member := self.members[name]).record(scores)
+            if member.standing.best_step == self.global_step:
+                self.best_weights[name] = {
+                    key: value.to("cpu", copy=True) for key, value in member.state_dict().items()
+                }
+        best = max(each.values(), key=lambda scores: self.monitors[self.monitor] * scores[self.monitor])
+        numbers = {f"{name}/{key}": v for name, own in each.items() for key, v in own.items() if isinstance(v, float)}
+        return {self.monitor: best[self.monitor], **numbers}
+
+    def outputs(self, batch: Batch) -> Batch:
+        return self.leader.outputs(batch)
+
+    def scores(self, outputs: Batch) -> Scores:
+        return self.leader.scores(outputs)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        standings = {name: asdict(member.standing) for name, member in self.members.items()}
+        checkpoint["members"] = {"standings": standings, "best_weights": self.best_weights}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.best_weights = dict(checkpoint["members"]["best_weights"])
+        for name, standing in checkpoint["members"]["standings"].items():
+            self.members[name].standing = Standing(**copy.deepcopy(standing))

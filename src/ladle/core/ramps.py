@@ -1,0 +1,40 @@
+"""The `ramps` section: numbers of a task that change over the run."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ladle.errors import LadleError
+from ladle.settings import Probability
+
+
+@dataclass(frozen=True, kw_only=True)
+class RampSettings:
+    key: str
+    start: float
+    end: float | None = None  # By default, the key's own value.
+    begin: Probability = 0.0  # Shares of the run.
+    until: Probability = 1.0
+    shape: Literal["linear", "cosine"] = "linear"
+
+
+class Ramp:
+    def __init__(self, settings: RampSettings, owners: dict[str, Any]) -> None:
+        """`owners` are the objects that hold the values of config sections, by the sections' names."""
+        section, _, self.name = settings.key.rpartition(".")
+        self.settings, self.owner = settings, owners.get(section)
+        if not isinstance(value := getattr(self.owner, self.name, None), float):
+            raise LadleError(
+                f"{settings.key} cannot ramp. It has to be a fractional number under: {', '.join(owners)}."
+            )
+        if settings.until < settings.begin:
+            raise LadleError(f"The ramp of {settings.key} ends before it begins.")
+        self.end = value if settings.end is None else settings.end
+
+    def move(self, progress: float) -> float:
+        ramp = self.settings
+        share = 1.0 if progress >= ramp.until else max(0.0, progress - ramp.begin) / (ramp.until - ramp.begin or 1)
+        share = (1 - math.cos(math.pi * share)) / 2 if ramp.shape == "cosine" else share
+        value = ramp.start + (self.end - ramp.start) * share
+        object.__setattr__(self.owner, self.name, value)  # Settings are frozen against everyone else.
+        return value

@@ -1,0 +1,73 @@
+"""Find the items that are copies of each other, also after resizing or encoding again, in nearly linear time."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from ladle.data.items import Array
+
+SKETCH = 32
+NEAR = 0.05  # Copies differ by less than this share of their contrast, and of their distance from the average item.
+ORDERINGS = 8
+WINDOW = 3
+MOST_COPIES = 20  # More than this, and a twentieth of the data, are not copies but a fixed camera or a template.
+
+
+@lru_cache
+def _projection(length: int) -> Array:
+    return np.random.RandomState(0).normal(0, SKETCH**-0.5, (length, SKETCH)).astype(np.float32)
+
+
+def sketch(thumbnails: Array | None, count: int) -> Array:
+    """From N x channels x values: each item's contrast, then a few numbers that keep the distances between items."""
+    if thumbnails is None:
+        return np.zeros((count, 0), np.float32)
+    flat, contrast = thumbnails.reshape(count, -1), thumbnails - thumbnails.mean(axis=2, keepdims=True)
+    projected = np.einsum("nv,vs->ns", flat, _projection(flat.shape[1]))  # Not BLAS, whose threads fight the decoders.
+    return np.column_stack([np.linalg.norm(contrast.reshape(count, -1), axis=1), projected]).astype(np.float32)
+
+
+def near_copies(sketches: Array) -> Array:
+    """A number for each item, which its near copies share.
+
+    Items are sorted by the sides of random planes on which they lie, which brings copies next to each other.
+    """
+    count = len(sketches)
+    if not sketches.size:
+        return np.arange(count)
+    points = sketches[:, 1:] - sketches[:, 1:].mean(axis=0)
+    reach = NEAR * np.minimum(sketches[:, 0], np.linalg.norm(points, axis=1))
+    random, links = np.random.RandomState(0), []
+    for _ in range(ORDERINGS):
+        sides = points @ random.normal(size=(SKETCH, 64)).astype(np.float32) > 0
+        order = np.argsort(np.packbits(sides, axis=1).view(">u8")[:, 0], kind="stable")
+        for a, b in ((order[:-gap], order[gap:]) for gap in range(1, WINDOW + 1)):
+            near = np.linalg.norm(points[a] - points[b], axis=1) < np.minimum(reach[a], reach[b])
+            links.append(np.stack([a[near], b[near]]))
+    sets = _components(count, np.hstack(links))
+    return np.where(np.bincount(sets)[sets] > max(MOST_COPIES, count / 20), count + np.arange(count), sets)
+
+
+def joined(*keys: Sequence[object] | Array) -> Array:
+    """A number for each item, shared by all that have any key in common. An empty key joins nothing."""
+    links = []
+    for values in map(np.asarray, keys):
+        _, first, which = np.unique(values, return_index=True, return_inverse=True)
+        rows = np.flatnonzero(values != "")
+        links.append(np.stack([rows, first[which[rows]]]))
+    return _components(len(keys[0]), np.hstack(links))
+
+
+def _components(count: int, links: Array) -> Array:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    return connected_components(coo_array((np.ones(links.shape[1]), tuple(links)), (count, count)), directed=False)[1]
+
+
+def sets_of(numbers: Array, rows: Array) -> list[Array]:
+    """The sets of two or more among some rows."""
+    rows = rows[np.argsort(numbers[rows], kind="stable")]
+    rows = rows[np.bincount(numbers[rows], minlength=len(numbers))[numbers[rows]] > 1]
+    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1) if len(rows) else []

@@ -1,0 +1,52 @@
+"""Index a folder of images that each have a mask or a target image."""
+
+import re
+from pathlib import Path
+
+from ladle.console import log
+from ladle.data.index import Index, split_of_folder
+from ladle.errors import LadleError, NotThere, counted, listed
+
+TARGET_FOLDERS = r"(.*[_ -])?(targets?|masks?|labels?|annotations?|gt|ground_truth|clean|outputs?)"
+TARGET_ENDINGS = r"[_-](mask|target|gt|label|seg)$"
+
+
+def index_pairs(root: Path, files: list[Path], target: str) -> Index:
+    """Files below the folder named `target` are targets. Each goes with the other file of its name and split."""
+    is_target = re.compile(TARGET_FOLDERS if target == "auto" else re.escape(target), re.IGNORECASE).fullmatch
+    inputs, targets = [], dict[tuple[str, str], list[Path]]()
+    for file in files:
+        *folders, _ = file.parts[len(root.parts) :]
+        words = (word for folder in folders for word in (folder, *re.split(r"[_ -]", folder)))
+        split = next(filter(None, map(split_of_folder, words)), "")
+        if any(map(is_target, folders)):
+            targets.setdefault((split, re.sub(TARGET_ENDINGS, "", file.stem)), []).append(file)
+        else:
+            inputs.append((split, file))
+    if not inputs or not targets:
+        raise NotThere(
+            f"{root} needs a folder of inputs, and one of targets with the same file names, such as images/ and "
+            "masks/. Name another folder of targets as data.target."
+        )
+    index, alone = Index(str(root), root=root), []
+    for split, file in inputs:
+        name, found = file.relative_to(root).as_posix(), targets.get((split, file.stem), [])
+        best = max((_shared(file, one) for one in found), default=0)
+        found = [one for one in found if _shared(file, one) == best]
+        if len(found) > 1:
+            raise LadleError(f"The target of {name} could be any of {listed(found, 3)}. Set data.target to a folder.")
+        if found:
+            index.add([name], [file], None, split)
+            index.paired.append(found[0])
+        else:
+            alone.append(name)
+    if len(alone) > len(index) or len(set(index.paired)) < len(index):
+        why = f"no target for {listed(alone, 3)}" if len(alone) > len(index) else "several inputs for one target"
+        raise LadleError(f"{root} has {why}. An input and its target have the same name, apart from the extension.")
+    if alone:
+        log.warning(f"Skipping {counted(len(alone), 'image')} with no target: {listed(alone, 3)}.")
+    return index
+
+
+def _shared(a: Path, b: Path) -> int:
+    return len(set(a.parent.parts) & set(b.parent.parts))

@@ -1,0 +1,65 @@
+"""Find the files that a table's cells name."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from ladle.data.index import is_plain_folder, split_of_folder
+from ladle.data.media import media_files, walk
+from ladle.errors import LadleError, listed
+
+
+class Finder:
+    """A cell is a path from `root`, the end of one with or without its extension, or a path from another machine.
+
+    Unless it is `thorough`, it searches only the folders with names such as `images` or `train`.
+    """
+
+    def __init__(self, root: Path, thorough: bool = True) -> None:
+        self.root, self.thorough = root, thorough
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[list[str], Path]]]:
+        if self.thorough:
+            files = list(walk(self.root))
+        else:
+            near = sorted(self.root.iterdir())
+            files = [file for top in near if top.is_dir() and is_plain_folder(top.name) for file in walk(top)]
+            files += [file for file in near if file.is_file()]
+        found = defaultdict(list)
+        for file in media_files(files, "any"):
+            *folders, name = _parts("/".join(file.parts[len(self.root.parts) :]))
+            for key in {name, name.rpartition(".")[0] or name}:
+                found[key].append((folders, file))
+        return found
+
+    def find(self, cell: str, split: str = "", label: str = "") -> Path | None:
+        if not cell:
+            return None
+        if os.path.isfile(direct := self.root / cell.replace("\\", "/")):  # noqa: PTH113  # It takes any text.
+            return direct
+        *given, name = _parts(cell) or [""]
+        fitting = [(folders, file) for folders, file in self._by_name.get(name, []) if _ends_alike(given, folders)]
+        if split in ("train", "val") and not given:  # Test files are often numbered from 1 again.
+            fitting = [(folders, file) for folders, file in fitting if "test" not in map(split_of_folder, folders)]
+
+        def fit(folders: list[str]) -> tuple[int, bool, bool]:
+            return min(len(given), len(folders)), split in map(split_of_folder, folders), label.casefold() in folders
+
+        best = max((fit(folders) for folders, _ in fitting), default=None)
+        files = [file for folders, file in fitting if fit(folders) == best]
+        if len(files) > 1:
+            raise LadleError(f"'{cell}' could be any of {listed(files, 3)}. Set data.root to the right folder.")
+        return files[0] if files else None
+
+
+def _parts(path: str) -> list[str]:
+    parts = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
+    return [part for part in parts if part not in ("", ".", "..")]
+
+
+def _ends_alike(given: list[str], folders: list[str]) -> bool:
+    """`cat/1.jpg` must never be taken for `dog/1.jpg`."""
+    return all(a == b for a, b in zip(reversed(given), reversed(folders), strict=False))

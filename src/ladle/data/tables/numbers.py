@@ -1,0 +1,73 @@
+"""Numbers as they are written in different countries."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ladle.data.items import Array
+from ladle.errors import LadleError
+
+MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"])
+TIDY = str.maketrans({"\u2212": "-", "\u00a0": None, "\u202f": None, " ": None, "'": None, "\u2019": None})
+STYLES = {
+    ".": re.compile(r"[+-]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"),
+    ",": re.compile(r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?"),
+}
+TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def is_number(cell: str) -> bool:
+    return any(style.fullmatch(cell.translate(TIDY)) for style in STYLES.values())
+
+
+def is_numeric(sample: Sequence[str]) -> bool:
+    """Whether a column holds numbers, or lists of them, give or take a few slips."""
+    cells = [cell.strip("[] ").partition(", ")[0] for cell in sample if cell.lower() not in MISSING]
+    return bool(cells) and sum(is_number(cell) or cell.lower() in TRUTH for cell in cells) >= 0.8 * len(cells)
+
+
+def read_numbers(columns: Sequence[Sequence[str]], delimiter: str, origin: str) -> Array:
+    """Rows by columns, with NaN where a cell is not a number. A column of lists gives a column for each entry."""
+    columns = [part for column in columns for part in _unlisted(column)]
+    mark = _decimal_mark(columns, delimiter, origin)
+    return np.column_stack([_read(column, mark) for column in columns])
+
+
+def _unlisted(column: Sequence[str]) -> list[Sequence[str]]:
+    if not next(filter(None, column), "").startswith("["):
+        return [column]
+    rows = [cell.strip("[]").replace(",", " ").split() for cell in column]
+    length = int(np.bincount([len(row) for row in rows]).argmax())
+    return list(zip(*(row if len(row) == length else [""] * length for row in rows), strict=True))
+
+
+def _decimal_mark(columns: Sequence[Sequence[str]], delimiter: str, origin: str) -> str:
+    """`1,234` could be either, so the other numbers of the table decide."""
+    if not any("," in "".join(column) for column in columns):
+        return "."
+    sure, unsure = dict[str, str](), ""
+    for cell in dict.fromkeys(cell.translate(TIDY) for column in columns for cell in column):
+        marks = [mark for mark, style in STYLES.items() if style.fullmatch(cell)]
+        if len(marks) == 1:
+            sure.setdefault(marks[0], cell)
+        elif marks and "," in cell:
+            unsure = cell
+    if len(sure) == 2:
+        raise LadleError(f"{origin} mixes decimal points and commas, as in {sure['.']} and {sure[',']}. Use one.")
+    if unsure and not sure and delimiter != ";":
+        raise LadleError(f"{origin} has numbers such as {unsure}, whose comma could mean two things. Write 1234.5.")
+    return next(iter(sure), "," if unsure else ".")
+
+
+def _read(column: Sequence[str], mark: str) -> Array:
+    if mark == ".":
+        with contextlib.suppress(ValueError):
+            return np.array(column, np.float64)
+    plain = str.maketrans({",": None} if mark == "." else {".": None, ",": "."})
+
+    def number(cell: str) -> float:
+        return float(cell.translate(plain)) if STYLES[mark].fullmatch(cell) else TRUTH.get(cell.lower(), np.nan)
+
+    return np.array([number(cell.translate(TIDY)) for cell in column])

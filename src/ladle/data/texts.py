@@ -1,0 +1,105 @@
+"""The modality of text, character by character, so that any script works."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from torch import Tensor
+
+from ladle.console import log
+from ladle.data.charsets import read_text
+from ladle.data.items import Array, BadItem, Item, Text
+from ladle.data.spec import Framing, Linear, Spec
+from ladle.errors import LadleError
+
+USUAL_MOST_LENGTH = 512
+MOST_LENGTH = 16_384
+MOST_CHARACTERS = 10_000_000  # Of an item, before it is cut.
+MOST_VOCABULARY = 10_000
+VOCABULARY_SAMPLE = 200_000
+BIGRAM_BINS = 251
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSpec(Spec):
+    """An item is its code points, padded with zeros. The net looks them up in `vocabulary`."""
+
+    modality = "text"
+    continuous = False
+    augmentations = ("typos", "typo_kinds")
+    method = {"layout": "code points, cut or padded with zeros", "steps": ["NFKC", "lower case", "single spaces"]}
+
+    vocabulary: str = ""
+
+    @classmethod
+    def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
+        framing.refuse(cls.modality, "size", "crop", "rate")
+        if (framing.length or 0) > MOST_LENGTH:
+            raise LadleError(f"data.length can be up to {MOST_LENGTH:,} characters.")
+        lengths = cls.sizes(sample)
+        usual = min(8 * math.ceil(np.quantile(lengths, 0.99) / 8), USUAL_MOST_LENGTH)
+        length = math.ceil(framing.length or usual)
+        log.info(f"Texts, typically of {np.median(lengths):,.0f} characters. The net reads the first {length:,}.")
+        return cls(shape=(length,))
+
+    @classmethod
+    def measure(cls, item: Item) -> dict[str, float]:
+        return {"characters": len(_text(item, MOST_CHARACTERS))}
+
+    def fitted(self, training: Callable[[int], Iterable[Tensor]]) -> Self:
+        """Characters that come only once stay unknown, which teaches the net what to make of unknown ones."""
+        counts: Counter[int] = Counter()
+        for batch in training(VOCABULARY_SAMPLE):
+            counts.update(batch[batch > 0].tolist())
+        known = sorted(point for point, count in counts.most_common(MOST_VOCABULARY) if count > 1)
+        return replace(self, vocabulary="".join(map(chr, known)))
+
+    def blank(self) -> Array:
+        return np.zeros(self.shape, np.int32)
+
+    def decode(self, item: Item) -> Array:
+        (length,) = self.shape
+        return np.frombuffer(_text(item, length)[:length].ljust(length, "\0").encode("utf-32-le", "replace"), "<i4")
+
+    def overflows(self, item: Item) -> bool:
+        return len(_text(item, self.shape[0])) > self.shape[0]
+
+    def to_tensor(self, stored: Tensor) -> Tensor:
+        return stored.long()
+
+    def to_array(self, batch: Tensor) -> Array:
+        return batch.int().contiguous().numpy(force=True).view(f"U{self.shape[0]}")[:, 0]
+
+    def thumbnails(self, stored: Array) -> Array:
+        counts = np.zeros((len(stored), 1, BIGRAM_BINS), np.float32)
+        rows, places = np.nonzero(stored)
+        pairs = stored[rows, places] + 131 * np.where(places, stored[rows, places - 1], 0)
+        np.add.at(counts[:, 0], (rows, pairs % BIGRAM_BINS), 1)
+        return counts
+
+    def plain(self, batch: Tensor) -> Array:
+        return self.to_array(batch)
+
+    def linear(self) -> Linear:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True, max_features=200_000)
+        return Linear("tfidf", ngrams, (1.0, 3.0, 10.0, 30.0, 100.0))
+
+
+def _text(item: Item, needed: int) -> str:
+    """In lower case and one normal form, with single spaces. It may end soon after `needed` characters."""
+    if not isinstance(item, Text | Path):
+        raise BadItem("expected a text")
+    text = item if isinstance(item, Text) else read_text(item, 4 * MOST_CHARACTERS)[0]
+    if len(text) > MOST_CHARACTERS:
+        raise BadItem(f"it has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}")
+    start = " ".join(text.replace("\0", " ").split(maxsplit=needed + 1)[: needed + 1])[: 4 * needed + 4]
+    if not (normal := " ".join(unicodedata.normalize("NFKC", start).lower().split())):
+        raise BadItem("it is empty")
+    return normal

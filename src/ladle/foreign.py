@@ -1,0 +1,117 @@
+"""The user's own code, which a config names with `_target_`. In a saved file it runs only if it is trusted."""
+
+import copy
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ladle.errors import LadleError, listed
+
+TARGET = "_target_"
+_lent: dict[str, Any] = {}  # Objects that cannot be imported, by names with an @ in them.
+
+
+def targets(config: Any) -> Iterator[str]:
+    if isinstance(config, Mapping):
+        if config.get(TARGET) is not None:
+            yield str(config[TARGET])
+        config = list(config.values())
+    for part in config if isinstance(config, list | tuple) else ():
+        yield from targets(part)
+
+
+def require_trust(config: Any, trusted: bool | Collection[str], where: object) -> None:
+    """`trusted` is everything, nothing, or some names."""
+    if trusted is not True and (found := sorted(set(targets(config)).difference(trusted or ()))):
+        raise LadleError(
+            f"{where} names code from outside Ladle ({listed(found, 3)}), which could do anything. "
+            "If you trust it, add --trust-code, or in Python trust_code=True."
+        )
+
+
+def named(value: Any) -> Any:
+    """A value for a config, with a `_target_` section in place of each object, class or function."""
+    if isinstance(value, Mapping):
+        return {k: _name(v) if k == TARGET and not isinstance(v, str | None) else named(v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [named(part) for part in value]
+    return value if isinstance(value, str | int | float | None) else {TARGET: _name(value)}
+
+
+def _name(thing: Any) -> str:
+    kind = thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)
+    name = f"{kind.__module__}.{kind.__qualname__}"
+    if kind is thing and "<" not in name and not name.startswith("__main__."):
+        return name
+    known = next((key for key, other in _lent.items() if other is thing), None)
+    key = known or f"{name}@{sum(key.startswith(f'{name}@') for key in _lent) + 1}"
+    _lent[key] = thing
+    return key
+
+
+def is_lent(name: str) -> bool:
+    return "@" in name
+
+
+def resolve(name: str, key: str) -> Any:
+    """What a dotted name stands for. The working directory is searched last, so that it cannot shadow a library."""
+    if name in _lent:
+        return _lent[name]
+    sys.path.append(here := str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name.partition("@")[0])
+    except (ImportError, AttributeError, ValueError) as error:
+        cure = "Run this in the folder that holds its file, or install it."
+        cure = (
+            "It was an object in Python. Define it again, or for a net use load(..., net=)." if is_lent(name) else cure
+        )
+        raise LadleError(f"Cannot import {name}, which {key} names: {error}. {cure}") from error
+    finally:
+        sys.path.reverse()
+        sys.path.remove(here)
+        sys.path.reverse()
+
+
+def _split(section: Mapping[str, Any], key: str) -> tuple[Any, dict[str, Any]]:
+    if not isinstance(section.get(TARGET), str):
+        raise LadleError(f"{key} needs a {TARGET}, such as {key}.{TARGET}=my_file.MyClass.")
+    arguments = {
+        name: create(value, f"{key}.{name}") if isinstance(value, Mapping) and TARGET in value else value
+        for name, value in section.items()
+        if name != TARGET
+    }
+    return resolve(section[TARGET], key), arguments
+
+
+def create(section: Mapping[str, Any], key: str, copied: bool = False, **offered: Any) -> Any:
+    """Call the target with the section's other keys, and with those of `offered` that it has parameters for.
+
+    An object from Python is taken as it is, or `copied`.
+    """
+    target, arguments = _split(section, key)
+    if not (inspect.isclass(target) or inspect.isroutine(target)):
+        return copy.deepcopy(target) if copied else target
+    try:
+        signature = inspect.signature(target)
+        arguments = {name: value for name, value in offered.items() if name in signature.parameters} | arguments
+        signature.bind(**arguments)
+    except TypeError as error:
+        cure = " For a net that was an object in Python, use load(..., net=)." * is_lent(section[TARGET])
+        raise LadleError(f"{key} does not fit {section[TARGET]}: {error}.{cure}") from error
+    except ValueError:
+        pass  # Code in C may have no signature.
+    return target(**arguments)
+
+
+def function(section: Mapping[str, Any], key: str) -> Callable[..., Any]:
+    """Something to call: an instance of a class, or a function with the section's other keys filled in."""
+    target = resolve(section[TARGET], key) if isinstance(section.get(TARGET), str) else None
+    if inspect.isroutine(target):
+        return partial(target, **_split(section, key)[1])
+    if not callable(made := create(section, key, copied=True)):
+        raise LadleError(f"{key} should name something to call, and {section[TARGET]} is not.")
+    return made

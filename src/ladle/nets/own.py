@@ -1,0 +1,92 @@
+"""The user's own `nn.Module`, as `net._target_` names it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ladle import foreign
+from ladle.data.spec import Spec
+from ladle.errors import LadleError, listed
+from ladle.nets.layers import Normalize
+from ladle.nets.text import Tokens
+from ladle.settings import Section
+
+MAIN_KEYS = ("output", "logits", "features", "out")
+
+
+def create_net(spec: Spec, section: Section, **offered: Any) -> nn.Module:
+    offered = {"shape": spec.shape, "classes": len(spec.classes), **offered}
+    if hasattr(spec, "vocabulary"):
+        offered["tokens"] = len(Tokens(spec).names)
+    own = {key: value for key, value in section.items() if key != "name"}
+    if not isinstance(net := foreign.create(own, "net", copied=True, **offered), nn.Module):
+        raise LadleError(f"net._target_ should give a torch.nn.Module, not a {type(net).__name__}.")
+    return net
+
+
+class Own(nn.Module):
+    """Gives a module its input and returns its main output. The rest of a dict waits in `extras`, for losses.
+
+    The input is standardised values, a text's token numbers, or several inputs as a dict. Without a spec it is codes.
+    """
+
+    def __init__(self, module: nn.Module, spec: Spec | None) -> None:
+        super().__init__()
+        self.fields: dict[str, list[int]] | None = getattr(spec, "fields", None)
+        self.adapt = nn.Identity() if spec is None or self.fields else (Normalize if spec.continuous else Tokens)(spec)
+        self.module, self.extras = module, dict[str, Tensor]()
+
+    def forward(self, batch: Tensor) -> Tensor:
+        given: Any = self.adapt(batch).contiguous()  # Not channels-last, on which `view` fails.
+        if self.fields:
+            parts = batch.split([math.prod(shape) for shape in self.fields.values()], dim=1)
+            given = {
+                key: part.reshape(-1, *shape) for (key, shape), part in zip(self.fields.items(), parts, strict=True)
+            }
+        if not isinstance(result := self.module(given), Mapping):
+            return result
+        self.extras = dict(result)
+        if (key := next((key for key in MAIN_KEYS if key in result), None)) is None:
+            raise LadleError(f"The net returns {listed(result)}. Name its main result one of: {listed(MAIN_KEYS)}.")
+        return result[key]
+
+    def probe(self, example: Tensor, wanted: tuple[int, ...] | None = None) -> tuple[int, ...]:
+        """The shape of the output for one item."""
+        modes = {part: part.training for part in self.modules()}
+        try:
+            with torch.no_grad():
+                shape = tuple(self.eval()(example).shape[1:])
+        except (RuntimeError, AttributeError, TypeError, ValueError, KeyError) as error:
+            why = str(error).splitlines()[0]
+            raise LadleError(
+                f"The net cannot turn a batch of shape {tuple(example.shape)} into a tensor: {why}"
+            ) from error
+        finally:
+            for part, mode in modes.items():
+                part.training = mode
+        if wanted not in (None, shape):
+            raise LadleError(f"The net makes items of shape {shape}, and the data's are {wanted}.")
+        return shape
+
+
+def example_of(spec: Spec) -> Tensor:
+    return torch.ones(2, *spec.shape, dtype=torch.float32 if spec.continuous else torch.int64)
+
+
+def own_encoder(module: nn.Module, spec: Spec) -> tuple[nn.Sequential, int]:
+    """With its output flattened, and the length of that."""
+    own = Own(module, spec)
+    return nn.Sequential(own, nn.Flatten()), math.prod(own.probe(example_of(spec)))
+
+
+def has_halves(module: nn.Module) -> bool:
+    return all(isinstance(getattr(module, name, None), nn.Module) for name in ("encoder", "decoder"))
+
+
+def lay_out(net: nn.Module) -> None:
+    """Channels-last is faster, but users' code may call `view`, which fails on it."""
+    if not any(isinstance(part, Own) for part in net.modules()):
+        net.to(memory_format=torch.channels_last)

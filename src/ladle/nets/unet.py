@@ -1,0 +1,47 @@
+"""A U-Net: from an image to another of the same size, with a path across at every scale."""
+
+import math
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ladle.data.spec import Spec
+from ladle.nets.layers import Normalize, image_shape
+from ladle.settings import Count
+
+LAST_SIDE = 8
+MOST_WIDENING = 8
+
+
+class UNet(nn.Module):
+    def __init__(self, spec: Spec, outputs: int, *, width: Count = 16) -> None:
+        super().__init__()
+        channels, *size = image_shape(spec, "net=unet")
+        stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))
+        widths = [width * min(2**stage, MOST_WIDENING) for stage in range(stages + 1)]
+        self.stem = nn.Sequential(Normalize(spec), _conv(channels, width))
+        self.downs = nn.ModuleList(nn.Sequential(_conv(a, b, stride=2), _conv(b, b)) for a, b in pairwise(widths))
+        self.ups = nn.ModuleList(_conv(a + b, b) for a, b in pairwise(reversed(widths)))
+        self.head = nn.Conv2d(width, outputs, 3, padding=1)
+
+    def maps(self, batch: Tensor) -> list[Tensor]:
+        maps = [self.stem(batch)]
+        for down in self.downs:
+            maps.append(down(maps[-1]))
+        return maps
+
+    def embed(self, batch: Tensor) -> Tensor:
+        return self.maps(batch)[-1].mean(dim=(2, 3))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        *across, batch = self.maps(batch)
+        for up, finer in zip(self.ups, reversed(across), strict=True):
+            batch = up(torch.cat([F.interpolate(batch, finer.shape[2:]), finer], dim=1))
+        return self.head(batch)
+
+
+def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))

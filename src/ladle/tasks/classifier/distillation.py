@@ -1,0 +1,35 @@
+"""The loss by which a student learns from a trained classifier."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ladle.data.images import ImageSpec
+from ladle.data.spec import Spec
+from ladle.errors import LadleError, listed
+from ladle.inference.model import Model
+
+
+class Distillation:
+    """Hinton et al. (2015). It is no module, so the teacher stays out of training, checkpoints and `train()`."""
+
+    def __init__(self, teacher: Model, spec: Spec, temperature: float) -> None:
+        self.teacher, self.temperature = teacher.having("predict"), temperature
+        if foreign := [name for name in spec.classes if name not in teacher.classes]:
+            raise LadleError(f"The teacher does not know the classes {listed(foreign)}.")
+        self.order = [teacher.classes.index(name) for name in spec.classes]
+        own, its = ({**one.decoding(), "preprocess": one.preprocess} for one in (spec, teacher.spec))
+        if isinstance(spec, ImageSpec):  # Images can be resized for it, and texts can have any length.
+            own["shape"], its["shape"] = own["shape"][0], its["shape"][0]
+        elif not spec.continuous:
+            own["shape"] = its["shape"]
+        if differing := [f"{key} {its.get(key)}, not {value}" for key, value in own.items() if its.get(key) != value]:
+            raise LadleError(f"The teacher reads its data differently: {listed(differing, 3)}. Set data to match.")
+
+    def __call__(self, inputs: Tensor, logits: Tensor) -> Tensor:
+        with torch.no_grad():
+            if inputs.ndim == 4 and inputs.shape[2:] != (size := self.teacher.spec.shape[1:]):
+                inputs = F.interpolate(inputs, size, mode="bilinear", antialias=True)
+            taught = self.teacher.net.to(inputs.device)(inputs)[:, self.order]
+        student, teacher = (F.log_softmax(one.float() / self.temperature, dim=1) for one in (logits, taught))
+        return self.temperature**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)
