@@ -1,6 +1,7 @@
 # ladle train recipe=classifier data.path=FOLDER
 about:
   summary: Your own labelled images, sounds, texts or vectors. Picks the net to suit them.
+  source: flowers
 
 defaults:
   - override /task: classifier
@@ -37,7 +38,7 @@ presets:
       - override /schedule: linear
       - override /augment: sounds
     optim: {lr: 0.004, weight_decay: 0.1}
-    trainer: {max_epochs: 15, min_steps: 400}
+    trainer: {max_epochs: 10, min_steps: 400}
   text_conv:
     suits: [texts]
     defaults:
@@ -45,6 +46,7 @@ presets:
       - override /optim: adamw
       - override /schedule: linear
       - override /augment: typos
+    optim: {lr: 0.01, weight_decay: 0.3}
     trainer: {max_epochs: 6, min_steps: 400}
   text_rnn:
     suits: [texts]
@@ -53,6 +55,7 @@ presets:
       - override /optim: adamw
       - override /schedule: linear
       - override /augment: typos
+    optim: {lr: 0.01, weight_decay: 0.3}
     trainer: {max_epochs: 6, min_steps: 400}
   mlp:
     suits: [vectors]

@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
 from ladle.data.named import NAMED_SETS, Download
-from tests.support import cli, write_classes, write_people
+from tests.support import cli, reviews, write_classes, write_masks, write_people, write_sounds
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -108,3 +108,20 @@ def backbone():
         json.dumps({"architecture": "test_resnet", "pretrained_cfg": net.pretrained_cfg})
     )
     return net, [f"net.name='local-dir:{folder}'", "data.size=32", "optim.lr=0.05"]
+
+
+@pytest.fixture(scope="session")
+def sounds(tmp_path_factory):
+    return write_sounds(tmp_path_factory.mktemp("sounds"), (200, 270, 350, 460, 600, 800), 8)
+
+
+@pytest.fixture(scope="session")
+def texts(tmp_path_factory):
+    file = tmp_path_factory.mktemp("texts") / "reviews.csv"
+    file.write_text("\n".join(["review,label", *map(",".join, zip(*reviews(200), strict=True))]), encoding="utf-8")
+    return file
+
+
+@pytest.fixture(scope="session")
+def masks(tmp_path_factory):
+    return write_masks(tmp_path_factory.mktemp("masks"), 40)

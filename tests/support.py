@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import soundfile
 import torch
 from PIL import Image
 
@@ -143,3 +144,38 @@ def assert_same_run(first, second):
 
 def snapshot(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def tone(hertz, seconds=0.25, rate=8000, seed=0):
+    """With an overtone, a swell and a little noise."""
+    time = np.arange(round(seconds * rate)) / rate
+    wave = (np.sin(2 * np.pi * hertz * time) + 0.5 * np.sin(4 * np.pi * hertz * time)) * np.sin(np.pi * time / seconds)
+    return 0.4 * wave + np.random.default_rng(seed).normal(0, 1e-4, len(time))
+
+
+def write_sounds(folder, pitches, each):
+    for pitch in pitches:
+        (folder / str(pitch)).mkdir(parents=True)
+        for number in range(each):
+            wave = tone(pitch * (1 + 0.01 * number), 0.25 - 0.012 * number, seed=number)
+            soundfile.write(folder / str(pitch) / f"{number}.wav", wave, 8000)
+    return folder
+
+
+def reviews(count):
+    """Texts in two scripts, in which one word decides the label."""
+    random, words = np.random.default_rng(0), {"good": ["好吃", "great"], "bad": ["太慢", "awful"]}
+    filler, labels = ["今天", "外卖", "米饭", "the", "food", "was", "a", "bit"], ["good", "bad"] * (count // 2)
+    return [" ".join(random.permutation([*random.choice(filler, 5), random.choice(words[x])])) for x in labels], labels
+
+
+def write_masks(folder, count):
+    """Noisy pictures of a red square, and masks that mark it with 1."""
+    for name in ("images", "masks"):
+        (folder / name).mkdir(parents=True)
+    for number, (top, left) in enumerate(np.random.default_rng(0).integers(0, 10, (count, 2))):
+        mask = np.zeros((16, 16), np.uint8)
+        mask[top : top + 6, left : left + 6] = 1
+        picture(np.where(mask[..., None], COLOURS["red"], 100), number).save(folder / "images" / f"{number}.png")
+        Image.fromarray(mask).save(folder / "masks" / f"{number}.png")
+    return folder

@@ -7,13 +7,17 @@ from tests.support import cli, results
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_every_recipe_runs_and_its_next_commands_work(name, people):
+def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, texts, masks):
+    data = {"spoken_digits": sounds, "text": texts, "image_to_image": masks}.get(name.partition("/")[2], people)
     assert find_recipe(name)[1].read_text(encoding="utf-8").startswith(f"# ladle train recipe={name}")
-    tiny = ["data=files", f"data.path={people}", "trainer.max_steps=2", "run.dir=my run"]
+    tiny = ["data=files", f"data.path={data}", "trainer.max_steps=2", "run.dir=my run"]
     if "lfw" in name:
         tiny += ["data.pairs=null"]
     if "finetune" in name:
         tiny += ["net.name=test_resnet", "net.pretrained=false"]
+    if "distill" in name:
+        cli("train", "recipe=classifier", *tiny[:-1], "run.dir=teacher")
+        tiny += ["teacher.path=teacher"]
     commands = cli("train", f"recipe={name}", *tiny).out.partition("Next:\n")[2].splitlines()
     assert about(name).get("test", {}).keys() <= results("my run")["test"].keys()
     assert len(commands) >= 2

@@ -1,5 +1,5 @@
 name: text_conv
 size: 64  # Of a character's embedding.
-width: 256
+width: 128
 kernel: 4  # Characters seen at once.
 dropout: 0.3

@@ -1,6 +1,7 @@
 # ladle train recipe=autoencoder/fashion_mnist
 about:
   summary: Fashion-MNIST through a code of 16 numbers.
+  source: fashion_mnist
 
 defaults:
   - override /task: autoencoder

@@ -1,6 +1,7 @@
 # ladle train recipe=autoencoder/fashion_mnist_vae
 about:
   summary: A variational autoencoder on Fashion-MNIST.
+  source: fashion_mnist
 
 defaults:
   - override /task: autoencoder

@@ -1,6 +1,7 @@
 # ladle train recipe=autoencoder/spoken_digits data.path=FOLDER
 about:
   summary: The Free Spoken Digit Dataset through a code of 32 numbers.
+  source: fsdd
 
 defaults:
   - override /task: autoencoder

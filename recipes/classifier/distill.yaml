@@ -1,6 +1,8 @@
 # ladle train recipe=classifier/distill teacher.path=RUN
 about:
   summary: A small student of a classifier/fashion_mnist run, trained with its teacher and without.
+  source: fashion_mnist
+  teacher: classifier/fashion_mnist
 
 defaults:
   - override /task: classifier

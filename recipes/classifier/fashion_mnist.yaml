@@ -1,6 +1,7 @@
 # ladle train recipe=classifier/fashion_mnist
 about:
   summary: Fashion-MNIST with a five-conv net and Muon.
+  source: fashion_mnist
 
 defaults:
   - override /task: classifier

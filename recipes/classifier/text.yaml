@@ -1,6 +1,7 @@
 # ladle train recipe=classifier/text data.path=TABLE
 about:
   summary: Your own texts in any script, character by character.
+  source: waimai_10k.csv
 
 defaults:
   - override /task: classifier
@@ -10,4 +11,5 @@ defaults:
   - override /augment: typos
 
 task: {label_smoothing: 0.05}
+optim: {lr: 0.01, weight_decay: 0.3}
 trainer: {max_epochs: 6, min_steps: 400}

@@ -1,6 +1,7 @@
 # ladle train recipe=gan/fashion_mnist
 about:
   summary: A conditional GAN on Fashion-MNIST.
+  source: fashion_mnist
 
 defaults:
   - override /task: gan

@@ -1,6 +1,7 @@
 # ladle train recipe=gan/fashion_mnist_wgan
 about:
   summary: A conditional WGAN-GP on Fashion-MNIST.
+  source: fashion_mnist
 
 defaults:
   - override /task: gan

@@ -1,6 +1,7 @@
 # ladle train recipe=metric/lfw
 about:
   summary: Faces from scratch, on LFW's development-training people, with CosFace.
+  source: lfw
 
 defaults:
   - override /task: metric
@@ -15,4 +16,4 @@ net: {stem: 2, mirror: true}
 loss: {scale: 12.0}
 optim: {lr: 0.004, weight_decay: 0.3}
 augment: {flip: true, shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.3, erase: 0.25}
-trainer: {max_epochs: 45, val_every: 5 epochs}
+trainer: {max_epochs: 70, val_every: 5 epochs}

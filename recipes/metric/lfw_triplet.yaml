@@ -1,6 +1,7 @@
 # ladle train recipe=metric/lfw_triplet
 about:
   summary: Faces from scratch, on LFW's development-training people, with semi-hard triplets.
+  source: lfw
 
 defaults:
   - override /task: metric

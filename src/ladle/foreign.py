@@ -44,8 +44,9 @@ def named(value: Any) -> Any:
 
 def _name(thing: Any) -> str:
     kind = thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)
-    name = f"{kind.__module__}.{kind.__qualname__}"
-    if kind is thing and "<" not in name and not name.startswith("__main__."):
+    module, own = getattr(kind, "__module__", None), kind.__name__
+    name = f"{module}.{own}"
+    if module != "__main__" and getattr(sys.modules.get(module or ""), own, None) is thing:
         return name
     known = next((key for key, other in _lent.items() if other is thing), None)
     key = known or f"{name}@{sum(key.startswith(f'{name}@') for key in _lent) + 1}"

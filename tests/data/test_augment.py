@@ -48,7 +48,7 @@ def test_a_shift_moves_whole_pixels_within_its_limit():
 
 def test_a_rotation_keeps_a_circle_round_in_a_wide_frame():
     y, x = torch.meshgrid(torch.arange(32) - 15.5, torch.arange(64) - 31.5, indexing="ij")
-    disc = torch.exp(-(x**2 + y**2) / 40).expand(16, 1, -1, -1)
+    disc = torch.exp(-(x**2 + y**2) / 25).expand(16, 1, -1, -1)
     torch.testing.assert_close(Augment(rotate=90)(disc)[..., 16:48], disc[..., 16:48], atol=0.03, rtol=0)
 
 

@@ -6,6 +6,7 @@ import tarfile
 import numpy as np
 import pytest
 
+from ladle.data.index import Reading
 from ladle.data.sources import open_source
 from ladle.errors import LadleError
 
@@ -42,7 +43,7 @@ def write_cifar(folder):
 def test_downloaded_once_or_read_from_a_copy(name, write, first, label, serve, tmp_path):
     write(tmp_path)
     serve(name)
-    indexes = [open_source(tmp_path, name), open_source(name)]
+    indexes = [open_source(tmp_path, Reading(name=name)), open_source(name)]
     for file in tmp_path.glob("*.gz"):
         file.unlink()
     for index in [*indexes, open_source(name)]:
@@ -69,9 +70,9 @@ def test_a_failed_download_names_the_way_round_it(serve, tmp_path):
 
 def test_a_wrong_or_damaged_copy(tmp_path):
     with pytest.raises(LadleError, match="not a copy of mnist"):
-        open_source(tmp_path, "mnist")
+        open_source(tmp_path, Reading(name="mnist"))
     write_idx(tmp_path)
     file = tmp_path / "train-images-idx3-ubyte.gz"
     file.write_bytes(file.read_bytes()[:100])
     with pytest.raises(LadleError, match="damaged"):
-        open_source(tmp_path, "mnist")
+        open_source(tmp_path, Reading(name="mnist"))

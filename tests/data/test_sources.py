@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from ladle.data.dataset import Dataset
+from ladle.data.index import Reading
 from ladle.data.modalities import infer_spec, kind_of
 from ladle.data.sources import open_source
 from ladle.data.spec import Framing
@@ -16,7 +17,7 @@ LABELS = np.array([10, 2, 10, 2, 1, 1])
 
 
 def decoded(source, **options):
-    index = open_source(source, **options)
+    index = open_source(source, Reading(**options))
     data = Dataset.decode(index, infer_spec(index, Framing()))
     return data, data.inputs(np.arange(len(index)))
 
@@ -101,8 +102,8 @@ def test_array_files(tmp_path):
         decoded("split.npz"),
         decoded("plain.npz"),
         decoded("both"),
-        decoded("both/x.npy", label_name="both/y.npy"),
-        decoded("odd.npz", input_name="scans", label_name="kind"),
+        decoded("both/x.npy", label="both/y.npy"),
+        decoded("odd.npz", input="scans", label="kind"),
     ):
         assert data.index.labels == [str(label) for label in LABELS]
         np.testing.assert_array_equal(data.spec.to_array(inputs), PIXELS)

@@ -40,3 +40,11 @@ def test_given_splits_are_kept():
     splits, _ = draw_splits(before, np.zeros(26, int), np.arange(26), SHARES, 0)
     assert (splits[20:] == before[20:]).all()
     assert sorted(splits[:20]) == ["train"] * 18 + ["val"] * 2
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.sampled_from(["", "", "train", "val", "test"])), min_size=1))
+def test_earlier_splits_are_kept_and_nothing_joins_the_test_from_a_trained_group(items):
+    groups, earlier = map(np.array, zip(*items, strict=True))
+    splits, _ = draw_splits(np.full(len(items), ""), np.zeros(len(items), int), groups, SHARES, 0, earlier=earlier)
+    assert (splits == earlier)[earlier != ""].all()
+    assert (splits[(earlier == "") & np.isin(groups, groups[earlier == "train"])] == "train").all()

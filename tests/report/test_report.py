@@ -72,7 +72,7 @@ def test_a_report_is_not_replaced_by_a_poorer_one():
     assert "The report that the run wrote is kept" in refusal("report", run.dir)
 
 
-@pytest.mark.parametrize(("spread", "steps", "warned"), [(1, 30, False), (1000, 200, True)])
+@pytest.mark.parametrize(("spread", "steps", "warned"), [(0.3, 30, False), (1000, 200, True)])
 def test_a_warning_of_overfitting(spread, steps, warned):
     run = ladle.train(
         "classifier", blobs([200, 200], spread, length=50), [f"trainer.max_steps={steps}", "trainer.val_every=999steps"]

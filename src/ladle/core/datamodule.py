@@ -25,6 +25,7 @@ from ladle.data.samplers import Sampler
 from ladle.data.sourcing import Sourcing
 from ladle.data.spec import Framing, Spec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
+from ladle.data.transfer import Rows, send
 from ladle.errors import LadleError, counted, listed
 from ladle.inference.model import Model
 from ladle.inference.record import Record
@@ -68,7 +69,8 @@ class TaskDataModule(pl.LightningDataModule):
         self.settings: Any = build(self.Settings, "data", settings)
         self.earlier_runs = [Path(self.settings.splits).expanduser()] if self.settings.splits else []
         self.seconds_gathering = 0.0
-        self._features: tuple[Array, Array] | None = None
+        self._features: tuple[Array, Rows] | None = None
+        self._on_device: dict[torch.device, dict[str, tuple[Rows, Spec]]] = {}
 
     def restore(self, spec: Spec, record: Record) -> None:
         """Take the spec and the splits from an earlier run, whose data this has to be."""
@@ -152,12 +154,12 @@ class TaskDataModule(pl.LightningDataModule):
     def cache_features(self, encoder: torch.nn.Module, device: torch.device) -> None:
         """From now on, training and validation batches hold a frozen encoder's `features` in place of `input`."""
         rows = np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
-        self._features = rows, cached_features(self.dataset, rows, encoder, device)
+        self._features = rows, Rows(cached_features(self.dataset, rows, encoder, device), device)
 
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
-        return TrainingBatches(self._gather_timed, self.sampler, position, *self._place)
+        return TrainingBatches(self._gather_timed, self.sampler, position, *self._place, self._expect)
 
     def val_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self._gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)
@@ -177,11 +179,27 @@ class TaskDataModule(pl.LightningDataModule):
     def _eval_size(self) -> int:
         return max(chunk_size(self.spec), self.settings.batch_size // self._place[1])
 
+    @property
+    def _device(self) -> torch.device:
+        return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+
+    def _stored(self, device: torch.device) -> dict[str, tuple[Rows, Spec]]:
+        if device not in self._on_device:
+            stores = {"input": (self.dataset.store, self.spec), "dense": (self.dataset.paired, self.spec.target)}
+            self._on_device[device] = {
+                key: (Rows(store.array, device), spec) for key, (store, spec) in stores.items() if store and spec
+            }
+        return self._on_device[device]
+
     def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
         # The bytes cross to the device, and become floats there.
-        device = device or (self.trainer.strategy.root_device if self.trainer else torch.device("cpu"))
-        dense = {"dense": self.dataset.wanted(rows, device)} if self.spec.target else {}
-        return {**self._about(rows), "input": self.dataset.inputs(rows, device), **dense}
+        device = device or self._device
+        stored = {key: spec.prepare(array[rows]) for key, (array, spec) in self._stored(device).items()}
+        return self._about(rows, device) | stored
+
+    def _expect(self, rows: Array) -> None:
+        for array, _ in self._stored(self._device).values() if self._features is None else ():
+            array.expect(rows)
 
     def _gather_timed(self, rows: Array) -> Batch:
         start = time.monotonic()
@@ -193,8 +211,8 @@ class TaskDataModule(pl.LightningDataModule):
         if self._features is None:
             return self.gather(rows)
         known, features = self._features
-        return {**self._about(rows), "features": torch.from_numpy(features[np.searchsorted(known, rows)])}
+        return self._about(rows, features.device) | {"features": features[np.searchsorted(known, rows)]}
 
-    def _about(self, rows: Array) -> Batch:
-        extras = {key: torch.from_numpy(values[rows]) for key, values in self.dataset.index.extras.items()}
-        return {**extras, "target": torch.from_numpy(self.dataset.targets[rows]), "index": torch.from_numpy(rows)}
+    def _about(self, rows: Array, device: torch.device) -> Batch:
+        columns = {**self.dataset.index.extras, "target": self.dataset.targets}
+        return {key: send(values[rows], device) for key, values in columns.items()} | {"index": send(rows, device)}

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 
 QUINTIC = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients for the Newton-Schulz iteration.
+STEPS = 5
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
@@ -20,10 +22,23 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     a, b, c = QUINTIC
     matrix = matrix.to(torch.bfloat16 if matrix.is_cuda else torch.float32)
     matrix = matrix / matrix.norm().clamp(min=1e-7)
-    for _ in range(5):
+    if not matrix.is_cuda and matrix.shape[1] > 2 * len(matrix):
+        return _factor(matrix @ matrix.T) @ matrix
+    for _ in range(STEPS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix
+
+
+def _factor(gram: Tensor) -> Tensor:
+    """The product of the same steps, from a wide matrix's small Gram matrix alone. It needs full precision."""
+    a, b, c = QUINTIC
+    steps: list[Tensor] = []
+    for _ in range(STEPS):
+        gram = steps[-1] @ gram @ steps[-1] if steps else gram
+        steps.append(torch.addmm(gram, gram, gram, beta=b, alpha=c))
+        steps[-1].diagonal().add_(a)
+    return reduce(lambda product, step: step @ product, steps)
 
 
 class Muon(torch.optim.Optimizer):
@@ -60,4 +75,5 @@ class Muon(torch.optim.Optimizer):
         beta1, beta2 = group["betas"]
         gradients = [weight.grad for weight in weights]
         rates = {"beta1": beta1, "beta2": beta2, "lr": group["lr"], "weight_decay": group["weight_decay"]}
+        rates["fused" if weights[0].is_cpu else "foreach"] = True  # Elsewhere, fused needs `step` on the device.
         adamw(weights, gradients, means, squares, [], steps, **rates, amsgrad=False, eps=1e-8, maximize=False)

@@ -71,7 +71,8 @@ class AdamWOptim(Optim):
     beta2: Fraction = 0.999
 
     def _create(self, groups: ParamGroups) -> Optimizer:
-        return torch.optim.AdamW(groups, self.lr, betas=(self.beta1, self.beta2))
+        # A fused step unscales fp16 gradients by itself, which is too late for clipping.
+        return torch.optim.AdamW(groups, self.lr, betas=(self.beta1, self.beta2), fused=self.clip is None)
 
 
 @dataclass(frozen=True, kw_only=True)

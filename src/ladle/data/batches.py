@@ -21,15 +21,23 @@ class TrainingBatches:
     position: Callable[[], int]
     rank: int = 0
     world_size: int = 1
+    expect: Callable[[Array], None] | None = None  # It hears of each step's rows during the step before.
 
     def __len__(self) -> int:
         return self.sampler.steps_per_epoch
 
     def __iter__(self) -> Iterator[Batch]:
         start = self.position()
+        rows = self._rows(start)
         for step in range(start, (start // len(self) + 1) * len(self)):
-            units = self.sampler(step).reshape(-1, self.sampler.unit)
-            yield self.gather(np.array_split(units, self.world_size)[self.rank].ravel())
+            batch, rows = self.gather(rows), self._rows(step + 1)
+            if self.expect is not None:
+                self.expect(rows)
+            yield batch
+
+    def _rows(self, step: int) -> Array:
+        units = self.sampler(step).reshape(-1, self.sampler.unit)
+        return np.array_split(units, self.world_size)[self.rank].ravel()
 
 
 @dataclass

@@ -90,11 +90,12 @@ def sound_alikes() -> Weights:
 
 
 def look_alikes() -> Weights:
-    """Characters that share their four corners and a part, or all but one of three or more Cangjie parts."""
+    """Characters that share their four corners and a Cangjie part, their last three parts, or all parts but one."""
     families = defaultdict(list)
     for character, script, counts, cangjie, corners in _characters():
         keys = {f"{corners} {part}" for part in cangjie if corners}
         keys |= {f"{cangjie[:at]}?{cangjie[at + 1 :]}" for at in range(len(cangjie)) if len(cangjie) >= 3}
+        keys |= {f"*{cangjie[-3:]}"} if len(cangjie) >= 3 else set()
         for key in sorted(keys):
             families[key].append((character, script, sum(counts.values())))
     weights: dict[str, dict[str, float]] = defaultdict(dict)

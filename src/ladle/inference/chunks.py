@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ladle.errors import RunFailed
+from ladle.process import keep_freed_memory
 
 
 def best_device() -> torch.device:
@@ -19,6 +20,7 @@ class Chunker:
 
     def __init__(self, device: torch.device, size: int) -> None:
         self.device, self.size = device, size
+        keep_freed_memory()
 
     @torch.no_grad()
     def __call__(self, function: Callable[..., Tensor], *batches: Tensor) -> Tensor:

@@ -76,13 +76,13 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
                 module,
                 tuple(example.values()),
                 input_names=list(example),
-                output_names=names,
                 dynamic_shapes=(tuple({0: batch} for _ in example),),
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
         raise RunFailed(f"PyTorch cannot export this net: {str(error.__cause__ or error).splitlines()[0]}") from error
     assert program is not None
+    _name_outputs(program.model.graph, names)
     proto = program.model_proto
     for node in proto.graph.node:
         del node.metadata_props[:]  # They hold stack traces, with this machine's paths.
@@ -96,6 +96,14 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
     with writing(path) as file:
         file.write(content)
     return worst
+
+
+def _name_outputs(graph: Any, names: list[str]) -> None:
+    """Inner values are named after their operators, such as `embedding`, and have to give way."""
+    for value in (value for node in graph for value in node.outputs if value.name in names):
+        value.name = f"inner/{value.name}"
+    for value, name in zip(graph.outputs, names, strict=True):
+        value.name = name
 
 
 def _metadata(model: "Model") -> dict[str, Any]:

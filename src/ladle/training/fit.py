@@ -13,6 +13,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, TorchEl
 from pytorch_lightning.strategies import DDPStrategy
 
 from ladle.console import muted
+from ladle.process import environment, keep_freed_memory
 from ladle.training import signals, world
 from ladle.training.checkpoint_files import CheckpointFiles
 from ladle.training.job import Job, callbacks
@@ -21,12 +22,15 @@ from ladle.training.position import Position
 
 def fit(job: Job, checkpoint: Path | None) -> None:
     settings = job.trainer
+    keep_freed_memory()
     if settings.compile:
         for part in job.module.compilable():
             part.compile()  # In place, so the weights keep their names.
     job.open_loggers()
     world.greatest(0)  # Wait for ranks that are still decoding.
-    with _quiet_lightning(), muted(not world.is_leader()), signals.handled(), torch.enable_grad():
+    # Lightning turns this on for the sake of fork, which Ladle does not use. It costs each optimizer step a `dlopen`.
+    without_nvml = environment({"PYTORCH_NVML_BASED_CUDA_CHECK": "0"})
+    with _quiet_lightning(), muted(not world.is_leader()), signals.handled(), torch.enable_grad(), without_nvml:
         trainer = pl.Trainer(
             accelerator=settings.device_type,
             **_placement(),

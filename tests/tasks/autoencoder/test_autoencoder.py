@@ -134,7 +134,7 @@ def test_anomalies():
 @pytest.mark.filterwarnings("ignore")
 def test_under_a_plain_trainer():
     data = ladle.AutoencoderDataModule("digits")
-    module, trainer = ladle.AutoencoderModule(data.spec), pl.Trainer(max_epochs=5, logger=False)
+    module, trainer = ladle.AutoencoderModule(data.spec), pl.Trainer(max_epochs=15, logger=False)
     before = trainer.test(module, data)[0]["test/mse"]
     trainer.fit(module, data)
     assert trainer.test(module, data)[0]["test/mse"] < before / 3

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ladle.data.dataset import Dataset
 from ladle.data.images import ImageSpec
+from ladle.data.index import Reading
 from ladle.data.sources import open_source
 from ladle.errors import LadleError
 from ladle.tasks.metric.pair_files import read_pairs
@@ -29,7 +30,7 @@ def copy(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def data(copy):
-    return Dataset.decode(open_source(copy, "lfw"), ImageSpec(shape=(3, 8, 8)))
+    return Dataset.decode(open_source(copy, Reading(name="lfw")), ImageSpec(shape=(3, 8, 8)))
 
 
 def read(content, data):
@@ -94,4 +95,4 @@ def test_lfw_is_downloaded_and_unpacked(name, archive, copy, serve, tmp_path):
     index = open_source(name)
     assert index.classes == PEOPLE
     assert (index.root / "pairsDevTest.txt").read_text() == "pairsDevTest.txt"
-    assert open_source(tmp_path, "lfw").names == index.names
+    assert open_source(tmp_path, Reading(name="lfw")).names == index.names

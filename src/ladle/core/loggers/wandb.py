@@ -5,7 +5,7 @@ import netrc
 import os
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -15,6 +15,7 @@ from PIL import Image
 from ladle.console import log, nearby, shell
 from ladle.core.loggers.base import Histogram, Logger
 from ladle.files import write_text
+from ladle.process import environment
 from ladle.report.figures import Chart, Confusion, Figure, Table
 from ladle.report.sheet import sheet
 
@@ -61,7 +62,7 @@ class WandbLogger(Logger):
     def _start(self, config: Mapping[str, Any], mode: str) -> None:
         # wandb reads these when it is imported, and when it starts its service.
         quiet = {"WANDB_MODE": mode, "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
-        with _environment(quiet):
+        with environment(quiet):
             import wandb
 
             self._wandb = wandb
@@ -131,18 +132,6 @@ class WandbLogger(Logger):
         upload.join(UPLOAD_SECONDS)  # Left alone, wandb waits for ever for a connection that has gone.
         if offline or upload.is_alive():
             log.info(f"wandb's record is on this machine. To upload it: wandb sync {shell(nearby(folder))}")
-
-
-@contextlib.contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def _is_logged_in() -> bool:

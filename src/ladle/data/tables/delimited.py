@@ -29,10 +29,10 @@ def split_table(text: str) -> tuple[list[Line], str]:
     return list(_unswallowed(list(_records(text, delimiter)), delimiter)), delimiter
 
 
-def _regularity(text: str, delimiter: str) -> int:
-    """How many lines have the commonest number of cells, if that is more than one."""
+def _regularity(text: str, delimiter: str) -> float:
+    """The share of lines that have the commonest number of cells, if that is more than one."""
     widths = Counter(len(line.cells) for line, _ in islice(_records(text, delimiter), SNIFFED_LINES))
-    return max((count for width, count in widths.items() if width > 1), default=0)
+    return max((count for width, count in widths.items() if width > 1), default=0) / (widths.total() or 1)
 
 
 def _records(text: str, delimiter: str, multiline: bool = True) -> Iterator[tuple[Line, str]]:

@@ -69,7 +69,8 @@ class AutoencoderModule(TaskModule):
         return self.update(self.losses, batch)
 
     def losses(self, batch: Batch) -> Losses:
-        warm = min(1.0, self.global_step / max(1.0, self.kl_warmup * self.total_steps))
+        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
+        warm = min(1.0, step / max(1.0, self.kl_warmup * total))
         if self.spec.target:
             clean, wanted = self.augment.pair(
                 batch["input"], batch["dense"], not self.spec.target.continuous, self.spread

@@ -31,4 +31,4 @@ class GanDataModule(TaskDataModule):
         if turn not in self._critic_samplers:
             seed = int(np.random.SeedSequence([self.seed, turn]).generate_state(1)[0])
             self._critic_samplers[turn] = Sampler(self.sampler.rows, self.sampler.batch_size, seed)
-        return next(iter(replace(self.train_dataloader(), sampler=self._critic_samplers[turn])))
+        return next(iter(replace(self.train_dataloader(), sampler=self._critic_samplers[turn], expect=None)))

@@ -91,12 +91,13 @@ class GanModule(TaskModule):
         ]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        steps = self.global_step - self.first_step + 1
         for turn in range(1, self.objective.critic_steps + 1):
             real = batch if turn == 1 or self.data is None else self.data.critic_batch(turn)
-            critic = self.update(self.critic_losses, self.transfer_batch_to_device(real, self.device, 0), CRITIC, turn)
+            critic = self.update(self.critic_losses, real, CRITIC, turn)
         with held(self.net.discriminator):
             generator = self.update(self.generator_losses, batch, GENERATOR)
-        self.average_generator()
+        self.average_generator(steps)
         return {**generator, "critic_loss": critic["loss"]}
 
     def critic_losses(self, batch: Batch) -> Losses:
@@ -124,8 +125,8 @@ class GanModule(TaskModule):
         return (gradient * self.spread).square().flatten(1).sum(dim=1)
 
     @torch.no_grad()
-    def average_generator(self) -> None:
-        decay = min(self.ema, self.global_step / (self.global_step + 9))  # So the first weights are soon forgotten.
+    def average_generator(self, steps: int) -> None:
+        decay = min(self.ema, steps / (steps + 9))  # So the first weights are soon forgotten.
         torch._foreach_lerp_(list(self.net.generator.parameters()), list(self.generator.parameters()), 1 - decay)
         torch._foreach_copy_(list(self.net.generator.buffers()), list(self.generator.buffers()))
 

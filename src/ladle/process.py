@@ -1,0 +1,34 @@
+"""Settings that belong to the whole process."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import platform
+from collections.abc import Iterator, Mapping
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+@contextlib.contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Left alone, glibc hands each step's activations back to the system, and the next step faults them in again.
+
+    This yields to any setting of the allocator that the user has made.
+    """
+    if platform.system() == "Linux" and not any(name.startswith("MALLOC_") for name in os.environ):
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # The most that every glibc takes.
+        mallopt(M_TRIM_THRESHOLD, 2**29)

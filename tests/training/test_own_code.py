@@ -1,0 +1,133 @@
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import pytorch_lightning as pl
+import torch
+import torchmetrics
+from torch import nn
+from torch.utils.data import TensorDataset
+
+import ladle
+from tests.support import ROOT, assert_same_run, blobs, cli, refusal, results, table
+
+SHORT = {"trainer.max_steps": 30, "callbacks": "minimal"}
+
+
+@pytest.fixture
+def example():
+    yield lambda name: shutil.copytree(ROOT / "examples" / name, ".", dirs_exist_ok=True)
+    for name in ("weather", "upright", "mine"):
+        sys.modules.pop(name, None)
+
+
+def test_a_printed_recipe_can_be_edited():
+    Path("mine.yaml").write_text(cli("recipes", "classifier/digits").out.replace("max_epochs: 15", "max_steps: 2"))
+    cli("train", "recipe=./mine.yaml", "run.dir=run")
+    assert results("run")["steps"] == 2
+
+
+def test_dicts_in_and_out_with_a_loss_and_a_metric_bound_by_key(example, signal_after):
+    example("own_code")
+    assert "Test rain_error: 0." in cli("train", "recipe=weather.yaml", "run.dir=whole").out
+    cli("train", "recipe=weather.yaml", "run.dir=unweighted", "losses.rain.weight=0.0")
+    assert results("whole")["test"]["accuracy"] > 0.9
+    assert results("whole")["metrics"]["rain_error"] < results("unweighted")["metrics"]["rain_error"] / 2
+    last = {key: float(value) for key, value in table("whole/metrics.csv")[-1].items()}
+    assert last["train/loss"] == pytest.approx(last["train/task_loss"] + 0.5 * last["train/rain_loss"])
+
+    signal_after(11)
+    assert "--trust-code" in cli("train", "recipe=weather.yaml", "run.dir=stopped", code=143).err
+    cli("resume", "stopped", "--trust-code")
+    assert_same_run("whole", "stopped")
+    assert "the step has" in refusal("train", "recipe=weather.yaml", "losses.rain.args=[snow,rain]")
+
+
+def test_saved_code_runs_only_if_it_is_trusted(example, colours):
+    Path("mine.py").write_text(
+        "import pathlib, torch\npathlib.Path('ran').touch()\n"
+        "def net(shape, width):\n    return torch.nn.Conv2d(shape[0], width, 16)\n"
+    )
+    own = "net._target_=mine.net", "net.width=5", "trainer.max_steps=20", "run.dir=run"
+    cli("train", "recipe=classifier", f"data.path={colours}", *own)
+    Path("ran").unlink()
+    del sys.modules["mine"]
+    again = "train", "recipe=classifier", f"data.path={colours}", "trainer.max_steps=1"
+    for command in (
+        ("predict", "run/model", colours),
+        ("resume", "run", "trainer.max_steps=21"),
+        ("report", "run"),
+        *((*again, f"{key}=run") for key in ("init.path", "teacher.path", "data.encoder")),
+    ):
+        assert "(mine.net), which could do anything" in refusal(*command)
+    assert not Path("ran").exists()
+    assert cli("eval", "run", colours, "--trust-code").json["accuracy"] == 1
+    assert ladle.load("run", trust_code=True).embed(colours).shape == (60, 5)
+
+
+def test_objects_from_python():
+    class Count(pl.Callback):
+        steps = 0
+
+        def on_train_batch_end(self, *_):
+            self.steps += 1
+
+    inputs, labels = map(torch.from_numpy, blobs([60, 60, 60]))
+    net, count = nn.Sequential(nn.Linear(6, 8), nn.ReLU()), Count()
+    own = {"net": net, "callbacks.count": count, "metrics.top": torchmetrics.Accuracy("multiclass", num_classes=3)}
+    run = ladle.train("classifier", TensorDataset(inputs, labels), {**SHORT, **own, "optim.lr": 0.05})
+    assert count.steps == 30
+    assert run.results["metrics"]["top"] == pytest.approx(run.results["test"]["accuracy"])
+    assert run.results["test"]["accuracy"] > 0.85
+    like_it = nn.Sequential(nn.Linear(6, 8), nn.ReLU())
+    np.testing.assert_array_equal(ladle.load(run.dir, net=like_it).embed(inputs), run.model.embed(inputs))
+
+
+def test_a_function_picks_from_each_item_and_another_prepares_each_batch():
+    inputs, labels = blobs([40, 40])
+    items = [{"wrapped": (label, {"values": row})} for row, label in zip(inputs, labels, strict=True)]
+    own = {"data.select": lambda item: (item["wrapped"][1]["values"], item["wrapped"][0]), "data.preprocess": torch.abs}
+    model = ladle.train("classifier", items, {**SHORT, **own}).model
+    np.testing.assert_array_equal(model.embed(inputs), model.embed(-inputs))
+    with pytest.raises(ladle.LadleError, match=r"Set data\.input .* wrapped\.0, wrapped\.1\.values"):
+        ladle.train("classifier", items, SHORT)
+
+
+class Halves(nn.Module):
+    def __init__(self, shape, code_size):
+        super().__init__()
+        self.encoder, self.decoder = nn.Linear(shape[0], 9), nn.Linear(code_size, shape[0])
+
+
+@pytest.mark.parametrize("task", ["autoencoder", "gan"])
+def test_an_own_encoder_and_decoder(task):
+    model = ladle.train(task, blobs([40, 40]), {**SHORT, "net": Halves, "net.code_size": 2}).model
+    assert model.decode(np.zeros((3, 2))).shape == (3, 6)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["net._target_=nowhere.Net"], "Cannot import nowhere.Net"),
+        (["net._target_=torch.nn.Linear"], "missing a required argument: 'in_features'"),
+        (["net._target_=torch.nn.Linear", "net.in_features=3", "net.out_features=2"], "cannot turn a batch of shape"),
+        (["losses.extra.weight=2.0"], "losses.extra needs a _target_"),
+    ],
+)
+def test_code_that_does_not_fit(overrides, message):
+    assert message in refusal("train", "recipe=classifier/digits", *overrides)
+
+
+def test_a_fifth_task(example, signal_after):
+    example("fifth_task")
+    cli("train", "recipe=upright.yaml", "run.dir=whole")
+    signal_after(30)
+    cli("train", "recipe=upright.yaml", "run.dir=stopped", code=143)
+    cli("report", "stopped", "--trust-code")
+    cli("resume", "stopped", "--trust-code")
+    assert_same_run("whole", "stopped")
+    assert cli("eval", "whole", "digits", "--trust-code").json == results("whole")["test"]
+    assert results("whole")["test"]["accuracy"] > 0.8
+    assert "--trust-code" in refusal("eval", "whole", "digits")
