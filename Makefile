@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint
+DATA ?= data
+
+.PHONY: demo test soak lint bench reproduce
 
 demo: .venv/installed
 	$(BIN)/ladle train recipe=classifier/digits
@@ -12,11 +14,22 @@ test: .venv/installed-dev
 soak: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.soak
 
+reproduce: .venv/installed
+	$(BIN)/python benchmarks/reproduce.py "$(DATA)"
+
+bench: .venv/installed-dev .venv/peers/installed
+	$(BIN)/python benchmarks/bench.py "$(DATA)" .venv/peers/bin/python
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+.venv/peers/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement $<
+	@touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -20,7 +20,7 @@ init:
   path: null  # A run, a model, or a .safetensors, .pt or .npz file to start from.
   blocks: null  # Only these, by pattern.
 
-# The user names what is in these. See docs/extending.md.
+# The user names what is in these. See docs/extending.md and docs/composing.md.
 losses: {}
 metrics: {}
 ramps: {}

@@ -18,7 +18,7 @@ presets:
       - override /optim: adamw
       - override /augment: photos  # For net.frozen=false.
     net: {frozen: true}
-    data: {size: 192, fit: stretch}
+    data: {size: 224, fit: stretch}
     optim: {lr: 0.01, weight_decay: 0.1}
     trainer: {max_epochs: 15, min_steps: 300}
   small_conv:
@@ -46,8 +46,8 @@ presets:
       - override /optim: adamw
       - override /schedule: linear
       - override /augment: typos
-    optim: {lr: 0.01, weight_decay: 0.3}
-    trainer: {max_epochs: 6, min_steps: 400}
+    optim: {lr: 0.005, weight_decay: 0.3}
+    trainer: {max_epochs: 4, min_steps: 250}
   text_rnn:
     suits: [texts]
     defaults:
@@ -55,8 +55,8 @@ presets:
       - override /optim: adamw
       - override /schedule: linear
       - override /augment: typos
-    optim: {lr: 0.01, weight_decay: 0.3}
-    trainer: {max_epochs: 6, min_steps: 400}
+    optim: {lr: 0.005, weight_decay: 0.3}
+    trainer: {max_epochs: 4, min_steps: 250}
   mlp:
     suits: [vectors]
     defaults:

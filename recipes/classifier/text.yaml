@@ -11,5 +11,5 @@ defaults:
   - override /augment: typos
 
 task: {label_smoothing: 0.05}
-optim: {lr: 0.01, weight_decay: 0.3}
-trainer: {max_epochs: 6, min_steps: 400}
+optim: {lr: 0.005, weight_decay: 0.3}
+trainer: {max_epochs: 4, min_steps: 250}

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
@@ -26,7 +27,8 @@ def targets(config: Any) -> Iterator[str]:
 
 def require_trust(config: Any, trusted: bool | Collection[str], where: object) -> None:
     """`trusted` is everything, nothing, or some names."""
-    if trusted is not True and (found := sorted(set(targets(config)).difference(trusted or ()))):
+    known = {unnumbered(name) for name in trusted} if isinstance(trusted, Collection) else set()
+    if trusted is not True and (found := sorted({name for name in targets(config) if unnumbered(name) not in known})):
         raise LadleError(
             f"{where} names code from outside Ladle ({listed(found, 3)}), which could do anything. "
             "If you trust it, add --trust-code, or in Python trust_code=True."
@@ -45,13 +47,18 @@ def named(value: Any) -> Any:
 def _name(thing: Any) -> str:
     kind = thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)
     module, own = getattr(kind, "__module__", None), kind.__name__
-    name = f"{module}.{own}"
+    name = f"{module}.{own}" + "()" * (kind is not thing)  # No import can bring back an instance.
     if module != "__main__" and getattr(sys.modules.get(module or ""), own, None) is thing:
         return name
     known = next((key for key, other in _lent.items() if other is thing), None)
     key = known or f"{name}@{sum(key.startswith(f'{name}@') for key in _lent) + 1}"
     _lent[key] = thing
     return key
+
+
+def unnumbered(name: Any) -> Any:
+    """A cell that runs again lends its objects again, under new numbers."""
+    return re.sub(r"@\d+$", "@", name) if isinstance(name, str) else name
 
 
 def is_lent(name: str) -> bool:
@@ -66,11 +73,14 @@ def resolve(name: str, key: str) -> Any:
     try:
         return pkgutil.resolve_name(name.partition("@")[0])
     except (ImportError, AttributeError, ValueError) as error:
-        cure = "Run this in the folder that holds its file, or install it."
-        cure = (
-            "It was an object in Python. Define it again, or for a net use load(..., net=)." if is_lent(name) else cure
-        )
-        raise LadleError(f"Cannot import {name}, which {key} names: {error}. {cure}") from error
+        if is_lent(name):
+            raise LadleError(
+                f"{key} was an object in Python ({name}). Repeat the call to ladle.train with run.resume=auto, "
+                "or for a net use ladle.load(..., net=). A _target_ in a file needs neither."
+            ) from error
+        raise LadleError(
+            f"Cannot import {name}, which {key} names: {error}. Run this in the folder of its file, or install it."
+        ) from error
     finally:
         sys.path.reverse()
         sys.path.remove(here)
@@ -101,8 +111,7 @@ def create(section: Mapping[str, Any], key: str, copied: bool = False, **offered
         arguments = {name: value for name, value in offered.items() if name in signature.parameters} | arguments
         signature.bind(**arguments)
     except TypeError as error:
-        cure = " For a net that was an object in Python, use load(..., net=)." * is_lent(section[TARGET])
-        raise LadleError(f"{key} does not fit {section[TARGET]}: {error}.{cure}") from error
+        raise LadleError(f"{key} does not fit {section[TARGET]}: {error}.") from error
     except ValueError:
         pass  # Code in C may have no signature.
     return target(**arguments)

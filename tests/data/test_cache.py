@@ -102,7 +102,8 @@ def test_grown_data_keeps_its_splits():
     write_classes(Path("data"), {"red": 20, "blue": 20})
     before = splits("january")
     write_classes(Path("data"), {"red": 40, "blue": 40})
-    Path("data/red/000.png").rename("data/red/renamed.png")
+    for number, file in enumerate(sorted(Path("data/red").iterdir(), reverse=True)):  # Each takes the name of another.
+        file.rename(f"data/red/{40 - number:03}.png")
     after = splits("february", "data.splits=january")
     assert before.items() <= after.items()
     assert {split for content, split in after.items() if content not in before} == {"train", "val", "test"}

@@ -40,7 +40,7 @@ def test_inspect_finds_what_is_wrong(data):
 
 def test_training_warns_of_leakage(data):
     said = cli("train", "recipe=classifier", f"data.path={data}", "trainer.max_steps=1").err
-    assert "1 item of the test split also appear" in said
+    assert "1 item of the test split can also be found" in said
 
 
 def test_drawn_splits_keep_copies_together():

@@ -82,7 +82,9 @@ def test_clutter_wrappers_subfolders_and_links():
     assert layout("download") == expected
 
 
-@pytest.mark.parametrize(("classes", "loose"), [(".", "test"), ("train", "test"), ("train", "test/unknown")])
+@pytest.mark.parametrize(
+    ("classes", "loose"), [(".", "test"), ("train", "test"), ("train", "test/Unknown"), ("train", "test/test1")]
+)
 def test_an_unlabelled_test_folder_is_no_class(classes, loose):
     write_classes(Path("data", classes), {"red": 8, "blue": 8})
     write_classes(Path("data"), {loose: 3}, seed=1)

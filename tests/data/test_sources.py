@@ -154,3 +154,12 @@ def test_arrays_with_no_split_beside_test_arrays_are_for_training():
 
 def test_a_gap_among_labels_is_no_class():
     assert open_source((PIXELS[:3], np.array(["a", None, np.nan], object))).labels == ["a", "", ""]
+
+
+def test_a_file_of_arrays_for_each_split():
+    np.savez("train.npz", x=PIXELS[:4], y=LABELS[:4])
+    np.savez("val.npz", x=PIXELS[4:], y=LABELS[4:])
+    assert open_source(".").splits == ["train"] * 4 + ["val"] * 2
+    np.savez("train_more.npz", x=PIXELS)
+    with pytest.raises(LadleError, match=r"Several files of \. hold an array 'x'"):
+        open_source(".")

@@ -48,3 +48,9 @@ def test_earlier_splits_are_kept_and_nothing_joins_the_test_from_a_trained_group
     splits, _ = draw_splits(np.full(len(items), ""), np.zeros(len(items), int), groups, SHARES, 0, earlier=earlier)
     assert (splits == earlier)[earlier != ""].all()
     assert (splits[(earlier == "") & np.isin(groups, groups[earlier == "train"])] == "train").all()
+
+
+def test_groups_that_each_hold_every_class_are_split():
+    speakers, digits = np.random.default_rng(0).permutation([(a, b) for a in range(6) for b in range(10)]).T
+    splits, too_small = draw_splits(np.full(60, ""), digits, speakers, SHARES, 0)
+    assert (too_small, np.unique(splits, return_counts=True)[1].tolist()) == ([], [10, 40, 10])

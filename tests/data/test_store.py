@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ladle.data import pixels
 from ladle.data.dataset import Dataset
 from ladle.data.images import ImageSpec
 from ladle.data.sources import open_source
@@ -49,3 +50,10 @@ def test_unreadable_files_are_named_and_skipped_up_to_a_share(files, capsys):
     files[1].write_text("no picture")
     with pytest.raises(LadleError, match="2 of 6 items cannot be read"):
         Dataset.decode(open_source(Path("data")), SPEC)
+
+
+def test_what_could_not_be_read_is_tried_again(files, monkeypatch):
+    with monkeypatch.context() as lacking:
+        lacking.setattr(pixels, "FORMATS", ("JPEG",))
+        assert len(open_store(files, SPEC).errors) == 6
+    assert not open_store(files, SPEC).errors

@@ -14,7 +14,7 @@ from ladle.data.index import Reading
 from ladle.data.sources import open_source
 from ladle.data.tables import formats
 from ladle.errors import LadleError
-from tests.support import COLOURS, blobs, cli, picture, refusal, results, table
+from tests.support import COLOURS, blobs, cli, picture, refusal, results, table, write_classes
 
 CLEAN = "width,height,label\n1.5,20,007\n2.25,1000.5,NA\n-3,4,狗\n"
 VALUES, LABELS = [[1.5, 20], [2.25, 1000.5], [-3, 4]], ["007", "NA", "狗"]
@@ -100,6 +100,9 @@ def test_stray_quotes_swallow_no_rows():
         ("a,label,split\n1,x,train\n2,y,later\n", "line 3: the split is 'later'"),
         ("a,target\n" + "".join(f"{n % 7},{n}.5\n" for n in range(40)), "are continuous"),
         ("a,label\n5,cat\n2,cat|dog\n3,dog\n", "several classes to an item"),
+        ("a,label\n5,16 0\n2,7 1 0\n3,7\n8,0\n9,16\n4,16 7\n6,1\n", "several classes to an item"),
+        ("a,target\n5,NA\n" + "".join(f"{n % 7},{n}.5\n" for n in range(40)), "are continuous"),
+        ("age,sex,bmi,churn\n" + "31,m,22.5,0\n47,f,25.1,1\n" * 3, "could be any of sex, churn"),
         ("a,label\n", "has no rows"),
         (b"\x89\x00\x00\x00\x00\xff\xd8\x00", "is not text"),
     ],
@@ -115,6 +118,16 @@ def test_the_user_settles_what_is_unclear():
     assert read("a,label,class\n1,x,p\n2,y,q\n", label="class").labels == ["p", "q"]
     with pytest.raises(LadleError, match=r"no column 'kind'.*a, label"):
         read("a,label\n1,x\n", label="kind")
+
+
+def test_an_id_is_no_feature_and_a_measured_index_is():
+    index = read("patientid,id_visit,uv_index,row_index,label\n17,5,3.5,8,x\n12,5,1,4,y\n")
+    assert numbers(index) == [[3.5], [1]]
+
+
+@pytest.mark.parametrize("header", ["4000,3998,3996,label", "0,1,2,label"])
+def test_numbers_as_the_names_of_columns(header):
+    assert read(f"{header}\n0.5,0.1,0.3,x\n0.7,0.2,0.9,y\n").labels == ["x", "y"]
 
 
 def test_too_many_rows(monkeypatch):
@@ -145,6 +158,21 @@ def test_the_kaggle_layout(kaggle):
     assert [(row["input"], row["label"]) for row in rows] == [("5", "red"), ("3", "green"), ("99", ""), ("4", "blue")]
     Path("other.csv").write_text("id,label\n1,green\n2,purple\n")
     assert "does not know the classes purple" in refusal("eval", "run", "other.csv", "--root", "kaggle/train")
+
+
+def test_a_namesake_does_not_stand_in_for_a_missing_file(kaggle):
+    Path("kaggle/test/5.jpg").unlink()
+    assert [item.exists() for item in open_source("kaggle/test.csv").items] == [False, True, False, True]
+    write_classes(Path("leaves"), {"oak": 2, "ash": 1})
+    index = read("image_name,label\n000,oak\n001,oak\n000,ash\n001,ash\n", root="leaves")
+    assert [item.parent.name if item.exists() else None for item in index.items] == ["oak", "oak", "ash", None]
+
+
+def test_a_table_that_lists_no_files_does_not_hide_the_folders(capsys):
+    write_classes(Path("data"), {"0": 2, "1": 2})
+    Path("data/labels.csv").write_text("ClassId,Name\n0,stop\n1,give way\n")
+    assert open_source("data").labels == ["0", "0", "1", "1"]
+    assert "Going by the folders" in capsys.readouterr().err
 
 
 def test_paths_from_windows_and_from_another_machine(kaggle):

@@ -11,6 +11,8 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 import ladle
+from ladle import foreign
+from ladle.errors import Stopped
 from tests.support import ROOT, assert_same_run, blobs, cli, refusal, results, table
 
 SHORT = {"trainer.max_steps": 30, "callbacks": "minimal"}
@@ -83,6 +85,41 @@ def test_objects_from_python():
     assert run.results["test"]["accuracy"] > 0.85
     like_it = nn.Sequential(nn.Linear(6, 8), nn.ReLU())
     np.testing.assert_array_equal(ladle.load(run.dir, net=like_it).embed(inputs), run.model.embed(inputs))
+
+
+def test_an_instance_is_never_rebuilt_from_its_class_and_a_repeated_call_resumes(signal_after, monkeypatch):
+    def train():
+        own = {"net": nn.LeakyReLU(0.5), "run.dir": "run", "run.resume": "auto"}
+        return ladle.train("classifier", blobs([30, 30]), {**SHORT, **own})
+
+    signal_after(5)
+    with pytest.raises(Stopped):
+        train()
+    assert train().results["steps"] == 30
+    monkeypatch.setattr(foreign, "_lent", {})  # As in another process.
+    with pytest.raises(ladle.LadleError, match="was an object in Python"):
+        ladle.load("run", trust_code=True)
+
+
+def test_a_dataset_that_draws_random_numbers_is_read_alike_each_time(capsys):
+    class Jittered(TensorDataset):
+        def __getitem__(self, place):
+            return self.tensors[0][place] + torch.rand(6), self.tensors[1][place]
+
+    data = Jittered(*map(torch.from_numpy, blobs([30, 30])))
+    run = ladle.train("classifier", data, SHORT)
+    assert "is read only once" in capsys.readouterr().err
+    assert run.model.eval(data) == run.results["test"]
+
+
+def test_members_vary_an_own_net_and_a_loss_s_argument_ramps(example):
+    example("own_code")
+    huber = "losses.rain._target_=torch.nn.HuberLoss", "ramps.delta={key:losses.rain.delta,start:0.1}"
+    cli(
+        "train", "recipe=weather.yaml", "members={a:{net:{width:4}},b:{}}", *huber, "trainer.max_steps=2", "run.dir=run"
+    )
+    assert [ladle.load(f"run/members/{name}", trust_code=True).card.net["width"] for name in "ab"] == [4, 32]
+    assert float(table("run/metrics.csv")[-1]["ramp/a/delta"]) == 1
 
 
 def test_a_function_picks_from_each_item_and_another_prepares_each_batch():

@@ -94,6 +94,33 @@ def test_chosen_blocks_and_the_account_of_the_rest(colours, colour_run):
     assert "No weight of" in refusal(*command, "net.width=5", "init.blocks=encoder")
 
 
+def test_a_backbone_s_own_file_with_another_head(colours, backbone):
+    net, overrides = backbone[0], ["net.name=test_resnet", "net.pretrained=false", "data.size=32"]
+    torch.save({name.replace("fc.", "head."): value for name, value in net.state_dict().items()}, "timm.pt")
+    cli(
+        "train",
+        "recipe=classifier/finetune",
+        f"data.path={colours}",
+        *overrides,
+        *STILL,
+        "init.path=timm.pt",
+        "run.dir=run",
+    )
+    assert torch.equal(weights("run")["encoder.body.model.conv1.0.weight"], net.conv1[0].weight)
+
+
+def test_kept_splits_give_way_to_identities(people):
+    cli(*training("classifier", people, "first"))
+    assert "cut through" in cli(*training("metric", people, "run"), "init.path=first").err
+    assert len({(row["label"], row["split"]) for row in table("run/splits.csv")}) == 18
+
+
+def test_small_data_stretches_the_frozen_epochs_too(colours):
+    held = "optim.groups.body={match:encoder,from_epoch:6}", "trainer.min_steps=12", "run.dir=run"
+    cli("train", "recipe=classifier", f"data.path={colours}", *held)
+    assert not checkpoint("run")["state_dict"][f"net.{FIRST_NORM}"].any()
+
+
 def test_a_file_that_needs_unpickling_is_refused(colours):
     torch.save(torch.nn.Linear(2, 2), "whole.pt")
     assert "needs full unpickling" in refusal(

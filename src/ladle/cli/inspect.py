@@ -58,9 +58,10 @@ def _contact_sheet(data: Any, path: Path | None) -> str | None:
     import numpy as np
 
     from ladle.data.samplers import by_class
+    from ladle.data.splits import SKIPPED
     from ladle.report.sheet import save_png, sheet
 
-    readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != "skipped"))
+    readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != SKIPPED))
     classes = by_class(readable, data.targets)[:MOST_CLASSES]
     each = TILES * (1 if len(classes) > 1 else 6)
     rows = [data.spec.draw(data.inputs(own[:each])) for own in classes if len(own)]

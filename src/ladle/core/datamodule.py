@@ -1,7 +1,7 @@
 """The base of every task's DataModule."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -94,7 +94,7 @@ class TaskDataModule(pl.LightningDataModule):
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
         for (earlier, later), rows in straddling(data.splits, data.copies).items():
             log.warning(
-                f"{counted(len(rows), 'item')} of the {later} split also appear in the {earlier} split, which "
+                f"{counted(len(rows), 'item')} of the {later} split can also be found in the {earlier} split, which "
                 f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
             )
         return data.fitted()
@@ -120,7 +120,7 @@ class TaskDataModule(pl.LightningDataModule):
                 f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
                 "Mend the splits, or set data.group=none."
             )
-        splits, too_small = self.draw(data, self.strata(data), joined(data.copies, groups))
+        splits, too_small = self.draw(data, self.strata(data), groups, data.copies)
         if names := [data.spec.classes[target] for target in too_small if target >= 0]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
@@ -128,19 +128,27 @@ class TaskDataModule(pl.LightningDataModule):
         return replace(data, splits=splits)
 
     def draw(
-        self, data: Dataset, strata: Array, together: Sequence[object] | Array, least: int = 1
+        self, data: Dataset, strata: Array, groups: Array, copies: Array | None = None, least: int = 1
     ) -> tuple[Array, list[int]]:
-        earlier = None
-        if self.earlier_runs:
-            each = np.array([Record.read(run).splits_of(data) for run in self.earlier_runs])
-            earlier = np.select([(each == split).any(axis=0) for split in SPLITS], SPLITS, "")
-            known = (earlier != "") & (data.splits != SKIPPED)
-            log.info(f"{known.sum():,} of {len(known):,} items keep their split from {listed(self.earlier_runs)}.")
-            if moved := int((known & (data.splits == "test") & (earlier != "test")).sum()):
-                log.warning(f"{counted(moved, 'item')} of the given test split were used before, and are not tested.")
-        return draw_splits(
-            data.splits, strata, together, self.settings.shares, self.settings.split_seed, least, earlier
-        )
+        earlier = self._earlier_splits(data, joined(groups)) if self.earlier_runs else None
+        together, settings = groups if copies is None else joined(copies, groups), self.settings
+        return draw_splits(data.splits, strata, together, settings.shares, settings.split_seed, least, earlier)
+
+    def _earlier_splits(self, data: Dataset, groups: Array) -> Array:
+        """Each item's split in the runs that this one builds on, unless that would tear its group apart."""
+        each, runs = np.array([Record.read(run).splits_of(data) for run in self.earlier_runs]), self.earlier_runs
+        earlier = np.select([(each == split).any(axis=0) for split in SPLITS], SPLITS, "")
+        if torn := list(straddling(earlier, groups).values()):
+            earlier[is_torn := np.isin(groups, groups[np.concatenate(torn)])] = ""
+            log.warning(
+                f"The splits of {listed(runs)} cut through this run's groups or identities, so {is_torn.sum():,} "
+                "items are drawn anew. What was trained there may be tested here, which flatters the scores."
+            )
+        known = (earlier != "") & (data.splits != SKIPPED)
+        log.info(f"{known.sum():,} of {len(known):,} items keep their split from {listed(runs)}.")
+        if moved := int((known & (data.splits == "test") & (earlier != "test")).sum()):
+            log.warning(f"{counted(moved, 'item')} of the given test split were used before, and are not tested.")
+        return earlier
 
     def strata(self, data: Dataset) -> Array:
         """Where classes are not the point, those that are too small to split are pooled."""

@@ -153,7 +153,11 @@ class TaskModule(pl.LightningModule, ABC):
         return self.augment(inputs, self.spread)
 
     def use_cached_features(self, encoder: Any) -> None:
-        if encoder.frozen and self.data is not None and self.own_losses.is_plain and not self.own_metrics.by_name:
+        if encoder.frozen and not self.own_losses.is_plain:
+            log.info(
+                "The backbone is frozen, but runs on every step, because a teacher or your losses need the inputs."
+            )
+        elif encoder.frozen and self.data is not None:
             off = ", and random augmentation is off" if self.augment.active else ""
             log.info(f"The backbone is frozen, so its features are computed once{off}.")
             self.data.cache_features(encoder, self.trainer.strategy.root_device)
@@ -230,7 +234,10 @@ class TaskModule(pl.LightningModule, ABC):
 
     def _net_values(self) -> Batch:
         """What the user's net has just returned in a dict."""
-        return {key: value for part in self.modules() if isinstance(part, Own) for key, value in part.extras.items()}
+        return {key: value for part in self._own_parts() for key, value in part.extras.items()}
+
+    def _own_parts(self) -> list[Own]:
+        return [part for part in self.modules() if isinstance(part, Own)]
 
     def _micro_batches(self, batch: Batch) -> list[Batch]:
         if self.optim.accumulate == 1:
@@ -303,6 +310,10 @@ class TaskModule(pl.LightningModule, ABC):
     def _for_own_metrics(self, batch: Batch) -> Batch:
         if not self.own_metrics.by_name:
             return {}
+        if "input" not in batch:  # It holds a frozen backbone's features.
+            batch = self.data.gather(batch["index"].numpy(force=True))
+        for part in self._own_parts():
+            part.extras.clear()
         values = self.values(batch)
         return self.own_metrics.needed(batch | self._net_values() | values)
 

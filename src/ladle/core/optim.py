@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 from ladle.core.groups import Group, Groups
 from ladle.core.muon import Muon
 from ladle.errors import LadleError
+from ladle.nets.backbone import Backbone
 from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
 
 ParamGroups = list[dict[str, Any]]
@@ -30,7 +31,9 @@ class Optim(ABC):
 
     def create(self, net: nn.Module, named: Groups | None = None, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
         """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
-        pretrained = {w for part in net.modules() if getattr(part, "pretrained", False) for w in part.parameters()}
+        pretrained = {
+            w for part in net.modules() if isinstance(part, Backbone) and part.pretrained for w in part.parameters()
+        }
         tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
         groups: dict[str, dict[str, Any]] = {}
         for path, weight in ((path, weight) for path, weight in net.named_parameters() if weight.requires_grad):
@@ -42,7 +45,7 @@ class Optim(ABC):
             usual_scale = lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0)
             settings = {
                 "lr_scale": usual_scale if own.lr is None else own.lr / self.lr,
-                "weight_decay": is_matrix * (self.weight_decay if own.weight_decay is None else own.weight_decay),
+                "weight_decay": is_matrix * self.weight_decay if own.weight_decay is None else own.weight_decay,
             }
             groups.setdefault(name, {"params": [], "name": name, "hidden": hidden, **settings})["params"].append(weight)
         if not groups:

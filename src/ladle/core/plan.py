@@ -97,6 +97,7 @@ class PlanModule(TaskModule):
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         for member in self.started.values():
             member.on_train_batch_start(batch, batch_idx)
+        self.ramped = {f"{name}/{key}": v for name, own in self.started.items() for key, v in own.ramped.items()}
         self.lr = next(iter(self.started.values())).lr
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ladle.core.additions import Bound
 from ladle.errors import LadleError
 from ladle.settings import Probability
+
+READ_ONCE = ("task.critic_lr_scale", "task.false_alarm_rate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +26,11 @@ class Ramp:
         """`owners` are the objects that hold the values of config sections, by the sections' names."""
         section, _, self.name = settings.key.rpartition(".")
         self.settings, self.owner = settings, owners.get(section)
-        if not isinstance(value := getattr(self.owner, self.name, None), float):
+        if isinstance(self.owner, Bound) and self.name != "weight":
+            self.owner = self.owner.function
+        if settings.key in READ_ONCE or not isinstance(value := getattr(self.owner, self.name, None), float):
             raise LadleError(
-                f"{settings.key} cannot ramp. It has to be a fractional number under: {', '.join(owners)}."
+                f"{settings.key} cannot ramp. It has to be a fraction that each step reads, under: {', '.join(owners)}."
             )
         if settings.until < settings.begin:
             raise LadleError(f"The ramp of {settings.key} ends before it begins.")

@@ -86,8 +86,7 @@ def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | No
             targets = _named(part, name or "masks") if reading.target == "auto" else _named(part, reading.target)
             index.paired += Stack(_one_each(targets, stack, origin), origin).rows()
         elif name is not None and name != NONE:
-            values = read_labels(_named(part, name), len(stack.array), origin)
-            labels, index.integer_labels = [str(value) for value in values.tolist()], values.dtype.kind in "iu"
+            labels = labels_for(index, _named(part, name), len(stack.array))
         prefix = f"{split}/" if split else ""
         index.add((f"{prefix}{row}" for row in range(len(stack.array))), stack.rows(), labels, split)
         if reading.group not in (None, NONE):
@@ -102,7 +101,14 @@ def _one_each(values: Array, stack: Stack, origin: str) -> Array:
     return values
 
 
-def read_labels(values: Array, count: int, origin: str) -> Array:
+def labels_for(index: Index, values: Array, count: int) -> list[str]:
+    """As text. The index notes whether they were integers."""
+    values = _read_labels(values, count, index.origin)
+    index.integer_labels = values.dtype.kind in "iu"
+    return [str(value) for value in values.tolist()]
+
+
+def _read_labels(values: Array, count: int, origin: str) -> Array:
     """One integer or string for each item, from a row, a column or a one-hot matrix."""
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ladle.console import log
-from ladle.data.index import Index, split_of_folder
+from ladle.data.index import Index, split_in_name
 from ladle.errors import LadleError, NotThere, counted, listed
 
 TARGET_FOLDERS = r"(.*[_ -])?(targets?|masks?|labels?|annotations?|gt|ground_truth|clean|outputs?)"
@@ -17,8 +17,7 @@ def index_pairs(root: Path, files: list[Path], target: str) -> Index:
     inputs, targets = [], dict[tuple[str, str], list[Path]]()
     for file in files:
         *folders, _ = file.parts[len(root.parts) :]
-        words = (word for folder in folders for word in (folder, *re.split(r"[_ -]", folder)))
-        split = next(filter(None, map(split_of_folder, words)), "")
+        split = split_in_name(" ".join(folders))
         if any(map(is_target, folders)):
             targets.setdefault((split, re.sub(TARGET_ENDINGS, "", file.stem)), []).append(file)
         else:

@@ -41,7 +41,9 @@ def _wrappers(top: str, paths: list[list[str]], split: str) -> int:
     """How many folders lie above the classes: the split's own, and any such as the inner one of `train/train/`."""
     depth = 1
     while (name := _shared_folder(paths, depth)) and (
-        name == top or (is_plain_folder(name) and not split_of_folder(name)) or (split == "test" and name in UNLABELLED)
+        name == top
+        or (is_plain_folder(name) and split_of_folder(name) in (None, "test"))
+        or (split == "test" and name.lower() in UNLABELLED)
     ):
         depth += 1
     return depth

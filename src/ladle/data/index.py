@@ -22,6 +22,7 @@ SPLIT_NAMES = {
 }
 PLAIN_WORDS = {"set", "data", "dataset", "seg", "image", "images", "img", "imgs", "photos", "pictures", "jpg", "jpeg"}
 PLAIN_WORDS |= {"png", "files", "audio", "wav", "wavs", "clips", "recordings", "texts"}
+MOST_NAME = 200  # Characters of a text that name it.
 NONE = "none"  # As `data.label` or `data.group`: do not look for one.
 
 
@@ -30,6 +31,11 @@ def split_of_folder(name: str) -> str | None:
     """`Train`, `test_set` and `val2017` are splits, and `train_station` is not."""
     words = [word for word in re.findall(r"[^\W\d_]+", name.lower()) if word not in PLAIN_WORDS]
     return SPLIT_NAMES.get(words[0]) if len(words) == 1 else None
+
+
+def split_in_name(name: str) -> str:
+    """The split that any word of a file's name stands for, as in `labels_train2017`, or ''."""
+    return next((SPLIT_NAMES[word] for word in re.findall(r"[^\W\d_]+", name.lower()) if word in SPLIT_NAMES), "")
 
 
 def is_plain_folder(name: str) -> bool:

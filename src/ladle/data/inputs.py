@@ -11,7 +11,7 @@ from PIL import Image
 
 from ladle.data import arrays
 from ladle.data.archives import is_archive, unpacked
-from ladle.data.index import NONE, Index, Reading
+from ladle.data.index import MOST_NAME, NONE, Index, Reading
 from ladle.data.items import Array, Item, Row, Stack, Text
 from ladle.data.media import media_files, modality_of, walk
 from ladle.data.sources import existing
@@ -28,11 +28,12 @@ def collect(inputs: Any, spec: Spec, reading: Reading) -> Index:
     """Index files, folders, archives, tables, arrays, PIL images and texts, or a list of them, in the order given.
 
     Files are named by their paths, a table's rows by their ids, rows of an array file as `path[row]`, texts by
-    themselves, and other items in memory by their place.
+    their start, and other items in memory by their place.
     """
     index = Index("the inputs")
     for name, item in _items(inputs, spec.source, replace(reading, label=NONE, group=NONE, target=None)):
-        index.add([name or ("" if isinstance(item, Text) else str(len(index)))], [item], None)
+        is_text = isinstance(item, Text)
+        index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:
         raise LadleError("No inputs were given.")
     return index

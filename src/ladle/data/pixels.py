@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import struct
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,7 +54,7 @@ def opened(source: Item) -> Iterator[Image.Image]:
         raise BadItem("not an image") from error
     except Image.DecompressionBombError as error:
         raise BadItem(too_large) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
         raise BadItem(getattr(error, "strerror", None) or str(error)) from error
 
 

@@ -1,6 +1,5 @@
 """Turn whatever the user gives as data into an index."""
 
-import contextlib
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,8 +13,8 @@ from ladle.data import arrays
 from ladle.data.archives import is_archive, unpacked
 from ladle.data.dense import index_pairs
 from ladle.data.folders import grouped, index_folder
-from ladle.data.index import NONE, Index, Reading
-from ladle.data.items import as_items
+from ladle.data.index import NONE, Index, Reading, split_in_name
+from ladle.data.items import Array, as_items
 from ladle.data.media import media_files, modality_of, walk
 from ladle.data.named import NAMED_SETS, index_named
 from ladle.data.tables.indexing import SeveralTables, find_tables, index_tables, is_table, says_labels
@@ -30,8 +29,6 @@ def open_source(source: Any, reading: Reading = AS_FOUND) -> Index:
 
     In memory, data is `inputs` or `(inputs, labels)`, a mapping that is laid out like an `.npz` file, or a Dataset.
     """
-    if isinstance(source, Index):
-        return source
     index = _open(source, reading)
     if reading.group not in (None, NONE) and not any(index.groups):
         index = grouped(index, reading.group)
@@ -100,8 +97,9 @@ def _open_folder(folder: Path, reading: Reading, origin: str) -> Index:
     try:
         tables = find_tables([file for file in on_top if not media or file.suffix.lower() not in ("", ".txt")])
     except SeveralTables:
-        if by_folder is None:
+        if by_folder is None or len(by_folder.classes) < 2 or _names_columns(reading):
             raise
+        log.info("Going by the folders. To go by one of the tables beside them, give it as data.path.")
         tables = {}
     if by_folder is None:
         array_files = [file for file in on_top if file.suffix.lower() in arrays.SUFFIXES]
@@ -112,23 +110,38 @@ def _open_folder(folder: Path, reading: Reading, origin: str) -> Index:
 
 
 def _by_tables_or_folders(tables: dict[str, Path], by_folder: Index, reading: Reading, origin: str) -> Index:
-    """A table beside files is read if it is named like `train.csv`, or if it has labels that the folders lack."""
-    if "train" in tables or any(map(says_labels, tables.values())) or (tables and (reading.input or reading.root)):
+    """A table that lists the files is read if it is named like `train.csv`, or if the folders give no labels."""
+    is_main = "train" in tables or any(map(says_labels, tables.values()))
+    has_classes = len(by_folder.classes) > 1
+    if tables and (_names_columns(reading) or (is_main and not has_classes)):
         return index_tables(tables, reading, origin)
-    if tables and reading.label not in (None, NONE):
-        return index_tables(tables, reading, origin)
-    if tables and len(by_folder.classes) < 2:
-        with contextlib.suppress(LadleError):
-            index = index_tables(tables, reading, origin)
-            if isinstance(index.items[0], Path):
+    why = ""
+    if tables and (is_main or not has_classes):
+        try:
+            if isinstance((index := index_tables(tables, reading, origin)).items[0], Path):
                 return index
+        except LadleError as error:
+            why = f" ({error})"
     if tables:
-        log.info(f"Going by the folders. To go by {listed(t.name for t in tables.values())}, give it as data.path.")
+        (log.warning if is_main else log.info)(
+            f"Going by the folders, and not by {listed(table.name for table in tables.values())}{why}. "
+            "To go by a table, give it as data.path."
+        )
     return by_folder
 
 
+def _names_columns(reading: Reading) -> bool:
+    return bool(reading.input or reading.root) or reading.label not in (None, NONE)
+
+
 def _open_arrays(files: list[Path], reading: Reading, origin: str) -> Index:
-    found = {key: array for file in files for key, array in arrays.read_arrays(file).items()}
+    found: dict[str, Array] = {}
+    for file in files:
+        split = split_in_name(file.stem) * (len(files) > 1)
+        for name, array in arrays.read_arrays(file).items():
+            if (key := name if not split or split_in_name(name) else f"{split}_{name}") in found:
+                raise LadleError(f"Several files of {origin} hold an array '{name}'. Give one of them as data.path.")
+            found[key] = array
     if reading.label is not None and reading.label.lower().endswith(".npy"):
         (labels,) = arrays.read_arrays(existing(reading.label)).values()
         return arrays.index_arrays({"x": arrays.pick_input(found, origin, reading.input), "y": labels}, origin)
@@ -140,9 +153,7 @@ def _open_memory(inputs: Any, labels: Any, reading: Reading) -> Index:
         inputs = arrays.as_array(inputs).tolist()
     if not (isinstance(inputs, list) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):
         return _open({"x": inputs} if labels is None else {"x": inputs, "y": labels}, reading)
-    index, texts = Index("the data", how_to_label="Give it as (inputs, labels)."), None
-    if labels is not None:
-        values = arrays.read_labels(arrays.as_array(labels), len(inputs), index.origin)
-        texts, index.integer_labels = [str(value) for value in values.tolist()], values.dtype.kind in "iu"
+    index = Index("the data", how_to_label="Give it as (inputs, labels).")
+    texts = None if labels is None else arrays.labels_for(index, arrays.as_array(labels), len(inputs))
     index.add(map(str, range(len(inputs))), as_items(inputs), texts)
     return index

@@ -7,7 +7,7 @@ from ladle import foreign
 from ladle.data.filters import Filter
 from ladle.data.index import Index, Reading
 from ladle.data.sources import open_source
-from ladle.data.torch_datasets import Datasets, is_dataset
+from ladle.data.torch_datasets import Datasets, fixed_randomness, is_dataset
 from ladle.errors import LadleError
 from ladle.settings import Section, build
 
@@ -23,7 +23,9 @@ class Sourcing(Reading):
         if isinstance(source, Index):
             return source
         made = self.dataset is not None and source is None
-        source = foreign.create(self.dataset or {}, "data.dataset") if made else source
+        if made:
+            with fixed_randomness():
+                source = foreign.create(self.dataset or {}, "data.dataset")
         if is_dataset(source) or (made and not isinstance(source, tuple | dict)):
             select = foreign.function(self.select, "data.select") if self.select else None
             source = Datasets(source, select, tuple(map(str, self.extras or ())))

@@ -146,6 +146,8 @@ class Spec(ABC):
         batch = self.to_tensor(stored)
         if self.preprocess is None:
             return batch
+        if isinstance(self._preprocess, torch.nn.Module):
+            self._preprocess.to(batch.device)
         if not isinstance(changed := self._preprocess(batch), Tensor) or changed.shape[1:] != batch.shape[1:]:
             raise LadleError(f"data.preprocess has to return a tensor of its input's shape, {tuple(batch.shape)}.")
         return changed

@@ -7,6 +7,7 @@ import numpy as np
 from ladle.data.items import Array
 
 SKIPPED = "skipped"
+MIXED = -2  # The stratum of the groups that lie in several.
 
 
 def draw_splits(
@@ -20,7 +21,7 @@ def draw_splits(
 ) -> tuple[Array, list[int]]:
     """Move a share of each stratum's training items into each split of `shares` that has no given items.
 
-    Items of one group stay together, in the stratum of the first. An item with an `earlier` split keeps it, and so do
+    Items of one group stay together. An item with an `earlier` split keeps it, and so do
     the new items of its group. Returns every item's split, and the strata that were too small to give `least` groups
     to each new split and keep as many: those stay in training.
     """
@@ -38,6 +39,7 @@ def draw_splits(
         return splits, []
     _, first, group_of = np.unique(group_of[pool], return_index=True, return_inverse=True)
     group_strata, group_splits = strata[pool[first]], np.full(len(first), "train", splits.dtype)
+    group_strata[group_of[strata[pool] != group_strata[group_of]]] = MIXED
     order = np.argsort(first)[np.random.default_rng(seed).permutation(len(first))]
     order = order[np.argsort(group_strata[order], kind="stable")]
     too_small = []

@@ -20,6 +20,7 @@ from ladle.errors import LadleError, RunFailed
 from ladle.files import digest, read_json, write_json, writing
 
 DECODER = 1  # Raise this when any item would decode to other values, so that older stores are not used.
+MOST_RETRIED = 50
 UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry that is missing or damaged.
 
 
@@ -110,6 +111,8 @@ def _read(entry: cache.Entry, items: Sequence[Item], spec: Spec) -> Store:
         raise FileNotFoundError(entry.folder)
     notes = read_json(entry.folder / "notes.json")
     errors = {row: error for row, error in enumerate(notes["errors"]) if error}
+    if errors and not all(spec.decode_all([items[row] for row in list(errors)[:MOST_RETRIED]])[1]):
+        raise FileNotFoundError(entry.folder)  # A decoder has been installed since, or a drive is back.
     array = _mapped(entry.folder) if notes["kept"] else Decoding(items, spec, errors)
     return Store(
         entry.folder.name, array, notes["hashes"], errors, notes["cut"], np.load(entry.folder / "sketches.npy")

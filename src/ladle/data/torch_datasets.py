@@ -1,14 +1,19 @@
 """Index a torch `Dataset`, by reading each of its items once."""
 
+import contextlib
 import os
+import pickle
+import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
 from torch.utils.data import Dataset, IterableDataset
 
+from ladle.console import log
 from ladle.data import arrays
 from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading
 from ladle.data.items import Array, Item, Row, Stack, as_items
@@ -35,9 +40,28 @@ def is_dataset(source: Any) -> bool:
     return is_records or isinstance(source, Datasets | Dataset)
 
 
+@contextlib.contextmanager
+def fixed_randomness() -> Iterator[None]:
+    """So that every rank, and a resume, read the same items from a Dataset that draws random numbers."""
+    states = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[]):
+        for seed in (random.seed, np.random.seed, torch.default_generator.manual_seed):
+            seed(0)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+
+
+def _random_state() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))
+
+
+@fixed_randomness()
 def index_datasets(source: Any, reading: Reading) -> Index:
     given = source if isinstance(source, Datasets) else Datasets(source)
-    records, splits = [], []
+    records, splits, state = [], [], _random_state()
     for split, dataset in given.source.items() if isinstance(given.source, Mapping) else [("", given.source)]:
         if split and split.lower() not in SPLIT_NAMES:
             raise unknown("split", split, SPLIT_NAMES)
@@ -46,6 +70,8 @@ def index_datasets(source: Any, reading: Reading) -> Index:
             splits.append(SPLIT_NAMES.get(split.lower(), ""))
     if not records:
         raise LadleError("The Dataset is empty.")
+    if _random_state() != state:
+        log.warning("The Dataset draws random numbers, and is read only once. Augment with `augment` instead.")
 
     def column(key: str) -> list[Any]:
         if lacking := next((record for record in records if key not in record), None):
@@ -59,8 +85,7 @@ def index_datasets(source: Any, reading: Reading) -> Index:
     index = Index("the Dataset", how_to_label=f"Set data.label to one of its keys: {listed(records[0], 16)}.")
     labels = None
     if (label := reading.label or usual) not in (None, NONE):
-        values = arrays.read_labels(_stacked(column(str(label)), str(label)), len(records), index.origin)
-        labels, index.integer_labels = [str(value) for value in values.tolist()], values.dtype.kind in "iu"
+        labels = arrays.labels_for(index, _stacked(column(str(label)), str(label)), len(records))
     if len(inputs) == 1:
         items = _items(column(inputs[0]))
     else:
@@ -70,7 +95,7 @@ def index_datasets(source: Any, reading: Reading) -> Index:
         items = Stack(packed, index.origin).rows()
     index.add(map(str, range(len(items))), items, labels)
     index.splits = splits
-    index.extras = {key: _stacked(column(key), key) for key in given.extras}
+    index.extras = {key: _numbers(_stacked(column(key), key), key) for key in given.extras}
     if reading.group not in (None, NONE):
         index.groups = [str(value) for value in _stacked(column(str(reading.group)), "data.group").tolist()]
     if reading.target:
@@ -97,6 +122,12 @@ def _stacked(values: list[Any], key: str) -> Array:
         return np.stack([arrays.as_array(value) for value in values])
     except ValueError as error:
         raise LadleError(f"The Dataset's '{key}' has to have the same shape in every item.") from error
+
+
+def _numbers(values: Array, key: str) -> Array:
+    if values.dtype.kind not in "biuf":
+        raise LadleError(f"data.extras takes numbers, and the Dataset's '{key}' is not.")
+    return values.astype(np.float32) if values.dtype.kind == "f" else values
 
 
 def _items(values: list[Any]) -> list[Item]:

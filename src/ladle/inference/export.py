@@ -90,7 +90,8 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     proto.metadata_props.add(key="ladle", value=json.dumps(_metadata(model)))
     content = proto.SerializeToString()
-    worst = max(_disagreement(content, module, _example(model, graph, count)) for count in CHECKED_BATCHES)
+    with torch.backends.cudnn.flags(enabled=False):  # cuDNN's TF32 is too coarse to compare with.
+        worst = max(_disagreement(content, module, _example(model, graph, count)) for count in CHECKED_BATCHES)
     if not worst <= TOLERANCE:
         raise RunFailed(f"onnxruntime and PyTorch disagree by {worst:.2g} of the output, so {path} is not written.")
     with writing(path) as file:

@@ -51,6 +51,7 @@ class Model(ABC):
     """A trained net with the spec of its data. Its public methods are the verbs in `verbs`."""
 
     verbs: ClassVar[tuple[str, ...]] = ("embed", "eval", "export")
+    scores_by_group: ClassVar[bool] = False
     invertible = False  # Whether the net's `decode` undoes its `embed`.
 
     def __init__(self, card: Card, weights: dict[str, Tensor], device: str | torch.device | None = None) -> None:
@@ -142,10 +143,10 @@ class Model(ABC):
         return Record.read(self.run_dir) if self.run_dir else None
 
     def dataset(self, source: Any) -> Dataset:
-        index, record = self.open(source), self.record()
+        index, record = self.open(source, self.scores_by_group), self.record()
         return Dataset.decode(record.narrow(index) if record else index, self.spec)
 
-    def open(self, source: Any, grouped: bool = True) -> Index:
+    def open(self, source: Any, grouped: bool = False) -> Index:
         """Index data in the way of the training data, as far as that fits: its named set, columns and arrays."""
         reading = self.reading if grouped else replace(self.reading, group=NONE)
         if is_named(source) or not isinstance(source, str | os.PathLike):

@@ -62,7 +62,7 @@ class Record:
         return replace(data, splits=np.array([self.items[name]["split"] for name in data.index.names]))
 
     def splits_of(self, data: Dataset) -> Array:
-        """Each item's split in the run, or ''. It is known by its content, or if it is a file also by its name."""
+        """Each item's split in the run, or ''. It is known by its content, or if it is an edited file by its name."""
         used = {name: item for name, item in self.items.items() if item["split"] in SPLITS}
         by_hash = {
             item["hash"]: split for split in reversed(SPLITS) for item in used.values() if item["split"] == split
@@ -70,12 +70,20 @@ class Record:
 
         def split(name: str, content: str, is_file: bool) -> str:
             namesake = used.get(name)
-            return (
-                namesake["split"] if namesake and (is_file or namesake["hash"] == content) else by_hash.get(content, "")
-            )
+            if namesake and (namesake["hash"] == content or (is_file and content not in by_hash)):
+                return namesake["split"]
+            return by_hash.get(content, "")
 
         each = zip(data.index.names, data.store.hashes, data.index.items, strict=True)
         return np.array([split(name, content, isinstance(item, Path)) for name, content, item in each], "U7")
+
+
+def run_of(path: Path) -> Path | None:
+    """The run that a folder is, or that a model folder or a file of weights belongs to."""
+    path = path.parent if path.is_file() else path
+    path = path.parent if path.name in ("model", "checkpoints") else path
+    path = path.parent.parent if path.parent.name == "members" else path
+    return path if (path / "run.json").is_file() and (path / "splits.csv").is_file() else None
 
 
 def held_out(data: Dataset, record: Record | None) -> Dataset:

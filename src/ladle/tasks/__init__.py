@@ -54,6 +54,7 @@ def load(
     from ladle.data.encoded import EncodedSpec
     from ladle.inference.folder import find_model, read_model
     from ladle.inference.model import Model
+    from ladle.inference.record import run_of
 
     folder = find_model(Path(path).expanduser()).resolve()
     card, weights = read_model(folder)
@@ -64,6 +65,5 @@ def load(
     if isinstance(card.spec, EncodedSpec):
         card = replace(card, spec=replace(card.spec, encoder=load(folder / "encoder", device, trust_code)))
     model: Model = class_in({**card.code, "name": card.task}, "model", Model)(card, weights, device)
-    runs = [folder.parent, *(folder.parents[2:3] if folder.parent.parent.name == "members" else [])]
-    model.run_dir = next((run for run in runs if folder.name == "model" and (run / "splits.csv").is_file()), None)
+    model.run_dir = run_of(folder)
     return model

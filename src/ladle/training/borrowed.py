@@ -10,6 +10,7 @@ from ladle.core.module import TaskModule
 from ladle.errors import LadleError
 from ladle.files import writing
 from ladle.inference.model import Model
+from ladle.inference.record import run_of
 from ladle.settings import check
 from ladle.tasks import load
 from ladle.training.overrides import Config, flat
@@ -33,8 +34,7 @@ class Borrowed:
     def runs(self, config: Config) -> list[Path]:
         """Those whose training items must stay out of this run's test."""
         runs = [model.run_dir for model in self.models.values()]
-        for path in map(Path, _initial_paths(config)):
-            runs += [next((run for run in (path, *path.parents[:3]) if (run / "splits.csv").is_file()), None)]
+        runs += [run_of(Path(path)) for path in _initial_paths(config)]
         return list(dict.fromkeys(filter(None, runs)))
 
     def restore_weights(self, config: Config, module: TaskModule) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ladle.errors import LadleError, listed
 from ladle.files import read_json
+from ladle.foreign import TARGET, unnumbered
 from ladle.training.compose import logger_section
 from ladle.training.folder import read_config
 from ladle.training.overrides import Config, Override, apply, flat
@@ -51,7 +52,7 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
     return {
         key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
         for key in old | new
-        if old.get(key) != new.get(key)
+        if unnumbered(old.get(key)) != unnumbered(new.get(key))
     }
 
 
@@ -107,4 +108,5 @@ def repeated(folder: Path, requested: Config) -> Config:
     # Only what differs from the first command, since the saved config may have been stretched or overridden since.
     new = _differences(first, requested)
     saved["logger"] = saved["logger"] if first["logger"] == requested["logger"] else requested["logger"]
-    return apply(saved, [Override(k, value) for k, value in flat(requested) if k in new and matches(k, CIRCUMSTANCES)])
+    taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and matches(k, CIRCUMSTANCES))]
+    return apply(saved, [Override(key, value) for key, value in flat(requested) if key in taken])

@@ -65,17 +65,18 @@ def _has_own_net(recipe: Config, choices: dict[str, str], values: list[Override]
 
 def _with_members_filled(config: Config) -> Config:
     """A member that picks another option of a group starts from that option's values."""
+    task = _read(file) if (file := CONF / "task" / f"{config['task']['name']}.yaml").is_file() else {}
     for member in config["members"].values() if isinstance(config["members"], dict) else ():
         for group, options in groups().items() if isinstance(member, dict) else ():
             section = member.get(group)
             if group in GENERAL_GROUPS or not isinstance(section, dict) or group not in config:
                 continue
             option = "own" if TARGET in section else section.get("name", config[group].get("name"))
-            if option == "own" or option != config[group].get("name"):
+            if TARGET in section or option != config[group].get("name"):
                 option = option if option in options or group != "net" else "timm"
                 if option not in options:
                     raise unknown(group, option, options)
-                of_task = {key: value for key, value in config[group].items() if key not in group_keys(group)}
+                of_task = {key: config[group][key] for key in task.get(group, {})}
                 member[group] = {**of_task, **_read(CONF / group / f"{option}.yaml"), **section}
     return config
 

@@ -37,13 +37,19 @@ class Init:
         if not chosen:
             raise no_match("init.blocks", self.blocks, list(own))
         found, found_rows = _read(existing(self.path), trust_code)
-        names = _in_order(found, net, chosen) if "arr_0" in found else _by_name(found, own)
+        if "arr_0" in found:
+            names = _in_order(found, net, chosen)
+        else:  # A model's names are already Ladle's.
+            names = {name: name for name in found if name in own} if Path(self.path).is_dir() else {}
+            names = names or _by_name(found, own)
         loaded, mismatched = dict[str, Tensor](), []
         for source, name in ((source, name) for source, name in names.items() if name in chosen):
             value, rows = found[source], (found_rows.get(source), own_rows.get(name))
             if rows[0] is not None and rows[1] is not None and value.shape[1:] == own[name].shape[1:]:
                 loaded |= _matching_rows(name, value, own[name], rows[0], rows[1])
             elif value.shape == own[name].shape:
+                if rows[1] is not None:
+                    log.info(f"{name}: the file does not name its rows, so they are taken in order.")
                 loaded[name] = value
             else:
                 mismatched.append(f"{name} ({tuple(value.shape)}, not {tuple(own[name].shape)})")
@@ -116,8 +122,21 @@ def _read(path: Path, trust_code: bool) -> tuple[Weights, RowNames]:
 def _by_name(found: Weights, own: Weights) -> dict[str, str]:
     """Each source's name in the net. The two may wrap the same layers differently, as in `module.` or `encoder.body.`.
 
-    Every tail that two names share votes for the prefixes in front of it, and equal shapes vote twice.
+    A net of several parts may take several rounds, each of which matches the largest block that is left.
     """
+    names: dict[str, str] = {}
+    while more := _largest_block(found, own):
+        # After the first round, a layer that only happens to have the same name is no evidence.
+        if names and any(found[source].shape != own[name].shape for source, name in more.items() if source != name):
+            break
+        names |= more
+        found = {source: value for source, value in found.items() if source not in more}
+        own = {name: value for name, value in own.items() if name not in more.values()}
+    return names
+
+
+def _largest_block(found: Weights, own: Weights) -> dict[str, str]:
+    """Every tail that two names share votes for the prefixes in front of it, and equal shapes vote twice."""
 
     def cuts(name: str) -> list[tuple[str, str]]:
         return [(name[:at], name[at:]) for at in (0, *(at + 1 for at, mark in enumerate(name) if mark == "."))]
@@ -131,7 +150,7 @@ def _by_name(found: Weights, own: Weights) -> dict[str, str]:
         for theirs, tail in cuts(source):
             for ours, name in by_tail.get(tail, []) if "." in tail or not theirs else []:
                 votes[theirs, ours] += 1 + (value.shape == own[name].shape)
-    theirs, ours = ("", "") if found.keys() & own.keys() else votes.most_common(1)[0][0]
+    theirs, ours = votes.most_common(1)[0][0]
     renamed = {source: ours + source.removeprefix(theirs) for source in found if source.startswith(theirs)}
     return {source: name for source, name in renamed.items() if name in own}
 

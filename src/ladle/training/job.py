@@ -20,7 +20,7 @@ from ladle.callbacks.histograms import Histograms
 from ladle.callbacks.progress import Progress
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.tiles import Tiles
-from ladle.console import log
+from ladle.console import log, muted
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.interval import Interval
 from ladle.core.loggers import Loggers
@@ -41,7 +41,7 @@ from ladle.training.borrowed import Borrowed
 from ladle.training.checkpoints import Checkpoints
 from ladle.training.folder import write_config
 from ladle.training.modules import build_module
-from ladle.training.overrides import Config
+from ladle.training.overrides import Config, Override, apply, flat
 from ladle.training.sections import TrainerSettings
 
 LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm")
@@ -119,6 +119,11 @@ class Job:
         for section, key in ((trainer, "val_every"), (checkpoint, "every")):
             if (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
                 section[key] = f"{interval.steps(factor)} epochs"
+        counted_in_epochs = [(key, n) for key, n in flat(self.config) if key.endswith((".from_epoch", ".start_epoch"))]
+        self.config = apply(self.config, [Override(key, n * factor) for key, n in counted_in_epochs])
+        if counted_in_epochs:
+            with muted():
+                self.module = build_module(self.config, self.data, self.borrowed, trust_code=True)
         log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
 
     def write_records(self, requested: Config, overrides: Sequence[str] = ()) -> None:

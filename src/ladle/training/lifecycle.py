@@ -37,7 +37,7 @@ from ladle.training.sections import RunSettings, TrainerSettings
 
 
 @dataclass(frozen=True)
-class Plan:
+class Prepared:
     """What the leader has prepared, as the other ranks hear it."""
 
     folder: Path
@@ -46,7 +46,7 @@ class Plan:
 
 
 # It checks everything, takes the folder's lock for as long as the stack lives, and only then writes.
-Prepare = Callable[[contextlib.ExitStack], tuple[Plan, Job | None]]
+Prepare = Callable[[contextlib.ExitStack], tuple[Prepared, Job | None]]
 
 
 def start(request: Request, trust_code: bool = False) -> Run:
@@ -57,7 +57,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
     if settings.resume == "auto" and asked is None:
         raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
 
-    def prepare(stack: contextlib.ExitStack) -> tuple[Plan, Job | None]:
+    def prepare(stack: contextlib.ExitStack) -> tuple[Prepared, Job | None]:
         if asked is not None and settings.resume == "auto" and holds_run(asked):
             saved, asked_for = changes.repeated(asked, config), set(foreign.targets(config))
             require_trust(asked, saved, trust_code or asked_for)
@@ -72,7 +72,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
         require_vacant(folder)
         job.config["run"]["dir"] = str(folder)
         job.write_records(config, request.overrides)
-        return Plan(folder), job
+        return Prepared(folder), job
 
     return _carry_out(config, source, prepare)
 
@@ -87,18 +87,18 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
 
 def _reopen(
     stack: contextlib.ExitStack, config: Config, source: Any, trust_code: bool, changed: bool, explicit: bool = False
-) -> tuple[Plan, Job | None]:
+) -> tuple[Prepared, Job | None]:
     folder = Path(config["run"]["dir"])
     done = is_finished(folder) and not changed
     if done and explicit:
-        return Plan(folder, finished=True), None
+        return Prepared(folder, finished=True), None
     if not done:
         stack.enter_context(locked(folder))
     if (folder / "run.json").exists():
         changes.refuse_fixed(read_json(folder / "run.json")["requested"], config)
     job = Job.build(config, source, folder, trust_code)
     if done:
-        return Plan(folder, finished=True), None
+        return Prepared(folder, finished=True), None
     _check_ranks(job)
 
     checkpoint, step = latest(folder)
@@ -117,7 +117,7 @@ def _reopen(
     log.info(f"Resuming at step {step:,} of {job.total_steps:,}.")
     (folder / "results.json").unlink(missing_ok=True)
     job.write_records(requested=config)
-    return Plan(folder, checkpoint), job
+    return Prepared(folder, checkpoint), job
 
 
 def _ranks(job: Job) -> int:
@@ -125,9 +125,11 @@ def _ranks(job: Job) -> int:
 
 
 def _check_ranks(job: Job) -> None:
+    named = [job.config, *(model.card.to_json() for model in job.borrowed.models.values())]
+    lent = [name for name in foreign.targets(named) if foreign.is_lent(name)]
     if os.name == "nt" and _ranks(job) > world.size():
         raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
-    if _ranks(job) > world.size() and (lent := [name for name in foreign.targets(job.config) if foreign.is_lent(name)]):
+    if _ranks(job) > world.size() and lent:
         raise LadleError(f"Other processes cannot import {lent[0]}. Put it in a file, and give its name as _target_.")
     job.module.check_batches(_ranks(job))
 
@@ -136,24 +138,24 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
     world.join(build(TrainerSettings, "trainer", config["trainer"]))
     job: Job | None = None
 
-    def lead() -> Plan:
+    def lead() -> Prepared:
         nonlocal job
-        plan, job = prepare(stack)
-        return plan
+        prepared, job = prepare(stack)
+        return prepared
 
     with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_leader()):
-        plan = world.lead(lead)
-        if plan.finished:
-            log.info(f"The run in {nearby(plan.folder)} has already finished.")
-            return Run(plan.folder)
-        job = job or Job.build(read_config(plan.folder), source, plan.folder, trust_code=True)
+        prepared = world.lead(lead)
+        if prepared.finished:
+            log.info(f"The run in {nearby(prepared.folder)} has already finished.")
+            return Run(prepared.folder, True)
+        job = job or Job.build(read_config(prepared.folder), source, prepared.folder, trust_code=True)
         has_code = any(foreign.targets(job.config)) or any(
             m.card.has_foreign_code for m in job.borrowed.models.values()
         )
-        advice = f"To continue: {command('resume', nearby(plan.folder), *['--trust-code'] * has_code)}"
-        stack.callback(lambda: job.close_loggers(is_finished(plan.folder)))
+        advice = f"To continue: {command('resume', nearby(prepared.folder), *['--trust-code'] * has_code)}"
+        stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
         try:
-            _train(job, plan.checkpoint)
+            _train(job, prepared.checkpoint)
             world.lead(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None
@@ -161,7 +163,7 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
             raise RunFailed(f"Out of memory. Raise optim.accumulate, or lower data.batch_size.\n{advice}") from error
         except RunFailed as error:
             raise RunFailed(f"{error}\n{advice}") from error
-    return Run(plan.folder, True)
+    return Run(prepared.folder, True)
 
 
 def _train(job: Job, checkpoint: Path | None) -> None:

@@ -18,17 +18,20 @@ def main(private: Path) -> None:
     from ladle.console import muted
     from ladle.errors import LadleError, Stopped
     from ladle.files import writing
+    from ladle.settings import build
     from ladle.training import world
     from ladle.training.fit import fit
     from ladle.training.folder import read_config
     from ladle.training.job import Job
     from ladle.training.launch import RankCrashed
+    from ladle.training.sections import TrainerSettings
 
     rank = os.environ["RANK"]
     try:
+        config = read_config(folder)
+        world.join(build(TrainerSettings, "trainer", config["trainer"]))  # First, since it picks the rank's GPU.
         with muted():  # The parent has said it all, and has checked what there is to trust.
-            job = Job.build(read_config(folder), source, recorded=folder, trust_code=True)
-        world.join(job.trainer)
+            job = Job.build(config, source, recorded=folder, trust_code=True)
         try:
             fit(job, checkpoint)
         finally:

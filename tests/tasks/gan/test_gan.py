@@ -126,3 +126,7 @@ def test_under_a_plain_trainer():
     trainer.fit(module, data)
     assert trainer.global_step == 200
     assert trainer.test(module, data)[0]["test/frechet"] < before / 3
+
+
+def test_a_generator_without_batch_norm():
+    assert ladle.train("gan", "digits", ["net=mlp", "trainer.max_steps=2"]).model.sample(3).shape == (3, 8, 8, 1)

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -17,23 +18,37 @@ class Finder:
     Unless it is `thorough`, it searches only the folders with names such as `images` or `train`.
     """
 
-    def __init__(self, root: Path, thorough: bool = True) -> None:
-        self.root, self.thorough = root, thorough
+    def __init__(self, root: Path, thorough: bool = True, labels: Iterable[str] = ()) -> None:
+        self.root, self.thorough, self.labels = root, thorough, {label.casefold() for label in labels}
 
     @cached_property
-    def _by_name(self) -> dict[str, list[tuple[list[str], Path]]]:
+    def _by_name(self) -> dict[tuple[str, ...], list[tuple[list[str], Path]]]:
+        """By a name alone, and by its folder and name."""
         if self.thorough:
             files = list(walk(self.root))
         else:
             near = sorted(self.root.iterdir())
             files = [file for top in near if top.is_dir() and is_plain_folder(top.name) for file in walk(top)]
             files += [file for file in near if file.is_file()]
-        found = defaultdict(list)
+        found: dict[tuple[str, ...], list[tuple[list[str], Path]]] = defaultdict(list)
         for file in media_files(files, "any"):
             *folders, name = _parts("/".join(file.parts[len(self.root.parts) :]))
             for key in {name, name.rpartition(".")[0] or name}:
-                found[key].append((folders, file))
+                found[key,].append((folders, file))
+                found["".join(folders[-1:]), key].append((folders, file))
         return found
+
+    @cached_property
+    def _splits(self) -> set[str | None]:
+        folders = {folder for files in self._by_name.values() for folders, _ in files for folder in folders}
+        return set(map(split_of_folder, folders))
+
+    def _is_anothers(self, folders: list[str], split: str, label: str) -> bool:
+        """A namesake must not stand in for a missing file: classes and splits are often each numbered from 1."""
+        splits = set(filter(None, map(split_of_folder, folders)))
+        is_strict = "test" in splits or split in self._splits
+        of_other_split = bool(split and splits) and split not in splits and is_strict
+        return of_other_split or (bool(label and self.labels & set(folders)) and label.casefold() not in folders)
 
     def find(self, cell: str, split: str = "", label: str = "") -> Path | None:
         if not cell:
@@ -41,9 +56,13 @@ class Finder:
         if os.path.isfile(direct := self.root / cell.replace("\\", "/")):  # noqa: PTH113  # It takes any text.
             return direct
         *given, name = _parts(cell) or [""]
-        fitting = [(folders, file) for folders, file in self._by_name.get(name, []) if _ends_alike(given, folders)]
-        if split in ("train", "val") and not given:  # Test files are often numbered from 1 again.
-            fitting = [(folders, file) for folders, file in fitting if "test" not in map(split_of_folder, folders)]
+        keys = [(given[-1], name), ("", name)] if given else [(name,)]
+        fitting = [
+            (folders, file)
+            for key in keys
+            for folders, file in self._by_name.get(key, [])
+            if (_ends_alike(given, folders) if given else not self._is_anothers(folders, split, label))
+        ]
 
         def fit(folders: list[str]) -> tuple[int, bool, bool]:
             return min(len(given), len(folders)), split in map(split_of_folder, folders), label.casefold() in folders

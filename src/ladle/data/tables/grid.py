@@ -110,10 +110,11 @@ def _is_value(cell: str) -> bool:
 
 
 def _has_values(cells: list[str]) -> bool:
-    """Whether a line is plainly a row. Numbers that count upwards may be names, of pixels or of wavelengths."""
+    """Whether a line is plainly a row. Numbers in order may be names, of pixels or of wavelengths."""
     numbers = [float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()]
-    counts_up = len(numbers) == sum(map(_is_value, cells)) > 2 and numbers == sorted(set(numbers))
-    return any(map(_is_value, cells)) and not counts_up
+    is_in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
+    is_scale = len(numbers) == sum(map(_is_value, cells)) and ((len(numbers) > 2 and is_in_order) or numbers == [0, 1])
+    return any(map(_is_value, cells)) and not is_scale
 
 
 def _stands_out(cells: list[str], rest: list[Line]) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ladle.console import log
-from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading
+from ladle.data.index import MOST_NAME, NONE, SPLIT_NAMES, Index, Reading, split_in_name
 from ladle.data.items import Item, Stack, Text
 from ladle.data.tables import formats, names, targets
 from ladle.data.tables.finder import Finder
@@ -45,7 +45,7 @@ def is_table(file: Path) -> bool:
 
 
 def split_of_table(table: Path) -> str:
-    return next((SPLIT_NAMES[word] for word in names.plain(table.stem).split() if word in SPLIT_NAMES), "")
+    return split_in_name(names.plain(table.stem))
 
 
 def says_labels(table: Path) -> bool:
@@ -72,7 +72,7 @@ def index_tables(tables: Mapping[str, Path], reading: Reading, origin: str) -> I
             "data.label, or none, or set data.force_labels=true to take each value as a class."
         )
     _warn_of_lookalikes(index.labels)
-    return replace(index, origin=origin, names=_unique(index.names))
+    return replace(index, origin=origin, names=_unique(index))
 
 
 def index_table(path: Path, reading: Reading, split: str = "", keep_ids: bool = False) -> Index:
@@ -84,7 +84,7 @@ def index_table(path: Path, reading: Reading, split: str = "", keep_ids: bool = 
     roles, blank = Casting(grid, reading, root, place).roles(), ("",) * len(grid.lines)
     labels, groups, ids = (blank if at is None else grid.columns[at] for at in (roles.label, roles.group, roles.id))
     splits = [own or split for own in (blank if roles.split is None else _splits(grid, roles.split))]
-    finder = Finder(root)
+    finder = Finder(root, labels=labels)
 
     def files(column: int) -> list[Item]:
         rows = zip(grid.columns[column], splits, labels, strict=True)
@@ -143,10 +143,13 @@ def _settled(grid: Grid, roles: Roles, reading: Reading) -> Reading:
     return replace(reading, input=inputs, label=label)
 
 
-def _unique(names: list[str]) -> list[str]:
+def _unique(index: Index) -> list[str]:
     seen: Counter[str] = Counter()
     unique = []
-    for name in (name[:200] for name in names):
+    for name in (
+        name[:MOST_NAME] if isinstance(item, Text) else name
+        for name, item in zip(index.names, index.items, strict=True)
+    ):
         seen[name] += 1
         unique.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
     return unique

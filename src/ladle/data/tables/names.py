@@ -20,7 +20,15 @@ def plain(name: str) -> str:
 
 
 def is_id(name: str) -> bool:
-    return bool(re.fullmatch(r"(.* )?(id|uuid|idx|index)|id code|row|no|编号|序号", plain(name)))
+    return bool(re.fullmatch(r"(.* )?(id|uuid)|id .*|idx|index|row|编号|序号", plain(name)))
+
+
+def may_be_id(name: str) -> bool:
+    return bool(re.fullmatch(r".*(id|idx|index)|(.* )?no", plain(name)))
+
+
+def speaks_of_files(name: str) -> bool:
+    return plain(name) in FILES or bool(set(plain(name).split()) & {*FILES, "photo", "picture", "clip"})
 
 
 def is_row_number(name: str) -> bool:

@@ -32,6 +32,7 @@ class Casting:
 
     def __init__(self, grid: Grid, reading: Reading, root: Path, split: str) -> None:
         self.grid, self.reading, self.root, self.split = grid, reading, root, split
+        self._finders = {thorough: Finder(root, thorough) for thorough in (False, True)}
         self.free = [column for column in range(len(grid.header)) if any(grid.columns[column])]
 
     def roles(self) -> Roles:
@@ -47,7 +48,7 @@ class Casting:
             roles.target = self._the_only("data.target", [c for c in self.free if self._is_files(c)][1:])
         if reading.label is None:
             roles.label = self._the_only("data.label", next(filter(None, map(self._named, names.LABELS)), []))
-        ids = [column for column in self.free if names.is_id(grid.header[column])]
+        ids = [column for column in self.free if self._is_id(column)]
         ids += [c for c in self.free if names.is_row_number(grid.header[c]) or self._counts_rows(c)]
         roles.id = next((c for c in ids if len(set(grid.columns[c])) == len(grid.lines)), next(iter(ids), None))
         # Whatever looks like an id or a label would leak the answer.
@@ -79,6 +80,12 @@ class Casting:
         is_usual = name in names.SPLITS and bool(values & SPLIT_NAMES.keys())
         return name in ("split", "is valid") or is_usual or (len(values) > 1 and values <= SPLIT_NAMES.keys())
 
+    def _is_id(self, column: int) -> bool:
+        """`uv_index` is a measurement, and `row_index` is not."""
+        name, cells = self.grid.header[column], self.grid.columns[column]
+        numbers_rows = names.may_be_id(name) and len(set(cells)) == len(cells) and all(map(str.isalnum, cells))
+        return names.is_id(name) or numbers_rows
+
     def _counts_rows(self, column: int) -> bool:
         cells = self.grid.columns[column]
         counts = (all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
@@ -88,7 +95,9 @@ class Casting:
         cells = self.grid.sample(column)[::4] or self.grid.sample(column)
         if sum(map(has_media_suffix, cells)) > len(cells) / 2:
             return True
-        finder = Finder(self.root, thorough or self.reading.root is not None)
+        if sum(cell.count(" ") > 1 for cell in cells) > len(cells) / 2 and self.reading.root is None:
+            return False  # Sentences.
+        finder = self._finders[thorough or self.reading.root is not None]
         return sum(finder.find(cell, self.split) is not None for cell in cells) > len(cells) / 2
 
     def _is_prose(self, column: int) -> bool:
@@ -98,7 +107,7 @@ class Casting:
     def _kind(self, inputs: list[int]) -> Kind:
         name = self.grid.header[inputs[0]]
         is_numbers = all(is_numeric(self.grid.sample(column)) for column in inputs)
-        could_be_files = len(inputs) == 1 and (not is_numbers or names.is_id(name) or names.plain(name) in names.FILES)
+        could_be_files = len(inputs) == 1 and (not is_numbers or names.is_id(name) or names.speaks_of_files(name))
         if could_be_files and self._is_files(inputs[0], thorough=names.plain(name) not in names.TEXTS):
             return "files"
         if not is_numbers and any(is_numeric(self.grid.sample(column)) for column in inputs):
@@ -111,7 +120,9 @@ class Casting:
         grid = self.grid
         prose = [column for column in self.free if self._is_prose(column)]
         has_other_inputs = bool(prose or len(self.free) > (roles.label is None))
-        files = [column for column in self._named(names.FILES) if self._is_files(column, thorough=True)]
+        suspects = [column for column in self.free + ids if names.speaks_of_files(grid.header[column])]
+        suspects = self._named(names.FILES) or [column for column in suspects if column in prose + ids]
+        files = [column for column in suspects if self._is_files(column, thorough=True)]
         files = files or [
             column for column in prose if column not in self._named(names.TEXTS) and self._is_files(column)
         ]
@@ -134,8 +145,11 @@ class Casting:
         if roles.inputs:
             return self._take_first(self.free) if len(self.free) == 1 else None
         found = [column for column in self.free if not is_numeric(grid.sample(column))]
+        ends = [c for c in sorted({*self.free[:1], *self.free[-1:]}) if self._holds_class_numbers(c)]
+        if len(found) == 1 and found[0] != self.free[-1] and self.free[-1] in ends:  # As `sex` is before `survived`.
+            return self._the_only("data.label", [*found, self.free[-1]])
         if not found and not grid.has_header and len(self.free) > 1:
-            found = [c for c in {self.free[0], self.free[-1]} if self._holds_class_numbers(c)]
+            found = ends
         return self._take_first(found) if len(found) == 1 else None
 
     def _holds_class_numbers(self, column: int) -> bool:

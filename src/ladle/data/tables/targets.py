@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ladle.data.tables.numbers import is_number
+from ladle.data.tables.numbers import MISSING, is_number
 
 MOST_FRACTIONS = 12  # Such as ratings in half stars.
 FEW_NUMBERS = 20
@@ -12,7 +12,8 @@ FEW_NUMBERS = 20
 def doubt(labels: Sequence[str]) -> str:
     """The reason, or nothing if they look like classes."""
     distinct, count = sorted(set(labels) - {""}), sum(map(bool, labels))
-    if distinct and all(map(is_number, distinct)):
+    numbers = [label for label in distinct if label.lower() not in MISSING]
+    if numbers and all(is_number(label) and " " not in label for label in numbers):
         has_fractions = any(re.search(r"[.,]\d*[1-9]", label) for label in distinct)
         most = min(MOST_FRACTIONS, count / 2) if has_fractions else max(FEW_NUMBERS, 0.7 * count)
         return f"are continuous: {len(distinct):,} different numbers in {count:,} rows" * (len(distinct) > most)

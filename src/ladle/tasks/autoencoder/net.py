@@ -34,12 +34,12 @@ class Net(nn.Module):
     def forward(self, batch: Tensor) -> Tensor:
         return self.finish(self.run(batch)[0])
 
-    def errors(self, batch: Tensor, wanted: Tensor | None = None) -> Tensor:
+    def errors(self, batch: Tensor) -> Tensor:
         """The squared error of each value."""
-        return ((self(batch) - (batch if wanted is None else wanted)) / self.unit).square()
+        return ((self(batch) - batch) / self.unit).square()
 
-    def score(self, batch: Tensor, wanted: Tensor | None = None) -> Tensor:
-        return self.errors(batch, wanted).flatten(1).mean(dim=1)
+    def score(self, batch: Tensor) -> Tensor:
+        return self.errors(batch).flatten(1).mean(dim=1)
 
 
 class AutoencoderNet(Net):
@@ -109,8 +109,9 @@ def build_net(spec: Spec, section: Section) -> Net:
     if variational and spec.target:
         raise LadleError("net.variational is not for dense targets.")
     if TARGET in rest:
-        outputs = (spec.target or spec).shape[0]
-        is_direct = not has_halves(create_net(spec, rest, code_size=code_size, outputs=outputs))
+        is_direct = bool(spec.target) or not has_halves(
+            create_net(spec, rest, code_size=code_size, outputs=spec.shape[0])
+        )
     else:
         is_direct = rest.get("name") == "unet"
     return DirectNet(spec, rest) if is_direct else AutoencoderNet(spec, rest, code_size, variational)

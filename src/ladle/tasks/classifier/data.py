@@ -34,9 +34,10 @@ class ClassifierDataModule(TaskDataModule):
         if len(trained) < 2:
             found = f"only the class '{trained[0]}'" if trained else "nothing"
             raise LadleError(f"{origin} has {found} to train on. A classifier needs at least two classes.")
-        if untrained := sorted(set(data.spec.classes) - set(trained)):
+        data = super().split(data)
+        if untrained := sorted(set(data.spec.classes) - set(data.labels[data.rows("train")])):
             log.warning(f"No training items, so never predicted: {listed(untrained)}.")
-        return super().split(data)
+        return data
 
     def strata(self, data: Dataset) -> Array:
         return data.targets

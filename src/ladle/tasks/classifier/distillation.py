@@ -17,7 +17,7 @@ class Distillation:
         self.teacher, self.temperature = teacher.having("predict"), temperature
         if foreign := [name for name in spec.classes if name not in teacher.classes]:
             raise LadleError(f"The teacher does not know the classes {listed(foreign)}.")
-        self.order = [teacher.classes.index(name) for name in spec.classes]
+        self.order = torch.tensor([teacher.classes.index(name) for name in spec.classes])
         own, its = ({**one.decoding(), "preprocess": one.preprocess} for one in (spec, teacher.spec))
         if isinstance(spec, ImageSpec):  # Images can be resized for it, and texts can have any length.
             own["shape"], its["shape"] = own["shape"][0], its["shape"][0]
@@ -30,6 +30,7 @@ class Distillation:
         with torch.no_grad():
             if inputs.ndim == 4 and inputs.shape[2:] != (size := self.teacher.spec.shape[1:]):
                 inputs = F.interpolate(inputs, size, mode="bilinear", antialias=True)
+            self.order = self.order.to(inputs.device)
             taught = self.teacher.net.to(inputs.device)(inputs)[:, self.order]
         student, teacher = (F.log_softmax(one.float() / self.temperature, dim=1) for one in (logits, taught))
         return self.temperature**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)

@@ -128,7 +128,8 @@ class GanModule(TaskModule):
     def average_generator(self, steps: int) -> None:
         decay = min(self.ema, steps / (steps + 9))  # So the first weights are soon forgotten.
         torch._foreach_lerp_(list(self.net.generator.parameters()), list(self.generator.parameters()), 1 - decay)
-        torch._foreach_copy_(list(self.net.generator.buffers()), list(self.generator.buffers()))
+        if buffers := list(self.generator.buffers()):
+            torch._foreach_copy_(list(self.net.generator.buffers()), buffers)
 
     def pictures(self) -> list[Sheet]:
         codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)

@@ -33,7 +33,7 @@ class Gallery:
 
     @classmethod
     def open(cls, source: Any, model: Model) -> Self:
-        index = model.open(source, grouped=False)
+        index = model.open(source)
         place = str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None
         embeddings = _embeddings(index, model, place)
         readable = ~np.isnan(embeddings[:, 0])

@@ -29,6 +29,7 @@ SEARCH_FAR = 0.01
 class MetricModel(Model):
     verbs = ("verify", "search", "embed", "eval", "export")
     build_net = MetricNet
+    scores_by_group = True
 
     @property
     def calibration(self) -> Calibration:

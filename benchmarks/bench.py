@@ -1,0 +1,141 @@
+"""Ladle beside its alternatives. The sides of a measure take turns, and the medians are printed with their ratio.
+
+    python benchmarks/bench.py DATA PEERS_PYTHON [MEASURE...] [--rounds N]
+
+DATA is as for reproduce.py. Each side is a process of its own, with an empty cache.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+from PIL import Image
+
+HERE = Path(__file__).parent
+LADLE = sys.executable, "-m", "ladle"
+EPOCHS = {"classifier/fashion_mnist": 2, "autoencoder/fashion_mnist": 2, "gan/fashion_mnist": 1, "metric/lfw": 5}
+
+
+def timed(*words):
+    """A command's seconds and peak memory beside mapped files, and what it prints as JSON on its last line."""
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as out:
+        start, peak = time.monotonic(), 0
+        process = psutil.Popen([*map(str, words)], env=os.environ | {"LADLE_CACHE": cache}, stdout=out, stderr=out)
+        while process.poll() is None:
+            memory = process.memory_info()
+            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+            time.sleep(0.02)
+        seconds = time.monotonic() - start
+        out.seek(0)
+        lines = out.read().splitlines()
+    if process.returncode:
+        sys.exit("\n".join(lines[-30:]))
+    printed = next((json.loads(line) for line in reversed(lines) if line.startswith('{"')), {})
+    return {"seconds": seconds, "megabytes": peak / 1e6} | printed
+
+
+def train(*words, run=None):
+    with tempfile.TemporaryDirectory() as folder:
+        found = timed(*LADLE, "train", *words, f"run.dir={run or folder}")
+        results = json.loads(Path(run or folder, "results.json").read_text())
+    return found | {"train_seconds": results["train_seconds"], "accuracy": results["test"].get("accuracy")}
+
+
+def compare(title, key, sides, rounds):
+    """Each side's median, and that as a multiple of the first side's. `key` may be several, with spaces between."""
+    taken = [{name: side() for name, side in sides.items()} for _ in range(rounds)]
+    print(f"\n{title} ({rounds} rounds)")
+    for one in key.split():
+        values = {name: [turn[name][one] for turn in taken] for name in sides}
+        first = statistics.median(next(iter(values.values())))
+        for name, own in values.items():
+            median, span = statistics.median(own), f"{min(own):.4g} to {max(own):.4g}"
+            print(f"  {one}, {name}: {median:.4g} ({span}), ratio {median / first:.2f}", flush=True)
+
+
+def fashion(args, *words):
+    return train("recipe=classifier/fashion_mnist", f"data.path={args.data / 'fashion_mnist'}", *words)
+
+
+def usual(args, net, workers):
+    return timed(args.peers, HERE / "peers" / "usual_lightning.py", args.data / "fashion_mnist", net, workers)
+
+
+def mlp_epoch(args, _):
+    mlp = "net=mlp", "net.width=128", "optim=adamw", "augment=none", "data.batch_size=128", "trainer.max_epochs=1"
+    peers = {f"usual Lightning, {count} workers": partial(usual, args, "mlp", count) for count in range(3)}
+    yield "An epoch of a small MLP", "train_seconds", {"Ladle": partial(fashion, args, *mlp), **peers}
+
+
+def overhead(args, _):
+    for recipe, epochs in EPOCHS.items():
+        words = f"recipe={recipe}", f"data.path={args.data / recipe.partition('/')[2]}", f"trainer.max_epochs={epochs}"
+        bare = partial(timed, sys.executable, HERE / "bare_loop.py", *words)
+        yield f"{epochs} epochs of {recipe}", "train_seconds", {"bare loop": bare, "Ladle": partial(train, *words)}
+
+
+def to_92(args, _):
+    sides = {
+        "Ladle": partial(fashion, args, "trainer.max_epochs=3"),
+        "usual Lightning": partial(usual, args, "conv", 0),
+    }
+    yield "To 92% on Fashion-MNIST", "seconds accuracy", sides
+
+
+def flowers(args, _):
+    folder, script = args.data / "flowers", HERE / "peers" / "fastai_fine_tune.py"
+    fastai = partial(timed, args.peers, script, folder, "resnet18.a1_in1k", 224)
+    ladle = partial(train, "recipe=classifier", f"data.path={folder}")
+    yield "The flowers", "seconds accuracy", {"Ladle": ladle, "fastai": fastai}
+
+
+def predict(args, scratch):
+    small = "net=small_conv", "trainer.max_steps=2"
+    train("recipe=classifier", f"data.path={args.data / 'flowers'}", *small, run=(run := scratch / "run"))
+    (folder := scratch / "photos").mkdir()
+    for photo in sorted(args.data.resolve().glob("lfw/lfw/*/*.jpg"))[:10_000]:
+        (folder / photo.name).symlink_to(photo)
+    torch, one = partial(timed, sys.executable, "-c", "import torch"), partial(timed, *LADLE, "predict", run, photo)
+    yield "Predicting one image", "seconds", {"import torch": torch, "Ladle": one}
+    parts = {part: partial(timed, sys.executable, HERE / "predict_parts.py", run, folder, part) for part in PARTS}
+    yield "Predicting 10,000 JPEGs", "seconds", {**parts, "Ladle": partial(timed, *LADLE, "predict", run, folder)}
+
+
+def scaling(args, scratch):
+    random, sides = np.random.default_rng(0), {}
+    for count in (20_000, 200_000):
+        for number in range(count):
+            (folder := scratch / str(count) / str(number % 10)).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(random.integers(0, 256, (16, 16, 3), np.uint8)).save(folder / f"{number}.png")
+        words = "recipe=classifier", f"data.path={folder.parent}", "trainer.max_epochs=1"
+        sides[f"{count:,} files"] = partial(train, *words)
+    yield "Ten times the data", "seconds megabytes", sides
+
+
+PARTS = ("decoding", "forward")
+MEASURES = {measure.__name__: measure for measure in (mlp_epoch, overhead, to_92, flowers, predict, scaling)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("peers", type=Path)
+    parser.add_argument("measures", nargs="*", default=[*MEASURES], help=", ".join(MEASURES))
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    for name in args.measures:
+        with tempfile.TemporaryDirectory() as scratch:
+            for comparison in MEASURES[name](args, Path(scratch)):
+                compare(*comparison, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""One half of `ladle predict`, in a process that starts in the same way.
+
+python benchmarks/predict_parts.py MODEL FOLDER decoding|forward
+"""
+
+import sys
+from collections import deque
+
+import torch
+
+import ladle
+from ladle.data.decoding import chunk_size, chunked, in_parallel
+
+if __name__ == "__main__":
+    model = ladle.load(sys.argv[1])
+    chunks = list(chunked(model.collect(sys.argv[2]).items, chunk_size(model.spec)))
+    if sys.argv[3] == "decoding":
+        deque(in_parallel(model.spec.decode_all, chunks), maxlen=0)
+    else:
+        batch = model.spec.prepare(torch.from_numpy(model.spec.decode_all(chunks[0])[0]))
+        for chunk in chunks:
+            model.apply(model.net, batch[: len(chunk)])
