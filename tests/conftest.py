@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import os
@@ -32,6 +33,7 @@ def _isolated(tmp_path_factory):
     """A cache of the tests' own, and one thread: it is faster on tiny nets, and the same in every process."""
     os.environ.update(LADLE_CACHE=str(tmp_path_factory.mktemp("cache")), OMP_NUM_THREADS="1")
     torch.set_num_threads(1)
+    gc.freeze()  # Or each full collection goes through all that the imports made.
 
 
 @pytest.fixture(autouse=True)

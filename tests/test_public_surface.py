@@ -15,7 +15,7 @@ from tests.training.commands import TASKS, training
 
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name[0] != "_"]
     return str(inspect.Signature(bare))
 
 

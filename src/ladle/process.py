@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import platform
+import sys
 from collections.abc import Iterator, Mapping
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -20,6 +22,20 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
         for name in values:
             os.environ.pop(name, None)
         os.environ.update(before)
+
+
+@contextlib.contextmanager
+def starting_up() -> Iterator[None]:
+    """For a command's first import of torch. What imports make lives for ever, so the collector need not see it."""
+    if "torch" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @functools.cache

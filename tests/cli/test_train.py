@@ -147,7 +147,7 @@ def test_a_terminal_gets_a_bar_and_no_library_noise():
     assert process.wait() == 0
     lines = re.split(r"[\r\n]+", re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", screen.decode()).strip())
     assert any(re.search(r"━.* \d+/88 steps, [\d.]+/s, 0:\d\d left", line) for line in lines)
-    assert {line.split()[0] for line in lines} == {"Grey", "Items:", "Training", "Epoch", "Testing"}
+    assert {line.split()[0] for line in lines} == {"Grey", "The", "Items:", "Training", "Epoch", "Testing"}
 
 
 def test_a_run_inside_its_data_is_not_data():

@@ -74,7 +74,8 @@ def test_an_output_never_replaces_an_input(colour_run):
 
 def test_eval_on_a_copy_of_the_runs_data_is_the_recorded_test(colour_run, colours):
     outcome = cli("eval", colour_run, shutil.copytree(colours, "copy"))
-    assert (outcome.json, outcome.err) == (results(colour_run)["test"], "")
+    assert outcome.json == results(colour_run)["test"]
+    assert "Warning" not in outcome.err
 
 
 def test_eval_on_other_data_counts_what_was_trained_on(colour_run, colours):

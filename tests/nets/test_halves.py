@@ -9,7 +9,7 @@ from ladle.nets.halves import read_halves
 @pytest.mark.parametrize("section", [{"name": "conv", "width": 4, "depth": 1}, {"name": "mlp", "width": 8}])
 def test_halves_size_themselves_and_see_every_pixel(section, shape):
     spec = ImageSpec(shape=shape, mean=(0.5,) * shape[0], std=(0.25,) * shape[0])
-    halves, images = read_halves(section)[0], torch.rand(2, *shape, requires_grad=True)
+    halves, images = read_halves(section, 4)[0], torch.rand(2, *shape, requires_grad=True)
     down, features = halves.down(spec, batch_norm=False)
     made = halves.up(spec, features)(down(images))
     assert made.shape == images.shape

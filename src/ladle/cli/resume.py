@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 
 from ladle.cli.common import add_trust
+from ladle.process import starting_up
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ladle.training.lifecycle import resume
-    from ladle.training.overrides import parse
+    with starting_up():
+        from ladle.training.lifecycle import resume
+        from ladle.training.overrides import parse
 
     resume(args.folder, parse(args.overrides), args.trust_code)

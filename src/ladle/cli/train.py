@@ -14,6 +14,7 @@ import yaml
 
 from ladle.cli.common import add_trust
 from ladle.errors import unknown
+from ladle.process import starting_up
 from ladle.training.recipes import groups, recipe_names
 
 
@@ -45,8 +46,9 @@ def run(args: argparse.Namespace) -> int:
 
         return int(sweep(expand(args.overrides), args.trust_code) > 0)
 
-    request = compose(parse(args.overrides))  # Before the slow import, so that a mistyped key is answered at once.
-    from ladle.training.lifecycle import start
+    with starting_up():
+        request = compose(parse(args.overrides))  # Before the slow import, so that a mistyped key is answered at once.
+        from ladle.training.lifecycle import start
 
     start(request, args.trust_code)
     return 0

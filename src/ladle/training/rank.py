@@ -9,22 +9,25 @@ import time
 import traceback
 from pathlib import Path
 
+from ladle.process import starting_up
+
 
 def main(private: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # While importing, there is nothing to save or to say.
     parent, folder, source, checkpoint = pickle.loads((private / "brief").read_bytes())
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
 
-    from ladle.console import muted
-    from ladle.errors import LadleError, Stopped
-    from ladle.files import writing
-    from ladle.settings import build
-    from ladle.training import world
-    from ladle.training.fit import fit
-    from ladle.training.folder import read_config
-    from ladle.training.job import Job
-    from ladle.training.launch import RankCrashed
-    from ladle.training.sections import TrainerSettings
+    with starting_up():
+        from ladle.console import muted
+        from ladle.errors import LadleError, Stopped
+        from ladle.files import writing
+        from ladle.settings import build
+        from ladle.training import world
+        from ladle.training.fit import fit
+        from ladle.training.folder import read_config
+        from ladle.training.job import Job
+        from ladle.training.launch import RankCrashed
+        from ladle.training.sections import TrainerSettings
 
     rank = os.environ["RANK"]
     try:

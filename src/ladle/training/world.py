@@ -1,5 +1,6 @@
 """The processes that train one run together, whoever started them: Ladle, `torchrun` or `srun`."""
 
+import atexit
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -44,6 +45,15 @@ def join(settings: TrainerSettings) -> None:
     except dist.DistError as error:
         raise RunFailed(f"Not all {os.environ['WORLD_SIZE']} ranks came. Under SLURM, start them with srun.") from error
     _side_group = dist.new_group(backend="gloo", timeout=timedelta(days=7))
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """A thread of the group that is still at work when the interpreter shuts down aborts the process."""
+    global _side_group
+    if dist.is_initialized():
+        dist.destroy_process_group(_side_group)
+    _side_group = None
 
 
 def local_size() -> int:

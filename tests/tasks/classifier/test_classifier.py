@@ -166,7 +166,7 @@ def test_image_settings_on_vectors_are_refused():
     np.savez("vectors.npz", *blobs([5, 5]))
     command = "train", "recipe=classifier", "data.path=vectors.npz"
     assert "net=mlp" in refusal(*command, "net=small_conv", "augment=none")
-    assert "augment.flip: for images only" in refusal(*command, "augment.flip=true")
+    assert "augment.flip cannot be used on vectors" in refusal(*command, "augment.flip=true")
     assert "for images" in refusal(*command, "data.size=8")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import netrc
 import os
+import sys
 import threading
 import uuid
 from collections.abc import Mapping
@@ -62,6 +63,8 @@ class WandbLogger(Logger):
     def _start(self, config: Mapping[str, Any], mode: str) -> None:
         # wandb reads these when it is imported, and when it starts its service.
         quiet = {"WANDB_MODE": mode, "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
+        if "wandb" not in sys.modules:
+            os.environ.pop("WANDB_SERVICE", None)  # A parent's service would keep the record of a failed start open.
         with environment(quiet):
             import wandb
 

@@ -92,13 +92,13 @@ class Casting:
         return column == 0 and len(cells) > 2 and any(counts)
 
     def _is_files(self, column: int, thorough: bool = False) -> bool:
-        cells = self.grid.sample(column)[::4] or self.grid.sample(column)
+        cells = (sample := self.grid.sample(column))[:: len(sample) // 50 + 1]
         if sum(map(has_media_suffix, cells)) > len(cells) / 2:
             return True
         if sum(cell.count(" ") > 1 for cell in cells) > len(cells) / 2 and self.reading.root is None:
             return False  # Sentences.
         finder = self._finders[thorough or self.reading.root is not None]
-        return sum(finder.find(cell, self.split) is not None for cell in cells) > len(cells) / 2
+        return sum(finder.find(cell, self.split) is not None for cell in cells) >= max(1, len(cells) / 2)
 
     def _is_prose(self, column: int) -> bool:
         cells = self.grid.sample(column)
