@@ -13,6 +13,7 @@ from ladle.data import archives, pixels
 from ladle.data.images import ImageSpec
 from ladle.data.items import BadItem
 from ladle.data.sources import open_source
+from ladle.data.spec import Framing
 from ladle.errors import LadleError
 from tests.support import cli, picture, write_classes
 
@@ -53,6 +54,12 @@ def test_heic():
 def test_grey_beside_colour_becomes_colour():
     Image.fromarray(RAMP[..., 0]).save("grey.pgm")
     np.testing.assert_array_equal(SPEC.decode(Path("grey.pgm")), RAMP[..., [0, 0, 0]])
+
+
+def test_twelve_bits_in_a_file_of_sixteen_are_not_black():
+    Image.fromarray(RAMP[..., 0].astype(np.uint16) * 16).save("scan.tif")
+    seen = ImageSpec.infer([Path("scan.tif")], Framing()).decode(Path("scan.tif"))
+    np.testing.assert_allclose(seen.astype(int), RAMP[..., :1], atol=1)
 
 
 def test_a_large_photo_is_decoded_at_a_reduced_size():

@@ -15,16 +15,26 @@ from ladle.inference.chunks import Chunker
 from ladle.nets.layers import weights_digest
 
 
+def has_bf16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than full precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def cached_features(data: Dataset, rows: Array, encoder: Any, device: torch.device) -> Array:
+    """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
     items = f"{data.store.key} {digest(rows.tobytes())} {data.spec.preprocess}"
-    key = digest(f"{items} {encoder.section} {weights_digest(encoder)} {device.type}")
+    key = digest(f"{items} {encoder.section} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
 
     def blocks() -> Iterator[Array]:
         apply = Chunker(device, chunk_size(data.spec))
         encoder.to(device)
         with progress("Computing features", len(rows)) as meter:
             for chunk in data.chunks(rows):
-                yield apply(encoder, chunk).numpy()
+                with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+                    features = apply(encoder, chunk)
+                yield features.float().numpy()
                 meter.advance(len(chunk))
 
     return cached_rows(key, len(rows), 4 * encoder.features * len(rows), blocks)

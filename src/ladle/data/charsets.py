@@ -27,8 +27,9 @@ def read_text(path: Path, most_bytes: int) -> tuple[str, str]:
 def _candidates(content: bytes) -> list[tuple[str, str]]:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return [("utf-16", "")]
-    if (first_zero := content.find(b"\0", 0, 200)) >= 0:
-        return [("utf-16-le" if first_zero % 2 else "utf-16-be", "")]
+    even, odd = content[:400:2].count(0), content[1:400:2].count(0)
+    if abs(even - odd) > 2:  # The high bytes of commas and line ends.
+        return [("utf-16-le" if odd > even else "utf-16-be", "")]
     return [("utf-8", ""), ("gb18030", "GB18030"), ("cp1252", "Windows-1252")]
 
 

@@ -10,15 +10,13 @@ from torch import Tensor
 
 from ladle.console import log
 from ladle.data.items import Array, BadItem, Item, Row, Stack
-from ladle.data.pixels import Crop, Size, cropped_size, frame, measure, parse_size, picture, read_pixels
+from ladle.data.pixels import Crop, Size, bits_in_use, cropped_size, frame, measure, parse_size, picture, read_pixels
 from ladle.data.planes import PlaneSpec
 from ladle.data.spec import Framing
 
 PHOTO_SIDE = 64  # Past this many pixels, a pretrained backbone has enough to work with.
 WARN_REDUCTION = 8
-DRAFT_MARGIN = (
-    2  # JPEGs are decoded at no less than this many times the size needed, so that their reduction is hidden.
-)
+DRAFT_MARGIN = 2  # JPEGs are decoded at no less than this many times the size needed, which hides their reduction.
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
@@ -43,6 +41,7 @@ class ImageSpec(PlaneSpec):
     fit: str = "pad"
     crop: Crop = None
     dtype: str = "uint8"  # float32 for arrays with finer values than a byte holds.
+    bits: int = 16  # How many of them the training files of 16 bits use.
     value_range: tuple[float, float] = (0, 255)  # Black and white in the training arrays.
 
     @classmethod
@@ -54,9 +53,8 @@ class ImageSpec(PlaneSpec):
         kept = cropped_size((height, width), crop)
         size = _capped(kept, framing.max_size) if framing.size is None else parse_size("data.size", framing.size)
         dtype, value_range = _storage(sample[0].stack) if isinstance(sample[0], Row) else ("uint8", (0, 255))
-        spec = cls(
-            shape=(int(shapes[:, 2].max()), *size), fit=framing.fit, crop=crop, dtype=dtype, value_range=value_range
-        )
+        shape, bits = (int(shapes[:, 2].max()), *size), bits_in_use(sample) if shapes[:, 2].min() == 1 else 16
+        spec = cls(shape=shape, fit=framing.fit, crop=crop, dtype=dtype, bits=bits, value_range=value_range)
         spec._describe((height, width), uniform=bool((shapes[:, :2] == (height, width)).all()))
         return spec
 
@@ -96,7 +94,7 @@ class ImageSpec(PlaneSpec):
             least = (
                 None if isinstance(self.crop, tuple) else round(DRAFT_MARGIN * max(height, width) / (self.crop or 1))
             )
-            pixels = read_pixels(item, channels, least)
+            pixels = read_pixels(item, channels, least, self.bits)
             if self.dtype != "uint8":
                 pixels = pixels.astype(np.float32) / 255
         if pixels.shape[2] != channels:

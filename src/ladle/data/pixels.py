@@ -5,7 +5,7 @@ import functools
 import re
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +85,17 @@ def measure(source: Item) -> tuple[int, int, int]:
         return height, width, 1 if Image.getmodebase(image.mode) == "L" else 3
 
 
-def read_pixels(source: Item, channels: int, least: int | None) -> Array:
+def bits_in_use(sources: Iterable[Item]) -> int:
+    """Cameras and scanners often keep 10 or 12 bits in files of 16, which would be nearly black on the full scale."""
+    brightest = 0
+    for source in sources:
+        with contextlib.suppress(BadItem), opened(source) as image:
+            if image.mode.startswith("I"):
+                brightest = max(brightest, int(np.asarray(image).max()))
+    return next((bits for bits in (8, 10, 12, 14) if 0 < brightest < 2**bits), 16)
+
+
+def read_pixels(source: Item, channels: int, least: int | None, bits: int = 16) -> Array:
     """The upright picture as uint8 H x W x C. A JPEG may come reduced, to no less than `least` pixels a side."""
     with opened(source) as image:
         if least and isinstance(source, Path):
@@ -93,7 +103,7 @@ def read_pixels(source: Item, channels: int, least: int | None) -> Array:
         image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white.
             values = np.asarray(image, np.float32)
-            white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+            white = 2**bits - 1 if image.mode != "F" else 1 if values.max() <= 1 else 255
             image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
         elif image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -6,6 +6,7 @@ from typing import Literal
 
 import torch
 
+from ladle.core.features import has_bf16
 from ladle.core.interval import Interval
 from ladle.errors import LadleError, counted
 from ladle.inference.chunks import best_device
@@ -67,4 +68,4 @@ class TrainerSettings:
             return str(self.precision)
         if self.device_type != "cuda":
             return "32"
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+        return "bf16-mixed" if has_bf16(torch.device("cuda")) else "16-mixed"

@@ -125,5 +125,7 @@ def _stands_out(cells: list[str], rest: list[Line]) -> bool:
     of_values = [cell for cell, below in columns if sum(map(_is_value, below[:SAMPLE])) >= 0.8 * len(below[:SAMPLE])]
     if of_values:
         return sum(not _is_value(cell) for cell in of_values) > len(of_values) / 2
-    of_labels = [cell not in below for cell, below in columns if len(set(below)) <= len(below) / 3]
+    of_labels = [
+        cell.lower() not in map(str.lower, below) for cell, below in columns if len(set(below)) <= len(below) / 3
+    ]
     return bool(of_labels) and all(of_labels)

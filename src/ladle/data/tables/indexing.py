@@ -1,6 +1,7 @@
 """Index a table, or the tables of a data set's splits."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -108,7 +109,7 @@ def index_table(path: Path, reading: Reading, split: str = "", keep_ids: bool = 
         str(path),
         called,
         items,
-        list(labels),
+        [unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in labels],
         splits,
         list(groups),
         paired=[] if roles.target is None else files(roles.target),

@@ -10,7 +10,10 @@ from ladle.data.items import Array
 from ladle.errors import LadleError
 
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"])
-TIDY = str.maketrans({"\u2212": "-", "\u00a0": None, "\u202f": None, " ": None, "'": None, "\u2019": None})
+WIDE_DIGITS = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {"\uff0e": ".", "\uff0d": "-"}
+TIDY = str.maketrans(
+    {**WIDE_DIGITS, "\u2212": "-", "\u00a0": None, "\u202f": None, " ": None, "'": None, "\u2019": None}
+)
 STYLES = {
     ".": re.compile(r"[+-]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"),
     ",": re.compile(r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?"),
