@@ -1,9 +1,13 @@
+import json
+import runpy
 import shlex
+import sys
+from pathlib import Path
 
 import pytest
 
 from ladle.training.recipes import about, find_recipe, recipe_names
-from tests.support import cli, results
+from tests.support import ROOT, cli, results
 
 
 @pytest.mark.parametrize("name", recipe_names())
@@ -23,3 +27,24 @@ def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, text
     assert len(commands) >= 2
     for command in commands:
         cli(*shlex.split(command)[1:])
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "change", "code"),
+    [
+        ("classifier/digits", "accuracy", 0, 0),
+        ("classifier/digits", "accuracy", -0.05, 1),
+        ("autoencoder/fashion_mnist", "mse", -0.001, 0),
+        ("autoencoder/fashion_mnist", "mse", 0.001, 1),
+    ],
+)
+def test_reproduce_fails_when_a_score_falls_short(name, key, change, code, monkeypatch):
+    (run := Path("runs", name.replace("/", "-"), "0")).mkdir(parents=True)
+    Path("fashion_mnist").mkdir()
+    scores = {key: about(name)["test"][key] + change}
+    (run / "results.json").write_text(json.dumps({"test": scores, "baseline": scores, "interval": {"score": key}}))
+    (run / "seconds").write_text("1")
+    monkeypatch.setattr(sys, "argv", ["reproduce.py", ".", name, "--seeds=1", "--runs=runs"])
+    with pytest.raises(SystemExit) as ended:
+        runpy.run_path(str(ROOT / "benchmarks" / "reproduce.py"), run_name="__main__")
+    assert ended.value.code == code

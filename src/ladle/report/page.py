@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ladle.report import charts
 from ladle.report.sheet import sheet
 
 MOST_SIDE = 1400
+LONG_CELL = 24
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:
@@ -32,6 +34,7 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         colours=charts.colours,
         embedded=_embedded,
         cell=cell,
+        long_columns=_long_columns,
     )
     write_text(path, environment.get_template(template).render(content))
 
@@ -40,6 +43,11 @@ def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.3f}" if 0.01 <= abs(value) < 100 or value == 0 else f"{value:.3g}"
     return f"{value:,}" if type(value) is int else printable(str(value))
+
+
+def _long_columns(rows: Sequence[Sequence[Any]]) -> set[int]:
+    """Those whose cells have to wrap, such as texts and paths."""
+    return {place for row in rows for place, value in enumerate(row) if len(cell(value)) > LONG_CELL}
 
 
 def _embedded(images: Array, columns: int | None = None) -> str:

@@ -62,7 +62,7 @@ def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Fig
         path := folder / "report.html",
         "report.html",
         title=config["recipe"],
-        subtitle=f"{folder.name}. " + (training_words(results) if results else ""),
+        subtitle=f"Run {folder.name}. " + (training_words(results) if results else ""),
         warnings=summary.warnings(results) if summary else [unfinished],
         summary=summary,
         results=results,
@@ -85,7 +85,7 @@ def _about_data(folder: Path, spec: dict[str, Any], data: Dataset | None) -> lis
     totals = Counter(item["split"] for item in items)
     rows = [("all items", *(totals[split] for split in splits))]
     rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]
-    note = f"The net takes {spec['modality']}s of {' x '.join(map(str, spec['shape']))}."
+    note = f"The net takes {spec['modality']}s of shape {' x '.join(map(str, spec['shape']))}."
     seen = sheets("inputs", "What the net sees", data.spec, data.inputs(data.sample("train", 32)), 16) if data else []
     return [Table("counts", "Items", ("class", *splits), rows, note=note), *seen]
 
