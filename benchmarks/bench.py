@@ -52,7 +52,7 @@ def train(*words, run=None):
 def compare(title, key, sides, rounds):
     """Each side's median, and that as a multiple of the first side's. `key` may be several, with spaces between."""
     taken = [{name: side() for name, side in sides.items()} for _ in range(rounds)]
-    print(f"\n{title} ({rounds} rounds)")
+    print(f"\n{title}. Rounds: {rounds}")
     for one in key.split():
         values = {name: [turn[name][one] for turn in taken] for name in sides}
         first = statistics.median(next(iter(values.values())))

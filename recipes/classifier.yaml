@@ -1,7 +1,13 @@
 # ladle train recipe=classifier data.path=FOLDER
 about:
   summary: Your own labelled images, sounds, texts or vectors. Picks the net to suit them.
+  data: TensorFlow's flower photos, shrunk to 176 px
   source: flowers
+  test: {accuracy: 0.89}
+  margin: 0.015
+  seeds: 3
+  seconds: 96
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

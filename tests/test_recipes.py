@@ -24,6 +24,7 @@ def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, text
         tiny += ["teacher.path=teacher"]
     commands = cli("train", f"recipe={name}", *tiny).out.partition("Next:\n")[2].splitlines()
     assert about(name).get("test", {}).keys() <= results("my run")["test"].keys()
+    assert name in cli("recipes").out
     assert len(commands) >= 2
     for command in commands:
         cli(*shlex.split(command)[1:])

@@ -1,7 +1,13 @@
 # ladle train recipe=autoencoder/fashion_mnist
 about:
   summary: Fashion-MNIST through a code of 16 numbers.
+  data: Fashion-MNIST
   source: fashion_mnist
+  test: {mse: 0.0087}
+  margin: 0.0003
+  seeds: 1
+  seconds: 125
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: autoencoder

@@ -1,7 +1,13 @@
 # ladle train recipe=autoencoder/fashion_mnist_vae
 about:
   summary: A variational autoencoder on Fashion-MNIST.
+  data: Fashion-MNIST
   source: fashion_mnist
+  test: {mse: 0.011}
+  margin: 0.0005
+  seeds: 1
+  seconds: 108
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: autoencoder

@@ -1,7 +1,13 @@
 # ladle train recipe=autoencoder/spoken_digits data.path=FOLDER
 about:
   summary: The Free Spoken Digit Dataset through a code of 32 numbers.
+  data: The official split
   source: fsdd
+  test: {mse: 0.00231}
+  margin: 0.0003
+  seeds: 1
+  seconds: 93
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: autoencoder

@@ -1,6 +1,12 @@
 # ladle train recipe=classifier/compare_nets
 about:
   summary: Three nets side by side on the same batches. Add data=files data.path=FOLDER for your own.
+  data: The digits
+  test: {accuracy: 0.996}
+  margin: 0.015
+  seeds: 1
+  seconds: 13
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

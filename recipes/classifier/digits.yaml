@@ -1,6 +1,12 @@
 # ladle train recipe=classifier/digits
 about:
   summary: The 8x8 digits inside scikit-learn. Needs no download.
+  data: The digits
+  test: {accuracy: 1.0}
+  margin: 0.015
+  seeds: 1
+  seconds: 11
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

@@ -1,8 +1,14 @@
 # ladle train recipe=classifier/distill teacher.path=RUN
 about:
   summary: A small student of a classifier/fashion_mnist run, trained with its teacher and without.
+  data: Fashion-MNIST
   source: fashion_mnist
   teacher: classifier/fashion_mnist
+  test: {accuracy: 0.913}
+  margin: 0.006
+  seeds: 1
+  seconds: 96
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

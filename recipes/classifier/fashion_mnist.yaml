@@ -1,7 +1,13 @@
 # ladle train recipe=classifier/fashion_mnist
 about:
   summary: Fashion-MNIST with a five-conv net and Muon.
+  data: Fashion-MNIST
   source: fashion_mnist
+  test: {accuracy: 0.933}
+  margin: 0.004
+  seeds: 3
+  seconds: 108
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

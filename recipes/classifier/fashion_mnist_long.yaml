@@ -1,6 +1,6 @@
 # ladle train recipe=classifier/fashion_mnist_long
 about:
-  summary: Fashion-MNIST with a wider net, for longer.
+  summary: Fashion-MNIST with a wider net, for longer. It has not been run at full size, and states no score.
   source: fashion_mnist
 
 defaults:

@@ -1,7 +1,13 @@
 # ladle train recipe=classifier/spoken_digits data.path=FOLDER
 about:
   summary: The Free Spoken Digit Dataset, as train/DIGIT/ and test/DIGIT/.
+  data: The official split
   source: fsdd
+  test: {accuracy: 1.0}
+  margin: 0.02
+  seeds: 1
+  seconds: 37
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

@@ -1,7 +1,13 @@
 # ladle train recipe=classifier/text data.path=TABLE
 about:
   summary: Your own texts in any script, character by character.
+  data: waimai_10k, with a drawn split
   source: waimai_10k.csv
+  test: {accuracy: 0.893}
+  margin: 0.012
+  seeds: 1
+  seconds: 37
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

@@ -1,7 +1,13 @@
 # ladle train recipe=gan/fashion_mnist
 about:
   summary: A conditional GAN on Fashion-MNIST.
+  data: Fashion-MNIST
   source: fashion_mnist
+  test: {frechet: 1.52}
+  margin: 0.4
+  seeds: 1
+  seconds: 223
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: gan

@@ -1,7 +1,13 @@
 # ladle train recipe=gan/fashion_mnist_wgan
 about:
   summary: A conditional WGAN-GP on Fashion-MNIST.
+  data: Fashion-MNIST
   source: fashion_mnist
+  test: {frechet: 1.48}
+  margin: 0.4
+  seeds: 1
+  seconds: 225
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: gan

@@ -14,6 +14,7 @@ defaults:
 data: {pairs: pairsDevTest.txt, crop: 0.576, size: 48, val_fraction: 0.07}
 net: {stem: 2, mirror: true}
 loss: {scale: 12.0}
-optim: {lr: 0.004, weight_decay: 0.3}
+optim: {lr: 0.004, weight_decay: 1.0}
+schedule: {final: 0.1}
 augment: {flip: true, shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.3, erase: 0.25}
-trainer: {max_epochs: 70, val_every: 5 epochs}
+trainer: {max_epochs: 40, val_every: 5 epochs}

@@ -33,7 +33,7 @@ class Bound(nn.Module):
         return self.function(*self.arguments(values))
 
 
-class Losses(nn.Module):
+class WeightedLosses(nn.Module):
     """The weighted sum of the task's loss and the user's. Those that are modules can have weights to train."""
 
     def __init__(self, section: Mapping[str, Section]) -> None:

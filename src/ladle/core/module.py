@@ -82,7 +82,7 @@ class TaskModule(pl.LightningModule, ABC):
         self.data: Any = None
         self.lr, self.total_steps = self.optim.lr, -1
         self._outputs: list[Batch] = []
-        self.own_losses, self.own_metrics = additions.Losses({}), additions.Metrics({})
+        self.own_losses, self.own_metrics = additions.WeightedLosses({}), additions.Metrics({})
         self._ramps: dict[str, Ramp] = {}
         self.ramped: dict[str, float] = {}
         self.spread: Tensor
@@ -132,7 +132,7 @@ class TaskModule(pl.LightningModule, ABC):
 
     def extend(self, losses: Section, metrics: Section) -> None:
         """Add the user's own, from the config's sections."""
-        self.own_losses, self.own_metrics = additions.Losses(losses), additions.Metrics(metrics)
+        self.own_losses, self.own_metrics = additions.WeightedLosses(losses), additions.Metrics(metrics)
         if taken := self.monitors.keys() & metrics.keys():
             raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
         self.monitors = self.monitors | self.own_metrics.signs

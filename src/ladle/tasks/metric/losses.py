@@ -50,8 +50,13 @@ class Triplet(PairLoss):
         if self.mining == "batch_hard":
             gap = distance.masked_fill(~negative, 9).amin(dim=1) - distance.masked_fill(~positive, -9).amax(dim=1)
             return _mean_of_active((self.margin - gap).relu())
-        gap = distance[:, None, :] - distance[:, :, None]  # By anchor, positive and negative.
-        return _mean_of_active((self.margin - gap).relu() * (positive[:, :, None] & negative[:, None, :] & (gap > 0)))
+        # Sorted, a positive's semi-hard negatives lie in one stretch, which a running sum adds up without listing them.
+        ranked = distance.masked_fill(~negative, 2 + 2 * self.margin).sort(dim=1).values
+        totals, reach = F.pad(ranked.cumsum(dim=1), (1, 0)), distance + self.margin
+        first, last = torch.searchsorted(ranked, distance, right=True), torch.searchsorted(ranked, reach)
+        counts = (last - first).clamp(min=0) * positive
+        losses = counts * reach - (totals.gather(1, last) - totals.gather(1, first)) * (counts > 0)
+        return losses.sum() / counts.sum().clamp(min=1)
 
 
 class CosFace(nn.Module):
