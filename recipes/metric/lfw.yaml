@@ -1,7 +1,13 @@
 # ladle train recipe=metric/lfw
 about:
   summary: Faces from scratch, on LFW's development-training people, with CosFace.
+  data: pairsDevTest.txt, on LFW re-encoded at JPEG quality 50
   source: lfw
+  test: {accuracy_10fold: 0.87}
+  margin: 0.02
+  seeds: 3
+  seconds: 285
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: metric

@@ -1,7 +1,13 @@
 # ladle train recipe=metric/lfw_triplet
 about:
   summary: Faces from scratch, on LFW's development-training people, with semi-hard triplets.
+  data: pairsDevTest.txt, on LFW re-encoded at JPEG quality 50
   source: lfw
+  test: {accuracy_10fold: 0.902}
+  margin: 0.035
+  seeds: 1
+  seconds: 266
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: metric

@@ -157,10 +157,11 @@ def test_data_in_memory_resumes_by_repeating_the_call(signal_after):
             "classifier", blobs([30, 30]), {"run.dir": folder, "run.resume": "auto", "trainer.max_steps": 6}
         )
 
+    before = signal.getsignal(signal.SIGINT)
     signal_after(3, signal.SIGINT)
     with pytest.raises(Stopped):
         train("run")
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is before
     assert "given in memory" in refusal("resume", "run")
     assert_same_run(train("run").dir, train("whole").dir)
 

@@ -167,7 +167,7 @@ def test_image_settings_on_vectors_are_refused():
     command = "train", "recipe=classifier", "data.path=vectors.npz"
     assert "net=mlp" in refusal(*command, "net=small_conv", "augment=none")
     assert "augment.flip cannot be used on vectors" in refusal(*command, "augment.flip=true")
-    assert "for images" in refusal(*command, "data.size=8")
+    assert "data.size cannot be used on vectors" in refusal(*command, "data.size=8")
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -7,7 +7,10 @@ LABELS = (
     ("category", "classes", "class name", "label name", "species", "breed", "identity", "sentiment", "diagnosis"),
     ("y", "outcome", "class id", "label id", "category id", "person", "tags", "分类"),
 )
-FILES = ("path", "file", "filename", "file name", "filepath", "file path", "image", "img", "audio", "路径", "文件名")
+FILES = (
+    *("path", "file", "filename", "file name", "filepath", "file path", "路径", "文件名"),
+    *(f"{kind} {part}".strip() for kind in ("image", "img", "audio") for part in ("", "name", "path", "file")),
+)
 TEXTS = ("text", "review", "message", "sentence", "content", "comment", "tweet", "body", "文本", "评论", "内容")
 SPLITS = ("split", "set", "subset", "partition", "usage", "is valid")
 GROUPS = ("group", "group id")
