@@ -3,7 +3,7 @@ about:
   summary: Fashion-MNIST through a code of 16 numbers.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {mse: 0.0087}
+  test: {mse: 0.00868}
   margin: 0.0003
   seeds: 1
   seconds: 125

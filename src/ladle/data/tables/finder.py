@@ -51,10 +51,16 @@ class Finder:
         return of_other_split or (bool(label and self.labels & set(folders)) and label.casefold() not in folders)
 
     def find(self, cell: str, split: str = "", label: str = "") -> Path | None:
+        files = self.candidates(cell, split, label)
+        if len(files) > 1:
+            raise LadleError(f"'{cell}' could be any of {listed(files, 3)}. Set data.root to the right folder.")
+        return files[0] if files else None
+
+    def candidates(self, cell: str, split: str = "", label: str = "") -> list[Path]:
         if not cell:
-            return None
+            return []
         if os.path.isfile(direct := self.root / cell.replace("\\", "/")):  # noqa: PTH113  # It takes any text.
-            return direct
+            return [direct]
         *given, name = _parts(cell) or [""]
         keys = [(given[-1], name), ("", name)] if given else [(name,)]
         fitting = [
@@ -68,10 +74,7 @@ class Finder:
             return min(len(given), len(folders)), split in map(split_of_folder, folders), label.casefold() in folders
 
         best = max((fit(folders) for folders, _ in fitting), default=None)
-        files = [file for folders, file in fitting if fit(folders) == best]
-        if len(files) > 1:
-            raise LadleError(f"'{cell}' could be any of {listed(files, 3)}. Set data.root to the right folder.")
-        return files[0] if files else None
+        return [file for folders, file in fitting if fit(folders) == best]
 
 
 def _parts(path: str) -> list[str]:

@@ -98,7 +98,7 @@ class Casting:
         if sum(cell.count(" ") > 1 for cell in cells) > len(cells) / 2 and self.reading.root is None:
             return False  # Sentences.
         finder = self._finders[thorough or self.reading.root is not None]
-        return sum(finder.find(cell, self.split) is not None for cell in cells) >= max(1, len(cells) / 2)
+        return sum(bool(finder.candidates(cell, self.split)) for cell in cells) >= max(1, len(cells) / 2)
 
     def _is_prose(self, column: int) -> bool:
         cells = self.grid.sample(column)
