@@ -5,8 +5,8 @@ about:
   source: fashion_mnist
   test: {mse: 0.00868}
   margin: 0.0003
-  seeds: 1
-  seconds: 125
+  seeds: 3
+  seconds: 99
   hardware: 2 cores of an AMD EPYC
 
 defaults:

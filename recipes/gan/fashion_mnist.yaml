@@ -3,9 +3,9 @@ about:
   summary: A conditional GAN on Fashion-MNIST.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {frechet: 1.52}
+  test: {frechet: 1.47}
   margin: 0.4
-  seeds: 1
+  seeds: 3
   seconds: 223
   hardware: 2 cores of an AMD EPYC
 
