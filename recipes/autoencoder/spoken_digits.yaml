@@ -1,7 +1,7 @@
 # ladle train recipe=autoencoder/spoken_digits data.path=FOLDER
 about:
   summary: The Free Spoken Digit Dataset through a code of 32 numbers.
-  data: The official split
+  data: Free Spoken Digits on the official split
   source: fsdd
   test: {mse: 0.00231}
   margin: 0.0003

@@ -1,7 +1,7 @@
 # ladle train recipe=classifier/spoken_digits data.path=FOLDER
 about:
   summary: The Free Spoken Digit Dataset, as train/DIGIT/ and test/DIGIT/.
-  data: The official split
+  data: Free Spoken Digits on the official split
   source: fsdd
   test: {accuracy: 1.0}
   margin: 0.02
