@@ -1,27 +1,44 @@
 """Whatever is in `public_surface.txt` has to keep working. Add lines on purpose, and never remove one."""
 
 import inspect
+from dataclasses import fields
 from pathlib import Path
 
 import yaml
 
 import ladle
 from ladle.cli.main import VERBS, verb_parser
+from ladle.core.groups import Group
+from ladle.core.ramps import RampSettings
+from ladle.data.dataset import Dataset
 from ladle.training.overrides import flat
 from ladle.training.recipes import CONF, recipe_names
 from tests.support import cli, results, table
 from tests.training.commands import TASKS, training
 
+NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclass the other.
+MEMBERS = {
+    ladle.Run: "results model",
+    ladle.Model: "build_net scores on_rows classes task",
+    ladle.TaskModule: "update augmented outputs scores",
+    ladle.TaskDataModule: "spec dataset",
+    Dataset: "rows",
+}
+
 
 def signature(function):
+    if not callable(function):
+        return ""
     parameters = inspect.signature(function).parameters.values()
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name[0] != "_"]
+    bare = [one.replace(annotation=one.empty) for one in parameters if one.name[0] != "_" and one.name != "self"]
     return str(inspect.Signature(bare))
 
 
 def surface(people):
     for name in ladle.__all__:
-        yield f"python {name}{'' if name == 'LadleError' else signature(getattr(ladle, name))}"
+        yield f"python {name}{'' if name in NOT_CALLED else signature(getattr(ladle, name))}"
+    for owner, names in MEMBERS.items():
+        yield from (f"python {owner.__name__}.{name}{signature(getattr(owner, name))}" for name in names.split())
     for verb in VERBS:
         usage = verb_parser(verb)._actions[1:]
         yield f"command {verb} " + " ".join("|".join(action.option_strings) or action.metavar for action in usage)
@@ -32,6 +49,9 @@ def surface(people):
         if file.parent != CONF:
             yield f"option {group}={file.stem}"
         yield from (f"key {key}" for key, _ in flat(content, "" if group in ("conf", "task") else f"{group}."))
+    for section, settings in (("optim.groups", Group), ("ramps", RampSettings)):
+        yield from (f"key {section}.NAME.{field.name}" for field in fields(settings))
+    yield from (f"inspect {name}" for name in cli("inspect", people, "--json").json)
     for task in TASKS:
         cli(*training(task, people, task), "trainer.max_steps=1")
         model = ladle.load(task)

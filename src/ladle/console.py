@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -120,3 +120,16 @@ def muted(when: bool = True) -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
+
+
+def table(cells: Sequence[Sequence[str]]) -> str:
+    """Plain aligned text: the first column to the left, and the others to the right."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in row] for row in cells]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append("   ".join([row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]))
+    return "\n".join(line.rstrip() for line in lines)

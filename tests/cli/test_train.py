@@ -162,3 +162,8 @@ def test_a_users_recipe_is_checked_and_its_steps_are_its_length():
     assert config("recipe=mine.yaml")["trainer"]["max_epochs"] is None
     Path("mine.yaml").write_text("trianer: {max_steps: 5}")
     assert "Did you mean 'trainer'" in refusal("train", "recipe=mine.yaml")
+
+
+def test_naming_the_option_that_a_recipe_has_anyway_keeps_its_values():
+    shown = [cli("train", "recipe=gan", *words, "--cfg", "job").out for words in ([], ["objective=non_saturating"])]
+    assert shown[0] == shown[1]

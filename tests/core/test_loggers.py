@@ -46,7 +46,7 @@ def test_both_dashboards_get_the_same_and_a_resume_continues_the_run(people, sig
         "wandb sync run/wandb/offline-run"
         in cli(*training("classifier", people, "run"), *WATCHED, *options, code=143).err
     )
-    cli("resume", "run")
+    cli("resume", "run", "logger.wandb.name=renamed")
     records, board = recorded("run"), EventAccumulator("run/tensorboard", {"histograms": 0, "images": 0}).Reload()
 
     first, second = records["run"]

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 from pathlib import Path
@@ -12,6 +13,9 @@ from ladle.data.store import Decoding, open_store
 from ladle.data.vectors import VectorSpec
 from ladle.errors import LadleError
 from ladle.files import cache_dir, staged
+from ladle.training.compose import compose
+from ladle.training.job import Job
+from ladle.training.overrides import parse
 from tests.support import assert_same_run, cli, refusal, results, table, write_classes
 from tests.training.commands import TASKS, training
 
@@ -92,6 +96,19 @@ def test_a_step_on_a_gpu_does_not_wait_for_it(task, share, people, monkeypatch, 
     after_step(4, lambda _: torch.cuda.set_sync_debug_mode("default"))
     cli(*training(task, people, "run"), "trainer=gpu", "callbacks.scalars.every=50steps")
     assert results("run")["steps"] == 14
+
+
+@pytest.mark.parametrize("task", [*TASKS, "text"])
+def test_a_step_s_losses_read_no_value_back_from_the_device(task, people, texts, monkeypatch):
+    """A tensor on the meta device has no values, so whatever would make a CPU wait for a GPU raises here."""
+    words = ["recipe=classifier", f"data.path={texts}"] if task == "text" else training(task, people, "run")[1:]
+    job = Job.build(compose(parse(words)).config)
+    module, meta = job.module.to("meta"), torch.device("meta")
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # It has no meta kind.
+    batch = job.data.gather(job.data.sampler(0), meta)
+    for losses in [module.critic_losses, module.generator_losses] if task == "gan" else [module.losses]:
+        (loss := losses(batch)["loss"]).backward()
+        assert loss.is_meta
 
 
 def test_grown_data_keeps_its_splits():

@@ -159,3 +159,36 @@ def test_an_output_that_is_no_plain_file_stays_what_it_is(colour_run, colours):
     reader = spawn("cat", "pipe")
     cli("predict", colour_run, colours, "-o", "pipe")
     assert (len(ended(reader).rows), Path("pipe").is_fifo()) == (60, True)
+
+
+def test_a_file_of_labels_serves_only_its_own_inputs():
+    for name, seed in (("train", 0), ("new", 1)):
+        inputs, labels = blobs([30, 30], spread=0.1, seed=seed)
+        np.save(f"x_{name}.npy", inputs[:: 1 - 2 * seed])
+        np.save(f"y_{name}.npy", labels[:: 1 - 2 * seed])
+    cli(
+        "train",
+        "recipe=classifier",
+        "data.path=x_train.npy",
+        "data.label=y_train.npy",
+        "run.dir=run",
+        "trainer.max_steps=20",
+    )
+    assert "y_train" not in Path("run/model/model.json").read_text()
+    assert "--label" in refusal("eval", "run", "x_new.npy")
+    assert cli("eval", "run", "x_new.npy", "--label", "y_new.npy").json["accuracy"] == 1
+
+
+def test_a_table_with_groups_and_no_labels_is_known_again():
+    rows = (f"{a},{b},p{number % 15}" for number, (a, b) in enumerate(blobs([60], length=2)[0]))
+    Path("data.csv").write_text("\n".join(["a,b,group", *rows]))
+    run = ladle.train("autoencoder", "data.csv", ["trainer.max_steps=1"])
+    assert run.model.eval("data.csv") == run.results["test"]
+
+
+def test_arrays_of_objects_as_pandas_makes_them(colours, colour_run):
+    inputs, labels = blobs([20, 20])
+    mixed = np.array([[*row.tolist(), bool(label)] for row, label in zip(inputs, labels, strict=True)], object)
+    model = ladle.train("classifier", (mixed, labels), ["trainer.max_steps=20"]).model
+    assert model.predict(mixed).label.tolist() == labels.tolist()
+    assert set(ladle.load(colour_run).predict(np.array([*colours.glob("red/*")], object)).label) == {"red"}

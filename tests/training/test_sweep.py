@@ -60,3 +60,4 @@ def test_a_first_job_without_its_data_stops_nothing():
 def test_losses_of_different_kinds_are_ranked_by_a_score_that_they_share():
     outcome = cli("train", "-m", "recipe=autoencoder", "data.path=a,b.npz", "trainer.max_steps=1", "loss=l1,mse")
     assert outcome.out.rpartition("\nJob ")[2].split()[0] == "val/mse"
+    assert cli("compare", "runs").out.split()[:2] == ["run", "val/mse"]

@@ -17,8 +17,8 @@ from ladle.report.sheet import save_png
 class Curves(Watcher):
     """It draws the history that the Trainer's `Scalars` keeps."""
 
-    def __init__(self, loggers: Loggers | None = None, *, every: str | None = "0.5 minutes") -> None:
-        super().__init__(loggers, "curves", every, clock=True)
+    def __init__(self, _loggers: Loggers | None = None, *, every: str | None = "0.5 minutes") -> None:
+        super().__init__(_loggers, "curves", every)
         self._display: Any = None
 
     def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:

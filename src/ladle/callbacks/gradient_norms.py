@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from ladle.callbacks.watcher import Watcher
-from ladle.console import log
+from ladle.console import log, table
 from ladle.core.loggers import Loggers
 from ladle.errors import listed
 from ladle.report.figures import Table
-from ladle.report.summary import table
 from ladle.settings import NonNegative, Positive
 
 
@@ -23,14 +22,14 @@ class GradientNorms(Watcher):
 
     def __init__(
         self,
-        loggers: Loggers | None = None,
+        _loggers: Loggers | None = None,
         *,
         every: str | None = "200 steps",
         dead: NonNegative = 1e-9,
         exploding: Positive = 1e3,
         print: bool = False,
     ) -> None:
-        super().__init__(loggers, "gradient_norms", every, clock=True)
+        super().__init__(_loggers, "gradient_norms", every)
         self.dead, self.exploding, self.print = dead, exploding, print
         self._idle: set[str] = set()
         self._warned: set[str] = set()

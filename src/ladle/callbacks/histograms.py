@@ -14,13 +14,13 @@ from ladle.settings import Count
 class Histograms(Watcher):
     def __init__(
         self,
-        loggers: Loggers | None = None,
+        _loggers: Loggers | None = None,
         *,
         every: str | None = "500 steps",
         bins: Count = 64,
         keys: list[str] | None = None,
     ) -> None:
-        super().__init__(loggers, "histograms", every, clock=True)
+        super().__init__(_loggers, "histograms", every)
         self.bins, self.keys = bins, keys or []
 
     def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:

@@ -19,8 +19,8 @@ class Scalars(pl.Callback):
     The history is part of each checkpoint, so a resumed run's file has no gap and no repeat.
     """
 
-    def __init__(self, loggers: Loggers | None = None, *, every: str = "50 steps") -> None:
-        self._loggers, self.every = loggers, Interval.parse("callbacks.scalars.every", every)
+    def __init__(self, _loggers: Loggers | None = None, *, every: str = "50 steps") -> None:
+        self._loggers, self.every = _loggers, Interval.parse("callbacks.scalars.every", every)
         self.rows: list[dict[str, float]] = []
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
         self._items = 0

@@ -8,6 +8,7 @@ from torch import Tensor
 from ladle.callbacks.watcher import Watcher
 from ladle.core.loggers import Loggers
 from ladle.errors import LadleError
+from ladle.nets.layers import evaluating
 from ladle.report.sheet import sheets
 
 MOST_TILES = 32
@@ -15,9 +16,9 @@ MOST_TILES = 32
 
 class Tiles(Watcher):
     def __init__(
-        self, loggers: Loggers | None = None, *, every: str | None = "0.5 minutes", keys: list[str] | None = None
+        self, _loggers: Loggers | None = None, *, every: str | None = "0.5 minutes", keys: list[str] | None = None
     ) -> None:
-        super().__init__(loggers, "tiles", every, clock=True)
+        super().__init__(_loggers, "tiles", every)
         self.keys = keys or []
 
     def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
@@ -29,12 +30,7 @@ class Tiles(Watcher):
                 )
             spec = module.spec.target if module.spec.target and key in ("output", "target") else module.spec
             returned += sheets(key, key, spec, batch[:MOST_TILES], 8)
-        modes = {part: part.training for part in module.modules()}
-        module.eval()  # So that no batch-norm statistic or spectral norm moves.
-        try:
+        with evaluating(module):  # So that no batch-norm statistic or spectral norm moves.
             own = module.pictures() if module.data is not None else []
-        finally:
-            for part, mode in modes.items():
-                part.training = mode
         self.loggers.send(lambda logger: logger.figures(trainer.global_step, "train", returned))
         self.loggers.send(lambda logger: logger.figures(trainer.global_step, "val", own))

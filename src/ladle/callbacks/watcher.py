@@ -18,9 +18,9 @@ class Watcher(pl.Callback):
     Without `loggers`, what it shows goes to the Trainer's root folder.
     """
 
-    def __init__(self, loggers: Loggers | None, name: str, every: str | None, clock: bool = False) -> None:
+    def __init__(self, loggers: Loggers | None, name: str, every: str | None) -> None:
         self.name, self._loggers = name, loggers
-        self.every = None if every is None else Interval.parse(f"callbacks.{name}.every", every, clock)
+        self.every = None if every is None else Interval.parse(f"callbacks.{name}.every", every, clock=True)
         self._looked_at = time.monotonic()
 
     def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, torch.Tensor]) -> None:

@@ -6,7 +6,7 @@ Runs that differ only in their seed are also given as a mean and a spread.
 import argparse
 from pathlib import Path
 
-from ladle.console import log
+from ladle.console import log, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ladle.report.page import cell, write_page
-    from ladle.report.summary import table
     from ladle.training.comparing import compare
 
     comparison = compare(args.runs)

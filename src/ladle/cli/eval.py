@@ -4,6 +4,7 @@ The run's own data is scored on its recorded test split. Other data is scored on
 """
 
 import argparse
+from dataclasses import replace
 
 from ladle.cli.common import add_model, add_root, model_for, print_json
 from ladle.errors import LadleError
@@ -13,6 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("data", metavar="DATA", help="a folder, an archive, a table, arrays, or the name of a data set")
     add_root(parser)
+    parser.add_argument("--label", metavar="NAME", help="the column, array or .npy file of the labels, if it differs")
+    parser.add_argument("--group", metavar="NAME", help="likewise for the groups, or none")
     parser.add_argument("--pairs", metavar="FILE", help="for a metric model: an LFW pairs file, or a table of a,b,same")
 
 
@@ -20,4 +23,10 @@ def run(args: argparse.Namespace) -> None:
     model = model_for("eval", args)
     if args.pairs and "verify" not in model.verbs:
         raise LadleError(f"--pairs is for models that verify pairs, and this {model.task} model does not.")
-    print_json(model.eval(args.data, args.pairs) if args.pairs else model.eval(args.data))
+    data = args.data
+    if given := {key: value for key in ("label", "group") if (value := getattr(args, key))}:
+        from ladle.data.sources import open_source
+
+        group = model.reading.group if model.scores_by_group else "none"
+        data = open_source(data, replace(model.reading, **{"name": None, "group": group, **given}))
+    print_json(model.eval(data, args.pairs) if args.pairs else model.eval(data))

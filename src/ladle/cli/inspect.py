@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ladle.cli.common import add_output, print_json
-from ladle.console import printable
+from ladle.console import printable, table
 from ladle.errors import counted, listed
 from ladle.files import cache_dir
 
@@ -74,8 +74,6 @@ def _contact_sheet(data: Any, path: Path | None) -> str | None:
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
-    from ladle.report.summary import table
-
     classes, splits = found["classes"], found["splits"]
     groups = f", in {counted(found['groups'], 'group')}" * bool(found["groups"])
     yield f"{counted(found['items'], found['modality'])} of {counted(len(classes), 'class', 'classes')}{groups}."

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
 from ladle import foreign
+from ladle.core.seeding import reseed
+from ladle.data.batches import Batch, concatenated
 from ladle.errors import LadleError, listed
+from ladle.nets.own import extras_of
 from ladle.settings import Section, check
 
 TASK = "task"  # The name of the task's own loss.
@@ -73,7 +77,15 @@ class Metrics:
             higher = check(f"metrics.{name}.higher_is_better", rest.pop("higher_is_better", True), bool)
             self.by_name[name], self.signs[name] = Bound.read(f"metrics.{name}", rest), 1 if higher else -1
 
-    def needed(self, values: Values) -> dict[str, Tensor]:
+    def arguments(self, module: Any, batch: Batch) -> Batch:
+        """What the metrics need of one batch."""
+        if not self.by_name:
+            return {}
+        if "input" not in batch:  # It holds a frozen backbone's features.
+            batch = module.data.gather(batch["index"].numpy(force=True))
+        extras_of(module)  # Those of an earlier batch.
+        of_task = module.values(batch)
+        values = batch | extras_of(module) | of_task
         return {
             f"bound/{arg}": value
             for metric in self.by_name.values()
@@ -87,3 +99,12 @@ class Metrics:
             scores[name] = float(value.double().mean() if isinstance(value, Tensor) else value)
             getattr(metric.function, "reset", lambda: None)()  # Those of torchmetrics remember.
         return scores
+
+    @torch.no_grad()
+    def on_test(self, module: Any) -> dict[str, float]:
+        if not self.by_name:
+            return {}
+        module.eval().cpu().ramps.move(1)
+        reseed(module.device, module.seed, 0)
+        batches = module.data.whole("test", module.device)
+        return self.scores(concatenated([self.arguments(module, batch) for batch in batches]))

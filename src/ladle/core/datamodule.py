@@ -175,6 +175,9 @@ class TaskDataModule(pl.LightningDataModule):
     def test_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self.gather, self.dataset.rows("test"), self._eval_size, *self._place)
 
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        return batch  # It was gathered there.
+
     def whole(self, split: str, device: torch.device) -> OrderedBatches:
         """A split for one process by itself."""
         return OrderedBatches(partial(self.gather, device=device), self.dataset.rows(split), self._eval_size)

@@ -12,14 +12,8 @@ from ladle.data.items import Array
 from ladle.data.store import cached_rows
 from ladle.files import digest
 from ladle.inference.chunks import Chunker
+from ladle.inference.devices import has_bf16
 from ladle.nets.layers import weights_digest
-
-
-def has_bf16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is slower than full precision."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def cached_features(data: Dataset, rows: Array, encoder: Any, device: torch.device) -> Array:

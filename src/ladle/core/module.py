@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,18 +20,18 @@ from ladle.core import additions
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.groups import Groups
 from ladle.core.optim import read_optim
-from ladle.core.ramps import Ramp, RampSettings
+from ladle.core.ramps import Ramps
 from ladle.core.schedule import read_schedule
 from ladle.core.seeding import reseed
 from ladle.core.standing import Standing
 from ladle.data.augment import Augment
-from ladle.data.batches import Batch
+from ladle.data.batches import Batch, concatenated, in_parts
 from ladle.data.modalities import spec_from_json
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
 from ladle.inference.model import Scores
-from ladle.nets.own import Own, lay_out
+from ladle.nets.own import extras_of, lay_out
 from ladle.report.figures import Figure
 from ladle.settings import Section, build
 
@@ -83,7 +82,7 @@ class TaskModule(pl.LightningModule, ABC):
         self.lr, self.total_steps = self.optim.lr, -1
         self._outputs: list[Batch] = []
         self.own_losses, self.own_metrics = additions.WeightedLosses({}), additions.Metrics({})
-        self._ramps: dict[str, Ramp] = {}
+        self.ramps = Ramps({}, self)
         self.ramped: dict[str, float] = {}
         self.spread: Tensor
         self.register_buffer("spread", self.spec.spread(), persistent=False)
@@ -136,12 +135,6 @@ class TaskModule(pl.LightningModule, ABC):
         if taken := self.monitors.keys() & metrics.keys():
             raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
         self.monitors = self.monitors | self.own_metrics.signs
-
-    def ramp(self, ramps: Section) -> None:
-        owners = {"task": self, **{name: getattr(self, name, None) for name in ("augment", "loss", "objective")}}
-        owners = {name: owner for name, owner in owners.items() if owner is not None}
-        owners |= {f"losses.{name}": term for name, term in self.own_losses.by_name.items()}
-        self._ramps = {name: Ramp(build(RampSettings, f"ramps.{name}", own), owners) for name, own in ramps.items()}
 
     def _check_settings(self) -> None:
         if self.monitor not in self.monitors:
@@ -199,7 +192,7 @@ class TaskModule(pl.LightningModule, ABC):
         # A run with no end (-1 steps) has nothing to decay towards.
         step, total = self.global_step - self.first_step, self.total_steps - self.first_step
         share = self.schedule(step, total) if total > 0 else 1.0
-        self.ramped = {name: ramp.move(step / (total - 1) if total > 1 else 1) for name, ramp in self._ramps.items()}
+        self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
         self.groups.hold_statistics(self._epoch)
         self.lr = self.optim.lr * share * self.standing.plateau_factor
         for optimizer in self.trainer.optimizers[self.places]:
@@ -215,36 +208,25 @@ class TaskModule(pl.LightningModule, ABC):
         wrapped: Any = self.optimizers()
         stepper = wrapped[self.places][optimizer] if isinstance(wrapped, list) else wrapped
         stepper.zero_grad()
-        parts, means = self._micro_batches(batch), dict[str, Tensor]()
+        unit = self.data.sampler.unit if self.data is not None else 1
+        parts, means = in_parts(batch, self.optim.accumulate, unit), dict[str, Tensor]()
         for number, part in enumerate(parts):
             reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)
             share = len(part["target"]) / len(batch["target"])
             with self._sharing_gradients(number == len(parts) - 1):
                 losses = losses_of(part)
                 if optimizer == 0 and not self.own_losses.is_plain:
-                    losses |= self.own_losses(part | self._net_values() | losses)
-                self.manual_backward(losses["loss"] * share)
+                    losses |= self.own_losses(part | extras_of(self) | losses)
+                if share < 1:
+                    losses = {name: value if value.ndim else value * share for name, value in losses.items()}
+                self.manual_backward(losses["loss"])
             for name, value in losses.items():
-                means[name] = value.detach() if value.ndim else means.get(name, 0) + value.detach() * share
+                means[name] = means[name] + value.detach() if name in means and not value.ndim else value.detach()
         if optimizer == 0 and not self.is_member:
             stepper.step()
         else:
             self.trainer.strategy.optimizer_step(stepper.optimizer, lambda: None)
         return means
-
-    def _net_values(self) -> Batch:
-        """What the user's net has just returned in a dict."""
-        return {key: value for part in self._own_parts() for key, value in part.extras.items()}
-
-    def _own_parts(self) -> list[Own]:
-        return [part for part in self.modules() if isinstance(part, Own)]
-
-    def _micro_batches(self, batch: Batch) -> list[Batch]:
-        if self.optim.accumulate == 1:
-            return [batch]
-        unit = self.data.sampler.unit if self.data is not None else 1
-        edges = np.linspace(0, len(batch["target"]) // unit, self.optim.accumulate + 1).astype(int) * unit
-        return [{key: value[a:b] for key, value in batch.items()} for a, b in pairwise(edges) if b > a]
 
     def _sharing_gradients(self, now: bool) -> contextlib.AbstractContextManager[Any]:
         strategy = self.trainer.strategy
@@ -268,14 +250,13 @@ class TaskModule(pl.LightningModule, ABC):
 
     def on_validation_start(self) -> None:
         reseed(self.device, self.seed, self.global_rank)
-        for ramp in self._ramps.values():  # So that scores from different steps can be compared.
-            ramp.move(1)
+        self.ramps.move(1)  # So that scores from different steps can be compared.
         if self.trainer.world_size > 1:  # Each rank has gathered its own batch-norm statistics.
             for buffer in self.buffers():
                 torch.distributed.broadcast(buffer, src=0)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        outputs = {**self.outputs(batch), **self._for_own_metrics(batch)}
+        outputs = {**self.outputs(batch), **self.own_metrics.arguments(self, batch)}
         self._outputs.append({**outputs, "target": batch["target"], "index": batch["index"]})
 
     def on_validation_epoch_end(self) -> None:
@@ -294,7 +275,7 @@ class TaskModule(pl.LightningModule, ABC):
         self._logged("test")
 
     def gathered_scores(self) -> Scores:
-        outputs, self._outputs = _joined(self._outputs), []
+        outputs, self._outputs = concatenated(self._outputs), []
         if self.trainer.world_size > 1:
             outputs = {key: self.trainer.strategy.all_gather(value).flatten(0, 1) for key, value in outputs.items()}
         _, once = np.unique(outputs["index"].cpu(), return_index=True)
@@ -307,26 +288,6 @@ class TaskModule(pl.LightningModule, ABC):
         self.log_dict({f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)})
         return scores
 
-    def _for_own_metrics(self, batch: Batch) -> Batch:
-        if not self.own_metrics.by_name:
-            return {}
-        if "input" not in batch:  # It holds a frozen backbone's features.
-            batch = self.data.gather(batch["index"].numpy(force=True))
-        for part in self._own_parts():
-            part.extras.clear()
-        values = self.values(batch)
-        return self.own_metrics.needed(batch | self._net_values() | values)
-
-    @torch.no_grad()
-    def own_test_scores(self) -> Scores:
-        if not self.own_metrics.by_name:
-            return {}
-        self.eval().cpu()
-        reseed(self.device, self.seed, 0)
-        for ramp in self._ramps.values():
-            ramp.move(1)
-        return self.own_metrics.scores(_joined([*map(self._for_own_metrics, self.data.whole("test", self.device))]))
-
     # Checkpoints
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -334,10 +295,6 @@ class TaskModule(pl.LightningModule, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.standing = Standing(**copy.deepcopy(checkpoint["standing"]))
-
-
-def _joined(batches: list[Batch]) -> Batch:
-    return {key: torch.cat([batch[key] for batch in batches]) for key in batches[0]}
 
 
 def _plain(value: Any) -> Any:

@@ -19,8 +19,8 @@ ParamGroups = list[dict[str, Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Optim(ABC):
-    lr: Positive = 1e-3
-    weight_decay: NonNegative = 0.0
+    lr: Positive
+    weight_decay: NonNegative = 0.01
     pretrained_lr_scale: NonNegative = 0.1
     clip: Positive | None = None
     accumulate: Count = 1
@@ -62,6 +62,8 @@ def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any
 
 @dataclass(frozen=True, kw_only=True)
 class SgdOptim(Optim):
+    lr: Positive = 0.05
+    weight_decay: NonNegative = 0.0005
     momentum: Fraction = 0.9
 
     def _create(self, groups: ParamGroups) -> Optimizer:
@@ -70,6 +72,7 @@ class SgdOptim(Optim):
 
 @dataclass(frozen=True, kw_only=True)
 class AdamWOptim(Optim):
+    lr: Positive = 0.003
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
 
@@ -80,6 +83,7 @@ class AdamWOptim(Optim):
 
 @dataclass(frozen=True, kw_only=True)
 class MuonOptim(AdamWOptim):
+    lr: Positive = 0.01
     momentum: Fraction = 0.9
 
     def _create(self, groups: ParamGroups) -> Optimizer:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ladle.core.additions import Bound
 from ladle.errors import LadleError
-from ladle.settings import Probability
+from ladle.settings import Probability, Section, build
 
 READ_ONCE = ("task.critic_lr_scale", "task.false_alarm_rate")
 
@@ -43,3 +43,14 @@ class Ramp:
         value = ramp.start + (self.end - ramp.start) * share
         object.__setattr__(self.owner, self.name, value)  # Settings are frozen against everyone else.
         return value
+
+
+class Ramps:
+    def __init__(self, sections: Section, module: Any) -> None:
+        owners = {name: getattr(module, name) for name in ("augment", "loss", "objective") if hasattr(module, name)}
+        owners = {"task": module, **owners, **{f"losses.{n}": term for n, term in module.own_losses.by_name.items()}}
+        self._each = {name: Ramp(build(RampSettings, f"ramps.{name}", own), owners) for name, own in sections.items()}
+
+    def move(self, progress: float) -> dict[str, float]:
+        """Set every number to its value at a share of the run."""
+        return {name: ramp.move(progress) for name, ramp in self._each.items()}

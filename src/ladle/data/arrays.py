@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,12 @@ def as_array(value: Any) -> Array:
         value = value.detach().cpu()
         return (value.float() if value.is_floating_point() and value.element_size() < 4 else value).numpy()
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
     except ValueError as error:
         raise LadleError(f"Cannot make one array of the data: {error}") from error
+    # As from a DataFrame whose columns have different types.
+    is_mixed = array.dtype == object and array.ndim == 2 and all(isinstance(one, Real | np.bool_) for one in array.flat)
+    return array.astype(np.float64) if is_mixed else array
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
@@ -77,7 +81,8 @@ def _named(arrays: Mapping[str, Array], name: str) -> Array:
 
 
 def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | None = None) -> Index:
-    index, reading = Index(origin, how_to_label="Add an array named y, or set data.label."), reading or Reading()
+    index = Index(origin, how_to_label="Add an array named y, or set data.label (for eval, --label).")
+    reading = reading or Reading()
     for split, part in by_split(arrays).items():
         stack = Stack(pick_input(part, origin, reading.input), origin)
         name = reading.label or next((key for key in LABEL_NAMES if key in part), None)

@@ -2,14 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ladle.data.items import Array
 from ladle.data.samplers import Sampler
 
 Batch = dict[str, Tensor]
+
+
+def in_parts(batch: Batch, count: int, unit: int) -> list[Batch]:
+    """No part cuts through a run of `unit` items."""
+    if count == 1:
+        return [batch]
+    edges = np.linspace(0, len(batch["target"]) // unit, count + 1).astype(int) * unit
+    return [{key: value[a:b] for key, value in batch.items()} for a, b in pairwise(edges) if b > a]
+
+
+def concatenated(batches: list[Batch]) -> Batch:
+    return {key: torch.cat([batch[key] for batch in batches]) for key in batches[0]}
 
 
 @dataclass

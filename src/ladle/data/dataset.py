@@ -76,6 +76,11 @@ class Dataset:
         """A hash of names, labels and content, which does not change when the data moves."""
         return digest(repr(sorted(zip(self.index.names, self.index.labels, self.store.hashes, strict=True))))
 
+    @property
+    def trainable(self) -> Array:
+        """Whether each item is in the training split, or may yet be drawn into it."""
+        return np.isin(self.splits, ("", "train"))
+
     def rows(self, split: str) -> Array:
         return np.flatnonzero(self.splits == split)
 

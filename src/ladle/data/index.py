@@ -61,6 +61,14 @@ class Reading:
             return [name.strip(" '\"") for name in self.input.strip("[]").split(",")]
         return [self.input] if isinstance(self.input, str) else self.input or []
 
+    @property
+    def has_label_file(self) -> bool:
+        return str(self.label).lower().endswith(".npy")
+
+    def for_other_data(self) -> Self:
+        """Without the paths, which belong to this data alone."""
+        return replace(self, root=None, label=None if self.has_label_file else self.label)
+
     def names(self) -> list[str]:
         return [*self.input_names(), *filter(None, (self.label, self.group, self.target))]
 

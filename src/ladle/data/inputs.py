@@ -50,7 +50,8 @@ def _items(inputs: Any, spec: Spec, reading: Reading) -> Named:
         yield from (("", item) for item in index_datasets(inputs, reading).items)
     elif hasattr(inputs, "__array__") or (isinstance(inputs, list | tuple) and _is_numbers(inputs)):
         if (array := arrays.as_array(inputs)).dtype.kind in "UO":
-            yield from _items([v if isinstance(v, str) else Text() for v in array.ravel().tolist()], spec, reading)
+            cells = [v if isinstance(v, str | os.PathLike | Image.Image) else Text() for v in array.ravel().tolist()]
+            yield from _items(cells, spec, reading)
         else:
             yield from (("", row) for row in _rows(array, "The array", spec))
     elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes | dict):

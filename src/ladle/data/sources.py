@@ -142,8 +142,8 @@ def _open_arrays(files: list[Path], reading: Reading, origin: str) -> Index:
             if (key := name if not split or split_in_name(name) else f"{split}_{name}") in found:
                 raise LadleError(f"Several files of {origin} hold an array '{name}'. Give one of them as data.path.")
             found[key] = array
-    if reading.label is not None and reading.label.lower().endswith(".npy"):
-        (labels,) = arrays.read_arrays(existing(reading.label)).values()
+    if reading.has_label_file:
+        (labels,) = arrays.read_arrays(existing(str(reading.label))).values()
         return arrays.index_arrays({"x": arrays.pick_input(found, origin, reading.input), "y": labels}, origin)
     return arrays.index_arrays(found, origin, reading)
 

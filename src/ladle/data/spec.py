@@ -168,9 +168,14 @@ class Spec(ABC):
     # From the net to people
 
     @property
-    def made(self) -> "Spec":
-        """The spec of what a decoder or a generator gives its user."""
+    def output(self) -> "Spec":
+        """The spec of what a decoder or a generator computes."""
         return self.target or self
+
+    @property
+    def made(self) -> "Spec":
+        """The spec of what that becomes for the user."""
+        return self.output
 
     def to_array(self, batch: Tensor) -> Array:
         """A batch like the net's input, in the form in which users keep such data."""

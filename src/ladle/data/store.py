@@ -19,7 +19,9 @@ from ladle.data.spec import Spec
 from ladle.errors import LadleError, RunFailed
 from ladle.files import digest, read_json, write_json, writing
 
-DECODER = 1  # Raise this when any item would decode to other values, so that older stores are not used.
+# Raise this when any item would decode to other values, so that older stores are not used. Saved models depend on
+# those values too: they need a new `FORMAT`, and their old way of decoding as a field of the spec.
+DECODER = 1
 MOST_RETRIED = 50
 UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry that is missing or damaged.
 

@@ -22,9 +22,9 @@ Weights = Mapping[str, Mapping[str, float]]  # For each character, how likely ea
 
 def mistype(batch: Tensor, rate: float, kinds: Sequence[Kind]) -> Tensor:
     """Each character goes wrong with the chance `rate`, in one of the `kinds` that apply to it."""
-    applies, rows, slots = _tables(batch.device)
+    applies, rows, slots = _tables(batch.device, tuple(kinds))
     points = batch.clamp(max=POINTS - 1)
-    possible = applies[points] & torch.tensor([kind in kinds for kind in KINDS], device=batch.device)
+    possible = applies[points]
     choice = (possible * (1 + torch.rand(possible.shape, device=batch.device))).argmax(dim=2)
     hit = possible.any(dim=2) & (torch.rand(batch.shape, device=batch.device) < rate)
     stand_ins = slots[rows[points, choice], torch.randint_like(batch, SLOTS)]
@@ -41,7 +41,7 @@ def mistype(batch: Tensor, rate: float, kinds: Sequence[Kind]) -> Tensor:
 
 
 @cache
-def _tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+def _tables(device: torch.device, kinds: tuple[Kind, ...]) -> tuple[Tensor, Tensor, Tensor]:
     """By code point and kind: whether it applies, and the row of its stand-ins' slots. Row 0 is empty."""
     rows, slots = np.zeros((POINTS, len(KINDS)), np.int64), [np.zeros(SLOTS, np.int64)]
     for kind, weights in enumerate((sound_alikes(), look_alikes(), neighbouring_keys())):
@@ -53,7 +53,7 @@ def _tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     applies = rows > 0
     applies[: LAST_LATIN + 1, KINDS.index("swap") :] = [[chr(point).isalpha()] for point in range(LAST_LATIN + 1)]
     return (
-        torch.tensor(applies, device=device),
+        torch.tensor(applies & [kind in kinds for kind in KINDS], device=device),
         torch.tensor(rows, device=device),
         torch.tensor(np.stack(slots), device=device),
     )

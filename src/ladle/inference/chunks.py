@@ -9,12 +9,6 @@ from ladle.errors import RunFailed
 from ladle.process import keep_freed_memory
 
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
 class Chunker:
     """Halves its pieces whenever the device runs out of memory, and keeps the size that worked."""
 

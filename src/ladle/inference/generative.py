@@ -40,11 +40,11 @@ class GenerativeModel(Model):
     def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
         n, seed = check("n", n, Count), check("seed", seed, Whole)
         codes = noise(n, self.net.code_size, seed, chunk_size(self.spec))
-        return map((self.spec.target or self.spec).to_array, self._generate(codes, self._targets(label)))
+        return map(self.spec.output.to_array, self._generate(codes, self._targets(label)))
 
     def decoded(self, codes: Tensor, label: str | int | None) -> Iterator[Array]:
         return map(
-            (self.spec.target or self.spec).to_array,
+            self.spec.output.to_array,
             self._generate(codes.split(chunk_size(self.spec)), self._targets(label)),
         )
 

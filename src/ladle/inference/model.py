@@ -23,7 +23,8 @@ from ladle.data.sources import is_named, open_source
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, NotThere, counted, listed, unknown
 from ladle.files import digest
-from ladle.inference.chunks import Chunker, best_device
+from ladle.inference.chunks import Chunker
+from ladle.inference.devices import best_device
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, write_model
 from ladle.inference.record import Record, held_out
@@ -144,16 +145,17 @@ class Model(ABC):
 
     def dataset(self, source: Any) -> Dataset:
         index, record = self.open(source, self.scores_by_group), self.record()
-        return Dataset.decode(record.narrow(index) if record else index, self.spec)
+        if record is None:
+            return Dataset.decode(index, self.spec)
+        return record.relabel(Dataset.decode(record.narrow(index), self.spec))
 
     def open(self, source: Any, grouped: bool = False) -> Index:
         """Index data in the way of the training data, as far as that fits: its named set, columns and arrays."""
+        if isinstance(source, Index):
+            return source
         reading = self.reading if grouped else replace(self.reading, group=NONE)
         if is_named(source) or not isinstance(source, str | os.PathLike):
             reading = replace(reading, name=None)
-        elif reading.label and reading.label.lower().endswith(".npy"):  # The labels of other inputs lie beside those.
-            beside = Path(source).with_name(Path(reading.label).name)
-            reading = replace(reading, label=str(beside) if beside.is_file() else None)
         try:
             return open_source(source, reading)
         except NotThere:

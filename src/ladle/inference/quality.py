@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ladle.inference.model import Scores
 
-SAMPLES = 2000  # The Fréchet distance falls as the count grows, so it is fixed.
+SAMPLES = 2000  # The Fréchet distance falls as the count grows, so only small data has fewer.
 NEIGHBOURS = 3
 
 

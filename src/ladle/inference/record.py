@@ -45,6 +45,15 @@ class Record:
         is_own = self.filtered and set(index.names) == self.filtered | self.items.keys()
         return index.only([name in self.items for name in index.names]) if is_own else index
 
+    def relabel(self, data: Dataset) -> Dataset:
+        """The run's own items get their recorded labels, unless both sides have some and so can disagree."""
+        if data.index.classes and any(item["label"] for item in self.items.values()):
+            return data
+        found = dict(zip(data.index.names, data.store.hashes, strict=True))
+        if found != {name: item["hash"] for name, item in self.items.items()}:
+            return data
+        return replace(data, index=replace(data.index, labels=[self.items[name]["label"] for name in found]))
+
     def differences(self, data: Dataset) -> list[str]:
         """How the data differs from the recorded data, in words. Where it lies, and its files' times, do not count."""
         now = dict(zip(data.index.names, zip(data.index.labels, data.store.hashes, strict=True), strict=True))

@@ -63,8 +63,6 @@ def feature_space(spec: Spec) -> RandomConvSpace | RandomReluSpace:
 class InceptionSpace:
     """The standard space of FID. It needs the extra `fid`, and downloads its weights."""
 
-    name = "inception-v3"
-
     def __init__(self, spec: Spec) -> None:
         if len(spec.shape) != 3 or spec.shape[0] not in (1, 3):
             raise LadleError("task.fid is for grey or colour images.")

@@ -1,7 +1,8 @@
-"""Small layers that several nets share."""
+"""What several nets share."""
 
+import contextlib
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +27,18 @@ class Normalize(nn.Module):
 
     def forward(self, batch: Tensor) -> Tensor:
         return (batch - self.mean) / self.std
+
+
+@contextlib.contextmanager
+def evaluating(net: nn.Module) -> Iterator[None]:
+    """Afterwards each part has its own mode again, so that a frozen one stays frozen."""
+    modes = {part: part.training for part in net.modules()}
+    net.eval()
+    try:
+        yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
 
 
 def weights_digest(net: nn.Module) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ladle import foreign
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
-from ladle.nets.layers import Normalize
+from ladle.nets.layers import Normalize, evaluating
 from ladle.nets.text import Tokens
 from ladle.settings import Section
 
@@ -55,21 +55,26 @@ class Own(nn.Module):
 
     def probe(self, example: Tensor, wanted: tuple[int, ...] | None = None) -> tuple[int, ...]:
         """The shape of the output for one item."""
-        modes = {part: part.training for part in self.modules()}
         try:
-            with torch.no_grad():
-                shape = tuple(self.eval()(example).shape[1:])
+            with torch.no_grad(), evaluating(self):
+                shape = tuple(self(example).shape[1:])
         except (RuntimeError, AttributeError, TypeError, ValueError, KeyError) as error:
             why = str(error).splitlines()[0]
             raise LadleError(
                 f"The net cannot turn a batch of shape {tuple(example.shape)} into a tensor: {why}"
             ) from error
-        finally:
-            for part, mode in modes.items():
-                part.training = mode
         if wanted not in (None, shape):
             raise LadleError(f"The net makes items of shape {shape}, and the data's are {wanted}.")
         return shape
+
+
+def extras_of(net: nn.Module) -> dict[str, Tensor]:
+    """Take what the user's modules inside a net have returned in dicts since this was last asked."""
+    extras: dict[str, Tensor] = {}
+    for part in net.modules():
+        if isinstance(part, Own):
+            extras, part.extras = extras | part.extras, {}
+    return extras
 
 
 def example_of(spec: Spec) -> Tensor:

@@ -82,7 +82,7 @@ class TextConv(TextNet):
         width: Count = 128,
         kernel: Count = 3,
         ngrams: Whole = 8,
-        dropout: Fraction = 0.0,
+        dropout: Fraction = 0.3,
     ) -> None:
         super().__init__(spec, size, width, ngrams, dropout)
         self.conv, self.margins = nn.Conv2d(size, width, (kernel, 1)), (0, 0, (kernel - 1) // 2, kernel // 2)
@@ -95,7 +95,7 @@ class TextConv(TextNet):
 
 class TextRnn(TextNet):
     def __init__(
-        self, spec: Spec, *, size: Count = 64, width: Count = 64, ngrams: Whole = 8, dropout: Fraction = 0.0
+        self, spec: Spec, *, size: Count = 64, width: Count = 64, ngrams: Whole = 8, dropout: Fraction = 0.3
     ) -> None:
         super().__init__(spec, size, 2 * width, ngrams, dropout)
         self.lstm = nn.LSTM(size, width, batch_first=True, bidirectional=True)

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rich.cells import cell_len
-
-from ladle.console import clock, command, printable
+from ladle.console import clock, command, printable, table
 
 
 @dataclass(frozen=True)
@@ -70,14 +68,3 @@ def training_words(results: Mapping[str, Any]) -> str:
         f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
         f"{results['selected_step']:,}, the best on val/{results['monitor']}."
     )
-
-
-def table(cells: Sequence[Sequence[str]]) -> str:
-    """Plain aligned text: the first column to the left, and the others to the right."""
-    cells = [[printable(cell) for cell in row] for row in cells]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("   ".join([row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]))
-    return "\n".join(line.rstrip() for line in lines)

@@ -11,39 +11,22 @@ from ladle.training.folder import read_config
 from ladle.training.overrides import Config, Override, apply, flat
 from ladle.training.recipes import groups
 
+PLACES = ("data.path", "data.root", "data.label", "data.pairs")  # The run's record checks what they lead to.
+WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
 # Where and how a run is carried out and watched. A requeued job may have others.
 CIRCUMSTANCES = (
-    "run.*",
-    "data.path",
-    "data.root",
-    "data.label",  # These two may be paths too. The run's record checks what they lead to.
-    "data.pairs",
-    "trainer.accelerator",
-    "trainer.devices",
-    "logger.*",
-    *(
-        f"callbacks.{name}.*"
-        for name in ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
-    ),
+    *(*PLACES, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
+    *(f"callbacks.{name}.*" for name in WATCHERS),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = (
     *("recipe", "net.*", "data.*", "*.name", "task.monitor", "*init.*", "teacher.path", "members.*.net.*"),
     *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
 )
-NOT_FIXED = (
-    "data.path",
-    "data.root",
-    "data.label",
-    "data.pairs",
-    "data.per_identity",
-    "data.batch_size",
-    "data.balance",
-    "schedule.name",
-)
+NOT_FIXED = (*PLACES, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
 
 
-def matches(key: str, patterns: tuple[str, ...]) -> bool:
+def is_among(key: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(key, pattern) for pattern in patterns)
 
 
@@ -57,14 +40,14 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
 
 
 def to_training(before: Config, after: Config) -> list[str]:
-    return [words for key, words in _differences(before, after).items() if not matches(key, CIRCUMSTANCES)]
+    return [words for key, words in _differences(before, after).items() if not is_among(key, CIRCUMSTANCES)]
 
 
 def refuse_fixed(before: Config, after: Config) -> None:
     differences = _differences(before, after)
     if list(before["members"]) != list(after["members"]):
         raise LadleError("A resume cannot change a plan's members. Start a new run.")
-    if fixed := [words for key, words in differences.items() if matches(key, FIXED) and not matches(key, NOT_FIXED)]:
+    if fixed := [words for key, words in differences.items() if is_among(key, FIXED) and not is_among(key, NOT_FIXED)]:
         raise LadleError(f"A resume cannot change this: {listed(fixed, 3)}. Start a new run.")
 
 
@@ -108,5 +91,5 @@ def repeated(folder: Path, requested: Config) -> Config:
     # Only what differs from the first command, since the saved config may have been stretched or overridden since.
     new = _differences(first, requested)
     saved["logger"] = saved["logger"] if first["logger"] == requested["logger"] else requested["logger"]
-    taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and matches(k, CIRCUMSTANCES))]
+    taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and is_among(k, CIRCUMSTANCES))]
     return apply(saved, [Override(key, value) for key, value in flat(requested) if key in taken])

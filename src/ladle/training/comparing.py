@@ -1,17 +1,20 @@
 """Set finished runs side by side."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ladle.console import log, nearby
 from ladle.errors import LadleError, counted
 from ladle.files import read_csv, read_json
+from ladle.foreign import TARGET
 from ladle.report.curves import read_history, series
 from ladle.report.figures import Chart, Table
-from ladle.training.changes import CIRCUMSTANCES, matches
+from ladle.tasks import class_in
+from ladle.training.changes import CIRCUMSTANCES, is_among
 from ladle.training.folder import holds_run, is_finished, read_config
 from ladle.training.overrides import flat
 
@@ -21,6 +24,17 @@ class Entry:
     folder: Path
     settings: dict[str, Any]
     results: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        config = flat(read_config(folder))
+        settings = {key: value for key, value in config if key.startswith("data.") or not is_among(key, CIRCUMSTANCES)}
+        return cls(folder, settings, read_json(folder / "results.json"))
+
+    @property
+    def objective(self) -> dict[str, Any]:
+        """The settings on which the meaning of its `loss` depends."""
+        return {key: value for key, value in self.settings.items() if key.startswith(("task.", "loss."))}
 
     @property
     def tested(self) -> list[Any]:
@@ -37,14 +51,28 @@ class Comparison:
     warnings: list[str]
 
 
+def ranked(entries: Sequence[Entry]) -> tuple[str, list[Entry]]:
+    """A validation score, and the runs with the best on it first.
+
+    It is the first run's monitor. Losses of different kinds cannot be compared, and give way to the task's usual score.
+    """
+    first, settings = entries[0].results, entries[0].settings
+    monitor, sign = first["monitor"], 1 if first["higher_is_better"] else -1
+    is_built_in = not settings.get(f"task.{TARGET}")  # Comparing runs none of the user's code.
+    if monitor == "loss" and is_built_in and any(entry.objective != entries[0].objective for entry in entries):
+        from ladle.core.module import TaskModule  # Lightning is slow to import.
+
+        monitor, sign = next(iter(class_in({"name": settings["task.name"]}, "module", TaskModule).monitors.items()))
+    return monitor, sorted(entries, key=lambda entry: -sign * entry.results["val"].get(monitor, -sign * math.inf))
+
+
 def compare(paths: Sequence[Path]) -> Comparison:
-    """Ranked on the first run's validation score. A folder of runs, such as a sweep's, stands for all of them."""
+    """A folder of runs, such as a sweep's, stands for all of them."""
     entries = _entries(paths)
     if len(tasks := sorted({entry.settings["task.name"] for entry in entries})) > 1:
         raise LadleError(f"Runs of different tasks have no score in common: {', '.join(tasks)}.")
-    first = entries[0].results
-    monitor, headline, sign = first["monitor"], first["interval"]["score"], 1 if first["higher_is_better"] else -1
-    entries.sort(key=lambda entry: -sign * entry.results["val"].get(monitor, -sign * float("inf")))
+    headline = entries[0].results["interval"]["score"]
+    monitor, entries = ranked(entries)
 
     every_key = dict.fromkeys(key for entry in entries for key in entry.settings)
     keys = [key for key in every_key if len({str(entry.settings.get(key)) for entry in entries}) > 1]
@@ -92,13 +120,7 @@ def _entries(paths: Sequence[Path]) -> list[Entry]:
         folders += found
     if unfinished := [folder for folder in folders if not is_finished(folder)]:
         log.warning(f"Leaving out {counted(len(unfinished), 'unfinished run')}, such as {nearby(unfinished[0])}.")
-    entries = []
-    for folder in dict.fromkeys(filter(is_finished, folders)):
-        settings = {
-            k: v for k, v in flat(read_config(folder)) if k.startswith("data.") or not matches(k, CIRCUMSTANCES)
-        }
-        entries.append(Entry(folder, settings, read_json(folder / "results.json")))
-    if not entries:
+    if not (entries := [Entry.read(folder) for folder in dict.fromkeys(filter(is_finished, folders))]):
         raise LadleError("None of these runs has finished. `ladle resume` finishes one.")
     return entries
 

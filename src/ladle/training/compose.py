@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ladle.errors import LadleError, unknown
 from ladle.foreign import TARGET
 from ladle.settings import check
-from ladle.training.overrides import Config, Override, apply, names_code
+from ladle.training.overrides import Config, Override, apply, names_code, picks_another
 from ladle.training.presets import option_of, pick_preset
 from ladle.training.recipes import CONF, find_recipe, group_keys, groups
 
@@ -71,8 +71,8 @@ def _with_members_filled(config: Config) -> Config:
             section = member.get(group)
             if group in GENERAL_GROUPS or not isinstance(section, dict) or group not in config:
                 continue
-            option = "own" if TARGET in section else section.get("name", config[group].get("name"))
-            if TARGET in section or option != config[group].get("name"):
+            if picks_another(section, config[group]):
+                option = "own" if TARGET in section else section["name"]
                 option = option if option in options or group != "net" else "timm"
                 if option not in options:
                     raise unknown(group, option, options)
@@ -113,11 +113,17 @@ def logger_section(choice: Override) -> Config:
     return _with_hydra({}, _sort([choice])[0])["logger"]
 
 
+def _own(recipe: Config, group: str) -> str | None:
+    """The option that a recipe has for a group: by its own choice, or by its task's, or by default."""
+    task = CONF / "task" / f"{option_of(recipe).get('override /task')}.yaml"
+    layers = [_read(CONF / "train.yaml"), _read(task) if task.is_file() else {}, recipe]
+    return {key.rpartition("/")[2]: option for one in layers for key, option in option_of(one).items()}.get(group)
+
+
 def _with_hydra(recipe: Config, choices: dict[str, str]) -> Config:
     recipe = dict(recipe)
     for group, option in choices.items():
-        own = option_of(recipe).get(f"override /{group}")
-        if group not in GENERAL_GROUPS and group in recipe and (option != own or option == "none"):
+        if group not in GENERAL_GROUPS and group in recipe and (option != _own(recipe, group) or option == "none"):
             recipe[group] = {key: value for key, value in recipe[group].items() if key not in group_keys(group)}
     if foreign := recipe.keys() - {"defaults", *SECTIONS, *groups()}:
         raise unknown("section in the recipe", min(foreign), [*SECTIONS, *groups()])

@@ -69,7 +69,7 @@ def _test(job: Job, module: TaskModule, last: dict[str, Any], step: int, val: di
         "val": val,
         **scores,
     }
-    if own := module.own_test_scores():
+    if own := module.own_metrics.on_test(module):
         results["metrics"] = own
     return Tested(model, results, figures)
 

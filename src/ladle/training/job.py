@@ -3,7 +3,7 @@
 import platform
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -100,7 +100,7 @@ class Job:
 
     def model(self, module: TaskModule) -> Model:
         """The model with a module's weights, as `ladle.load` would give it."""
-        task, reading = self.config["task"], replace(self.data.dataset.index.reading or Reading(), root=None)
+        task, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
         code = {foreign.TARGET: task[foreign.TARGET]} if foreign.TARGET in task else {}
         card = Card(task["name"], module.net.section, self.data.spec, {}, reading, code)
         return class_in(task, "model", Model)(card, module.net.state_dict(), self.trainer.device_type)

@@ -10,13 +10,14 @@ from omegaconf import OmegaConf
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.module import TaskModule
 from ladle.core.plan import PlanModule
+from ladle.core.ramps import Ramps
 from ladle.errors import LadleError, unknown
 from ladle.foreign import TARGET
 from ladle.settings import Whole, build, check
 from ladle.tasks import class_in
 from ladle.training.borrowed import Borrowed
 from ladle.training.initial import Init
-from ladle.training.overrides import Config
+from ladle.training.overrides import Config, picks_another
 
 MEMBERS_OWN = ("net", "optim", "schedule", "loss", "objective", "task", "losses", "metrics", "ramps", "init", "teacher")
 
@@ -47,7 +48,7 @@ def _task_module(config: Config, data: TaskDataModule, borrowed: Borrowed, trust
         build(module.learn_from, "teacher", teaching, borrowed.models["teacher"])  # type: ignore[arg-type]
     elif teaching.get("weight"):
         raise LadleError("There is no teacher to learn from. Add teacher.path=RUN, the run of a trained classifier.")
-    module.ramp(check("ramps", config["ramps"], dict[str, Any]))
+    module.ramps = Ramps(check("ramps", config["ramps"], dict[str, Any]), module)
     if (init := build(Init, "init", config["init"])).path and borrowed.copies is None:
         init.apply(module.net, trust_code)
         module.on_net_loaded()
@@ -68,6 +69,6 @@ def _members(config: Config) -> Iterator[tuple[str, Config, int]]:
             section = check(f"members.{name}.{key}", section, dict[str, Any])
             if shared := {"task": {"name", "monitor"}, "teacher": {"path"}}.get(key, set()) & section.keys():
                 raise LadleError(f"All members share {key}.{shared.pop()}. Set it for the run.")
-            is_other = TARGET in section or section.get("name") not in (None, config[key].get("name"))
+            is_other = picks_another(section, config[key])
             own[key] = section if is_other else OmegaConf.to_container(OmegaConf.merge(config[key], section))
         yield name, own, start_epoch

@@ -125,6 +125,11 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
     return resolved
 
 
+def picks_another(section: Config, usual: Config) -> bool:
+    """Whether a section names another option of its group, so that the usual values do not apply to it."""
+    return foreign.TARGET in section or section.get("name") not in (None, usual.get("name"))
+
+
 def names_code(override: Override) -> bool:
     return override.key.endswith(foreign.TARGET) or (
         isinstance(override.value, dict) and foreign.TARGET in override.value

@@ -6,10 +6,9 @@ from typing import Literal
 
 import torch
 
-from ladle.core.features import has_bf16
 from ladle.core.interval import Interval
 from ladle.errors import LadleError, counted
-from ladle.inference.chunks import best_device
+from ladle.inference.devices import best_device, has_bf16
 from ladle.settings import Count, Whole
 
 

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ladle.callbacks.divergence import Diverged
-from ladle.console import log, muted, nearby
-from ladle.core.module import TaskModule
+from ladle.console import log, muted, nearby, table
 from ladle.errors import LadleError
-from ladle.report.summary import table
 from ladle.settings import build
-from ladle.tasks import class_in
 from ladle.training import world
+from ladle.training.comparing import Entry, ranked
 from ladle.training.compose import compose
-from ladle.training.folder import Run, make_folder, read_config
+from ladle.training.folder import make_folder
 from ladle.training.lifecycle import start
 from ladle.training.overrides import Config, Override
 from ladle.training.sections import TrainerSettings
@@ -25,7 +23,7 @@ from ladle.training.sections import TrainerSettings
 class Outcome:
     folder: Path
     label: str  # The overrides that set this job apart.
-    error: str = ""
+    failed: bool = False
 
 
 def sweep(jobs: list[list[Override]], trust_code: bool = False) -> int:
@@ -45,7 +43,7 @@ def sweep(jobs: list[list[Override]], trust_code: bool = False) -> int:
             outcomes.append(_attempt(job, root / str(number), label, trust_code))
     if world.is_leader():
         print("\n" + table(list(_ranking(outcomes))))
-    return sum(bool(outcome.error) for outcome in outcomes)
+    return sum(outcome.failed for outcome in outcomes)
 
 
 def _any_config(jobs: list[list[Override]]) -> Config:
@@ -68,24 +66,16 @@ def _attempt(job: list[Override], folder: Path, label: str, trust_code: bool) ->
         if world.size() > 1 and not agreed:
             raise  # The other ranks of a torchrun or srun are still inside this job.
         log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
-        return Outcome(folder, label, "failed")
+        return Outcome(folder, label, failed=True)
     return Outcome(folder, label)
 
 
 def _ranking(outcomes: list[Outcome]) -> Iterator[list[str]]:
-    """By the first job's monitor. Test scores are left out, so that nobody chooses by them."""
-    runs = {outcome: Run(outcome.folder).results for outcome in outcomes if not outcome.error}
-    monitor, sign = "", 1
-    if runs:
-        first = next(iter(runs))
-        monitor = runs[first]["monitor"]
-        configs = [read_config(outcome.folder) for outcome in runs]
-        monitors = class_in(configs[0]["task"], "module", TaskModule).monitors
-        losses = [(config["task"], config.get("loss")) for config in configs]
-        if monitor == "loss" and any(loss != losses[0] for loss in losses):
-            monitor = next(iter(monitors))  # Losses of different kinds cannot be compared.
-        sign = monitors.get(monitor, 1 if runs[first]["higher_is_better"] else -1)
-    scores = {outcome: results["val"][monitor] for outcome, results in runs.items() if monitor in results["val"]}
-    yield ["Job", f"val/{monitor}" if monitor else "", "Run"]
-    for outcome in sorted(outcomes, key=lambda job: (job not in scores, -sign * scores.get(job, 0))):
-        yield [outcome.label, f"{scores[outcome]:.4g}" if outcome in scores else outcome.error, nearby(outcome.folder)]
+    """Test scores are left out, so that nobody chooses by them."""
+    labels = {outcome.folder: outcome.label for outcome in outcomes if not outcome.failed}
+    monitor, entries = ranked([*map(Entry.read, labels)]) if labels else ("", [])
+    yield ["Job", monitor and f"val/{monitor}", "Run"]
+    for entry in entries:
+        score = entry.results["val"].get(monitor)
+        yield [labels[entry.folder], "" if score is None else f"{score:.4g}", nearby(entry.folder)]
+    yield from ([outcome.label, "failed", nearby(outcome.folder)] for outcome in outcomes if outcome.failed)

@@ -138,3 +138,9 @@ def test_under_a_plain_trainer():
     before = trainer.test(module, data)[0]["test/mse"]
     trainer.fit(module, data)
     assert trainer.test(module, data)[0]["test/mse"] < before / 3
+
+
+def test_a_small_class_that_is_drawn_into_the_test_is_no_anomaly():
+    inputs = blobs([60])[0]
+    run = ladle.train("autoencoder", (inputs, np.arange(60)), ["trainer.max_steps=1"])
+    assert (list(run.results["test"]), run.results["interval"]["score"]) == (["mse"], "mse")

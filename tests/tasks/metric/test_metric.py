@@ -121,7 +121,7 @@ def test_given_splits_that_share_identities_are_drawn_anew(capsys):
 
 @pytest.mark.parametrize(("group", "path"), [("subfolder", "v{visit}/{n}.png"), (r"^(v\d)_", "v{visit}_{n}.png")])
 def test_matches_within_a_group_are_left_out(group, path):
-    for person, visit, n in np.ndindex(8, 2, 3):
+    for person, visit, n in np.ndindex(8, 2, 5):
         file = Path(f"data/p{person}", path.format(visit=visit, n=n))
         file.parent.mkdir(parents=True, exist_ok=True)
         picture(np.random.default_rng([person, visit]).integers(256, size=3), [person, visit, n]).save(file)

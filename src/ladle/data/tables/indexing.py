@@ -61,11 +61,12 @@ def index_tables(tables: Mapping[str, Path], reading: Reading, origin: str) -> I
             index = index_table(path, reading, split if len(tables) > 1 else "")
             continue
         assert index.reading is not None
-        header = map(names.plain, Grid.read(path, index.reading.names()).header)
+        grid = Grid.read(path, index.reading.names())
+        header = map(names.plain, grid.header)
         if index.reading.label not in (None, NONE) and names.plain(index.reading.label) not in header:
             log.info(f"{path.name} has no labels, so it is left out. `ladle predict` can label it.")
         else:
-            index.extend(index_table(path, index.reading, split))
+            index.extend(_index_grid(grid, index.reading, split))
     assert index is not None
     if not reading.force_labels and (reason := targets.doubt(index.labels)):
         raise LadleError(
@@ -78,7 +79,12 @@ def index_tables(tables: Mapping[str, Path], reading: Reading, origin: str) -> I
 
 def index_table(path: Path, reading: Reading, split: str = "", keep_ids: bool = False) -> Index:
     """With `keep_ids`, items are named by the table's ids even where it names their files."""
-    grid, root = Grid.read(path, reading.names()), Path(reading.root).expanduser() if reading.root else path.parent
+    return _index_grid(Grid.read(path, reading.names()), reading, split, keep_ids)
+
+
+def _index_grid(grid: Grid, reading: Reading, split: str, keep_ids: bool = False) -> Index:
+    path = grid.path
+    root = Path(reading.root).expanduser() if reading.root else path.parent
     if not root.is_dir():
         raise LadleError(f"There is no folder '{root}', which data.root names.")
     place = split or split_of_table(path)

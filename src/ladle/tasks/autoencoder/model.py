@@ -37,7 +37,7 @@ class AutoencoderModel(GenerativeModel):
         return self.results(self.reconstruction, inputs)
 
     def reconstruction(self, batch: Tensor) -> Tensor:
-        return torch.from_numpy((self.spec.target or self.spec).to_array(self.net(batch)))
+        return torch.from_numpy(self.spec.output.to_array(self.net(batch)))
 
     def score(self, inputs: Any, maps: bool = False) -> np.recarray[Any, Any]:
         """A record for each input: `input`, `score`, `unusual`, `map` if asked for, and `error`.
@@ -77,12 +77,14 @@ class AutoencoderModel(GenerativeModel):
         rows = data.rows(split)
         if self.spec.target:
             return dense_scores(measured(partial(self.apply, self.net), data, rows))
-        errors = self.on_rows(self.net.score, data, rows)
+        return self.scores_from(self.on_rows(self.net.score, data, rows), data, split)
+
+    def scores_from(self, errors: Tensor, data: Dataset, split: str) -> Scores:
+        rows = data.rows(split)
         scores = error_scores(errors, data.labels[rows], self.card.settings["normal"], self.threshold)
         if self.net.variational:
-            mean, log_variance = self.on_rows(lambda batch: torch.cat(self.net.posterior(batch), 1), data, rows).chunk(
-                2, 1
-            )
+            both = self.on_rows(lambda batch: torch.cat(self.net.posterior(batch), dim=1), data, rows)
+            mean, log_variance = both.chunk(2, dim=1)
             scores |= code_scores(mean, kl_divergence(mean, log_variance))
             scores |= self.judge(data, split).scores(partial(self.like, data, split))
         return scores

@@ -100,7 +100,7 @@ class AutoencoderModule(TaskModule):
         """A row each of inputs, targets and outputs."""
         data = self.data.dataset
         seen = self.corrupted(data.inputs(rows := data.sample("val", 16), self.device))
-        made = data.spec.target or data.spec
+        made = data.spec.output
         drawn = side_by_side(data.spec.draw(seen), made.draw(data.wanted(rows)), made.draw(self.net(seen)))
         return (
             [Sheet("reconstructions", "Reconstructions", np.concatenate(np.stack(drawn, 1)), len(rows))]
@@ -114,7 +114,7 @@ class AutoencoderModule(TaskModule):
     def outputs(self, batch: Batch) -> Batch:
         terms = self.values(batch)
         output = self.net(batch["input"]) if self.noise or self.net.variational else terms["output"]
-        found = measures(output / self.net.unit, terms["target"] / self.net.unit, self.spec.target or self.spec)
+        found = measures(output / self.net.unit, terms["target"] / self.net.unit, self.spec.output)
         return found | {name: terms[name] for name in ("loss", "code", "kl") if name in terms}
 
     def scores(self, outputs: Batch) -> Scores:

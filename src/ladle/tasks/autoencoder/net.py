@@ -23,7 +23,7 @@ class Net(nn.Module):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.register_buffer("unit", (spec.target or spec).scale(), persistent=False)
+        self.register_buffer("unit", spec.output.scale(), persistent=False)
 
     def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
         raise NotImplementedError
@@ -49,7 +49,7 @@ class AutoencoderNet(Net):
         halves, rest = read_halves(section, code_size)
         self.encoder, features = halves.down(spec, batch_norm=True)
         self.head = nn.Linear(features, code_size * (1 + variational))
-        self.decoder = halves.up(spec.target or spec, code_size)
+        self.decoder = halves.up(spec.output, code_size)
         self.section = {**rest, "code_size": code_size, "variational": variational}
 
     def posterior(self, batch: Tensor) -> tuple[Tensor, Tensor]:

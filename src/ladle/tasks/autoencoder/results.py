@@ -48,10 +48,11 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         return torch.cat([chunk.flatten(1).mean(dim=1) for chunk in squares])
 
     baseline = error_scores(pca_errors(test), data.labels[test], normal, alarm_threshold(pca_errors(val), rate))
-    errors, scores = model.on_rows(model.net.score, data, test).numpy(), model.scores(data, "test")
+    errors = model.on_rows(model.net.score, data, test)
+    scores = model.scores_from(errors, data, "test")
     results: dict[str, Any] = {
         "test": scores,
-        "interval": _interval(errors, is_anomalous(data.labels[test], normal), scores),
+        "interval": _interval(errors.numpy(), is_anomalous(data.labels[test], normal), scores),
         "baseline": {"name": "pca", **baseline},
         "train": {"mse": model.on_rows(model.net.score, data, data.sample("train", TRAIN_SAMPLE)).mean().item()},
     }
@@ -59,7 +60,7 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         judge = model.judge(data, "test")
         results["baseline"] |= judge.scores(pca.samples)
         results["real"] = judge.reference()
-    return results, figures_from(errors, model, data, "test")
+    return results, figures_from(errors.numpy(), model, data, "test")
 
 
 def _conclude_dense(model: AutoencoderModel, data: Dataset) -> tuple[dict[str, Any], list[Figure]]:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
+from ladle.inference.auc import roc_auc
 from ladle.inference.model import Scores
 
 ACTIVE_VARIANCE = 0.01  # A unit is active if its mean varies by more than this over the items (Burda et al., 2016).
@@ -16,8 +17,8 @@ NORMAL_NAMES = ("", "good", "normal", "ok")
 
 
 def normal_labels(data: Dataset) -> list[str]:
-    """Those of the training items. Any other label is an anomaly's."""
-    labels = sorted(set(data.labels[np.isin(data.splits, ("", "train"))].tolist()))
+    """Those that were given for training, wherever the draw has put them. Any other label is an anomaly's."""
+    labels = sorted(set(data.labels[np.isin(data.index.splits, ("", "train"))].tolist()))
     return list(NORMAL_NAMES) if labels == [""] else labels
 
 
@@ -31,12 +32,10 @@ def alarm_threshold(errors: Tensor, rate: float) -> float:
 
 
 def error_scores(errors: Tensor, labels: Array, normal: Collection[str], threshold: float) -> Scores:
-    from torchmetrics.functional.classification import binary_auroc
-
     scores = {"mse": errors.double().mean().item()}
     anomalous = torch.from_numpy(is_anomalous(labels, normal))
     if anomalous.any() and not anomalous.all():
-        scores["roc_auc"] = binary_auroc(errors.unique(return_inverse=True)[1] / len(errors), anomalous).item()
+        scores["roc_auc"] = roc_auc(errors, anomalous)
         scores["detection_rate"] = (errors[anomalous] > threshold).double().mean().item()
         scores["false_alarm_rate"] = (errors[~anomalous] > threshold).double().mean().item()
     return scores

@@ -30,7 +30,7 @@ class ClassifierDataModule(TaskDataModule):
         if not data.spec.classes:
             raise LadleError(f"{origin} has no labels. {data.index.how_to_label}")
         data = data.without(data.labels == "", "with no label")
-        trained = sorted(set(data.labels[np.isin(data.splits, ("", "train"))]))
+        trained = sorted(set(data.labels[data.trainable]))
         if len(trained) < 2:
             found = f"only the class '{trained[0]}'" if trained else "nothing"
             raise LadleError(f"{origin} has {found} to train on. A classifier needs at least two classes.")

@@ -11,6 +11,7 @@ from ladle.errors import LadleError, listed
 from ladle.inference.export import Graph
 from ladle.inference.model import Columns, Model, Scores, records
 from ladle.tasks.classifier.net import ClassifierNet
+from ladle.tasks.classifier.scores import classifier_scores
 
 
 class ClassifierModel(Model):
@@ -40,8 +41,6 @@ class ClassifierModel(Model):
         return {"whole": Graph(whole)}
 
     def scores(self, data: Dataset, split: str) -> Scores:
-        from ladle.tasks.classifier.scores import classifier_scores  # torchmetrics is slow to import.
-
         rows = data.without((data.labels == "") & (data.splits == split), "with no label").rows(split)
         if not len(rows):
             raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchmetrics.functional.classification import binary_auroc
 
+from ladle.inference.auc import roc_auc
 from ladle.inference.model import Scores
 
 
@@ -26,9 +26,7 @@ def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -
         "loss": F.cross_entropy(logits.double(), targets).item(),
     }
     if len(classes) == len(present) == 2:
-        # Ranks, because torchmetrics squashes margins with a sigmoid, which ties the confident ones.
-        ranks = (logits[:, 1] - logits[:, 0]).unique(return_inverse=True)[1]
-        scores["roc_auc"] = binary_auroc(ranks.double() / len(ranks), targets).item()
+        scores["roc_auc"] = roc_auc(logits[:, 1] - logits[:, 0], targets)
     scores["worst_class"] = classes[min(present, key=lambda target: recall[target].item())]
     scores["per_class"] = {
         classes[target]: {

@@ -20,7 +20,7 @@ class GanDataModule(TaskDataModule):
         self._critic_samplers: dict[int, Sampler] = {}
 
     def split(self, data: Dataset) -> Dataset:
-        trained = set(data.labels[np.isin(data.splits, ("", "train"))].tolist())
+        trained = set(data.labels[data.trainable].tolist())
         if "" in trained and len(trained) > 1:
             log.warning("Only some training items have a label, so the GAN uses none.")
         classes = () if "" in trained else tuple(name for name in data.spec.classes if name in trained)

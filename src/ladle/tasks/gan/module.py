@@ -61,7 +61,7 @@ class GanModule(TaskModule):
         ema: Fraction = 0.995,
         fid: bool = False,
     ) -> None:
-        super().__init__(spec, {"beta1": 0.5} if optim is None else optim, schedule, augment, seed, monitor)
+        super().__init__(spec, {"lr": 1e-3, "beta1": 0.5} if optim is None else optim, schedule, augment, seed, monitor)
         self.objective = read_objective(objective)
         usual = {"name": "conv" if len(self.spec.shape) == 3 else "mlp", "spectral_norm": self.objective.spectral_norm}
         self.net = GanNet(self.spec, {**usual, **(net or {})})

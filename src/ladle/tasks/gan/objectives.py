@@ -22,7 +22,7 @@ class Objective(ABC):
 
     critic_steps: Count = 1
     penalty: NonNegative = 0.0
-    penalty_every: Count = 1  # Steps. A rarer penalty is that much stronger.
+    penalty_every: Count = 8  # Steps. A rarer penalty is that much stronger.
 
     @abstractmethod
     def critic(self, real: Tensor, fake: Tensor) -> Tensor: ...
@@ -35,7 +35,10 @@ class Objective(ABC):
         return steepness(real).mean() / 2
 
 
+@dataclass(frozen=True, kw_only=True)
 class NonSaturating(Objective):
+    penalty: NonNegative = 0.6
+
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return softplus(-real).mean() + softplus(fake).mean()
 
@@ -50,7 +53,12 @@ class Hinge(Objective):
         return (1 - real).relu().mean() + (1 + fake).relu().mean()
 
 
+@dataclass(frozen=True, kw_only=True)
 class Wasserstein(Objective):
+    critic_steps: Count = 3
+    penalty: NonNegative = 10.0
+    penalty_every: Count = 1
+
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return fake.mean() - real.mean()
 
@@ -59,8 +67,12 @@ class Wasserstein(Objective):
         return ((steepness(between) + 1e-12).sqrt() - 1).square().mean()
 
 
+@dataclass(frozen=True, kw_only=True)
 class Relativistic(Objective):
     generator_sees_real = True
+
+    penalty: NonNegative = 0.6
+    penalty_every: Count = 4
 
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return softplus(fake - real).mean()
@@ -81,5 +93,5 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 
 def read_objective(section: Section | None) -> Objective:
-    kind, values = choose(OBJECTIVES, "objective", section or {"name": "non_saturating", "penalty": 1.0})
+    kind, values = choose(OBJECTIVES, "objective", {"name": "non_saturating", **(section or {})})
     return build(kind, "objective", values)

@@ -76,7 +76,7 @@ class MetricDataModule(TaskDataModule):
         return replace(data, splits=np.where(tested, "test", np.where(aside, SKIPPED, data.splits)))
 
     def _require_enough(self, data: Dataset, matchable: Array) -> None:
-        found = len(set(data.labels[matchable & np.isin(data.splits, ("", "train"))]))
+        found = len(set(data.labels[matchable & data.trainable]))
         needed = LEAST_IDENTITIES * (1 + sum(split not in data.splits for split in self.settings.shares))
         if found < needed:
             apart = " in different groups" if any(data.index.groups) else ""

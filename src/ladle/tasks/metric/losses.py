@@ -86,6 +86,9 @@ class CosFace(nn.Module):
 class ArcFace(CosFace):
     """The margin is an angle, in radians."""
 
+    def __init__(self, identities: int, size: int, *, scale: Positive = 16.0, margin: NonNegative = 0.3) -> None:
+        super().__init__(identities, size, scale=scale, margin=margin)
+
     def handicap(self, cosine: Tensor) -> Tensor:
         angle = cosine.clamp(-1 + 1e-6, 1 - 1e-6).acos() + self.margin
         # Past half a turn the cosine would rise again.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from ladle.data.dataset import Dataset
 from ladle.data.pca import Pca
 from ladle.data.samplers import by_class
 from ladle.inference.model import Scores
@@ -17,6 +18,7 @@ from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.figures import figures_from
+from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.module import MetricModule
 from ladle.tasks.metric.net import MetricNet
@@ -44,7 +46,7 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[dict[
     results = {
         "test": scores,
         "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
-        "train": {"roc_auc": _on_training_identities(embed, module)},
+        "train": _on_training_identities(embed, module.data.dataset),
         "labelled": not test.has_views,
         "baseline": {"name": "eigenfaces", **_scores_of(_eigenfaces(val), val, test)},
     }
@@ -54,18 +56,21 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[dict[
     return results, figures_from(similarities(embeddings, test.pairs), test, calibration.threshold)
 
 
-def _on_training_identities(embed: Callable[[Tensor], Tensor], module: MetricModule) -> float:
-    data, rows = module.data.dataset, module.data.dataset.sample("train", TRAIN_SAMPLE)
-    if module.spec.classes:
-        people = [
-            own
-            for own in by_class(data.rows("train"), data.targets)
-            if len({data.store.hashes[r] for r in own[:4]}) > 1
-        ]
-        rows = np.concatenate(
-            [own[:4] for own in people[: TRAIN_SAMPLE // 4]] if len(people) > 1 else [data.rows("train")]
-        )
+def _on_training_identities(embed: Callable[[Tensor], Tensor], data: Dataset) -> Scores:
+    """On a few items of a few identities, each item from another group. There may be too few of those to score."""
+    rows = data.sample("train", TRAIN_SAMPLE)
+    if data.spec.classes:
+        rows = data.rows("train")
+        rows = rows[np.unique(Identities.of(data, rows).group, return_index=True)[1]]
+        people = [own[:4] for own in by_class(rows, data.targets) if len(own) > 1][: TRAIN_SAMPLE // 4]
+        rows = np.concatenate(people) if len(people) > 1 else rows[:0]
+    if len(rows) < 2:
+        return {}
     trial = Trial.of(replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", 0)
+    return {"roc_auc": _auc(trial, embed)}
+
+
+def _auc(trial: Trial, embed: Callable[[Tensor], Tensor]) -> float:
     return verification_scores(similarities(trial.embed(embed), trial.pairs), trial.pairs, None)["roc_auc"]
 
 
@@ -81,10 +86,7 @@ def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
     def whitened(count: int, batch: Tensor) -> Tensor:
         return (pca.encode(batch) / pca.spread)[:, :count]
 
-    def auc(embed: Callable[[Tensor], Tensor]) -> float:
-        return verification_scores(similarities(val.embed(embed), val.pairs), val.pairs, None)["roc_auc"]
-
-    return max((partial(whitened, count) for count in COMPONENTS), key=auc)
+    return max((partial(whitened, count) for count in COMPONENTS), key=partial(_auc, val))
 
 
 def summary(results: dict[str, Any]) -> Summary:
@@ -93,7 +95,7 @@ def summary(results: dict[str, Any]) -> Summary:
         columns["before training"] = results["pretrained"]
     shares = ("accuracy", "accuracy_10fold", "eer", *(key for key in test if key.startswith("tar_")), "recall_at_1")
     of_what = "unseen identities" if results["labelled"] else "items with changed views of themselves"
-    trained = results["train"]["roc_auc"]
+    trained = results["train"].get("roc_auc", 0)
     overfitted = f"The model has overfitted: its ROC AUC is {trained:.2f} on what it trained on. Add identities."
     return Summary(
         columns,
