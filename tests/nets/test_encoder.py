@@ -22,6 +22,25 @@ def test_a_transformer_is_built_for_the_size():
     assert encoder(torch.rand(2, 1, 32, 48)).shape == (2, encoder.features)
 
 
+@pytest.mark.parametrize(("name", "added"), [("test_resnet", 192), ("test_convnext", 48), ("test_vit", 64)])
+def test_two_stages_add_to_the_usual_features(name, added):
+    one, two = (
+        Encoder(spec(3, 32, 32), {"name": name, "pretrained": False, "two_stages": both}).eval()
+        for both in (False, True)
+    )
+    two.load_state_dict(one.state_dict())
+    assert Encoder(spec(3, 32, 32), two.section).features == two.features == one.features + added
+    batch = torch.rand(2, 3, 32, 32)
+    torch.testing.assert_close(two(batch)[:, : one.features], one(batch))
+
+
+def test_a_net_whose_stages_timm_does_not_give_is_saved_with_one(monkeypatch):
+    monkeypatch.delattr("timm.models.ResNet.forward_intermediates")
+    encoder = Encoder(spec(3, 32, 32), {"name": "test_resnet", "pretrained": False, "two_stages": True})
+    assert encoder.section["two_stages"] is False
+    assert encoder(torch.rand(2, 3, 32, 32)).shape == (2, encoder.body.model.num_features)
+
+
 def test_the_small_net_sees_the_last_row_and_column_of_an_odd_image():
     image = torch.rand(8, 1, 29, 29, requires_grad=True)
     Encoder(spec(1, 29, 29), {"name": "small_conv"}).eval()(image).sum().backward()

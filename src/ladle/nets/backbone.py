@@ -4,6 +4,7 @@ import logging
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
@@ -12,12 +13,20 @@ from ladle.nets.layers import Normalize, image_shape
 
 
 class Backbone(nn.Module):
-    def __init__(self, spec: Spec, name: str, *, pretrained: bool = True, frozen: bool = False) -> None:
+    """With `two_stages`, the stage before the last joins the features: it knows less of ImageNet, and more of textures.
+
+    Older versions of timm do not give the stages of every net. Such a net keeps its usual features.
+    """
+
+    def __init__(
+        self, spec: Spec, name: str, *, pretrained: bool = True, frozen: bool = False, two_stages: bool = False
+    ) -> None:
         super().__init__()
         channels, height, width = image_shape(spec, f"The timm net {name}")
         self.pretrained, self.frozen = pretrained, frozen
         self.channels = 3 if channels == 1 else channels
         self.model = _create(name, pretrained, self.channels, (height, width)).requires_grad_(not frozen)
+        self.two_stages = two_stages and hasattr(self.model, "forward_intermediates")
         origin = self.model.pretrained_cfg
         self.architecture: str = origin["architecture"]
         if pretrained and self.channels == 3:
@@ -34,7 +43,12 @@ class Backbone(nn.Module):
         self.train()
 
     def forward(self, batch: Tensor) -> Tensor:
-        return self.model(self.normalize(batch))  # Normalising broadcasts a grey image to three channels.
+        batch = self.normalize(batch)  # This broadcasts a grey image to three channels.
+        if not self.two_stages:
+            return self.model(batch)
+        last, (earlier, _) = self.model.forward_intermediates(batch, indices=2)
+        earlier = earlier.mean(dim=(2, 3))  # In some nets it is in the hundreds, so it needs normalising.
+        return torch.cat([self.model.forward_head(last), F.layer_norm(earlier, earlier.shape[1:])], dim=1)
 
     def train(self, mode: bool = True) -> Self:
         """A frozen backbone keeps its batch-norm statistics too."""

@@ -45,7 +45,7 @@ class Encoder(nn.Module):
                 self.body = BUILT_IN[name](spec, **values)
             else:
                 self.body = Backbone(spec, name, **values)
-                name, values = self.body.architecture, {"pretrained": False}
+                name, values = self.body.architecture, {"pretrained": False, "two_stages": self.body.two_stages}
             self.features = self.body.features
         self.frozen: bool = getattr(self.body, "frozen", False)
         self.section = {"name": name, **values, "mirror": self.mirror}
