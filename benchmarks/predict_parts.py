@@ -6,13 +6,16 @@ python benchmarks/predict_parts.py MODEL FOLDER decoding|forward
 import sys
 from collections import deque
 
-import torch
-
 import ladle
-from ladle.data.decoding import chunk_size, chunked, in_parallel
+from ladle.process import starting_up
 
 if __name__ == "__main__":
-    model = ladle.load(sys.argv[1])
+    with starting_up():
+        import torch
+
+        from ladle.data.decoding import chunk_size, chunked, in_parallel
+
+        model = ladle.load(sys.argv[1])
     chunks = list(chunked(model.collect(sys.argv[2]).items, chunk_size(model.spec)))
     if sys.argv[3] == "decoding":
         deque(in_parallel(model.spec.decode_all, chunks), maxlen=0)

@@ -38,6 +38,14 @@ def starting_up() -> Iterator[None]:
         gc.enable()
 
 
+def yielding_threads() -> contextlib.AbstractContextManager[None]:
+    """For the import of torch in a command that decodes while a net runs.
+
+    Between operations OpenMP's threads spin, on the cores that the decoders need. This has them sleep instead.
+    """
+    return environment({"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "passive")})
+
+
 @functools.cache
 def keep_freed_memory() -> None:
     """Left alone, glibc hands each step's activations back to the system, and the next step faults them in again.

@@ -101,6 +101,12 @@ def test_a_model_is_used_without_lightning_or_hydra(model_folder, colours):
     assert ended(spawn(sys.executable, "-c", script)).out.split() == ["blue"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads what GNU OpenMP says of itself.")
+def test_a_verb_s_threads_do_not_spin_against_the_decoders(model_folder, colours):
+    process = spawn(sys.executable, "-m", "ladle", "predict", model_folder, colours, OMP_DISPLAY_ENV="verbose")
+    assert "GOMP_SPINCOUNT = '0'" in ended(process).err
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

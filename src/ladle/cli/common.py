@@ -15,7 +15,7 @@ from typing import IO, Any
 from ladle.console import log
 from ladle.errors import LadleError, counted, listed
 from ladle.files import writing
-from ladle.process import starting_up
+from ladle.process import starting_up, yielding_threads
 from ladle.tasks import load
 
 
@@ -52,7 +52,7 @@ def model_for(verb: str, args: argparse.Namespace, device: str | None = None) ->
         raise LadleError(f"{output} is also an input, and would be overwritten. Choose another output.")
     if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
-    with starting_up():
+    with starting_up(), yielding_threads():
         model = load(args.model, device, args.trust_code).having(verb)
     model.reading = replace(model.reading, root=getattr(args, "root", None))
     return model
