@@ -1,9 +1,9 @@
 """Files that are whole or absent, the format number inside them, and the cache they may live in."""
 
+import codecs
 import contextlib
 import csv
 import hashlib
-import io
 import json
 import os
 import shutil
@@ -82,17 +82,16 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows(rows)
-    write_text(path, text.getvalue())
+    with writing(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"))
+        writer.writerow(header)
+        writer.writerows(rows)
 
 
-def read_csv(path: Path) -> list[dict[str, str]]:
-    """Read a table that Ladle wrote."""
+def read_csv(path: Path) -> Iterator[dict[str, str]]:
+    """The rows of a table that Ladle wrote."""
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-        return list(csv.DictReader(file))
+        yield from csv.DictReader(file)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

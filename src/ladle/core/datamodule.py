@@ -92,7 +92,7 @@ class TaskDataModule(pl.LightningDataModule):
                 f"Training, validation and test take at least three different {kinds} of a kind."
             )
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
-        for (earlier, later), rows in straddling(data.splits, data.copies).items():
+        for (earlier, later), rows in straddling(data.splits, data.store.copies).items():
             log.warning(
                 f"{counted(len(rows), 'item')} of the {later} split can also be found in the {earlier} split, which "
                 f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
@@ -120,7 +120,7 @@ class TaskDataModule(pl.LightningDataModule):
                 f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
                 "Mend the splits, or set data.group=none."
             )
-        splits, too_small = self.draw(data, self.strata(data), groups, data.copies)
+        splits, too_small = self.draw(data, self.strata(data), groups, data.store.copies)
         if names := [data.spec.classes[target] for target in too_small if target >= 0]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."

@@ -11,6 +11,7 @@ SKETCH = 32
 NEAR = 0.05  # Copies differ by less than this share of their contrast, and of their distance from the average item.
 ORDERINGS = 8
 WINDOW = 3
+BLOCK = 4096  # Items at a time, which bounds the memory.
 MOST_COPIES = 20  # More than this, and a twentieth of the data, are not copies but a fixed camera or a template.
 
 
@@ -38,11 +39,13 @@ def near_copies(sketches: Array) -> Array:
         return np.arange(count)
     points = sketches[:, 1:] - sketches[:, 1:].mean(axis=0)
     reach = NEAR * np.minimum(sketches[:, 0], np.linalg.norm(points, axis=1))
-    random, links = np.random.RandomState(0), []
+    random, links, blocks = np.random.RandomState(0), [], count // BLOCK + 1
     for _ in range(ORDERINGS):
-        sides = points @ random.normal(size=(SKETCH, 64)).astype(np.float32) > 0
-        order = np.argsort(np.packbits(sides, axis=1).view(">u8")[:, 0], kind="stable")
-        for a, b in ((order[:-gap], order[gap:]) for gap in range(1, WINDOW + 1)):
+        planes = random.normal(size=(SKETCH, 64)).astype(np.float32)
+        sides = np.concatenate([np.packbits(block @ planes > 0, axis=1) for block in np.array_split(points, blocks)])
+        order = np.argsort(sides.view(">u8")[:, 0], kind="stable")
+        neighbours = np.hstack([np.stack([order[:-gap], order[gap:]]) for gap in range(1, WINDOW + 1)])
+        for a, b in np.array_split(neighbours, blocks, axis=1):
             near = np.linalg.norm(points[a] - points[b], axis=1) < np.minimum(reach[a], reach[b])
             links.append(np.stack([a[near], b[near]]))
     sets = _components(count, np.hstack(links))

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.copies import joined, near_copies
 from ladle.data.decoding import chunk_size
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
@@ -55,11 +54,6 @@ class Dataset:
         if data.store.cut:
             log.info(f"{data.store.cut:,} of {len(index):,} items are cut to length. data.length sets it for training.")
         return data
-
-    @cached_property
-    def copies(self) -> Array:
-        """A number for each item, which its exact and near copies share."""
-        return joined(self.store.hashes, near_copies(self.store.sketches))
 
     @cached_property
     def labels(self) -> Array:

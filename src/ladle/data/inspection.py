@@ -21,7 +21,7 @@ def findings(data: Dataset) -> dict[str, Any]:
     splits = [split for split in (*SPLITS, "unassigned") if split in given]
     counts = Counter(zip(data.labels[readable].tolist(), given[readable].tolist(), strict=True))
     exact = np.unique(data.store.hashes, return_inverse=True)[1]
-    copies = sets_of(data.copies, readable)
+    copies = sets_of(data.store.copies, readable)
 
     def named(sets: list[Array]) -> list[list[str]]:
         return [[index.names[row] for row in rows] for rows in sets]

@@ -5,6 +5,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from ladle.console import log, progress
 from ladle.data import cache
-from ladle.data.copies import sketch
+from ladle.data.copies import joined, near_copies, sketch
 from ladle.data.decoding import WORKERS, chunk_size, chunked, in_parallel
 from ladle.data.items import Array, Item, Row, content_hash, stamp
 from ladle.data.spec import Spec
@@ -54,6 +55,11 @@ class Store:
     errors: dict[int, str]  # Why an item could not be decoded, by its row.
     cut: int  # How many items are longer than the spec takes.
     sketches: Array  # By which near copies are found.
+
+    @cached_property
+    def copies(self) -> Array:
+        """A number for each item, which its exact and near copies share."""
+        return joined(self.hashes, near_copies(self.sketches))
 
 
 def open_store(items: Sequence[Item], spec: Spec) -> Store:

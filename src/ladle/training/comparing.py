@@ -41,7 +41,7 @@ class Entry:
         items = sorted(
             (row["hash"], row["label"]) for row in read_csv(self.folder / "splits.csv") if row["split"] == "test"
         )
-        return [items, read_csv(self.folder / "pairs.csv") if (self.folder / "pairs.csv").exists() else None]
+        return [items, list(read_csv(self.folder / "pairs.csv")) if (self.folder / "pairs.csv").exists() else None]
 
 
 @dataclass(frozen=True)

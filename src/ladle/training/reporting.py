@@ -80,9 +80,9 @@ def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Fig
 
 def _about_data(folder: Path, spec: dict[str, Any], data: Dataset | None) -> list[Figure]:
     items = Record.read(folder).items.values()
-    counts, splits = Counter((item["label"], item["split"]) for item in items), (*SPLITS, "skipped")
-    labels = [label for label, _ in Counter(item["label"] for item in items).most_common(MOST_CLASSES) if label]
-    totals = Counter(item["split"] for item in items)
+    counts, splits = Counter((item.label, item.split) for item in items), (*SPLITS, "skipped")
+    labels = [label for label, _ in Counter(item.label for item in items).most_common(MOST_CLASSES) if label]
+    totals = Counter(item.split for item in items)
     rows = [("all items", *(totals[split] for split in splits))]
     rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]
     note = f"The net takes {spec['modality']}s of shape {' x '.join(map(str, spec['shape']))}."

@@ -109,7 +109,7 @@ class MetricModel(Model):
 
 
 def _warn_if_known(data: Dataset, record: Record | None) -> None:
-    trained = {item["label"] for item in record.items.values() if item["split"] == "train"} if record else set()
+    trained = {item.label for item in record.items.values() if item.split == "train"} if record else set()
     tested = set(data.labels[data.rows("test")]) - {""}
     if known := tested & trained:
         log.warning(f"The model trained on {len(known):,} of these {len(tested):,} identities, going by their names.")
