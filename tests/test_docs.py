@@ -37,7 +37,7 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
         if words[0] == "train":
             words += ["trainer.max_steps=2", "callbacks=minimal"]
         run = max(Path().glob("runs/**/run.json"), key=lambda file: file.stat().st_mtime_ns, default=Path()).parent
-        printed = cli(*(run if word in ("RUN", "runs/classifier/TIME") else word for word in words)).out
+        printed = cli(*(run if word == "RUN" else word for word in words)).out
         if file:
             Path(file).write_text(printed, encoding="utf-8")
 

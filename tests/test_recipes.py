@@ -27,7 +27,9 @@ def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, text
     assert name in cli("recipes").out
     assert len(commands) >= 2
     for command in commands:
-        cli(*shlex.split(command)[1:])
+        words = shlex.split(command)[1:]
+        assert len(set(words)) == len(words), "It compares an input with itself."
+        cli(*words)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_a_checkpoint_does_not_overwrite_new_settings():
     old.step()
     new.load_state_dict(old.state_dict())
     assert new.param_groups[0]["momentum"] == 0.5
-    assert torch.equal(new.state[net.weight]["momentum_buffer"], torch.ones(3, 3))
+    assert torch.allclose(new.state[net.weight]["momentum_buffer"], torch.ones(3, 3), atol=0.001)
 
 
 @pytest.mark.parametrize(

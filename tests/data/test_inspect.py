@@ -38,9 +38,16 @@ def test_inspect_finds_what_is_wrong(data):
     assert "Duplicates across splits: 1 set\n  test/a/larger.jpg, train/a/2.png" in cli("inspect", data).out
 
 
+def test_inspect_does_not_speak_for_a_recipe(data):
+    outcome = cli("inspect", data)
+    assert "net" not in outcome.err.split()
+    assert "Channels: 3.\n" in outcome.out
+
+
 def test_training_warns_of_leakage(data):
-    said = cli("train", "recipe=classifier", f"data.path={data}", "trainer.max_steps=1").err
-    assert "1 item of the test split can also be found" in said
+    said = cli("train", "recipe=classifier", f"data.path={data}", "trainer.max_steps=1")
+    assert "1 item of the test split can also be found" in said.err
+    assert "With 9 test items, neither the scores nor their interval can be trusted" in said.out
 
 
 def test_drawn_splits_keep_copies_together():

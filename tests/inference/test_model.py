@@ -72,6 +72,28 @@ def test_an_output_never_replaces_an_input(colour_run):
     assert "also an input" in refusal("embed", colour_run, "data.npz", "-o", "./data.npz")
 
 
+def test_a_slip_after_o_loses_no_photo(colour_run, colours):
+    first, second, *_ = sorted(Path(shutil.copytree(colours / "red", "photos")).iterdir())
+    photo = first.read_bytes()
+    for words in (("predict", colour_run, second), ("embed", colour_run, second), ("compare", colour_run)):
+        assert "writes no images" in refusal(*words, "-o", first)
+    assert "also an input" in refusal("inspect", "photos", "-o", first)
+    assert first.read_bytes() == photo
+    for _ in range(2):
+        assert "Wrote photos" in cli("predict", colour_run, "photos", "-o", "photos/labels.csv").err
+
+
+def test_a_folder_of_runs_names_them(colour_run):
+    shutil.copytree(colour_run, "runs/first")
+    for path in ("runs", "runs/fist"):
+        assert f"Finished runs there: {Path('runs/first')}." in refusal("predict", path, "photo.png")
+
+
+def test_an_open_file_is_refused_as_such(colour_run, colours):
+    with next((colours / "red").iterdir()).open("rb") as file, pytest.raises(ladle.LadleError, match="BufferedReader"):
+        ladle.load(colour_run).predict(file)
+
+
 def test_eval_on_a_copy_of_the_runs_data_is_the_recorded_test(colour_run, colours):
     outcome = cli("eval", colour_run, shutil.copytree(colours, "copy"))
     assert outcome.json == results(colour_run)["test"]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ladle.console import log
+from ladle.data.media import modality_of
 from ladle.errors import LadleError, counted, listed
 from ladle.files import writing
 from ladle.process import starting_up, yielding_threads
@@ -37,19 +38,35 @@ def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
     add_root(parser)
 
 
-def add_output(parser: argparse.ArgumentParser, metavar: str, text: str, required: bool = True) -> None:
-    parser.add_argument("-o", "--output", metavar=metavar, type=Path, required=required, help=text)
+def add_output(parser: argparse.ArgumentParser, metavar: str, text: str, media: bool = False, **more: Any) -> None:
+    """`media` says that the output may be an image or a sound."""
+    parser.add_argument("-o", "--output", metavar=metavar, type=Path if media else _not_media, help=text, **more)
+
+
+def _not_media(word: str) -> Path:
+    """After `-o photos/*`, the first photo would be lost."""
+    if (modality := modality_of(Path(word))) in ("image", "sound"):
+        raise LadleError(f"This command writes no {modality}s, so its output cannot be {word}.")
+    return Path(word)
+
+
+def protect_inputs(output: Path | None, inputs: Iterable[str]) -> None:
+    if output is None:
+        return
+    real = Path(os.path.realpath(output))
+    holders = {real, *(real.parents if real.is_file() and modality_of(real) in ("image", "sound") else ())}
+    if not holders.isdisjoint(Path(os.path.realpath(word)) for word in inputs if word):
+        raise LadleError(f"{output} is also an input, and would be overwritten. Choose another output.")
 
 
 def add_table_output(parser: argparse.ArgumentParser) -> None:
-    add_output(parser, "FILE", "write the CSV here, and not to stdout", required=False)
+    add_output(parser, "FILE", "write the CSV here, and not to stdout")
     parser.add_argument("--spreadsheet", action="store_true", help="keep names such as =x from running as formulas")
 
 
 def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> Any:
     output = getattr(args, "output", None)
-    if output is not None and os.path.realpath(output) in map(os.path.realpath, getattr(args, "inputs", [])):
-        raise LadleError(f"{output} is also an input, and would be overwritten. Choose another output.")
+    protect_inputs(output, getattr(args, "inputs", []))
     if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
     with starting_up(), yielding_threads():
@@ -97,6 +114,7 @@ def _text_output(path: Path | None) -> Iterator[IO[str]]:
             yield text
         finally:
             text.detach()
+    log.info(f"Wrote {path}")
 
 
 class Failures:

@@ -6,13 +6,13 @@ Runs that differ only in their seed are also given as a mean and a spread.
 import argparse
 from pathlib import Path
 
+from ladle.cli.common import add_output
 from ladle.console import log, table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", metavar="RUN", nargs="+", type=Path, help="run folders, or folders that hold runs")
-    about_page = "the page with the overlaid curves (default: %(default)s)"
-    parser.add_argument("-o", "--output", metavar="FILE", type=Path, default=Path("compare.html"), help=about_page)
+    add_output(parser, "FILE", "the page with the overlaid curves (default: %(default)s)", default="compare.html")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,4 +1,7 @@
-"""Turn codes into items, with an autoencoder's decoder or a GAN's generator."""
+"""Turn codes into items, with an autoencoder's decoder or a GAN's generator.
+
+An autoencoder's codes come from `ladle embed`. A GAN's are rows of standard normal noise.
+"""
 
 import argparse
 

@@ -7,13 +7,15 @@ An input that cannot be read keeps its place, as a row of NaN.
 import argparse
 
 from ladle.cli.common import Failures, add_inputs, add_model, add_output, model_for
+from ladle.console import log
+from ladle.errors import counted
 from ladle.files import writing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
-    add_output(parser, "FILE.npz", "where to write the arrays")
+    add_output(parser, "FILE.npz", "where to write the arrays", required=True)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,5 +26,6 @@ def run(args: argparse.Namespace) -> int:
         found = model.embed(args.inputs, details=True)
         when = {"start": found.start} if "start" in found.dtype.names else {}
         np.savez(file, embeddings=found.embedding, inputs=found.input, **when)
+    log.info(f"Wrote {counted(len(found), 'vector')} to {args.output}")
     failures.note(found.input, found.error)
     return failures.exit_code()

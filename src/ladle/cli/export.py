@@ -10,7 +10,7 @@ from ladle.cli.common import add_model, add_output, model_for
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    add_output(parser, "FILE.onnx", "where to write it")
+    add_output(parser, "FILE.onnx", "where to write it", required=True)
     about_half = "an autoencoder's encoder or decoder, or a GAN's generator (its default) or discriminator"
     parser.add_argument("--half", metavar="NAME", help=about_half)
 

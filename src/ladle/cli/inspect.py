@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ladle.cli.common import add_output, print_json
-from ladle.console import printable, table
+from ladle.cli.common import add_output, print_json, protect_inputs
+from ladle.console import muted, printable, table
 from ladle.errors import counted, listed
 from ladle.files import cache_dir
 
@@ -27,7 +27,7 @@ PROBLEMS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a folder, an archive, a table, arrays, or the name of a data set")
     parser.add_argument("--json", action="store_true", help="print everything, as JSON")
-    add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache", required=False)
+    add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache", media=True)
     parser.add_argument("--input", metavar="NAME", help="the column or array of the inputs")
     parser.add_argument("--label", metavar="NAME", help="the column or array of the labels, or none")
     parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
@@ -43,9 +43,12 @@ def run(args: argparse.Namespace) -> None:
     from ladle.data.sources import open_source
     from ladle.data.spec import Framing
 
+    protect_inputs(args.output, [args.data])
     reading = Reading(**{key: getattr(args, key) for key in ("input", "label", "group", "root", "force_labels")})
     index = open_source(args.data, reading)
-    data = Dataset.unchecked(index, infer_spec(index, Framing()))
+    with muted():  # What a net would see is for the recipe to say.
+        spec = infer_spec(index, Framing())
+    data = Dataset.unchecked(index, spec)
     found = findings(data) | {"sheet": _contact_sheet(data, args.output)}
     if args.json:
         print_json(found)
@@ -78,11 +81,14 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     groups = f", in {counted(found['groups'], 'group')}" * bool(found["groups"])
     yield f"{counted(found['items'], found['modality'])} of {counted(len(classes), 'class', 'classes')}{groups}."
     for name, size in found["sizes"].items():
-        yield f"{name.capitalize()}: {size['min']:g} to {size['max']:g}, typically {size['median']:g}."
+        least, usual, most = (f"{round(size[key], 2):g}" for key in ("min", "median", "max"))
+        yield f"{name.capitalize()}: {least}" + f" to {most}, typically {usual}" * (least != most) + "."
     rows = {"all": splits} | dict(list(classes.items())[:MOST_CLASSES])
     yield ""
     yield table([["", *splits], *([name, *(f"{count:,}" for count in own.values())] for name, own in rows.items())])
     yield f"and {len(classes) - MOST_CLASSES:,} more classes\n" * (len(classes) > MOST_CLASSES)
+    if "unassigned" in splits:
+        yield "Unassigned items have no split of their own. Training draws one for them."
     if classes and found["unlabelled"]:
         yield f"Without a label: {counted(found['unlabelled'], 'item')}."
     if found["cut"]:

@@ -14,7 +14,7 @@ MOST_ON_SHEET = 2500
 
 
 def add_items_output(parser: argparse.ArgumentParser) -> None:
-    add_output(parser, "OUT", "a new folder, a .png sheet, a .wav file, or an .npy array")
+    add_output(parser, "OUT", "a new folder, a .png sheet, a .wav file, or an .npy array", media=True, required=True)
 
 
 def write_items(path: Path, spec: Any, count: int, chunks: Iterable[Any], names: Iterable[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """Whatever the user hands to a model, as named items."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ def _items(inputs: Any, spec: Spec, reading: Reading) -> Named:
             yield from _items(cells, spec, reading)
         else:
             yield from (("", row) for row in _rows(array, "The array", spec))
-    elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes | dict):
+    elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes | dict | io.IOBase):
         for part in _told_apart(list(inputs), spec):
             yield from _items(part, spec, reading)
     else:

@@ -12,7 +12,7 @@ from ladle.data.encoded import EncodedSpec
 from ladle.data.index import Reading
 from ladle.data.modalities import spec_from_json
 from ladle.data.spec import Spec
-from ladle.errors import LadleError
+from ladle.errors import LadleError, listed
 from ladle.files import digest, read_json, staged, write_json, writing
 
 
@@ -42,9 +42,11 @@ def find_model(path: Path) -> Path:
             return folder
     if (path / "config.yaml").is_file():
         raise LadleError(f"The run in {path} has not finished, so it has no model yet. `ladle resume` finishes it.")
-    raise LadleError(
-        f"{path} is neither a run folder nor a model folder" + ("." if path.exists() else ": it is missing.")
-    )
+    why = "." if path.exists() else ": it is missing."
+    near = path if path.exists() else path.parent
+    if runs := sorted((str(file.parent) for file in near.glob("*/results.json")), reverse=True):
+        why += f" Finished runs there: {listed(runs, 3)}."
+    raise LadleError(f"{path} is neither a run folder nor a model folder{why}")
 
 
 def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ladle.console import clock, command, printable, table
+from ladle.errors import counted
+
+FEW_TO_TEST = 10
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,13 @@ class Summary:
     def warnings(self, results: Mapping[str, Any]) -> list[str]:
         key, sign = self.headline
         beaten = sign * results["test"][key] > sign * results["baseline"][key]
-        return [*([] if beaten else [f"The model does not beat the baseline on {key}."]), *self.doubts]
+        lost = [f"The model does not beat the baseline on {key}."] * (not beaten)
+        count = results["counts"]["test"]
+        few = [f"With {counted(count, 'test item')}, neither the scores nor their interval can be trusted."]
+        return [*lost, *few * (count < FEW_TO_TEST), *self.doubts]
 
     def cells(self, results: Mapping[str, Any]) -> list[list[str]]:
-        cells = [[f"Test, {results['counts']['test']:,} items", *self.columns]]
+        cells = [[f"Test, {counted(results['counts']['test'], 'item')}", *self.columns]]
         for key, style in self.rows.items():
             if key in results["test"]:
                 cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])

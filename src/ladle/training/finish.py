@@ -1,6 +1,7 @@
 """After training: save the best model, test it once, and say how it did."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,7 @@ import numpy as np
 from ladle.console import log, nearby
 from ladle.core.module import TaskModule
 from ladle.core.plan import PlanModule
-from ladle.data.dataset import Dataset
-from ladle.data.items import Row, Text
+from ladle.data.items import Item, Row, Text
 from ladle.files import write_json, writing
 from ladle.inference.model import Model
 from ladle.report.figures import Figure
@@ -46,13 +46,10 @@ def finish(job: Job) -> None:
     job.loggers.send(lambda logger: logger.results(results, folder / "model"))
     job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    source = job.config["data"]["path"] or job.config["data"]["name"]
-    examples = {"INPUT": _example(data, folder), "DATA": nearby(Path(source)) if source else "GALLERY"}
-    examples["OUT"] = {".png": "out.png", "": "out.npy"}.get(data.spec.made.suffix, "out")
+    summary = part(job.config["task"], "results").summary(results)
+    examples = _examples(job, {word for words in summary.commands for word in words})
     flags = ["--trust-code"] * tested.model.card.has_foreign_code
-    print(
-        part(job.config["task"], "results").summary(results).text(results, nearby(folder), examples, flags), flush=True
-    )
+    print(summary.text(results, nearby(folder), examples, flags), flush=True)
 
 
 def _test(job: Job, module: TaskModule, last: dict[str, Any], step: int, val: dict[str, Any]) -> Tested:
@@ -101,12 +98,24 @@ def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
         return last
 
 
-def _example(data: Dataset, folder: Path) -> str:
-    """A test input to try the model on: its own file, or else one saved for the purpose."""
-    item = data.index.items[data.sample("test", 1)[0]]
+def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:
+    """What to put into the commands that the summary suggests."""
+    data, source = job.data.dataset, job.config["data"]["path"] or job.config["data"]["name"]
+    examples = {
+        "DATA": nearby(Path(source)) if source else "GALLERY",
+        "OUT": {".png": "out.png", "": "out.npy"}.get(data.spec.made.suffix, "out"),
+    }
+    for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test", 2))):
+        if word in placeholders:
+            examples[word] = _as_file(data.index.items[row], job.folder / "media" / f"example_{word.lower()}")
+    return examples
+
+
+def _as_file(item: Item, stem: Path) -> str:
+    """An item's own file, or else one saved for the purpose."""
     if isinstance(item, Path):
         return nearby(item.absolute())
-    with writing(path := folder / "media" / f"example.{'txt' if isinstance(item, Text) else 'npy'}") as file:
+    with writing(path := stem.with_suffix(".txt" if isinstance(item, Text) else ".npy")) as file:
         if isinstance(item, Text):
             file.write(item.encode(errors="replace"))
         else:

@@ -33,9 +33,7 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         return _conclude_dense(model, data)
     val, test, normal = data.rows("val"), data.rows("test"), normal_labels(data)
     if (len(val) + 1) * rate < 1:
-        log.warning(
-            f"{len(val)} validation items are too few to set a false-alarm rate of {rate:g}: expect more alarms."
-        )
+        log.warning(f"Too few validation items ({len(val)}) to set a false-alarm rate of {rate:g}: expect more alarms.")
     threshold = alarm_threshold(model.on_rows(model.net.score, data, val), rate)
     model.card = replace(model.card, settings={"threshold": threshold, "normal": normal, "fid": module.fid})
 

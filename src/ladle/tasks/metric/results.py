@@ -104,7 +104,7 @@ def summary(results: dict[str, Any]) -> Summary:
         doubts=[overfitted] * (trained > test["roc_auc"] + OVERFIT_GAP),
         headline=("accuracy_10fold", 1),
         commands=[
-            ("verify", "INPUT", "INPUT"),
+            ("verify", "INPUT", "OTHER"),
             ("search", "DATA", "INPUT"),
             ("embed", "INPUT", "-o", "embeddings.npz"),
         ],
