@@ -3,10 +3,10 @@ about:
   summary: Your own labelled images, sounds, texts or vectors. Picks the net to suit them.
   data: TensorFlow's flower photos, shrunk to 176 px
   source: flowers
-  test: {accuracy: 0.89}
+  test: {accuracy: 0.902}
   margin: 0.015
   seeds: 3
-  seconds: 96
+  seconds: 91
   hardware: 2 cores of an AMD EPYC
 
 defaults:
