@@ -3,10 +3,10 @@ about:
   summary: Your own texts in any script, character by character.
   data: waimai_10k, with a drawn split
   source: waimai_10k.csv
-  test: {accuracy: 0.893}
+  test: {accuracy: 0.896}
   margin: 0.012
   seeds: 1
-  seconds: 37
+  seconds: 30
   hardware: 2 cores of an AMD EPYC
 
 defaults:
