@@ -6,7 +6,7 @@ about:
   test: {mse: 0.00868}
   margin: 0.0003
   seeds: 3
-  seconds: 99
+  seconds: 122
   hardware: 2 cores of an AMD EPYC
 
 defaults:

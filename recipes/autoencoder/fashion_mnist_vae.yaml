@@ -6,7 +6,7 @@ about:
   test: {mse: 0.011}
   margin: 0.0005
   seeds: 1
-  seconds: 108
+  seconds: 102
   hardware: 2 cores of an AMD EPYC
 
 defaults:

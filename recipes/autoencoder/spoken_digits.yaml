@@ -6,7 +6,7 @@ about:
   test: {mse: 0.00231}
   margin: 0.0003
   seeds: 1
-  seconds: 93
+  seconds: 89
   hardware: 2 cores of an AMD EPYC
 
 defaults:

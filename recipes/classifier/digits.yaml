@@ -5,7 +5,7 @@ about:
   test: {accuracy: 1.0}
   margin: 0.015
   seeds: 1
-  seconds: 11
+  seconds: 12
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -7,7 +7,7 @@ about:
   test: {accuracy: 0.913}
   margin: 0.006
   seeds: 1
-  seconds: 96
+  seconds: 84
   hardware: 2 cores of an AMD EPYC
 
 defaults:

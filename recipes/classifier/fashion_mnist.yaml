@@ -6,7 +6,7 @@ about:
   test: {accuracy: 0.933}
   margin: 0.004
   seeds: 3
-  seconds: 108
+  seconds: 104
   hardware: 2 cores of an AMD EPYC
 
 defaults:

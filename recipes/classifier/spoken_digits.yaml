@@ -6,7 +6,7 @@ about:
   test: {accuracy: 1.0}
   margin: 0.02
   seeds: 1
-  seconds: 37
+  seconds: 33
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -6,7 +6,7 @@ about:
   test: {frechet: 1.47}
   margin: 0.4
   seeds: 3
-  seconds: 223
+  seconds: 235
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -6,7 +6,7 @@ about:
   test: {frechet: 1.48}
   margin: 0.4
   seeds: 1
-  seconds: 225
+  seconds: 216
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -6,7 +6,7 @@ about:
   test: {accuracy_10fold: 0.87}
   margin: 0.02
   seeds: 3
-  seconds: 285
+  seconds: 294
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -6,7 +6,7 @@ about:
   test: {accuracy_10fold: 0.902}
   margin: 0.035
   seeds: 1
-  seconds: 266
+  seconds: 242
   hardware: 2 cores of an AMD EPYC
 
 defaults:
