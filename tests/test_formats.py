@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,30 +10,66 @@ import pytest
 
 import ladle
 from ladle.files import FORMAT
-from tests.support import checkpoint, cli, results
-from tests.training.commands import TASKS
+from tests.support import checkpoint, cli, results, table
+
+FORMATS = Path(__file__).with_name("formats")
+RUNS = sorted(file.parent.relative_to(FORMATS).as_posix() for file in FORMATS.glob("*/*/run.json"))
+FINISHED = [run for run in RUNS if (FORMATS / run / "results.json").exists()]
 
 
-@pytest.fixture(params=range(1, FORMAT + 1), autouse=True)
-def _released(request):
-    shutil.copytree(Path(__file__).with_name("formats") / str(request.param), ".", dirs_exist_ok=True)
+@pytest.fixture
+def run(request):
+    shutil.copytree((FORMATS / request.param).parent, ".", dirs_exist_ok=True)
+    yield Path(request.param).name
+    sys.modules.pop("own", None)
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_a_model_gives_what_it_gave(task):
-    expected, model = json.loads(Path(f"{task}.json").read_text()), ladle.load(f"{task}/model")
-    np.testing.assert_allclose(model.embed(np.load("data.npz")["x"][::12]), expected["embed"], atol=1e-4)
-    if "sample" in expected:
-        np.testing.assert_allclose(model.sample(1), expected["sample"], atol=1)
-    key = results(task)["interval"]["score"]
-    assert model.eval("data.npz")[key] == pytest.approx(results(task)["test"][key], rel=1e-3)
+def answers(run):
+    return json.loads(Path(f"{run}.answers.json").read_text())
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_a_run_is_reported_compared_and_resumed(task):
-    history = Path(task, "metrics.csv").read_text()
-    cli("report", task)
-    cli("compare", task)
-    assert "Resuming at step 20" in cli("resume", task, "trainer.max_steps=22").err
-    assert checkpoint(task)["global_step"] == 22
-    assert Path(task, "metrics.csv").read_text().startswith(history)
+def test_every_format_has_its_runs():
+    assert {int(run.partition("/")[0]) for run in RUNS} == set(range(1, FORMAT + 1))
+
+
+@pytest.mark.parametrize("run", FINISHED, indirect=True)
+def test_a_model_gives_what_it_gave(run):
+    expected, model = answers(run), ladle.load(run, trust_code=True)
+    data = expected["data"]
+    verbs = {
+        "embed": lambda: model.embed(data)[::12, :8],
+        "predict": lambda: model.predict(data, probs=True).probs[::12],
+        "reconstruct": lambda: model.reconstruct(data)[:1],
+        "sample": lambda: model.sample(1),
+    }
+    assert verbs.keys() & expected.keys() == verbs.keys() & set(model.verbs)
+    for verb in verbs.keys() & expected.keys():
+        found = verbs[verb]()
+        np.testing.assert_allclose(found, expected[verb], atol=1 if found.dtype == np.uint8 else 1e-4, rtol=1e-4)
+    key = results(run)["interval"]["score"]
+    assert model.eval(data)[key] == pytest.approx(results(run)["test"][key], rel=1e-3)
+
+
+@pytest.mark.parametrize("run", [f"1/{task}" for task in ("classifier", "metric", "autoencoder", "gan")], indirect=True)
+def test_a_model_folder_works_away_from_its_run(run):
+    model = ladle.load(shutil.move(f"{run}/model", "shipped"))
+    expected = json.loads(Path(f"{run}.json").read_text())["embed"]
+    np.testing.assert_allclose(model.embed(np.load("data.npz")["x"][::12]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("run", RUNS, indirect=True)
+def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run):
+    before, step = table(f"{run}/metrics.csv"), checkpoint(run)["global_step"]
+    cli("report", run, "--trust-code")
+    if Path(run, "results.json").exists():
+        cli("compare", run)
+
+    assert f"Resuming at step {step}" in cli("resume", run, "trainer.max_steps=22", "--trust-code").err
+
+    after, expected = table(f"{run}/metrics.csv"), answers(run)["resumed"]
+    assert all(old.items() <= new.items() for old, new in zip(before, after[: len(before)], strict=True))
+    assert after[-1]["step"] == "22"
+    # Processors round differently, and those that have bf16 use it for a frozen backbone.
+    assert {key: float(after[-1][key]) for key in expected} == pytest.approx(
+        expected, rel=0.02 if run == "timm" else 1e-3
+    )
