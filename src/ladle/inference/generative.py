@@ -14,7 +14,6 @@ from ladle.data.decoding import chunk_size
 from ladle.data.items import Array
 from ladle.data.sources import existing
 from ladle.errors import LadleError, listed, unknown
-from ladle.inference.judge import Judge
 from ladle.inference.model import Model
 from ladle.settings import Count, Whole, check
 
@@ -57,9 +56,6 @@ class GenerativeModel(Model):
         if len(bad := np.flatnonzero(~np.isfinite(codes).all(axis=1))):
             raise LadleError(f"The codes hold NaN or infinity, in rows {listed(bad)}.")
         return torch.tensor(codes, dtype=torch.float32)
-
-    def judge(self, data: Dataset, split: str) -> Judge:
-        return Judge(data, split, self.apply, self.card.settings.get("fid", False))
 
     def like(self, data: Dataset, split: str, count: int) -> Iterator[Tensor]:
         """Samples whose classes come as often as in a split."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from ladle.data.dataset import Dataset
 from ladle.data.flat import flatten
 from ladle.data.items import Array
 from ladle.inference.chunks import Chunker
-from ladle.inference.model import Scores
+from ladle.inference.model import Model, Scores
 from ladle.inference.quality import SAMPLES, frechet, quality
 from ladle.nets.feature_spaces import InceptionSpace, feature_space
 
@@ -25,6 +26,10 @@ class Judge:
         self.space, self.inception = feature_space(data.spec), InceptionSpace(data.spec) if fid else None
         # Small data gives few real items as samples, and a fair comparison allows no other source more.
         self.count = min(SAMPLES, len(data.rows("train")) or SAMPLES)
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset, split: str) -> Self:
+        return cls(data, split, model.apply, model.card.settings.get("fid", False))
 
     def real(self, split: str) -> Source:
         return lambda count: self.data.chunks(self.data.sample(split, count))

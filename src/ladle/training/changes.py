@@ -7,7 +7,6 @@ from ladle.errors import LadleError, listed
 from ladle.files import read_json
 from ladle.foreign import TARGET, unnumbered
 from ladle.training.compose import logger_section
-from ladle.training.folder import read_config
 from ladle.training.overrides import Config, Override, apply, flat
 from ladle.training.recipes import groups
 
@@ -77,9 +76,8 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
     return config
 
 
-def repeated(folder: Path, requested: Config) -> Config:
+def repeated(folder: Path, saved: Config, requested: Config) -> Config:
     """The config with which to go on when a `train` command is given again."""
-    saved = read_config(folder)
     if not (folder / "run.json").exists():  # It was killed while it was being set up.
         return apply(saved, [Override("data.path", requested["data"]["path"])])
     first = read_json(folder / "run.json")["requested"]

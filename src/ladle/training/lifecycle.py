@@ -59,7 +59,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
 
     def prepare(stack: contextlib.ExitStack) -> tuple[Prepared, Job | None]:
         if asked is not None and settings.resume == "auto" and holds_run(asked):
-            saved, asked_for = changes.repeated(asked, config), set(foreign.targets(config))
+            saved, asked_for = changes.repeated(asked, read_config(asked), config), set(foreign.targets(config))
             require_trust(asked, saved, trust_code or asked_for)
             return _reopen(stack, saved, source, trust_code, changed=False)
         if asked is not None:

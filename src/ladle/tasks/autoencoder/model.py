@@ -12,6 +12,7 @@ from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
+from ladle.inference.judge import Judge
 from ladle.inference.model import Columns, Scores, records
 from ladle.tasks.autoencoder.dense import dense_scores, measured
 from ladle.tasks.autoencoder.net import build_net, kl_divergence
@@ -86,5 +87,5 @@ class AutoencoderModel(GenerativeModel):
             both = self.on_rows(lambda batch: torch.cat(self.net.posterior(batch), dim=1), data, rows)
             mean, log_variance = both.chunk(2, dim=1)
             scores |= code_scores(mean, kl_divergence(mean, log_variance))
-            scores |= self.judge(data, split).scores(partial(self.like, data, split))
+            scores |= Judge.of(self, data, split).scores(partial(self.like, data, split))
         return scores

@@ -12,7 +12,7 @@ from ladle.console import log
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.data.pca import Pca
-from ladle.inference.judge import doubts
+from ladle.inference.judge import Judge, doubts
 from ladle.inference.model import Scores
 from ladle.report import intervals
 from ladle.report.figures import Figure
@@ -55,7 +55,7 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         "train": {"mse": model.on_rows(model.net.score, data, data.sample("train", TRAIN_SAMPLE)).mean().item()},
     }
     if model.net.variational:
-        judge = model.judge(data, "test")
+        judge = Judge.of(model, data, "test")
         results["baseline"] |= judge.scores(pca.samples)
         results["real"] = judge.reference()
     return results, figures_from(errors.numpy(), model, data, "test")

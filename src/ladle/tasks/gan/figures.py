@@ -9,6 +9,7 @@ from PIL import Image
 
 from ladle.data.dataset import Dataset
 from ladle.inference.generative import noise
+from ladle.inference.judge import Judge
 from ladle.report.figures import Figure, Sheet, Table
 from ladle.report.interpolation import interpolations
 from ladle.report.sheet import pictures
@@ -21,7 +22,7 @@ SHOWN = 12
 
 def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     samples = torch.cat(list(model.like(data, split, SHOWN)))
-    distances, rows = model.judge(data, split).nearest_train(samples)
+    distances, rows = Judge.of(model, data, split).nearest_train(samples)
     cells = [(distance, data.index.names[row]) for distance, row in zip(distances.tolist(), rows.tolist(), strict=True)]
     shown = pictures(data.spec, samples, data.inputs(rows.numpy()))
     note = "Each sample, then the training item that is nearest to it."

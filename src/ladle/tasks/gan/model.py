@@ -11,6 +11,7 @@ from ladle.data.dataset import Dataset
 from ladle.errors import LadleError
 from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
+from ladle.inference.judge import Judge
 from ladle.inference.model import Columns, Scores, records
 from ladle.tasks.gan.net import GanNet
 
@@ -39,4 +40,4 @@ class GanModel(GenerativeModel):
         return {"generator": Graph(generator, takes_codes=True, makes="output"), "discriminator": Graph(discriminator)}
 
     def scores(self, data: Dataset, split: str) -> Scores:
-        return self.judge(data, split).scores(partial(self.like, data, split))
+        return Judge.of(self, data, split).scores(partial(self.like, data, split))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ladle.data.pca import Pca
-from ladle.inference.judge import doubts
+from ladle.inference.judge import Judge, doubts
 from ladle.report import intervals
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
@@ -18,7 +18,7 @@ from ladle.tasks.gan.module import GanModule
 def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
     data = module.data.dataset
     model.card = replace(model.card, settings={"fid": module.fid})
-    judge, samples = model.judge(data, "test"), partial(model.like, data, "test")
+    judge, samples = Judge.of(model, data, "test"), partial(model.like, data, "test")
     results = {
         "test": judge.scores(samples),
         "interval": intervals.named("frechet", intervals.by_bootstrap(*judge.frechet_of_some(samples), draws=15)),
