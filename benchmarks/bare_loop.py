@@ -7,11 +7,11 @@ import json
 import sys
 import time
 
+from ladle.config.compose import compose
+from ladle.config.overrides import parse
 from ladle.nets.own import lay_out
 from ladle.process import environment, keep_freed_memory
-from ladle.training.compose import compose
-from ladle.training.job import Job
-from ladle.training.overrides import parse
+from ladle.training.run.job import Job
 
 
 def main():

@@ -11,9 +11,9 @@ import time
 
 import ladle
 from ladle.callbacks.progress import Progress
-from ladle.training.compose import compose
-from ladle.training.lifecycle import start
-from ladle.training.overrides import parse
+from ladle.config.compose import compose
+from ladle.config.overrides import parse
+from ladle.training.run.lifecycle import start
 
 HOOKS = ("on_train_batch_end", "on_validation_start", "on_validation_end", "on_train_end")
 spent = []

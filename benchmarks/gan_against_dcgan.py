@@ -16,8 +16,8 @@ import torch.nn.functional as F
 from torch import nn
 
 import ladle
-from ladle.data.named import index_named
-from ladle.inference.quality import frechet
+from ladle.data.sources.named import index_named
+from ladle.evaluation.quality import frechet
 
 COUNT = 10_000
 

@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ladle.training.recipes import about, recipe_names
+from ladle.config.recipes import about, recipe_names
 
 LOWER_IS_BETTER = ("mse", "frechet")
 

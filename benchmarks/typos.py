@@ -16,8 +16,8 @@ import torch
 
 import ladle
 from ladle.console import muted
+from ladle.data.augment.typos import KINDS, mistype
 from ladle.data.sources import open_source
-from ladle.data.typos import KINDS, mistype
 from ladle.files import write_csv
 
 RATE = 0.1

@@ -16,7 +16,7 @@ from hypothesis import settings
 from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
-from ladle.data.named import NAMED_SETS, Download
+from ladle.data.sources.named import NAMED_SETS, Download
 from tests.support import cli, reviews, write_classes, write_masks, write_people, write_sounds
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)

@@ -15,7 +15,7 @@ import matplotlib.backends.backend_svg  # noqa: F401
 import sklearn.linear_model  # noqa: F401
 
 import ladle
-import ladle.training.lifecycle
+import ladle.training.run.lifecycle
 from tests.support import assert_same_run, cli, write_people
 from tests.training.commands import TASKS, training
 

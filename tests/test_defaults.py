@@ -3,14 +3,14 @@
 import pytest
 import yaml
 
+from ladle.config.recipes import CONF
 from ladle.core.optim import OPTIMIZERS
-from ladle.core.schedule import SCHEDULES
-from ladle.nets.encoder import BUILT_IN
+from ladle.core.optim.schedule import SCHEDULES
+from ladle.nets.encoders import BUILT_IN
 from ladle.nets.halves import ConvHalves
 from ladle.settings import arguments
 from ladle.tasks.gan.objectives import OBJECTIVES
 from ladle.tasks.metric.losses import LOSSES
-from ladle.training.recipes import CONF
 
 NETS = {**BUILT_IN, "conv": ConvHalves}
 GROUPS = {"optim": OPTIMIZERS, "schedule": SCHEDULES, "objective": OBJECTIVES, "loss": LOSSES, "net": NETS}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ladle.training.recipes import about, find_recipe, recipe_names
+from ladle.config.recipes import about, find_recipe, recipe_names
 from tests.support import ROOT, cli, results
 
 

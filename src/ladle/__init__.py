@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from ladle.tasks.metric.data import MetricDataModule as MetricDataModule
     from ladle.tasks.metric.module import MetricModule as MetricModule
     from ladle.training.api import train as train
-    from ladle.training.folder import Run as Run
+    from ladle.training.run.folder import Run as Run
 
 _HOMES = {
     "train": "training.api",
     "load": "tasks",
-    "Run": "training.folder",
+    "Run": "training.run.folder",
     "LadleError": "errors",
     "ClassifierModule": "tasks.classifier.module",
     "ClassifierDataModule": "tasks.classifier.data",

@@ -6,7 +6,7 @@ from torch import nn
 
 from ladle.core.interval import Interval
 from ladle.core.optim import read_optim
-from ladle.core.schedule import read_schedule
+from ladle.core.optim.schedule import read_schedule
 from ladle.errors import LadleError
 
 

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ladle.data.batches import OrderedBatches, TrainingBatches
-from ladle.data.samplers import BalancedSampler, Sampler
+from ladle.data.streams.batches import OrderedBatches, TrainingBatches
+from ladle.data.streams.samplers import BalancedSampler, Sampler
 
 
 def as_given(rows):

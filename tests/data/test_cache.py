@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from ladle.data import cache, transfer
+from ladle.config.compose import compose
+from ladle.config.overrides import parse
+from ladle.data.codecs.vectors import VectorSpec
 from ladle.data.items import Stack
-from ladle.data.store import Decoding, open_store
-from ladle.data.vectors import VectorSpec
+from ladle.data.store import Decoding, cache, open_store, transfer
 from ladle.errors import LadleError
 from ladle.files import cache_dir, staged
-from ladle.training.compose import compose
-from ladle.training.job import Job
-from ladle.training.overrides import parse
+from ladle.training.run.job import Job
 from tests.support import assert_same_run, cli, refusal, results, table, write_classes
 from tests.training.commands import TASKS, training
 

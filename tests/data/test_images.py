@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ladle.data.images import ImageSpec
+from ladle.data.codecs.image import ImageSpec
 from ladle.data.items import BadItem, Stack
 from ladle.data.spec import Framing
 from ladle.errors import LadleError

@@ -9,10 +9,9 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from ladle.data import archives, pixels
-from ladle.data.images import ImageSpec
+from ladle.data.codecs.image import ImageSpec, pixels
 from ladle.data.items import BadItem
-from ladle.data.sources import open_source
+from ladle.data.sources import archives, open_source
 from ladle.data.spec import Framing
 from ladle.errors import LadleError
 from tests.support import cli, picture, write_classes

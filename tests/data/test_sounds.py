@@ -7,8 +7,8 @@ import soundfile
 import torch
 
 import ladle
-from ladle.data import recordings
 from ladle.data.augment import Augment
+from ladle.data.codecs.sound import recordings
 from tests.support import cli, refusal, results, tone
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from ladle.data.codecs.registry import infer_spec, kind_of
 from ladle.data.dataset import Dataset
 from ladle.data.index import Reading
-from ladle.data.modalities import infer_spec, kind_of
 from ladle.data.sources import open_source
 from ladle.data.spec import Framing
 from ladle.errors import LadleError

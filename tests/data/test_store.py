@@ -4,9 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ladle.data import pixels
+from ladle.data.codecs.image import ImageSpec, pixels
 from ladle.data.dataset import Dataset
-from ladle.data.images import ImageSpec
 from ladle.data.sources import open_source
 from ladle.data.store import open_store
 from ladle.errors import LadleError

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import ladle
 from ladle.data.index import Reading
 from ladle.data.sources import open_source
-from ladle.data.tables import formats
+from ladle.data.sources.tables import formats
 from ladle.errors import LadleError
 from tests.support import COLOURS, blobs, cli, picture, refusal, results, table, write_classes
 

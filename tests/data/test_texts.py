@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ladle
-from ladle.data.typos import look_alikes, mistype, sound_alikes
+from ladle.data.augment.typos import look_alikes, mistype, sound_alikes
 from tests.support import cli, refusal, results, reviews
 
 

@@ -7,10 +7,10 @@ import torch
 from torch_fidelity import feature_extractor_inceptionv3 as inception
 
 import ladle
+from ladle.evaluation.feature_spaces import RandomConvSpace
+from ladle.evaluation.judge import Judge, doubts
+from ladle.evaluation.quality import frechet, quality
 from ladle.inference.chunks import Chunker
-from ladle.inference.judge import Judge, doubts
-from ladle.inference.quality import frechet, quality
-from ladle.nets.feature_spaces import RandomConvSpace
 from tests.support import write_classes
 
 
@@ -56,7 +56,7 @@ def test_copies_and_collapse_are_noticed():
 def test_fid_comes_from_inception(tmp_path, monkeypatch):
     """The real net and loading code, on random weights that lie where the download would be."""
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
-    monkeypatch.setattr("ladle.inference.judge.FID_SAMPLES", 2)
+    monkeypatch.setattr("ladle.evaluation.judge.FID_SAMPLES", 2)
     file = tmp_path / "hub" / "checkpoints" / Path(inception.URL_INCEPTION_V3).name
     file.parent.mkdir(parents=True)
     with monkeypatch.context() as patch:

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from ladle.data.images import ImageSpec
+from ladle.data.codecs.image import ImageSpec
 from ladle.errors import LadleError
-from ladle.nets.encoder import Encoder
+from ladle.nets.encoders import Encoder
 
 
 def spec(*shape):

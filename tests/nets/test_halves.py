@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ladle.data.images import ImageSpec
+from ladle.data.codecs.image import ImageSpec
 from ladle.nets.halves import read_halves
 
 

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from scipy.stats import binomtest
 
 import ladle
-from ladle.report import intervals
+from ladle.evaluation import intervals
 from tests.support import assert_same_run, blobs, cli, refusal, results, table, write_classes
 from tests.training.commands import TASKS, training
 

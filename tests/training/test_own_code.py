@@ -11,7 +11,7 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 import ladle
-from ladle import foreign
+from ladle import user_code
 from ladle.errors import Stopped
 from tests.support import ROOT, assert_same_run, blobs, cli, refusal, results, table
 
@@ -96,7 +96,7 @@ def test_an_instance_is_never_rebuilt_from_its_class_and_a_repeated_call_resumes
     with pytest.raises(Stopped):
         train()
     assert train().results["steps"] == 30
-    monkeypatch.setattr(foreign, "_lent", {})  # As in another process.
+    monkeypatch.setattr(user_code, "_lent", {})  # As in another process.
     with pytest.raises(ladle.LadleError, match="was an object in Python"):
         ladle.load("run", trust_code=True)
 

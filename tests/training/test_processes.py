@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import ladle
-from ladle.training.checkpoint_files import numbered
+from ladle.training.checkpoints.files import numbered
 from tests.support import (
     LADLE,
     ROOT,

@@ -36,10 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ladle.data.codecs.registry import infer_spec
     from ladle.data.dataset import Dataset
     from ladle.data.index import Reading
     from ladle.data.inspection import findings
-    from ladle.data.modalities import infer_spec
     from ladle.data.sources import open_source
     from ladle.data.spec import Framing
 
@@ -60,8 +60,8 @@ def _contact_sheet(data: Any, path: Path | None) -> str | None:
     """A row for each class."""
     import numpy as np
 
-    from ladle.data.samplers import by_class
     from ladle.data.splits import SKIPPED
+    from ladle.data.streams.samplers import by_class
     from ladle.report.sheet import save_png, sheet
 
     readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != SKIPPED))

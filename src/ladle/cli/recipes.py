@@ -2,7 +2,7 @@
 
 import argparse
 
-from ladle.training.recipes import about, find_recipe, recipe_names
+from ladle.config.recipes import about, find_recipe, recipe_names
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with starting_up():
-        from ladle.training.lifecycle import resume
-        from ladle.training.overrides import parse
+        from ladle.config.overrides import parse
+        from ladle.training.run.lifecycle import resume
 
     resume(args.folder, parse(args.overrides), args.trust_code)

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from ladle.data.images import ImageSpec
+    from ladle.data.codecs.image import ImageSpec
 
     model = model_for("score", args)
     if args.maps and len(model.spec.shape) != 3:

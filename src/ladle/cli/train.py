@@ -13,9 +13,9 @@ from typing import Any
 import yaml
 
 from ladle.cli.common import add_trust
+from ladle.config.recipes import groups, recipe_names
 from ladle.errors import unknown
 from ladle.process import starting_up
-from ladle.training.recipes import groups, recipe_names
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ladle.training.compose import compose
-    from ladle.training.overrides import expand, parse
+    from ladle.config.compose import compose
+    from ladle.config.overrides import expand, parse
 
     if args.cfg:
         shown: Any = compose(parse(args.overrides), resolve=args.resolve, needs_data=False).config
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
     with starting_up():
         request = compose(parse(args.overrides))  # Before the slow import, so that a mistyped key is answered at once.
-        from ladle.training.lifecycle import start
+        from ladle.training.run.lifecycle import start
 
     start(request, args.trust_code)
     return 0

@@ -13,22 +13,22 @@ import torch
 
 from ladle.console import log
 from ladle.core.features import cached_features
-from ladle.data.batches import Batch, OrderedBatches, TrainingBatches
-from ladle.data.copies import joined
+from ladle.data.codecs.embeddings import EncodedSpec
+from ladle.data.codecs.registry import infer_spec, labelled
 from ladle.data.dataset import Dataset
-from ladle.data.decoding import chunk_size
-from ladle.data.encoded import EncodedSpec
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
-from ladle.data.modalities import infer_spec, labelled
-from ladle.data.samplers import Sampler
-from ladle.data.sourcing import Sourcing
+from ladle.data.sources.settings import Sourcing
 from ladle.data.spec import Framing, Spec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
-from ladle.data.transfer import Rows, send
+from ladle.data.splits.copies import joined
+from ladle.data.splits.record import Record
+from ladle.data.store.decoding import chunk_size
+from ladle.data.store.transfer import Rows, send
+from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
+from ladle.data.streams.samplers import Sampler
 from ladle.errors import LadleError, counted, listed
 from ladle.inference.model import Model
-from ladle.inference.record import Record
 from ladle.settings import Count, Section, Share, Whole, build
 
 LEAST_STRATUM = 10

@@ -7,9 +7,9 @@ import torch
 
 from ladle.console import progress
 from ladle.data.dataset import Dataset
-from ladle.data.decoding import chunk_size
 from ladle.data.items import Array
 from ladle.data.store import cached_rows
+from ladle.data.store.decoding import chunk_size
 from ladle.files import digest
 from ladle.inference.chunks import Chunker
 from ladle.inference.devices import has_bf16

@@ -16,18 +16,18 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from ladle.console import log
-from ladle.core import additions
+from ladle.core import extras
+from ladle.core.best import Standing
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.groups import Groups
 from ladle.core.optim import read_optim
+from ladle.core.optim.groups import Groups
+from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
-from ladle.core.schedule import read_schedule
 from ladle.core.seeding import reseed
-from ladle.core.standing import Standing
 from ladle.data.augment import Augment
-from ladle.data.batches import Batch, concatenated, in_parts
-from ladle.data.modalities import spec_from_json
+from ladle.data.codecs.registry import spec_from_json
 from ladle.data.spec import Spec
+from ladle.data.streams.batches import Batch, concatenated, in_parts
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
 from ladle.inference.model import Scores
@@ -81,7 +81,7 @@ class TaskModule(pl.LightningModule, ABC):
         self.data: Any = None
         self.lr, self.total_steps = self.optim.lr, -1
         self._outputs: list[Batch] = []
-        self.own_losses, self.own_metrics = additions.WeightedLosses({}), additions.Metrics({})
+        self.own_losses, self.own_metrics = extras.WeightedLosses({}), extras.Metrics({})
         self.ramps = Ramps({}, self)
         self.ramped: dict[str, float] = {}
         self.spread: Tensor
@@ -131,7 +131,7 @@ class TaskModule(pl.LightningModule, ABC):
 
     def extend(self, losses: Section, metrics: Section) -> None:
         """Add the user's own, from the config's sections."""
-        self.own_losses, self.own_metrics = additions.WeightedLosses(losses), additions.Metrics(metrics)
+        self.own_losses, self.own_metrics = extras.WeightedLosses(losses), extras.Metrics(metrics)
         if taken := self.monitors.keys() & metrics.keys():
             raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
         self.monitors = self.monitors | self.own_metrics.signs

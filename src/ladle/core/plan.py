@@ -8,10 +8,10 @@ from typing import Any
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ladle.core.best import Standing
 from ladle.core.module import Losses, TaskModule
-from ladle.core.standing import Standing
-from ladle.data.batches import Batch
 from ladle.data.spec import Spec
+from ladle.data.streams.batches import Batch
 from ladle.inference.model import Scores
 from ladle.report.figures import Figure
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ladle.core.additions import Bound
+from ladle.core.extras import Bound
 from ladle.errors import LadleError
 from ladle.settings import Probability, Section, build
 

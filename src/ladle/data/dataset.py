@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.decoding import chunk_size
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.store import Store, open_store
+from ladle.data.store.decoding import chunk_size
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 

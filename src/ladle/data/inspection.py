@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ladle.data.copies import sets_of
 from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS
 from ladle.data.items import Array, BadItem
 from ladle.data.splits import SKIPPED
+from ladle.data.splits.copies import sets_of
 
 MEASURED = 2000
 

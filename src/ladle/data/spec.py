@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle import foreign
+from ladle import user_code
 from ladle.data.items import Array, BadItem, Item
 from ladle.errors import LadleError
 from ladle.settings import Count, Positive, Share
@@ -154,7 +154,7 @@ class Spec(ABC):
 
     @cached_property
     def _preprocess(self) -> Callable[[Tensor], Tensor]:
-        return foreign.function(self.preprocess or {}, "data.preprocess")
+        return user_code.function(self.preprocess or {}, "data.preprocess")
 
     def is_one_item(self, shape: tuple[int, ...]) -> bool:
         """Whether an array given to a model is a single item, and not a stack of them."""

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladle.data.encoded import EncodedSpec
+from ladle.data.codecs.embeddings import EncodedSpec
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, RunFailed
 from ladle.files import FORMAT, writing

@@ -7,10 +7,10 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from ladle import foreign
-from ladle.data.encoded import EncodedSpec
+from ladle import user_code
+from ladle.data.codecs.embeddings import EncodedSpec
+from ladle.data.codecs.registry import spec_from_json
 from ladle.data.index import Reading
-from ladle.data.modalities import spec_from_json
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
 from ladle.files import digest, read_json, staged, write_json, writing
@@ -33,7 +33,7 @@ class Card:
     @property
     def has_foreign_code(self) -> bool:
         in_encoder = isinstance(self.spec, EncodedSpec) and self.spec.encoder.card.has_foreign_code
-        return in_encoder or any(foreign.targets(self.to_json()))
+        return in_encoder or any(user_code.targets(self.to_json()))
 
 
 def find_model(path: Path) -> Path:
@@ -70,6 +70,6 @@ def read_model(folder: Path) -> tuple[Card, dict[str, Tensor]]:
     except (KeyError, TypeError, ValueError, AttributeError, OSError, safetensors.SafetensorError) as error:
         raise LadleError(f"The model in {folder} is damaged: {error!r}") from error
     # These would have timm reach for the network, or for another folder.
-    if foreign.TARGET not in card.net and (":" in str(card.net.get("name")) or card.net.get("pretrained")):
+    if user_code.TARGET not in card.net and (":" in str(card.net.get("name")) or card.net.get("pretrained")):
         raise LadleError(f"{folder / 'model.json'} names weights from elsewhere, which a saved model never does.")
     return card, weights

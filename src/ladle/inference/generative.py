@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import arrays
 from ladle.data.dataset import Dataset
-from ladle.data.decoding import chunk_size
 from ladle.data.items import Array
-from ladle.data.sources import existing
+from ladle.data.sources import arrays, existing
+from ladle.data.store.decoding import chunk_size
 from ladle.errors import LadleError, listed, unknown
 from ladle.inference.model import Model
 from ladle.settings import Count, Whole, check

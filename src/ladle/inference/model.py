@@ -13,21 +13,21 @@ import torch
 from torch import Tensor, nn
 
 from ladle.console import log, progress
+from ladle.data.codecs.embeddings import EncodedSpec
 from ladle.data.dataset import Dataset
-from ladle.data.decoding import chunk_size, chunked, in_parallel
-from ladle.data.encoded import EncodedSpec
 from ladle.data.index import NONE, Index, Reading
-from ladle.data.inputs import collect
 from ladle.data.items import Array, Item
 from ladle.data.sources import is_named, open_source
+from ladle.data.sources.inputs import collect
 from ladle.data.spec import Spec
+from ladle.data.splits.record import Record, held_out
+from ladle.data.store.decoding import chunk_size, chunked, in_parallel
 from ladle.errors import LadleError, NotThere, counted, listed, unknown
 from ladle.files import digest
 from ladle.inference.chunks import Chunker
 from ladle.inference.devices import best_device
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, write_model
-from ladle.inference.record import Record, held_out
 from ladle.nets.layers import weights_digest
 from ladle.nets.own import lay_out
 from ladle.settings import Section

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
-from ladle.foreign import TARGET
 from ladle.nets.layers import Normalize, image_shape
 from ladle.nets.own import Own, create_net, has_halves, own_encoder
 from ladle.settings import Count, Fraction, Section, Whole, build, choose
+from ladle.user_code import TARGET
 
 LAST_SIDE = 7
 MOST_WIDENING = 8

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ladle import foreign
+from ladle import user_code
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
+from ladle.nets.encoders.text import Tokens
 from ladle.nets.layers import Normalize, evaluating
-from ladle.nets.text import Tokens
 from ladle.settings import Section
 
 MAIN_KEYS = ("output", "logits", "features", "out")
@@ -22,7 +22,7 @@ def create_net(spec: Spec, section: Section, **offered: Any) -> nn.Module:
     if hasattr(spec, "vocabulary"):
         offered["tokens"] = len(Tokens(spec).names)
     own = {key: value for key, value in section.items() if key != "name"}
-    if not isinstance(net := foreign.create(own, "net", copied=True, **offered), nn.Module):
+    if not isinstance(net := user_code.create(own, "net", copied=True, **offered), nn.Module):
         raise LadleError(f"net._target_ should give a torch.nn.Module, not a {type(net).__name__}.")
     return net
 

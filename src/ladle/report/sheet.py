@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from ladle.data.codecs.image.pixels import picture
 from ladle.data.items import Array
-from ladle.data.pixels import picture
 from ladle.data.spec import Spec
 from ladle.files import writing
 from ladle.report.figures import Sheet

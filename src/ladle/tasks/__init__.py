@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ladle import foreign
+from ladle import user_code
 from ladle.errors import LadleError, unknown
 from ladle.settings import Section
 
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 def part(task: Section, file: str) -> Any:
     """`task` is the config's section."""
-    if task.get(foreign.TARGET):
-        return foreign.resolve(task[foreign.TARGET], "task._target_")
+    if task.get(user_code.TARGET):
+        return user_code.resolve(task[user_code.TARGET], "task._target_")
     known = [module.name for module in pkgutil.iter_modules(__path__)]
     if task["name"] not in known:
         raise unknown("task", task["name"], known)
@@ -51,17 +51,17 @@ def load(
 
     A model that names the user's own code needs `trust_code`. If its net was an object in Python, `net` is one like it.
     """
-    from ladle.data.encoded import EncodedSpec
+    from ladle.data.codecs.embeddings import EncodedSpec
+    from ladle.data.splits.record import run_of
     from ladle.inference.folder import find_model, read_model
     from ladle.inference.model import Model
-    from ladle.inference.record import run_of
 
     folder = find_model(Path(path).expanduser()).resolve()
     card, weights = read_model(folder)
-    named = [card.code, card.spec.to_json(), card.net if net is None else {**card.net, foreign.TARGET: None}]
-    foreign.require_trust(named, trust_code, folder / "model.json")
+    named = [card.code, card.spec.to_json(), card.net if net is None else {**card.net, user_code.TARGET: None}]
+    user_code.require_trust(named, trust_code, folder / "model.json")
     if net is not None:
-        card = replace(card, net={**card.net, **foreign.named(net)})
+        card = replace(card, net={**card.net, **user_code.named(net)})
     if isinstance(card.spec, EncodedSpec):
         card = replace(card, spec=replace(card.spec, encoder=load(folder / "encoder", device, trust_code)))
     model: Model = class_in({**card.code, "name": card.task}, "model", Model)(card, weights, device)

@@ -1,1 +1,1 @@
-"""From a recipe to a run folder: composing the config, starting ranks, checkpoints and resuming."""
+"""From a config to a run folder: checkpoints, ranks, resuming and sweeps."""

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ladle.config.compose import compose
+from ladle.config.overrides import Override, parse
 from ladle.data.sources import is_named
-from ladle.training.compose import compose
-from ladle.training.folder import Run
-from ladle.training.lifecycle import start
-from ladle.training.overrides import Override, parse
+from ladle.training.run.folder import Run
+from ladle.training.run.lifecycle import start
 
 
 def train(

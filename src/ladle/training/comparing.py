@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from ladle.config.changes import CIRCUMSTANCES, is_among
+from ladle.config.overrides import flat
 from ladle.console import log, nearby
 from ladle.errors import LadleError, counted
 from ladle.files import read_csv, read_json
-from ladle.foreign import TARGET
 from ladle.report.curves import read_history, series
 from ladle.report.figures import Chart, Table
 from ladle.tasks import class_in
-from ladle.training.changes import CIRCUMSTANCES, is_among
-from ladle.training.folder import holds_run, is_finished, read_config
-from ladle.training.overrides import flat
+from ladle.training.run.folder import holds_run, is_finished, read_config
+from ladle.user_code import TARGET
 
 
 @dataclass(frozen=True)

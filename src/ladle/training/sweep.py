@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ladle.callbacks.divergence import Diverged
+from ladle.config.compose import compose
+from ladle.config.overrides import Config, Override
 from ladle.console import log, muted, nearby, table
 from ladle.errors import LadleError
 from ladle.settings import build
-from ladle.training import world
 from ladle.training.comparing import Entry, ranked
-from ladle.training.compose import compose
-from ladle.training.folder import make_folder
-from ladle.training.lifecycle import start
-from ladle.training.overrides import Config, Override
-from ladle.training.sections import TrainerSettings
+from ladle.training.distributed import world
+from ladle.training.run.folder import make_folder
+from ladle.training.run.lifecycle import start
+from ladle.training.settings import TrainerSettings
 
 
 @dataclass(frozen=True)

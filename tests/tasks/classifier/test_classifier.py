@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.datasets import load_digits
 
 import ladle
-from ladle.nets.backbone import Backbone
+from ladle.nets.encoders.backbone import Backbone
 from ladle.tasks.classifier.scores import classifier_scores
 from tests.support import blobs, checkpoint, cli, refusal, results, table, write_classes
 

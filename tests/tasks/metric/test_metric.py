@@ -6,7 +6,7 @@ import pytest
 import pytorch_lightning as pl
 
 import ladle
-from ladle.data.images import ImageSpec
+from ladle.data.codecs.image import ImageSpec
 from tests.support import cli, picture, refusal, results, table, write_people
 
 QUICK = ["net.width=8", "augment=none", "data.batch_size=32", "trainer.max_steps=80", "trainer.val_every=40steps"]

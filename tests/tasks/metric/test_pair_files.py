@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ladle.data.codecs.image import ImageSpec
 from ladle.data.dataset import Dataset
-from ladle.data.images import ImageSpec
 from ladle.data.index import Reading
 from ladle.data.sources import open_source
 from ladle.errors import LadleError

@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from ladle.data.batches import TrainingBatches
+from ladle.data.streams.batches import TrainingBatches
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pairs import Pairs, draw_pairs

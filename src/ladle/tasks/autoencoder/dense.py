@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.data.dataset import Dataset
-from ladle.data.decoding import chunk_size
 from ladle.data.items import Array
 from ladle.data.spec import Spec
+from ladle.data.store.decoding import chunk_size
 from ladle.inference.model import Scores
 
 KERNEL = 7

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
+from ladle.evaluation.judge import Judge
 from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
-from ladle.inference.judge import Judge
 from ladle.inference.model import Columns, Scores, records
 from ladle.tasks.autoencoder.dense import dense_scores, measured
 from ladle.tasks.autoencoder.net import build_net, kl_divergence

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.core.module import Losses, TaskModule
-from ladle.data.batches import Batch
 from ladle.data.spec import Spec
+from ladle.data.streams.batches import Batch
 from ladle.errors import LadleError
+from ladle.evaluation.feature_spaces import InceptionSpace
 from ladle.inference.model import Scores
-from ladle.nets.feature_spaces import InceptionSpace
 from ladle.report.figures import Sheet
 from ladle.report.sheet import side_by_side
 from ladle.settings import Fraction, NonNegative, Section, Share, choose

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
-from ladle.foreign import TARGET
 from ladle.nets.halves import read_halves
 from ladle.nets.own import Own, create_net, example_of, has_halves
 from ladle.nets.unet import UNet
 from ladle.settings import Count, Section, build, check
+from ladle.user_code import TARGET
 
 
 class Net(nn.Module):

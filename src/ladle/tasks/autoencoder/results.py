@@ -11,10 +11,10 @@ from torch import Tensor
 from ladle.console import log
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
-from ladle.data.pca import Pca
-from ladle.inference.judge import Judge, doubts
+from ladle.evaluation import intervals
+from ladle.evaluation.judge import Judge, doubts
+from ladle.evaluation.pca import Pca
 from ladle.inference.model import Scores
-from ladle.report import intervals
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.autoencoder.dense import dense_scores, linear_filter, measured

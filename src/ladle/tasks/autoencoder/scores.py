@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
-from ladle.inference.auc import roc_auc
+from ladle.evaluation.auc import roc_auc
 from ladle.inference.model import Scores
 
 ACTIVE_VARIANCE = 0.01  # A unit is active if its mean varies by more than this over the items (Burda et al., 2016).

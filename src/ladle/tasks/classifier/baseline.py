@@ -9,7 +9,7 @@ import torch
 
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
-from ladle.data.samplers import by_class
+from ladle.data.streams.samplers import by_class
 from ladle.inference.model import Scores
 from ladle.tasks.classifier.scores import classifier_scores
 

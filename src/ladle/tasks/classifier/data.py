@@ -10,7 +10,7 @@ from ladle.console import log
 from ladle.core.datamodule import DataSettings, TaskDataModule
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
-from ladle.data.samplers import BalancedSampler, Sampler
+from ladle.data.streams.samplers import BalancedSampler, Sampler
 from ladle.errors import LadleError, listed
 
 IMBALANCE = 5

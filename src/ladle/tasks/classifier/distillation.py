@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data.images import ImageSpec
+from ladle.data.codecs.image import ImageSpec
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
 from ladle.inference.model import Model

@@ -4,13 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core.additions import TASK, Bound
+from ladle.core.extras import TASK, Bound
 from ladle.core.module import Losses, TaskModule
-from ladle.data.batches import Batch
 from ladle.data.spec import Spec
+from ladle.data.streams.batches import Batch
 from ladle.errors import LadleError
 from ladle.inference.model import Model, Scores
-from ladle.nets.encoder import usual_net
+from ladle.nets.encoders import usual_net
 from ladle.report.figures import Figure
 from ladle.settings import Fraction, Positive, Probability, Section
 from ladle.tasks.classifier.data import ClassifierDataModule

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
-from ladle.nets.encoder import Encoder
+from ladle.nets.encoders import Encoder
 from ladle.settings import Section
 
 

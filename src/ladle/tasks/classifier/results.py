@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ladle.report import intervals
+from ladle.evaluation import intervals
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.classifier.baseline import linear_baseline

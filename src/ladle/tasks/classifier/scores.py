@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.inference.auc import roc_auc
+from ladle.evaluation.auc import roc_auc
 from ladle.inference.model import Scores
 
 

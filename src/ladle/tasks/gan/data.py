@@ -7,9 +7,9 @@ import numpy as np
 
 from ladle.console import log
 from ladle.core.datamodule import TaskDataModule
-from ladle.data.batches import Batch
 from ladle.data.dataset import Dataset
-from ladle.data.samplers import Sampler
+from ladle.data.streams.batches import Batch
+from ladle.data.streams.samplers import Sampler
 
 
 class GanDataModule(TaskDataModule):

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 
 from ladle.data.dataset import Dataset
+from ladle.evaluation.judge import Judge
 from ladle.inference.generative import noise
-from ladle.inference.judge import Judge
 from ladle.report.figures import Figure, Sheet, Table
 from ladle.report.interpolation import interpolations
 from ladle.report.sheet import pictures

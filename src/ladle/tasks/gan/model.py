@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.errors import LadleError
+from ladle.evaluation.judge import Judge
 from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
-from ladle.inference.judge import Judge
 from ladle.inference.model import Columns, Scores, records
 from ladle.tasks.gan.net import GanNet
 

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from ladle.console import log
 from ladle.core.module import Losses, TaskModule
-from ladle.data.batches import Batch
-from ladle.data.decoding import chunk_size
 from ladle.data.spec import Spec
+from ladle.data.store.decoding import chunk_size
+from ladle.data.streams.batches import Batch
+from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
+from ladle.evaluation.quality import SAMPLES, quality
 from ladle.inference.generative import noise
 from ladle.inference.model import Scores
-from ladle.inference.quality import SAMPLES, quality
-from ladle.nets.feature_spaces import InceptionSpace, feature_space
 from ladle.report.figures import Sheet
 from ladle.report.sheet import sheets
 from ladle.settings import Fraction, Positive, Section

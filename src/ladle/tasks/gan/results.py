@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ladle.data.pca import Pca
-from ladle.inference.judge import Judge, doubts
-from ladle.report import intervals
+from ladle.evaluation import intervals
+from ladle.evaluation.judge import Judge, doubts
+from ladle.evaluation.pca import Pca
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.gan.figures import figures

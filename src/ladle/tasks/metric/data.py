@@ -11,8 +11,8 @@ from ladle.core.datamodule import DataSettings, TaskDataModule
 from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS
 from ladle.data.items import Array
-from ladle.data.samplers import Sampler
 from ladle.data.splits import SKIPPED
+from ladle.data.streams.samplers import Sampler
 from ladle.errors import LadleError, counted
 from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities

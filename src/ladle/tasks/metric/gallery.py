@@ -10,10 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from ladle.console import log
-from ladle.data import cache
 from ladle.data.index import Index
 from ladle.data.items import Array, stamp
-from ladle.data.store import DECODER
+from ladle.data.store import DECODER, cache
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 from ladle.inference.model import Model

@@ -11,10 +11,10 @@ import numpy as np
 from ladle.console import log
 from ladle.data.dataset import Dataset
 from ladle.data.splits import SKIPPED
+from ladle.data.splits.record import Record, held_out, warn_if_seen
 from ladle.errors import LadleError
 from ladle.inference.export import Graph
 from ladle.inference.model import Columns, Model, Scores, records
-from ladle.inference.record import Record, held_out, warn_if_seen
 from ladle.settings import Count, check
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.gallery import Gallery

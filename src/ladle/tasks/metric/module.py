@@ -6,11 +6,11 @@ from torch import Tensor
 
 from ladle.console import log
 from ladle.core.module import Losses, TaskModule
-from ladle.data.batches import Batch
 from ladle.data.spec import Spec
+from ladle.data.streams.batches import Batch
 from ladle.errors import LadleError
 from ladle.inference.model import Scores
-from ladle.nets.encoder import usual_net
+from ladle.nets.encoders import usual_net
 from ladle.report.figures import Figure
 from ladle.settings import Section
 from ladle.tasks.metric.data import MetricDataModule

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
-from ladle.nets.encoder import Encoder
+from ladle.nets.encoders import Encoder
 from ladle.settings import Count, Section, check
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ladle.data.dataset import Dataset
+from ladle.data.sources.tables.delimited import Line
+from ladle.data.sources.tables.formats import read_table
 from ladle.data.splits import SKIPPED
-from ladle.data.tables.delimited import Line
-from ladle.data.tables.formats import read_table
 from ladle.errors import LadleError, listed
 from ladle.files import write_csv
 from ladle.tasks.metric.pairs import Pairs

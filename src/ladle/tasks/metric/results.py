@@ -10,10 +10,10 @@ import numpy as np
 from torch import Tensor
 
 from ladle.data.dataset import Dataset
-from ladle.data.pca import Pca
-from ladle.data.samplers import by_class
+from ladle.data.streams.samplers import by_class
+from ladle.evaluation import intervals
+from ladle.evaluation.pca import Pca
 from ladle.inference.model import Scores
-from ladle.report import intervals
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.metric.calibration import Calibration

@@ -1,0 +1,93 @@
+"""What may differ between the config that a run began with and the one that it goes on with."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+
+from ladle.config.compose import logger_section
+from ladle.config.overrides import Config, Override, apply, flat
+from ladle.config.recipes import groups
+from ladle.errors import LadleError, listed
+from ladle.files import read_json
+from ladle.user_code import TARGET, unnumbered
+
+PLACES = ("data.path", "data.root", "data.label", "data.pairs")  # The run's record checks what they lead to.
+WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
+# Where and how a run is carried out and watched. A requeued job may have others.
+CIRCUMSTANCES = (
+    *(*PLACES, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
+    *(f"callbacks.{name}.*" for name in WATCHERS),
+)
+# The saved weights, optimizer state or best score would mean something else with another value.
+FIXED = (
+    *("recipe", "net.*", "data.*", "*.name", "task.monitor", "*init.*", "teacher.path", "members.*.net.*"),
+    *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
+)
+NOT_FIXED = (*PLACES, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
+
+
+def is_among(key: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch(key, pattern) for pattern in patterns)
+
+
+def _differences(before: Config, after: Config) -> dict[str, str]:
+    old, new = dict(flat(before)), dict(flat(after))
+    return {
+        key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
+        for key in old | new
+        if unnumbered(old.get(key)) != unnumbered(new.get(key))
+    }
+
+
+def to_training(before: Config, after: Config) -> list[str]:
+    return [words for key, words in _differences(before, after).items() if not is_among(key, CIRCUMSTANCES)]
+
+
+def refuse_fixed(before: Config, after: Config) -> None:
+    differences = _differences(before, after)
+    if list(before["members"]) != list(after["members"]):
+        raise LadleError("A resume cannot change a plan's members. Start a new run.")
+    if fixed := [words for key, words in differences.items() if is_among(key, FIXED) and not is_among(key, NOT_FIXED)]:
+        raise LadleError(f"A resume cannot change this: {listed(fixed, 3)}. Start a new run.")
+
+
+def with_absolute_paths(config: Config) -> Config:
+    """So that the run can be resumed from any directory."""
+    values = dict(flat(config))
+    # These two may also name an array, or a file that lies with the data.
+    files = [key for key in ("data.label", "data.pairs") if Path(str(values.get(key))).expanduser().is_file()]
+    keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
+    paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
+    return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])
+
+
+def overridden(saved: Config, overrides: list[Override]) -> Config:
+    for choice in (override for override in overrides if override.key == "logger"):
+        saved = {**saved, "logger": logger_section(choice)}
+    overrides = [override for override in overrides if override.key != "logger"]
+    for override in overrides:
+        if override.key in groups():
+            now = saved.get(override.key, {}).get("name")
+            change = f" from {now} to {override.value}" if now else ""
+            raise LadleError(f"A resume cannot switch {override.key}{change}. It takes values, such as optim.lr=0.001.")
+        if override.key == "run.dir":
+            raise LadleError("A run resumes in its own folder. Move or copy the folder first.")
+    config = with_absolute_paths(apply(saved, overrides))
+    refuse_fixed(saved, config)
+    return config
+
+
+def repeated(folder: Path, saved: Config, requested: Config) -> Config:
+    """The config with which to go on when a `train` command is given again."""
+    if not (folder / "run.json").exists():  # It was killed while it was being set up.
+        return apply(saved, [Override("data.path", requested["data"]["path"])])
+    first = read_json(folder / "run.json")["requested"]
+    if (differences := to_training(first, requested)) and to_training(saved, requested):
+        raise LadleError(
+            f"{folder} holds a run with another config: {listed(differences, 3)}. "
+            "Choose another run.dir, or change it with `ladle resume`."
+        )
+    # Only what differs from the first command, since the saved config may have been stretched or overridden since.
+    new = _differences(first, requested)
+    saved["logger"] = saved["logger"] if first["logger"] == requested["logger"] else requested["logger"]
+    taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and is_among(k, CIRCUMSTANCES))]
+    return apply(saved, [Override(key, value) for key, value in flat(requested) if key in taken])

@@ -1,0 +1,161 @@
+"""Hydra's `key=value` overrides, with paths taken as they are typed."""
+
+import copy
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, QuotedString
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ladle import user_code
+from ladle.config.recipes import groups
+from ladle.errors import LadleError, unknown
+
+Config = dict[str, Any]
+
+# Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
+TEXT_KEYS = (
+    *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
+    *("data.input", "data.label", "data.target", "data.pairs", "data.group"),
+)
+OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.
+LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str
+    value: Any
+    sign: str = ""  # Hydra's `+` or `++` to add a key, or `~` to remove one.
+
+    def __str__(self) -> str:
+        """As it would be typed."""
+        is_odd = (
+            isinstance(self.value, str)
+            and self.key not in TEXT_KEYS
+            and not re.fullmatch(r"[\w ./-]+", self.value, re.ASCII)
+        )
+        return f"{self.sign}{self.key}={'null' if self.value is None else repr(self.value) if is_odd else self.value}"
+
+
+def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
+    """The overrides of one job, from words or from a mapping of dotted keys."""
+    if isinstance(given, Mapping):
+        values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
+        plain = user_code.named({key: v.tolist() if hasattr(v, "tolist") else v for key, v in values.items()})
+        return [Override(key.lstrip("+~"), v, key.removesuffix(key.lstrip("+~"))) for key, v in plain.items()]
+    overrides = []
+    for word in [given] if isinstance(given, str) else given:
+        first, *others = _choices(word, sweep=False)
+        if others:
+            raise LadleError(f"'{word}' has several values. Add -m to train once with each.")
+        overrides.append(first)
+    return overrides
+
+
+def expand(words: Iterable[str]) -> list[list[Override]]:
+    """The jobs of a sweep: every combination of the values."""
+    return [list(job) for job in itertools.product(*(_choices(word, sweep=True) for word in words))]
+
+
+def _choices(word: str, sweep: bool) -> list[Override]:
+    left, equals, text = word.partition("=")
+    key = left.lstrip("+~")
+    sign = left.removesuffix(key)
+    if not equals and sign != "~":
+        raise LadleError(f"'{word}' is not key=value. For example: ladle train recipe=classifier data.path=FOLDER")
+    if key in TEXT_KEYS and equals:
+        is_one = key in ("run.dir", "data.group", "data.input") or (
+            _unquoted(text) != text and text.count(text[0]) == 2
+        )
+        several = sweep and not is_one and not Path(text).expanduser().exists()
+        return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
+    try:
+        (parsed,) = OverridesParser.create().parse_overrides([word])
+        if isinstance(pattern := parsed.value(), Glob):
+            values: list[Any] = list(pattern.filter(groups().get(key, [])))
+        else:
+            values = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
+    except HydraException as error:
+        raise LadleError(f"Cannot read '{word}'. Put odd characters in inner quotes: \"{key}='...'\".") from error
+    return [Override(key, value.text if isinstance(value, QuotedString) else value, sign) for value in values]
+
+
+def _unquoted(text: str) -> str | None:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    return None if text == "null" else text
+
+
+def flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Config:
+    """A copy of the config with values overridden and interpolations resolved."""
+    config = copy.deepcopy(config)
+    lengths = [override.key for override in overrides if override.key in LENGTH_KEYS and override.value is not None]
+    if lengths:  # The user's length replaces the recipe's.
+        config["trainer"].update(max_epochs=None, max_steps=None, min_steps=0)
+    for override in sorted(overrides, key=lambda override: not names_code(override)):
+        _set(config, override)
+    if not resolve:
+        return config
+    texts = [Override(key, value) for key, value in flat(config) if key in TEXT_KEYS and "${" in str(value)]
+    for text in texts:
+        _set(config, Override(text.key, None))
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise LadleError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    for text in texts:
+        _set(resolved, text)
+    return resolved
+
+
+def picks_another(section: Config, usual: Config) -> bool:
+    """Whether a section names another option of its group, so that the usual values do not apply to it."""
+    return user_code.TARGET in section or section.get("name") not in (None, usual.get("name"))
+
+
+def names_code(override: Override) -> bool:
+    return override.key.endswith(user_code.TARGET) or (
+        isinstance(override.value, dict) and user_code.TARGET in override.value
+    )
+
+
+def _set(config: Config, override: Override) -> None:
+    *path, last = override.key.split(".")
+    node: Any = config
+    may_add = "+" in override.sign or names_code(override) or override.key.startswith(OPEN_SECTIONS)
+    for name in path:
+        if may_add and isinstance(node, dict) and node.get(name) is None and (node is not config or override.sign):
+            node[name] = {}
+        node = node.get(name) if isinstance(node, dict) else None
+        may_add = may_add or (isinstance(node, dict) and user_code.TARGET in node)
+    if not isinstance(node, dict) or (last not in node and not may_add):
+        known = [key for key, _ in flat(config)]
+        same_name = [key for key in known if key.rpartition(".")[2] == last]
+        if len(same_name) == 1:
+            raise LadleError(f"Unknown key '{override.key}'. Did you mean '{same_name[0]}'?")
+        raise unknown("key", override.key, [*known, *groups()])
+    if not isinstance(node.get(last), dict):
+        node[last] = None if override.sign == "~" else override.value
+    elif isinstance(override.value, dict):
+        for key, value in override.value.items():
+            _set(config, Override(f"{override.key}.{key}", value, "+" if may_add else override.sign))
+    else:
+        example = next(flat(node[last] or {"NAME": None}, f"{override.key}."))[0]
+        raise LadleError(f"'{override.key}' is a whole section. Set one of its keys, such as {example}.")

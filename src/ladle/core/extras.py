@@ -1,0 +1,110 @@
+"""The `losses` and `metrics` sections: the user's functions, bound by key to a step's values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from ladle import user_code
+from ladle.core.seeding import reseed
+from ladle.data.streams.batches import Batch, concatenated
+from ladle.errors import LadleError, listed
+from ladle.nets.own import extras_of
+from ladle.settings import Section, check
+
+TASK = "task"  # The name of the task's own loss.
+Values = Mapping[str, Tensor]
+
+
+class Bound(nn.Module):
+    def __init__(self, key: str, function: Callable[..., Any], args: Sequence[str], weight: float = 1.0) -> None:
+        super().__init__()
+        self.key, self.function, self.args, self.weight = key, function, args, weight
+
+    @classmethod
+    def read(cls, key: str, section: Section, weight: float = 1.0) -> Self:
+        rest = dict(check(key, section, dict[str, Any]))
+        args = check(f"{key}.args", rest.pop("args", ["output", "target"]), list[str | int])
+        return cls(key, user_code.function(rest, key), [str(arg) for arg in args], weight)
+
+    def arguments(self, values: Values) -> list[Tensor]:
+        if lacking := [arg for arg in self.args if arg not in values]:
+            raise LadleError(f"{self.key}.args names {listed(lacking)}, and the step has: {listed(values, 20)}.")
+        return [values[arg] for arg in self.args]
+
+    def forward(self, values: Values) -> Any:
+        return self.function(*self.arguments(values))
+
+
+class WeightedLosses(nn.Module):
+    """The weighted sum of the task's loss and the user's. Those that are modules can have weights to train."""
+
+    def __init__(self, section: Mapping[str, Section]) -> None:
+        super().__init__()
+        self.terms = nn.ModuleList()
+        self.by_name: dict[str, Bound] = {}
+        for name, own in {TASK: {}, **section}.items():
+            rest, key = dict(check(f"losses.{name}", own, dict[str, Any])), f"losses.{name}"
+            weight = check(f"{key}.weight", rest.pop("weight", 1.0), float)
+            is_built_in = name == TASK and not rest
+            self.add(
+                name, Bound(key, nn.Identity(), ["loss"], weight) if is_built_in else Bound.read(key, rest, weight)
+            )
+
+    def add(self, name: str, term: Bound) -> None:
+        self.by_name[name] = term
+        self.terms.append(term)
+
+    @property
+    def is_plain(self) -> bool:
+        return len(self.terms) == 1 and self.by_name[TASK].weight == 1 and self.by_name[TASK].args == ["loss"]
+
+    def forward(self, values: Values) -> dict[str, Tensor]:
+        each = {name: term(values).mean() for name, term in self.by_name.items()}
+        total = sum(self.by_name[name].weight * value for name, value in each.items())
+        return {**{f"{name}_loss": value for name, value in each.items()}, "loss": total}
+
+
+class Metrics:
+    """Each is called once, on the values of a whole split."""
+
+    def __init__(self, section: Mapping[str, Section]) -> None:
+        self.by_name: dict[str, Bound] = {}
+        self.signs: dict[str, int] = {}
+        for name, own in section.items():
+            rest = dict(check(f"metrics.{name}", own, dict[str, Any]))
+            higher = check(f"metrics.{name}.higher_is_better", rest.pop("higher_is_better", True), bool)
+            self.by_name[name], self.signs[name] = Bound.read(f"metrics.{name}", rest), 1 if higher else -1
+
+    def arguments(self, module: Any, batch: Batch) -> Batch:
+        """What the metrics need of one batch."""
+        if not self.by_name:
+            return {}
+        if "input" not in batch:  # It holds a frozen backbone's features.
+            batch = module.data.gather(batch["index"].numpy(force=True))
+        extras_of(module)  # Those of an earlier batch.
+        of_task = module.values(batch)
+        values = batch | extras_of(module) | of_task
+        return {
+            f"bound/{arg}": value
+            for metric in self.by_name.values()
+            for arg, value in zip(metric.args, metric.arguments(values), strict=True)
+        }
+
+    def scores(self, outputs: Values) -> dict[str, float]:
+        values, scores = {key.removeprefix("bound/"): v for key, v in outputs.items() if key.startswith("bound/")}, {}
+        for name, metric in self.by_name.items():
+            value = metric(values)
+            scores[name] = float(value.double().mean() if isinstance(value, Tensor) else value)
+            getattr(metric.function, "reset", lambda: None)()  # Those of torchmetrics remember.
+        return scores
+
+    @torch.no_grad()
+    def on_test(self, module: Any) -> dict[str, float]:
+        if not self.by_name:
+            return {}
+        module.eval().cpu().ramps.move(1)
+        reseed(module.device, module.seed, 0)
+        batches = module.data.whole("test", module.device)
+        return self.scores(concatenated([self.arguments(module, batch) for batch in batches]))

@@ -1,0 +1,98 @@
+"""The `optim` section."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from ladle.core.optim.groups import Group, Groups
+from ladle.core.optim.muon import Muon
+from ladle.errors import LadleError
+from ladle.nets.encoders.backbone import Backbone
+from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
+
+ParamGroups = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optim(ABC):
+    lr: Positive
+    weight_decay: NonNegative = 0.01
+    pretrained_lr_scale: NonNegative = 0.1
+    clip: Positive | None = None
+    accumulate: Count = 1
+    groups: dict[str, Any] | None = None
+
+    @abstractmethod
+    def _create(self, groups: ParamGroups) -> Optimizer: ...
+
+    def create(self, net: nn.Module, named: Groups | None = None, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
+        """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
+        pretrained = {
+            w for part in net.modules() if isinstance(part, Backbone) and part.pretrained for w in part.parameters()
+        }
+        tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
+        groups: dict[str, dict[str, Any]] = {}
+        for path, weight in ((path, weight) for path, weight in net.named_parameters() if weight.requires_grad):
+            own_name, own = (named.of if named else {}).get(weight, ("", Group(match="*")))
+            is_matrix, is_pretrained = weight.squeeze().ndim > 1, weight in pretrained
+            hidden = is_matrix and weight not in tables and "head" not in path.split(".")
+            kind = "hidden" if hidden else "head" if is_matrix else "biases"
+            name = prefix + "_".join(filter(None, (own_name, "pretrained" * is_pretrained, kind)))
+            usual_scale = lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0)
+            settings = {
+                "lr_scale": usual_scale if own.lr is None else own.lr / self.lr,
+                "weight_decay": is_matrix * self.weight_decay if own.weight_decay is None else own.weight_decay,
+            }
+            groups.setdefault(name, {"params": [], "name": name, "hidden": hidden, **settings})["params"].append(weight)
+        if not groups:
+            raise LadleError("Every weight is frozen, so there is nothing to train.")
+        optimizer = self._create(list(groups.values()))
+        optimizer.register_load_state_dict_pre_hook(_keep_settings)
+        return optimizer
+
+
+def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
+    """Take the momenta from a checkpoint, but the settings from the config, which a resume may have changed."""
+    return {**saved, "param_groups": optimizer.state_dict()["param_groups"]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SgdOptim(Optim):
+    lr: Positive = 0.05
+    weight_decay: NonNegative = 0.0005
+    momentum: Fraction = 0.9
+
+    def _create(self, groups: ParamGroups) -> Optimizer:
+        return torch.optim.SGD(groups, self.lr, momentum=self.momentum, nesterov=self.momentum > 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdamWOptim(Optim):
+    lr: Positive = 0.003
+    beta1: Fraction = 0.9
+    beta2: Fraction = 0.999
+
+    def _create(self, groups: ParamGroups) -> Optimizer:
+        # A fused step unscales fp16 gradients by itself, which is too late for clipping.
+        return torch.optim.AdamW(groups, self.lr, betas=(self.beta1, self.beta2), fused=self.clip is None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MuonOptim(AdamWOptim):
+    lr: Positive = 0.01
+    momentum: Fraction = 0.9
+
+    def _create(self, groups: ParamGroups) -> Optimizer:
+        return Muon(groups, self.lr, self.momentum, (self.beta1, self.beta2))
+
+
+OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim}
+
+
+def read_optim(section: Section | None) -> Optim:
+    kind, values = choose(OPTIMIZERS, "optim", {"name": "adamw", **(section or {})})
+    return build(kind, "optim", values)

@@ -1,0 +1,173 @@
+"""Random changes to a whole batch, on its device. Each item gets its own draw, and gradients pass through."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Annotated
+
+import torch
+import torch.nn.functional as F
+from annotated_types import Gt, Le
+from torch import Tensor
+
+from ladle.data.augment.typos import KINDS, Kind, mistype
+from ladle.data.spec import Spec
+from ladle.errors import LadleError, listed
+from ladle.settings import Fraction, NonNegative, Probability
+
+
+@dataclass(frozen=True, kw_only=True)
+class Augment:
+    """The `augment` section. Every default is 'off'."""
+
+    flip: bool = False  # Mirror half of the items, left to right.
+    shift: Fraction = 0.0  # Up to this share of each side.
+    rotate: NonNegative = 0.0  # Up to this many degrees either way.
+    shear: NonNegative = 0.0  # Likewise.
+    scale: Fraction = 0.0  # Zoom in or out by up to this share.
+    crop: Annotated[float, Gt(0), Le(1)] = 1.0  # Resized crop: the least share of the area to keep.
+    brightness: Fraction = 0.0
+    contrast: Fraction = 0.0
+    saturation: Probability = 0.0
+    hue: Probability = 0.0  # Up to this share of a turn round the colour wheel.
+    erase: Probability = 0.0  # The chance that a rectangle is blanked.
+    noise: NonNegative = 0.0  # Gaussian, in standard deviations of the data.
+    mixup: NonNegative = 0.0  # The alpha of the beta distribution.
+    cutmix: NonNegative = 0.0  # Likewise.
+    time_shift: Fraction = 0.0  # Up to this share of a sound's length, either way.
+    time_mask: Fraction = 0.0  # Silence a stretch of up to this share.
+    frequency_mask: Fraction = 0.0  # Likewise, of the bands.
+    typos: Probability = 0.0  # The chance for each character.
+    typo_kinds: list[Kind] | None = None  # By default, all.
+
+    @property
+    def active(self) -> list[str]:
+        return [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+
+    def check(self, spec: Spec) -> None:
+        if unfit := [f"augment.{name}" for name in self.active if name not in spec.augmentations]:
+            raise LadleError(
+                f"{listed(unfit)} cannot be used on {spec.modality}s, which this data is. Use augment=none."
+            )
+
+    def __call__(self, batch: Tensor, std: Tensor | float = 1.0) -> Tensor:
+        return self._altered(self._moved(batch), std)
+
+    def pair(self, batch: Tensor, targets: Tensor, are_masks: bool, std: Tensor) -> tuple[Tensor, Tensor]:
+        """Images and their dense targets move alike, and masks without blending. Only the images change otherwise."""
+        both = self._moved(torch.cat([batch, targets], dim=1), exact=targets.shape[1] * are_masks)
+        return self._altered(both[:, : batch.shape[1]], std), both[:, batch.shape[1] :]
+
+    def _moved(self, batch: Tensor, exact: int = 0) -> Tensor:
+        """The last `exact` channels take the nearest value."""
+        if self.flip:
+            batch = torch.where(_uniform(batch) < 0, batch.flip(-1), batch)
+        if self.rotate or self.shear or self.scale or self.crop < 1:
+            batch = self._warp(batch, exact)
+        elif self.shift:
+            batch = _shift(batch, self.shift)
+        return _delayed(batch, self.time_shift) if self.time_shift else batch
+
+    def _altered(self, batch: Tensor, std: Tensor | float) -> Tensor:
+        if self.typos:
+            batch = mistype(batch, self.typos, self.typo_kinds or KINDS)
+        if self.time_mask:
+            batch = batch.masked_fill(_span(batch, batch.shape[3], self.time_mask * (_uniform(batch) + 1) / 2), 0)
+        if self.frequency_mask:
+            bands = _span(batch, batch.shape[2], self.frequency_mask * (_uniform(batch) + 1) / 2)
+            batch = batch.masked_fill(bands.transpose(2, 3), 0)
+        if self.brightness or self.contrast or self.saturation or self.hue:
+            batch = self._colour(batch)
+        if self.erase:
+            chosen = (_uniform(batch) + 1) / 2 < self.erase
+            box = _box(batch, 0.135 + 0.115 * _uniform(batch), stretch=3 ** _uniform(batch))
+            batch = batch.masked_fill(chosen & box, 0.5)
+        if self.noise:
+            batch = batch + self.noise * std * torch.randn_like(batch)
+        return batch
+
+    def _warp(self, batch: Tensor, exact: int) -> Tensor:
+        """Shift, rotation, shear, zoom and resized crop in one resampling."""
+        count, _, height, width = batch.shape
+        turn, slant, zoom, area, stretch, *offsets = torch.rand(9, count, device=batch.device) * 2 - 1
+        turn, slant = turn * math.radians(self.rotate), (slant * math.radians(self.shear)).tan()
+        area = 1 - (1 - self.crop) * (area + 1) / 2
+        stretch = ((4 / 3) ** stretch).clamp(area, 1 / area)  # The window has to fit inside the frame.
+        wide, tall = (area * stretch).sqrt(), (area / stretch).sqrt()
+        x = offsets[0] * (1 - wide) + offsets[1] * 2 * self.shift
+        y = offsets[2] * (1 - tall) + offsets[3] * 2 * self.shift
+        cos, sin = turn.cos() / (1 + self.scale * zoom), turn.sin() / (1 + self.scale * zoom)
+        # The grid runs from -1 to 1 along both sides, so a true rotation has to allow for their ratio.
+        across = [wide * cos, wide * (cos * slant - sin) * height / width, x]
+        down = [tall * sin * width / height, tall * (sin * slant + cos), y]
+        matrix = torch.stack(across + down, dim=1).view(count, 2, 3)
+        with torch.autocast(batch.device.type, enabled=False):
+            grid = F.affine_grid(matrix, list(batch.shape), align_corners=False)
+            sample = partial(F.grid_sample, grid=grid, padding_mode="reflection", align_corners=False)
+            warped = sample(batch[:, : batch.shape[1] - exact].float())
+            if exact:
+                warped = torch.cat([warped, sample(batch[:, -exact:].float(), mode="nearest")], dim=1)
+        return warped.contiguous(memory_format=torch.channels_last)
+
+    def _colour(self, batch: Tensor) -> Tensor:
+        batch = batch * (1 + self.brightness * _uniform(batch))
+        mean = batch.mean(dim=(1, 2, 3), keepdim=True)
+        batch = mean + (batch - mean) * (1 + self.contrast * _uniform(batch))
+        if batch.shape[1] == 3 and (self.saturation or self.hue):
+            grey = batch.mean(dim=1, keepdim=True)
+            tint = (batch - grey) * (1 + self.saturation * _uniform(batch))
+            if self.hue:  # A rotation about the grey axis.
+                angle = 2 * math.pi * self.hue * _uniform(batch)
+                tint = tint * angle.cos() + (tint.roll(1, 1) - tint.roll(-1, 1)) * angle.sin() / math.sqrt(3)
+            batch = grey + tint
+        return batch.clamp(0, 1)
+
+    def mix(self, batch: Tensor, targets: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+        """Mixup or cutmix, or either by turns. Mixed targets are probabilities."""
+        if not (self.mixup or self.cutmix):
+            return batch, targets
+        cut = bool(self.cutmix) and (not self.mixup or torch.rand(()).item() < 0.5)
+        alpha = self.cutmix if cut else self.mixup
+        share = torch.distributions.Beta(alpha, alpha).sample().item()
+        other = _box(batch, torch.full_like(_uniform(batch), share)) if cut else torch.full_like(_uniform(batch), share)
+        other = other.to(batch.dtype)
+        soft = F.one_hot(targets, classes).float()
+        return batch.lerp(batch.roll(1, 0), other), soft.lerp(soft.roll(1, 0), other.flatten(1).mean(1, keepdim=True))
+
+
+def _uniform(batch: Tensor) -> Tensor:
+    """A draw from -1 to 1 for each item, shaped to broadcast over the batch."""
+    return torch.rand(len(batch), *[1] * (batch.ndim - 1), device=batch.device) * 2 - 1
+
+
+def _shift(batch: Tensor, share: float) -> Tensor:
+    """Move by whole pixels, which blurs nothing and is one gather. The edge pixels fill the gap."""
+    count, channels, height, width = batch.shape
+
+    def moved(length: int) -> Tensor:
+        most = max(1, round(share * length))
+        offsets = torch.randint(-most, most + 1, (count, 1), device=batch.device)
+        return (torch.arange(length, device=batch.device) + offsets).clamp(0, length - 1)
+
+    sources = (moved(height)[:, :, None] * width + moved(width)[:, None, :]).view(count, -1, 1)
+    pixels = batch.permute(0, 2, 3, 1).reshape(count, -1, channels)
+    return pixels.gather(1, sources.expand(-1, -1, channels)).view(count, height, width, channels).permute(0, 3, 1, 2)
+
+
+def _delayed(batch: Tensor, share: float) -> Tensor:
+    """Move along the last axis, with silence in the gap."""
+    length = batch.shape[3]
+    sources = torch.arange(length, device=batch.device) + (_uniform(batch) * share * length).round().long()
+    return batch.gather(3, sources.clamp(0, length - 1).expand_as(batch)) * ((sources >= 0) & (sources < length))
+
+
+def _span(batch: Tensor, length: int, extent: Tensor) -> Tensor:
+    """For each item, the mask of a stretch that lies anywhere along the last axis and covers a share of it."""
+    start = (_uniform(batch) + 1) / 2 * (1 - extent)
+    places = (torch.arange(length, device=batch.device) + 0.5) / length
+    return (places >= start) & (places < start + extent)
+
+
+def _box(batch: Tensor, area: Tensor, stretch: Tensor | float = 1.0) -> Tensor:
+    height, width = batch.shape[2:]
+    return _span(batch, height, (area / stretch).sqrt()).transpose(2, 3) & _span(batch, width, (area * stretch).sqrt())

@@ -1,0 +1,1 @@
+"""How raw items become arrays: one codec to a modality."""

@@ -1,0 +1,128 @@
+"""The modality of sounds, as log-mel spectrograms of a fixed length."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ladle.console import log
+from ladle.data.codecs.planes import PlaneSpec
+from ladle.data.codecs.sound import mel, recordings
+from ladle.data.codecs.sound.mel import Mel
+from ladle.data.items import Array, BadItem, Item, Row, Stack, Window
+from ladle.data.spec import Framing
+from ladle.errors import LadleError
+
+USUAL_MOST_RATE = 16_000
+USUAL_MOST_SECONDS = 5
+MOST_SECONDS = 60
+HOP_SECONDS = 0.016
+POOLED_FRAMES = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoundSpec(PlaneSpec):
+    modality = "sound"
+    augmentations = ("time_shift", "time_mask", "frequency_mask", "noise", "mixup")
+    other_view = {"time_shift": 0.1, "time_mask": 0.1, "frequency_mask": 0.1, "noise": 0.2}
+    suffix = ".wav"
+    method = {
+        "layout": "N x bands x frames x 1, the highest band first",
+        "mono": "the mean of the channels, less its own mean",
+        "stft": "centred and zero-padded, a Hann window of 2 hops in an FFT of 4, magnitudes divided by the hop",
+        "mel": {"scale": "htk", "top_share_of_rate": mel.TOP, "filters": "triangles of height 1, on power"},
+        "levels": {"255": "the peak", "decibels_to_0": mel.DECIBELS, "quietest_peak": mel.QUIETEST_PEAK},
+    }
+
+    rate: int
+    hop: int
+
+    @classmethod
+    def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
+        framing.refuse(cls.modality, "size", "crop")
+        if (framing.length or 0) > MOST_SECONDS or not 4_000 <= (framing.rate or 4_000) <= 384_000:
+            raise LadleError(f"data.length can be up to {MOST_SECONDS} seconds, and data.rate 4,000 to 384,000 Hz.")
+        lengths, rates = cls.sizes(sample).T
+        rate = framing.rate or int(np.clip(np.quantile(rates, 0.5, method="lower"), 4_000, USUAL_MOST_RATE))
+        seconds, hop = framing.length or min(np.quantile(lengths, 0.99), USUAL_MOST_SECONDS), round(HOP_SECONDS * rate)
+        bands, frames = 40 if rate < USUAL_MOST_RATE else 64, 4 * max(2, math.ceil(seconds * rate / hop / 4))
+        spec = cls(shape=(1, bands, frames), rate=rate, hop=hop)
+        log.info(
+            f"Sounds, typically {np.median(lengths):.2g} s at {np.median(rates):,.0f} Hz. The net hears the first "
+            f"{spec.seconds:.3g} s up to {spec._mel.top:,.0f} Hz, as {bands} bands x {frames} frames."
+        )
+        return spec
+
+    @classmethod
+    def measure(cls, item: Item) -> dict[str, float]:
+        if not isinstance(item, Path):
+            raise BadItem("expected a sound file")
+        return dict(zip(("seconds", "rate"), recordings.measure(item), strict=True))
+
+    @cached_property
+    def _mel(self) -> Mel:
+        return Mel(self.rate, self.shape[1], self.hop)
+
+    @property
+    def seconds(self) -> float:
+        return self.shape[2] * self.hop / self.rate
+
+    def blank(self) -> Array:
+        return np.zeros((*self.shape[1:], 1), np.uint8)
+
+    def decode(self, item: Item) -> Array:
+        if isinstance(item, Path | Window):
+            path, start = item if isinstance(item, Window) else (item, 0.0)
+            wave = recordings.read_wave(path, self.rate, start, self.seconds)
+        elif isinstance(item, Row) and item.values.ndim == 1:
+            wave = item.values
+        else:
+            raise BadItem(f"expected a sound file, or one channel of samples at {self.rate:,} Hz")
+        if not np.isfinite(wave).all():
+            raise BadItem("it holds NaN or infinity")
+        wave = wave / max(1.0, np.abs(wave.astype(np.float64)).max())
+        levels = self._mel.spectrogram(torch.from_numpy(wave.astype(np.float32)), self.shape[2])
+        return levels.mul(255).round().byte().numpy()[..., None]
+
+    def _length(self, item: Item) -> float:
+        if isinstance(item, Row):
+            return len(item.values) / self.rate
+        with contextlib.suppress(BadItem):
+            return self.measure(item)["seconds"]
+        return 0.0
+
+    def overflows(self, item: Item) -> bool:
+        return self._length(item) > self.seconds + 1e-6
+
+    def windows(self, item: Item) -> list[tuple[float, Item]]:
+        """End to end. A rest of under a tenth of a window is left out."""
+        starts = (np.arange(math.ceil(self._length(item) / self.seconds - 0.1)) * self.seconds).tolist()
+        if len(starts) < 2:
+            return [(0.0, item)]
+        if isinstance(item, Row):
+            parts = np.split(item.values, np.arange(1, len(starts) + 1) * self.shape[2] * self.hop)
+            return [(at, Row(Stack(part[None], ""), 0)) for at, part in zip(starts, parts[:-1], strict=True)]
+        assert isinstance(item, Path)
+        return [(start, Window(item, start)) for start in starts]
+
+    def to_array(self, batch: Tensor) -> Array:
+        return self._mel.waves(batch[:, 0].detach().float().cpu()).numpy()
+
+    def save(self, array: Array, file: IO[bytes]) -> None:
+        import soundfile
+
+        soundfile.write(file, np.nan_to_num(array), self.rate, "PCM_16", format="WAV")
+
+    def plain(self, batch: Tensor) -> Array:
+        """The part that is not silence, averaged into a few frames whatever its length."""
+        ends = (batch.amax(dim=(1, 2)).gt(0) * torch.arange(1, self.shape[2] + 1)).amax(dim=1).clamp(min=1)
+        pooled = [F.adaptive_avg_pool1d(item[..., :end], POOLED_FRAMES) for item, end in zip(batch, ends, strict=True)]
+        return torch.stack(pooled).flatten(1).numpy()

@@ -1,0 +1,100 @@
+"""Unpack zip and tar archives into the cache, and never anywhere else."""
+
+import contextlib
+import lzma
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from ladle.console import log, progress
+from ladle.data.items import stamp
+from ladle.data.store import cache
+from ladle.errors import LadleError, counted, listed
+from ladle.files import digest
+
+SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+MOST_BYTES = 500 * 10**9
+MOST_FILES = 10_000_000
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, NotImplementedError, RuntimeError)
+
+
+class Member(NamedTuple):
+    name: str
+    size: int
+    open: Callable[[], Any] | None  # A link to nowhere, or a device, cannot be opened.
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES) and path.is_file()
+
+
+def unpacked(archive: Path) -> Path:
+    """The folder with an archive's content. It stays in the cache for as long as this process lives."""
+    with cache.entry("unpacked", digest(stamp(archive))) as entry:
+        if not entry.exists():
+            try:
+                with archive.open("rb") as file:
+                    _unpack(archive, list(_checked(archive, _members(file))), entry)
+            except (*DAMAGE, OSError) as error:
+                raise LadleError(f"Cannot unpack {archive}, which may be damaged or encrypted: {error}.") from error
+        entry.hold(cache)
+        return entry.folder / "files"
+
+
+def _members(file: IO[bytes]) -> Iterator[Member]:
+    is_zip = file.read(2) == b"PK"
+    file.seek(0)
+    if is_zip:
+        packed = zipfile.ZipFile(file)
+        for info in (info for info in packed.infolist() if not info.filename.endswith(("/", "\\"))):
+            is_link = stat.S_ISLNK(info.external_attr >> 16)
+            yield Member(_zip_name(info), info.file_size, None if is_link else partial(packed.open, info))
+    else:
+        tar = tarfile.open(fileobj=file)  # noqa: SIM115  # The caller closes the file beneath it.
+        for own in (own for own in tar if not own.isdir()):
+            yield Member(own.name, own.size, partial(tar.extractfile, own) if own.isfile() else None)
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """A name that is not marked as UTF-8 often is all the same, or else is from a Chinese Windows."""
+    for encoding in () if info.flag_bits & 0x800 else ("utf-8", "gb2312"):
+        with contextlib.suppress(UnicodeError):
+            return info.filename.encode("cp437").decode(encoding)
+    return info.filename
+
+
+def _checked(archive: Path, members: Iterator[Member]) -> Iterator[Member]:
+    size = 0
+    for count, member in enumerate(members, 1):
+        size += member.size
+        name = member.name.replace("\\", "/").lstrip("/")
+        if ".." in name.split("/") or re.match(r"[A-Za-z]:", name):
+            raise LadleError(f"{archive} holds '{member.name}', which points outside the archive.")
+        if size > MOST_BYTES or count > MOST_FILES:
+            limits = f"{cache.amount(MOST_BYTES)} or {MOST_FILES:,} files"
+            raise LadleError(f"{archive} unpacks to more than the limit of {limits}. Unpack it yourself.")
+        yield member._replace(name=name)
+
+
+def _unpack(archive: Path, members: list[Member], entry: cache.Entry) -> None:
+    size = sum(member.size for member in members)
+    cache.require_room(size, f"Unpacking {archive}")
+    log.info(f"Unpacking {archive.name} into {cache.amount(size)} in {entry.folder}")
+    with entry.building() as draft, progress("Unpacking", len(members)) as meter:
+        (draft / "files").mkdir()
+        for name, _, open_member in members:
+            path = draft / "files" / name
+            if open_member and path.resolve().is_relative_to(draft.resolve()):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with open_member() as source, path.open("wb") as copy:
+                    shutil.copyfileobj(source, copy)
+            meter.advance()
+    if links := [member.name for member in members if member.open is None]:
+        log.warning(f"Leaving out {counted(len(links), 'link')} in {archive.name}: {listed(links, 3)}.")

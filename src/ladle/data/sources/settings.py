@@ -1,0 +1,35 @@
+"""The keys of the `data` section that lead from a source to an index."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ladle import user_code
+from ladle.data.index import Index, Reading
+from ladle.data.sources import open_source
+from ladle.data.sources.filters import Filter
+from ladle.data.sources.torch_datasets import Datasets, fixed_randomness, is_dataset
+from ladle.errors import LadleError
+from ladle.settings import Section, build
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sourcing(Reading):
+    dataset: Section | None = None
+    select: Section | None = None
+    extras: list[str | int] | None = None
+    filter: Section | None = None
+
+    def open(self, source: Any) -> Index:
+        if isinstance(source, Index):
+            return source
+        made = self.dataset is not None and source is None
+        if made:
+            with fixed_randomness():
+                source = user_code.create(self.dataset or {}, "data.dataset")
+        if is_dataset(source) or (made and not isinstance(source, tuple | dict)):
+            select = user_code.function(self.select, "data.select") if self.select else None
+            source = Datasets(source, select, tuple(map(str, self.extras or ())))
+        elif self.select or self.extras:
+            raise LadleError("data.select and data.extras are for a torch Dataset.")
+        reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)})
+        return build(Filter, "data.filter", self.filter)(open_source(source, reading))

@@ -1,0 +1,154 @@
+"""Items decoded once into one memory-mapped array in the cache, or as they are needed where that would not fit."""
+
+import contextlib
+import json
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ladle.console import log, progress
+from ladle.data.items import Array, Item, Row, content_hash, stamp
+from ladle.data.spec import Spec
+from ladle.data.splits.copies import joined, near_copies, sketch
+from ladle.data.store import cache
+from ladle.data.store.decoding import WORKERS, chunk_size, chunked, in_parallel
+from ladle.errors import LadleError, RunFailed
+from ladle.files import digest, read_json, write_json, writing
+
+# Raise this when any item would decode to other values, so that older stores are not used. Saved models depend on
+# those values too: they need a new `FORMAT`, and their old way of decoding as a field of the spec.
+DECODER = 1
+MOST_RETRIED = 50
+UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry that is missing or damaged.
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Stands in for the array."""
+
+    items: Sequence[Item]
+    spec: Spec
+    errors: dict[int, str]
+
+    def __getitem__(self, rows: Array) -> Array:
+        size = min(chunk_size(self.spec), -(-len(rows) // WORKERS)) or 1
+        return np.concatenate([self.spec.blank()[None][:0], *in_parallel(self._decode, chunked(rows.tolist(), size))])
+
+    def _decode(self, rows: Sequence[int]) -> Array:
+        decoded, errors = self.spec.decode_all([self.items[row] for row in rows])
+        for row, error in zip(rows, errors, strict=True):
+            if error and row not in self.errors:
+                raise RunFailed(f"{self.items[row]} can no longer be read: {error}.")
+        return decoded
+
+
+@dataclass(frozen=True)
+class Store:
+    key: str
+    array: Array | Decoding
+    hashes: list[str]  # Of each item's content.
+    errors: dict[int, str]  # Why an item could not be decoded, by its row.
+    cut: int  # How many items are longer than the spec takes.
+    sketches: Array  # By which near copies are found.
+
+    @cached_property
+    def copies(self) -> Array:
+        """A number for each item, which its exact and near copies share."""
+        return joined(self.hashes, near_copies(self.sketches))
+
+
+def open_store(items: Sequence[Item], spec: Spec) -> Store:
+    key = digest("\n".join([json.dumps([DECODER, spec.decoding()]), *(digest(stamp(item)) for item in items)]))
+    size = len(items) * spec.blank().nbytes
+    with cache.entry("stores", key) as entry:
+        store = None
+        with contextlib.suppress(*UNUSABLE):
+            store = _read(entry, items, spec)
+        fits = (store is not None and not isinstance(store.array, Decoding)) or cache.make_room(size)
+        if fits:
+            log.info(f"The decoded data takes {cache.amount(size)} in {entry.folder}")
+        else:
+            log.warning(
+                f"The decoded data would take {cache.amount(size)}, more than the disk or LADLE_CACHE_GB has room "
+                f"for in {entry.folder.parent}. It is decoded as it goes, which is slower and gives the same results."
+            )
+        if store is None or (fits and isinstance(store.array, Decoding)):
+            with entry.building() as draft:
+                _decode_into(draft, items, spec, fits)
+            store = _read(entry, items, spec)
+        entry.hold(store.array)
+        return store
+
+
+def _decode_into(folder: Path, items: Sequence[Item], spec: Spec, keep: bool) -> None:
+    notes: dict[str, Any] = {"kept": keep, "errors": [], "hashes": [], "cut": 0}
+    sketches = []
+
+    def decode(chunk: Sequence[Item]) -> tuple[Array, Array, dict[str, Any]]:
+        decoded, errors = spec.decode_all(chunk)
+        cut = spec.count_cut(chunk, errors)
+        # The rows of an array are measurements, of which many are rightly alike.
+        thumbnails = None if isinstance(items[0], Row) else spec.thumbnails(decoded)
+        found = {"errors": errors, "hashes": [content_hash(item) for item in chunk], "cut": cut}
+        return decoded, sketch(thumbnails, len(chunk)), found
+
+    def blocks() -> Iterator[Array]:
+        with progress("Decoding", len(items)) as meter:
+            for decoded, sketched, found in in_parallel(decode, chunked(items, chunk_size(spec))):
+                for name, value in found.items():
+                    notes[name] += value
+                sketches.append(sketched)
+                meter.advance(len(decoded))
+                yield decoded
+
+    if keep:
+        write_rows(folder / "rows.npy", len(items), blocks())
+    else:
+        deque(blocks(), maxlen=0)
+    np.save(folder / "sketches.npy", np.concatenate(sketches))
+    write_json(folder / "notes.json", notes)
+
+
+def _read(entry: cache.Entry, items: Sequence[Item], spec: Spec) -> Store:
+    if not entry.exists():
+        raise FileNotFoundError(entry.folder)
+    notes = read_json(entry.folder / "notes.json")
+    errors = {row: error for row, error in enumerate(notes["errors"]) if error}
+    if errors and not all(spec.decode_all([items[row] for row in list(errors)[:MOST_RETRIED]])[1]):
+        raise FileNotFoundError(entry.folder)  # A decoder has been installed since, or a drive is back.
+    array = _mapped(entry.folder) if notes["kept"] else Decoding(items, spec, errors)
+    return Store(
+        entry.folder.name, array, notes["hashes"], errors, notes["cut"], np.load(entry.folder / "sketches.npy")
+    )
+
+
+def _mapped(folder: Path) -> Array:
+    return np.asarray(np.load(folder / "rows.npy", mmap_mode="r"))
+
+
+def cached_rows(key: str, length: int, size: int, blocks: Callable[[], Iterable[Array]]) -> Array:
+    """The array kept under a key. If there is none, `blocks` yields its rows, which take `size` bytes in all."""
+    with cache.entry("stores", key) as entry:
+        try:
+            entry.hold(array := _mapped(entry.folder))
+        except UNUSABLE:
+            cache.require_room(size, "Keeping the features")
+            with entry.building() as draft:
+                write_rows(draft / "rows.npy", length, blocks())
+            entry.hold(array := _mapped(entry.folder))
+        return array
+
+
+def write_rows(path: Path, length: int, blocks: Iterable[Array]) -> None:
+    # Plain writes, since a full disk kills a process that writes through a memory map.
+    with writing(path) as file:
+        for number, block in enumerate(blocks):
+            if number == 0:
+                header = {"descr": block.dtype.str, "fortran_order": False, "shape": (length, *block.shape[1:])}
+                np.lib.format.write_array_header_1_0(file, header)
+            file.write(block.tobytes())

@@ -1,0 +1,1 @@
+"""Which items are in each step, and the loaders that gather them."""

@@ -1,0 +1,107 @@
+"""Score any source of samples against a split of real data."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ladle.data.dataset import Dataset
+from ladle.data.flat import flatten
+from ladle.data.items import Array
+from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
+from ladle.evaluation.quality import SAMPLES, frechet, quality
+from ladle.inference.chunks import Chunker
+from ladle.inference.model import Model, Scores
+
+NEAREST_QUERIES = 300
+FID_SAMPLES = 10_000
+Source = Callable[[int], Iterable[Tensor]]  # This many samples, in chunks.
+
+
+class Judge:
+    def __init__(self, data: Dataset, split: str, apply: Chunker, fid: bool = False) -> None:
+        self.data, self.split, self.apply = data, split, apply
+        self.space, self.inception = feature_space(data.spec), InceptionSpace(data.spec) if fid else None
+        # Small data gives few real items as samples, and a fair comparison allows no other source more.
+        self.count = min(SAMPLES, len(data.rows("train")) or SAMPLES)
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset, split: str) -> Self:
+        return cls(data, split, model.apply, model.card.settings.get("fid", False))
+
+    def real(self, split: str) -> Source:
+        return lambda count: self.data.chunks(self.data.sample(split, count))
+
+    def scores(self, source: Source) -> Scores:
+        scores = self._compare(source)
+        if "train" in self.data.splits:
+            scores |= {"nearest_train": self._nearest_train(source), "held_out_nearest_train": self._held_out_nearest}
+        return scores
+
+    def reference(self) -> Scores:
+        """What a perfect model would get: training items as the samples, but held-out ones for their nearness."""
+        return self._compare(self.real("train")) | {"nearest_train": self._held_out_nearest}
+
+    def _compare(self, source: Source) -> Scores:
+        scores = {
+            **quality(self._features(self.space, source(self.count)), self._real),
+            "feature_space": self.space.name,
+        }
+        if self.inception:
+            scores["fid"] = frechet(self._features(self.inception, source(FID_SAMPLES)), self._real_for_fid)
+        return scores
+
+    def _features(self, space: Callable[[Tensor], Tensor], chunks: Iterable[Tensor]) -> Tensor:
+        return torch.cat([self.apply(space, chunk) for chunk in chunks])
+
+    @cached_property
+    def _real(self) -> Tensor:
+        return self._features(self.space, self.real(self.split)(SAMPLES))
+
+    @cached_property
+    def _real_for_fid(self) -> Tensor:
+        assert self.inception
+        return self._features(self.inception, self.real(self.split)(FID_SAMPLES))
+
+    @cached_property
+    def _held_out_nearest(self) -> float:
+        return self._nearest_train(self.real(self.split))
+
+    def _nearest_train(self, source: Source) -> float:
+        return self.nearest_train(torch.cat(list(source(NEAREST_QUERIES))))[0].median().item()
+
+    def nearest_train(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        """For each item, the root mean square distance to the nearest training item, and that one's row."""
+        scale, rows = self.data.spec.scale(), self.data.rows("train")
+        queries = flatten(items / scale)
+        centre, nearest, found = (
+            queries.mean(dim=0),
+            torch.full([len(items)], torch.inf),
+            torch.zeros(len(items)).long(),
+        )
+        done = 0
+        for chunk in self.data.chunks(rows):
+            distance, place = torch.cdist(queries - centre, flatten(chunk / scale) - centre).min(dim=1)
+            nearest, found = nearest.minimum(distance), torch.where(distance < nearest, done + place, found)
+            done += len(chunk)
+        return nearest / queries.shape[1] ** 0.5, torch.from_numpy(rows)[found]
+
+    def frechet_of_some(self, source: Source) -> tuple[Callable[[Array], float], int]:
+        """The distance to any choice of the real items, and how many there are to choose from."""
+        samples = self._features(self.space, source(self.count))
+        return lambda chosen: frechet(samples, self._real[chosen]), len(self._real)
+
+
+def doubts(scores: Scores, real: Scores) -> list[str]:
+    """What a model's scores, beside those of real items, give cause to warn of."""
+    found = []
+    if scores["diversity"] < 0.5 or scores["recall"] < 0.05 * real["recall"]:
+        found.append(
+            f"The samples may have collapsed: they cover {scores['recall']:.0%} of the real items, "
+            f"and have {scores['diversity']:.0%} of their spread."
+        )
+    if scores["nearest_train"] < 0.5 * scores["held_out_nearest_train"]:
+        found.append("Samples lie much nearer to training items than held-out items do: they may be copies.")
+    return found

@@ -1,0 +1,78 @@
+"""When checkpoints are written, and when a run stops for a signal."""
+
+import contextlib
+import shutil
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import pytorch_lightning as pl
+
+from ladle.core.interval import Interval
+from ladle.errors import RunFailed, Stopped
+from ladle.files import FORMAT, writing
+from ladle.settings import Whole
+from ladle.training.checkpoints.files import numbered, step_of, write_checkpoint
+from ladle.training.distributed import signals, world
+
+
+class Checkpoints(pl.Callback):
+    """Saves only between steps: just before one starts, and at the end.
+
+    By then the step before is over with all that follows from it (validation, the plateau factor, the end of the
+    epoch), so a resume has nothing to redo and nothing to skip.
+    """
+
+    def __init__(self, run: Path, *, every: str = "1 epoch", keep: Whole | Literal["all"] = 2) -> None:
+        self.folder, self.keep = run / "checkpoints", keep
+        self.every = Interval.parse("callbacks.checkpoint.every", every, clock=True)
+        self._signal = signals.Deferred()
+        self._saved_step, self._saved_at, self._validated = 0, time.monotonic(), False
+
+    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        # Not earlier: Lightning has just put in its own SIGTERM handler, which can deadlock under DDP.
+        signals.install(self._signal)
+        self._saved_step, self._saved_at = trainer.global_step, time.monotonic()
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        self._validated = True
+
+    def on_train_batch_start(self, trainer: pl.Trainer, module: Any, batch: Any, batch_idx: int) -> None:
+        self._between_steps(trainer, module)
+
+    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+        self._between_steps(trainer, module)
+
+    def _between_steps(self, trainer: pl.Trainer, module: Any) -> None:
+        step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
+        due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
+        stop, is_due = world.greatest(self._signal.pending, due)
+        epoch_ended = step % per_epoch == 0 and self.every.unit != "epoch"
+        if step > self._saved_step and (stop or is_due or epoch_ended or self._validated):
+            is_best = self._validated and module.standing.best_step == step
+            is_numbered = self.keep and (epoch_ended if self.every.by_clock else is_due)
+            self._save(trainer, ["best"] * is_best + [f"step-{step:06}"] * bool(is_numbered) + ["last"])
+        if stop:
+            raise Stopped(stop)
+
+    def _save(self, trainer: pl.Trainer, names: list[str]) -> None:
+        """`last` comes last, so that it never speaks of a best that is not on disk."""
+        first, *copies = (self.folder / f"{name}.ckpt" for name in names)
+        trainer.save_checkpoint(first, weights_only=False)
+        self._saved_step, self._saved_at, self._validated = trainer.global_step, time.monotonic(), False
+        if not trainer.is_global_zero:
+            return
+        for path in copies:
+            with first.open("rb") as source, writing(path) as file:
+                shutil.copyfileobj(source, file)
+        if self.keep != "all":
+            so_far = [path for path in numbered(self.folder) if step_of(path) <= trainer.global_step]
+            for path in so_far[: max(0, len(so_far) - self.keep)]:
+                path.unlink()
+
+    def on_exception(self, trainer: pl.Trainer, module: Any, exception: BaseException) -> None:
+        # Not through the Trainer, which would wait for ranks that may be gone. Any rank's weights will do.
+        if not isinstance(exception, Stopped | RunFailed):
+            with contextlib.suppress(Exception):  # The first error is the one to report.
+                weights = {"format": FORMAT, "global_step": trainer.global_step, "state_dict": module.state_dict()}
+                write_checkpoint(weights, self.folder / "crash.ckpt")

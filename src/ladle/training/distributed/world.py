@@ -1,0 +1,109 @@
+"""The processes that train one run together, whoever started them: Ladle, `torchrun` or `srun`."""
+
+import atexit
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from pytorch_lightning.plugins.environments import SLURMEnvironment
+
+from ladle.errors import LadleError, RunFailed
+from ladle.training.settings import TrainerSettings
+
+T = TypeVar("T")
+
+JOIN_TIMEOUT = timedelta(minutes=10)
+# For decisions, and for waiting while the leader decodes. It is on the CPU, so it costs the device no
+# synchronisation, and it fails as soon as a member dies, so it can afford to be patient.
+_side_group: Any = None
+
+
+def size() -> int:
+    return dist.get_world_size() if _side_group else 1
+
+
+def is_leader() -> bool:
+    return not _side_group or dist.get_rank() == 0
+
+
+def join(settings: TrainerSettings) -> None:
+    """If this process was started as one of several ranks, connect it to the others."""
+    global _side_group
+    if _side_group is None and "LOCAL_RANK" not in os.environ:
+        os.environ.update(_from_slurm(settings))
+    if _side_group or "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return
+    if settings.devices not in (1, "auto", local_size()):
+        raise LadleError(f"trainer.devices={settings.devices}, but {local_size()} ranks were started on this machine.")
+    if settings.device_type == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    try:
+        dist.init_process_group("nccl" if settings.device_type == "cuda" else "gloo", timeout=JOIN_TIMEOUT)
+    except dist.DistError as error:
+        raise RunFailed(f"Not all {os.environ['WORLD_SIZE']} ranks came. Under SLURM, start them with srun.") from error
+    _side_group = dist.new_group(backend="gloo", timeout=timedelta(days=7))
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """A thread of the group that is still at work when the interpreter shuts down aborts the process."""
+    global _side_group
+    if dist.is_initialized():
+        dist.destroy_process_group(_side_group)
+    _side_group = None
+
+
+def local_size() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE") or os.environ["WORLD_SIZE"])
+
+
+def _from_slurm(settings: TrainerSettings) -> dict[str, str]:
+    """torchrun's variables for one of several SLURM tasks. A single task is an ordinary process."""
+    env = os.environ
+    tasks = int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS") or 1)
+    if tasks == 1 or "SLURM_PROCID" not in env:
+        return {}
+    nodes = int(env.get("SLURM_STEP_NUM_NODES") or env.get("SLURM_NNODES") or 1)
+    if settings.processes * nodes != tasks:
+        raise LadleError(
+            f"SLURM started {tasks} tasks on {nodes} node(s), but trainer.devices={settings.devices}. "
+            "Start one task, or on each node as many as trainer.devices."
+        )
+    first_node = SLURMEnvironment.resolve_root_node_address(env.get("SLURM_NODELIST", "127.0.0.1"))
+    return {
+        "RANK": env["SLURM_PROCID"],
+        "LOCAL_RANK": env.get("SLURM_LOCALID", env["SLURM_PROCID"]),
+        "GROUP_RANK": env.get("SLURM_NODEID", "0"),
+        "WORLD_SIZE": str(tasks),
+        "LOCAL_WORLD_SIZE": str(tasks // nodes),
+        "MASTER_ADDR": env.get("MASTER_ADDR", first_node),
+        "MASTER_PORT": env.get("MASTER_PORT", str(15_000 + int(env.get("SLURM_JOB_ID", 0)) % 10_000)),
+    }
+
+
+def lead(work: Callable[[], T]) -> T:
+    """Have the leader do something, and give all ranks its result, or its error."""
+    if not _side_group:
+        return work()
+    outcome: list[Any] = [None]
+    if is_leader():
+        try:
+            outcome = [work()]
+        except LadleError as error:
+            outcome = [error]
+    dist.broadcast_object_list(outcome, src=0, group=_side_group)
+    if isinstance(outcome[0], LadleError):
+        raise outcome[0]
+    return outcome[0]
+
+
+def greatest(*numbers: int) -> list[int]:
+    """Of each number, the greatest that any rank has. It waits for all of them."""
+    if not _side_group:
+        return list(numbers)
+    values = torch.tensor(numbers, dtype=torch.int64)
+    dist.all_reduce(values, dist.ReduceOp.MAX, group=_side_group)
+    return values.tolist()

@@ -1,0 +1,123 @@
+"""After training: save the best model, test it once, and say how it did."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ladle.console import log, nearby
+from ladle.core.module import TaskModule
+from ladle.core.plan import PlanModule
+from ladle.data.items import Item, Row, Text
+from ladle.files import write_json, writing
+from ladle.inference.model import Model
+from ladle.report.figures import Figure
+from ladle.tasks import part
+from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
+from ladle.training.run.job import Job
+from ladle.training.run.reporting import write_report
+
+
+@dataclass(frozen=True)
+class Tested:
+    model: Model
+    results: dict[str, Any]
+    figures: list[Figure]
+
+
+def finish(job: Job) -> None:
+    folder, data = job.folder, job.data.dataset
+    path, _ = latest(folder)
+    assert path is not None
+    last = read_checkpoint(path)
+    log.info("Testing the model and the baseline.")
+    if isinstance(job.module, PlanModule):
+        tested = _test_members(job, job.module, last)
+    else:
+        best = _best(folder, last)
+        job.module.load_state_dict(best["state_dict"])
+        tested = _test(job, job.module, last, best["global_step"], best["standing"]["latest"])
+    results = tested.results
+    tested.model.save(folder / "model")
+    write_report(folder, results, tested.figures, data)
+    job.open_loggers()
+    job.loggers.send(lambda logger: logger.results(results, folder / "model"))
+    job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
+    write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
+    summary = part(job.config["task"], "results").summary(results)
+    examples = _examples(job, {word for words in summary.commands for word in words})
+    flags = ["--trust-code"] * tested.model.card.has_foreign_code
+    print(summary.text(results, nearby(folder), examples, flags), flush=True)
+
+
+def _test(job: Job, module: TaskModule, last: dict[str, Any], step: int, val: dict[str, Any]) -> Tested:
+    # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
+    model = job.model(module)
+    scores, figures = part(job.config["task"], "results").conclude(model, module, job.folder)
+    results = {
+        "steps": last["global_step"],
+        "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2),
+        "monitor": module.monitor,
+        "higher_is_better": module.monitors[module.monitor] > 0,
+        "selected_step": step,
+        "counts": job.data.dataset.counts(),
+        "val": val,
+        **scores,
+    }
+    if own := module.own_metrics.on_test(module):
+        results["metrics"] = own
+    return Tested(model, results, figures)
+
+
+def _test_members(job: Job, plan: PlanModule, last: dict[str, Any]) -> Tested:
+    """Each gets a folder. Returns the one that was best on validation data."""
+    plan.on_load_checkpoint(last)
+    tested = {}
+    for name in plan.ranking():
+        member, folder = plan.members[name], job.folder / "members" / name
+        member.load_state_dict(plan.best_weights[name])
+        tested[name] = _test(job, member, last, member.standing.best_step, member.standing.best)
+        tested[name].model.save(folder / "model")
+        write_json(folder / "results.json", tested[name].results)
+    if late := [name for name in plan.members if name not in tested]:
+        log.warning(f"The run ended before these members started: {', '.join(late)}.")
+    name, best = next(iter(tested.items()))
+    members = {name: {part: one.results[part] for part in ("val", "test")} for name, one in tested.items()}
+    return Tested(best.model, {**best.results, "member": name, "members": members}, best.figures)
+
+
+def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
+    if last["standing"]["best_step"] == last["global_step"]:
+        return last
+    try:
+        return read_checkpoint(folder / "checkpoints" / "best.ckpt")
+    except Damaged as error:
+        log.warning(f"{error} The model comes from the last checkpoint instead.")
+        return last
+
+
+def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:
+    """What to put into the commands that the summary suggests."""
+    data, source = job.data.dataset, job.config["data"]["path"] or job.config["data"]["name"]
+    examples = {
+        "DATA": nearby(Path(source)) if source else "GALLERY",
+        "OUT": {".png": "out.png", "": "out.npy"}.get(data.spec.made.suffix, "out"),
+    }
+    for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test", 2))):
+        if word in placeholders:
+            examples[word] = _as_file(data.index.items[row], job.folder / "media" / f"example_{word.lower()}")
+    return examples
+
+
+def _as_file(item: Item, stem: Path) -> str:
+    """An item's own file, or else one saved for the purpose."""
+    if isinstance(item, Path):
+        return nearby(item.absolute())
+    with writing(path := stem.with_suffix(".txt" if isinstance(item, Text) else ".npy")) as file:
+        if isinstance(item, Text):
+            file.write(item.encode(errors="replace"))
+        else:
+            np.save(file, (item.values if isinstance(item, Row) else np.array(item))[None])
+    return nearby(path)

@@ -1,0 +1,174 @@
+"""A config turned into objects. Building a job checks every setting, and writes nothing."""
+
+import platform
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import pytorch_lightning as pl
+
+from ladle import user_code
+from ladle.callbacks.curves import Curves
+from ladle.callbacks.divergence import DivergenceGuard
+from ladle.callbacks.early_stopping import EarlyStopping
+from ladle.callbacks.gradient_norms import GradientNorms
+from ladle.callbacks.histograms import Histograms
+from ladle.callbacks.progress import Progress
+from ladle.callbacks.scalars import Scalars
+from ladle.callbacks.tiles import Tiles
+from ladle.config.overrides import Config, Override, apply, flat
+from ladle.console import log, muted
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.interval import Interval
+from ladle.core.loggers import Loggers
+from ladle.core.module import TaskModule
+from ladle.data.codecs.registry import spec_from_json
+from ladle.data.index import Reading
+from ladle.data.sources import existing
+from ladle.data.splits.record import Record
+from ladle.errors import LadleError, unknown
+from ladle.files import read_json, write_json
+from ladle.inference.folder import Card
+from ladle.inference.model import Model
+from ladle.report.sheet import save_png, sheet, sheets
+from ladle.settings import Whole, build, check
+from ladle.tasks import class_in
+from ladle.training.checkpoints import Checkpoints
+from ladle.training.distributed import world
+from ladle.training.run.folder import write_config
+from ladle.training.run.modules import build_module
+from ladle.training.run.parent_runs import Borrowed
+from ladle.training.settings import TrainerSettings
+
+LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm")
+
+
+@dataclass
+class Job:
+    config: Config
+    data: TaskDataModule
+    module: TaskModule
+    borrowed: Borrowed
+
+    @classmethod
+    def build(cls, config: Config, source: Any = None, recorded: Path | None = None, trust_code: bool = False) -> Self:
+        """With `recorded`, the data has to be that of the run in this folder, and is split as it was there.
+
+        `trust_code` is for the models that the config names. The caller answers for the config itself.
+        """
+        seed, trainer = check("seed", config["seed"], Whole), build(TrainerSettings, "trainer", config["trainer"])
+        callbacks(config, Loggers.of(config["logger"], Path()))
+        settings = dict(config["data"])
+        path = check("data.path", settings.pop("path"), str | None)
+        if source is None and recorded is not None and is_in_memory(config):
+            raise LadleError(
+                "This run's data was given in memory. Repeat the call to ladle.train with its run.dir and "
+                "run.resume=auto, or give the same arrays as data.path=FILE.npz."
+            )
+        source = existing(path) if source is None and path is not None else source
+        recorded = recorded if recorded and (recorded / "run.json").exists() else None
+        borrowed = Borrowed.load(config, recorded, trainer.device_type, trust_code)
+        settings["encoder"] = borrowed.models.get("encoder")
+        data = class_in(config["task"], "data", TaskDataModule)(source, seed, **settings)
+        if recorded is None:
+            data.earlier_runs += borrowed.runs(config)
+        else:
+            data.restore(spec_from_json(read_json(recorded / "run.json")["spec"]), Record.read(recorded))
+        return cls(config, data, build_module(config, data, borrowed, trust_code), borrowed)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.config["run"]["dir"])
+
+    @property
+    def trainer(self) -> TrainerSettings:
+        return build(TrainerSettings, "trainer", self.config["trainer"])
+
+    @cached_property
+    def loggers(self) -> Loggers:
+        return Loggers.of(self.config["logger"] if world.is_leader() else {}, self.folder)
+
+    def open_loggers(self) -> None:
+        self.loggers.send(lambda logger: logger.open(self.config, self.module.monitors))
+
+    def close_loggers(self, finished: bool) -> None:
+        self.loggers.send(lambda logger: logger.close(finished))
+
+    def model(self, module: TaskModule) -> Model:
+        """The model with a module's weights, as `ladle.load` would give it."""
+        task, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
+        code = {user_code.TARGET: task[user_code.TARGET]} if user_code.TARGET in task else {}
+        card = Card(task["name"], module.net.section, self.data.spec, {}, reading, code)
+        return class_in(task, "model", Model)(card, module.net.state_dict(), self.trainer.device_type)
+
+    @property
+    def total_steps(self) -> int:
+        return self.trainer.total_steps(self.data.sampler.steps_per_epoch)
+
+    def stretch(self) -> None:
+        """Give a small data set `trainer.min_steps`, by multiplying its epochs and what is counted in them."""
+        trainer, checkpoint = self.config["trainer"], self.config["callbacks"]["checkpoint"]
+        factor = -(-trainer["min_steps"] // self.total_steps)
+        if factor < 2 or trainer["max_steps"] is not None:
+            return
+        trainer["max_epochs"] *= factor
+        for section, key in ((trainer, "val_every"), (checkpoint, "every")):
+            if (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
+                section[key] = f"{interval.steps(factor)} epochs"
+        counted_in_epochs = [(key, n) for key, n in flat(self.config) if key.endswith((".from_epoch", ".start_epoch"))]
+        self.config = apply(self.config, [Override(key, n * factor) for key, n in counted_in_epochs])
+        if counted_in_epochs:
+            with muted():
+                self.module = build_module(self.config, self.data, self.borrowed, trust_code=True)
+        log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
+
+    def write_records(self, requested: Config, overrides: Sequence[str] = ()) -> None:
+        """`config.yaml` comes first and makes the folder a run. `run.json` comes last, and says that all are there."""
+        data = self.data.dataset
+        write_config(self.folder, self.config)
+        if (self.folder / "run.json").exists():
+            return
+        Record.write(self.folder, data)
+        self.borrowed.keep(self.folder, self.config, self.module)
+        for seen in sheets("inputs", "", data.spec, data.inputs(data.sample("train", 64))):
+            save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
+        versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
+        about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}
+        asked = {
+            "overrides": list(overrides) or [f"recipe={self.config['recipe']}"],
+            "requested": requested,
+            "started": self.config,
+        }
+        write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), **asked})
+
+
+def is_in_memory(config: Config) -> bool:
+    return all(config["data"][key] is None for key in ("path", "name", "dataset"))
+
+
+def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
+    """In the order in which they have to act: the guard before anything is recorded, and checkpoints last."""
+    kinds: dict[str, tuple[Any, ...]] = {
+        "scalars": (Scalars, loggers),
+        "histograms": (Histograms, loggers),
+        "gradient_norms": (GradientNorms, loggers),
+        "tiles": (Tiles, loggers),
+        "curves": (Curves, loggers),
+        "progress": (Progress,),
+        "early_stopping": (EarlyStopping,),
+        "checkpoint": (Checkpoints, loggers.folder),
+    }
+    sections = config["callbacks"]
+    *built_in, last = (
+        build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()
+    )
+    own = []
+    for name in (name for name in sections if name not in kinds):
+        if not any(user_code.targets(sections[name])):
+            raise unknown("callback", name, kinds)
+        own.append(check(f"callbacks.{name}", user_code.create(sections[name], f"callbacks.{name}"), pl.Callback))
+    return [DivergenceGuard(), *built_in, *own, last]

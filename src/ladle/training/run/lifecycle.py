@@ -1,0 +1,182 @@
+"""A run from start to finish, and from wherever it stopped."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ladle import user_code
+from ladle.config import changes
+from ladle.config.compose import Request
+from ladle.config.overrides import Config, Override
+from ladle.console import command, log, muted, nearby
+from ladle.errors import LadleError, RunFailed, Stopped, counted
+from ladle.files import read_json
+from ladle.settings import build
+from ladle.training.checkpoints.files import latest, read_checkpoint
+from ladle.training.distributed import signals, world
+from ladle.training.distributed.launch import launch
+from ladle.training.run.finish import finish
+from ladle.training.run.fit import fit
+from ladle.training.run.folder import (
+    Run,
+    holds_run,
+    is_finished,
+    locked,
+    make_folder,
+    read_config,
+    require_trust,
+    require_vacant,
+)
+from ladle.training.run.job import Job, is_in_memory
+from ladle.training.settings import RunSettings, TrainerSettings
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What the leader has prepared, as the other ranks hear it."""
+
+    folder: Path
+    checkpoint: Path | None = None
+    finished: bool = False
+
+
+# It checks everything, takes the folder's lock for as long as the stack lives, and only then writes.
+Prepare = Callable[[contextlib.ExitStack], tuple[Prepared, Job | None]]
+
+
+def start(request: Request, trust_code: bool = False) -> Run:
+    """`trust_code` is for saved files. The code that the request itself names is the user's own choice."""
+    config, source = changes.with_absolute_paths(request.config), request.source
+    settings = build(RunSettings, "run", config["run"])
+    asked = Path(settings.dir) if settings.dir else None
+    if settings.resume == "auto" and asked is None:
+        raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
+
+    def prepare(stack: contextlib.ExitStack) -> tuple[Prepared, Job | None]:
+        if asked is not None and settings.resume == "auto" and holds_run(asked):
+            saved, asked_for = changes.repeated(asked, read_config(asked), config), set(user_code.targets(config))
+            require_trust(asked, saved, trust_code or asked_for)
+            return _reopen(stack, saved, source, trust_code, changed=False)
+        if asked is not None:
+            require_vacant(asked)
+        job = Job.build(copy.deepcopy(config), source, trust_code=trust_code)
+        job.stretch()
+        _check_ranks(job)
+        folder = make_folder(asked, config["recipe"])
+        stack.enter_context(locked(folder))
+        require_vacant(folder)
+        job.config["run"]["dir"] = str(folder)
+        job.write_records(config, request.overrides)
+        return Prepared(folder), job
+
+    return _carry_out(config, source, prepare)
+
+
+def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
+    saved = read_config(folder.expanduser().absolute())
+    config = changes.overridden(saved, overrides)
+    require_trust(folder.expanduser(), config, trust_code)
+    changed = bool(changes.to_training(saved, config))
+    return _carry_out(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, explicit=True))
+
+
+def _reopen(
+    stack: contextlib.ExitStack, config: Config, source: Any, trust_code: bool, changed: bool, explicit: bool = False
+) -> tuple[Prepared, Job | None]:
+    folder = Path(config["run"]["dir"])
+    done = is_finished(folder) and not changed
+    if done and explicit:
+        return Prepared(folder, finished=True), None
+    if not done:
+        stack.enter_context(locked(folder))
+    if (folder / "run.json").exists():
+        changes.refuse_fixed(read_json(folder / "run.json")["requested"], config)
+    job = Job.build(config, source, folder, trust_code)
+    if done:
+        return Prepared(folder, finished=True), None
+    _check_ranks(job)
+
+    checkpoint, step = latest(folder)
+    if checkpoint is None and (folder / "model").exists():
+        raise LadleError(f"{folder} has a model but no checkpoint to go on from. Start a new run.")
+    if step > job.total_steps or (step == job.total_steps and is_finished(folder)):
+        raise LadleError(
+            f"The run is at step {step:,}, and would end at step {job.total_steps:,}. "
+            "Raise trainer.max_epochs or trainer.max_steps."
+        )
+    if checkpoint and (before := read_checkpoint(checkpoint)["world_size"]) != _ranks(job):
+        log.warning(
+            f"Trained by {counted(before, 'process', 'processes')} so far, and by {_ranks(job)} from here: "
+            "the result will differ a little from an unbroken run's."
+        )
+    log.info(f"Resuming at step {step:,} of {job.total_steps:,}.")
+    (folder / "results.json").unlink(missing_ok=True)
+    job.write_records(requested=config)
+    return Prepared(folder, checkpoint), job
+
+
+def _ranks(job: Job) -> int:
+    return world.size() if world.size() > 1 else job.trainer.processes
+
+
+def _check_ranks(job: Job) -> None:
+    named = [job.config, *(model.card.to_json() for model in job.borrowed.models.values())]
+    lent = [name for name in user_code.targets(named) if user_code.is_lent(name)]
+    if os.name == "nt" and _ranks(job) > world.size():
+        raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
+    if _ranks(job) > world.size() and lent:
+        raise LadleError(f"Other processes cannot import {lent[0]}. Put it in a file, and give its name as _target_.")
+    job.module.check_batches(_ranks(job))
+
+
+def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
+    world.join(build(TrainerSettings, "trainer", config["trainer"]))
+    job: Job | None = None
+
+    def lead() -> Prepared:
+        nonlocal job
+        prepared, job = prepare(stack)
+        return prepared
+
+    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_leader()):
+        prepared = world.lead(lead)
+        if prepared.finished:
+            log.info(f"The run in {nearby(prepared.folder)} has already finished.")
+            return Run(prepared.folder, True)
+        job = job or Job.build(read_config(prepared.folder), source, prepared.folder, trust_code=True)
+        has_code = any(user_code.targets(job.config)) or any(
+            m.card.has_foreign_code for m in job.borrowed.models.values()
+        )
+        advice = f"To continue: {command('resume', nearby(prepared.folder), *['--trust-code'] * has_code)}"
+        stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
+        try:
+            _train(job, prepared.checkpoint)
+            world.lead(lambda: finish(job))
+        except Stopped as stop:
+            raise Stopped(stop.number, advice) from None
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            raise RunFailed(f"Out of memory. Raise optim.accumulate, or lower data.batch_size.\n{advice}") from error
+        except RunFailed as error:
+            raise RunFailed(f"{error}\n{advice}") from error
+    return Run(prepared.folder, True)
+
+
+def _train(job: Job, checkpoint: Path | None) -> None:
+    config, weights = job.config, sum(weight.numel() for weight in job.module.parameters() if weight.requires_grad)
+    ranks = f"{_ranks(job)} x " * (_ranks(job) > 1)
+    net = config["net"].get(user_code.TARGET, config["net"]["name"])
+    what = ", ".join(config["members"]) or f"{net} with {config['optim']['name']}"
+    log.info(
+        f"Training {what} ({weights:,} weights) for "
+        f"{counted(job.total_steps, 'step')} on {ranks}{job.trainer.device_type}, in {nearby(job.folder)}"
+    )
+    if _ranks(job) > world.size():
+        launch(job.folder, job.data.dataset.index if is_in_memory(config) else None, checkpoint, _ranks(job))
+    else:
+        fit(job, checkpoint)

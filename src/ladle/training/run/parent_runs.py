@@ -1,0 +1,56 @@
+"""What a run takes from other runs: an encoder, a teacher and first weights. It keeps copies, to stand alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import safetensors.torch
+
+from ladle.config.overrides import Config, flat
+from ladle.core.module import TaskModule
+from ladle.data.splits.record import run_of
+from ladle.errors import LadleError
+from ladle.files import writing
+from ladle.inference.model import Model
+from ladle.settings import check
+from ladle.tasks import load
+
+MODELS = {"encoder": "data.encoder", "teacher": "teacher.path"}
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    models: dict[str, Model]
+    copies: Path | None  # The folder, if the run already has its own.
+
+    @classmethod
+    def load(cls, config: Config, run: Path | None, device: str, trust_code: bool) -> Self:
+        values, copies = dict(flat(config)), run and run / "borrowed"
+        paths = {role: check(key, values[key], str) for role, key in MODELS.items() if values.get(key)}
+        return cls(
+            {role: load(copies / role if copies else p, device, trust_code) for role, p in paths.items()}, copies
+        )
+
+    def runs(self, config: Config) -> list[Path]:
+        """Those whose training items must stay out of this run's test."""
+        runs = [model.run_dir for model in self.models.values()]
+        runs += [run_of(Path(path)) for path in _initial_paths(config)]
+        return list(dict.fromkeys(filter(None, runs)))
+
+    def restore_weights(self, config: Config, module: TaskModule) -> None:
+        if self.copies and _initial_paths(config):
+            try:
+                module.load_state_dict(safetensors.torch.load((self.copies / "initial.safetensors").read_bytes()))
+            except (OSError, safetensors.SafetensorError) as error:
+                raise LadleError(f"{self.copies / 'initial.safetensors'} is missing or damaged.") from error
+
+    def keep(self, run: Path, config: Config, module: TaskModule) -> None:
+        for role, model in self.models.items():
+            model.save(run / "borrowed" / role)
+        if _initial_paths(config):
+            with writing(run / "borrowed" / "initial.safetensors") as file:
+                file.write(safetensors.torch.save({k: v.contiguous().clone() for k, v in module.state_dict().items()}))
+
+
+def _initial_paths(config: Config) -> list[str]:
+    return [str(value) for key, value in flat(config) if f".{key}".endswith(".init.path") and value]

@@ -1,0 +1,101 @@
+"""Write a run's `report.html`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ladle.config import changes
+from ladle.config.overrides import Override, flat
+from ladle.console import log, muted, shell
+from ladle.data.dataset import Dataset
+from ladle.data.index import SPLITS
+from ladle.data.splits.record import Record
+from ladle.errors import LadleError
+from ladle.files import read_json
+from ladle.report.curves import curves, read_history
+from ladle.report.figures import Figure, Table
+from ladle.report.page import write_page
+from ladle.report.sheet import sheets
+from ladle.report.summary import training_words
+from ladle.tasks import load, part
+from ladle.training.checkpoints.files import latest, read_checkpoint
+from ladle.training.run.folder import is_finished, read_config, require_trust
+from ladle.training.run.job import Job, is_in_memory
+
+MOST_CLASSES = 200
+
+
+def report(folder: Path, trust_code: bool = False) -> Path:
+    """Write the report anew. A run that has not finished is shown on validation data, so that the test stays unseen."""
+    config = read_config(folder)
+    require_trust(folder, config, trust_code)
+    results = read_json(folder / "results.json") if is_finished(folder) else None
+    try:
+        with muted():
+            job = Job.build(config, None, folder, trust_code)
+    except LadleError as error:
+        if results and (folder / "report.html").exists():
+            raise LadleError(f"{error} The report that the run wrote is kept.") from error
+        log.warning(f"{error} The report has no figures of the model.")
+        return write_report(folder, results, [], None)
+    if results:
+        model, split = load(folder, trust_code=trust_code), "test"
+    elif (checkpoint := latest(folder)[0]) is not None:
+        job.module.load_state_dict((saved := read_checkpoint(checkpoint))["state_dict"])
+        job.module.on_load_checkpoint(saved)
+        model, split = job.model(job.module.leader), "val"
+    else:
+        return write_report(folder, None, [], job.data.dataset)
+    draw = getattr(part(config["task"], "figures"), "figures", None)
+    figures = draw(model, job.data.dataset, split, folder) if draw else []
+    return write_report(folder, results, figures, job.data.dataset)
+
+
+def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Figure], data: Dataset | None) -> Path:
+    config, about, history = read_config(folder), read_json(folder / "run.json"), read_history(folder)
+    summary = part(config["task"], "results").summary(results) if results else None
+    unfinished = "This run has not finished, so it has no test score. `ladle resume` finishes it."
+    first_score = next((key.removeprefix("val/") for row in history for key in row if key.startswith("val/")), "")
+    write_page(
+        path := folder / "report.html",
+        "report.html",
+        title=config["recipe"],
+        subtitle=f"Run {folder.name}. " + (training_words(results) if results else ""),
+        warnings=summary.warnings(results) if summary else [unfinished],
+        summary=summary,
+        results=results,
+        sections={
+            "Curves": curves(history, results["monitor"] if results else first_score),
+            "On the test data" if results else "The last checkpoint, on validation data": figures,
+            "Data": _about_data(folder, about["spec"], data),
+        },
+        commands=_commands(config, about),
+        versions=", ".join(f"{name} {version}" for name, version in about["versions"].items()),
+        config=yaml.safe_dump(config, allow_unicode=True, sort_keys=False),
+    )
+    return path
+
+
+def _about_data(folder: Path, spec: dict[str, Any], data: Dataset | None) -> list[Figure]:
+    items = Record.read(folder).items.values()
+    counts, splits = Counter((item.label, item.split) for item in items), (*SPLITS, "skipped")
+    labels = [label for label, _ in Counter(item.label for item in items).most_common(MOST_CLASSES) if label]
+    totals = Counter(item.split for item in items)
+    rows = [("all items", *(totals[split] for split in splits))]
+    rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]
+    note = f"The net takes {spec['modality']}s of shape {' x '.join(map(str, spec['shape']))}."
+    seen = sheets("inputs", "What the net sees", data.spec, data.inputs(data.sample("train", 32)), 16) if data else []
+    return [Table("counts", "Items", ("class", *splits), rows, note=note), *seen]
+
+
+def _commands(config: dict[str, Any], about: dict[str, Any]) -> list[str]:
+    commands = [shell("ladle", "train", *about["overrides"])]
+    if is_in_memory(config):
+        commands[0] += " data.path=DATA  # The data was given in memory."
+    if changed := changes.to_training(about["started"], config):
+        values = dict(flat(config))
+        resumed = [Override(key, values.get(key)) for key in (words.split()[0] for words in changed)]
+        commands.append(shell("ladle", "resume", "RUN", *resumed) + "  # At some step on the way.")
+    return commands
