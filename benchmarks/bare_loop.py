@@ -9,7 +9,7 @@ import time
 
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
-from ladle.nets.own import lay_out
+from ladle.nets.own import use_channels_last
 from ladle.process import environment, keep_freed_memory
 from ladle.training.run.job import Job
 
@@ -17,7 +17,7 @@ from ladle.training.run.job import Job
 def main():
     job = Job.build(compose(parse(sys.argv[1:])).config)
     module, data, step = job.module, job.data, 0
-    lay_out(module)
+    use_channels_last(module)
     keep_freed_memory()
     optimizers = module.configure_optimizers()
     optimizers = optimizers if isinstance(optimizers, list) else [optimizers]

@@ -13,7 +13,7 @@ from typing import Any
 from ladle.errors import LadleError, listed
 
 TARGET = "_target_"
-_lent: dict[str, Any] = {}  # Objects that cannot be imported, by names with an @ in them.
+_registered: dict[str, Any] = {}  # Objects that cannot be imported, by names with an @ in them.
 
 
 def targets(config: Any) -> Iterator[str]:
@@ -47,33 +47,33 @@ def named(value: Any) -> Any:
 def _name(thing: Any) -> str:
     kind = thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)
     module, own = getattr(kind, "__module__", None), kind.__name__
-    name = f"{module}.{own}" + "()" * (kind is not thing)  # No import can bring back an instance.
+    name = f"{module}.{own}" if kind is thing else f"{module}.{own}()"  # An instance must not pass for its class.
     if module != "__main__" and getattr(sys.modules.get(module or ""), own, None) is thing:
         return name
-    known = next((key for key, other in _lent.items() if other is thing), None)
-    key = known or f"{name}@{sum(key.startswith(f'{name}@') for key in _lent) + 1}"
-    _lent[key] = thing
+    known = next((key for key, other in _registered.items() if other is thing), None)
+    key = known or f"{name}@{sum(key.startswith(f'{name}@') for key in _registered) + 1}"
+    _registered[key] = thing
     return key
 
 
 def unnumbered(name: Any) -> Any:
-    """A cell that runs again lends its objects again, under new numbers."""
+    """Rerunning a notebook cell registers its objects again, under new numbers."""
     return re.sub(r"@\d+$", "@", name) if isinstance(name, str) else name
 
 
-def is_lent(name: str) -> bool:
+def is_registered(name: str) -> bool:
     return "@" in name
 
 
 def resolve(name: str, key: str) -> Any:
     """What a dotted name stands for. The working directory is searched last, so that it cannot shadow a library."""
-    if name in _lent:
-        return _lent[name]
+    if name in _registered:
+        return _registered[name]
     sys.path.append(here := str(Path.cwd()))
     try:
         return pkgutil.resolve_name(name.partition("@")[0])
     except (ImportError, AttributeError, ValueError) as error:
-        if is_lent(name):
+        if is_registered(name):
             raise LadleError(
                 f"{key} was an object in Python ({name}). Repeat the call to ladle.train with run.resume=auto, "
                 "or for a net use ladle.load(..., net=). A _target_ in a file needs neither."

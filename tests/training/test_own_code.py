@@ -96,7 +96,7 @@ def test_an_instance_is_never_rebuilt_from_its_class_and_a_repeated_call_resumes
     with pytest.raises(Stopped):
         train()
     assert train().results["steps"] == 30
-    monkeypatch.setattr(user_code, "_lent", {})  # As in another process.
+    monkeypatch.setattr(user_code, "_registered", {})  # As in another process.
     with pytest.raises(ladle.LadleError, match="was an object in Python"):
         ladle.load("run", trust_code=True)
 

@@ -17,7 +17,7 @@ class Diverged(RunFailed):
 
 class DivergenceGuard(pl.Callback):
     def __init__(self) -> None:
-        self._total: torch.Tensor | float = 0.0  # Once it is not finite, it stays so.
+        self._total: torch.Tensor | float = 0.0  # Sums each loss times 0, which is NaN for good after a NaN or inf.
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         self._total = sum((value.float() * 0 for value in outputs.values() if value.ndim == 0), self._total)
@@ -30,7 +30,7 @@ class DivergenceGuard(pl.Callback):
         self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))
 
     def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
-        scores = [value for value in module.standing.latest.values() if isinstance(value, float)]
+        scores = [value for value in module.tracker.latest.values() if isinstance(value, float)]
         self._require(trainer, "validation scores", all(map(math.isfinite, scores)))
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:

@@ -33,10 +33,10 @@ class Progress(pl.Callback):
 
     def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
         if self._meter:
-            step, standing = trainer.global_step, module.standing
+            step, tracker = trainer.global_step, module.tracker
             epoch = f"{step / trainer.num_training_batches:.1f}".removesuffix(".0")
-            score = f"val/{module.monitor} {standing.latest[module.monitor]:.4g}"
-            log.info(f"Epoch {epoch}, step {step:,}/{self._meter.total:,}: {score}" + " (best)" * (not standing.stale))
+            score = f"val/{module.monitor} {tracker.latest[module.monitor]:.4g}"
+            log.info(f"Epoch {epoch}, step {step:,}/{self._meter.total:,}: {score}{'' if tracker.stale else ' (best)'}")
 
     def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
         if self._meter:

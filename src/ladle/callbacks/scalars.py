@@ -46,7 +46,7 @@ class Scalars(pl.Callback):
     def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        scores = {f"val/{name}": value for name, value in module.standing.latest.items() if isinstance(value, float)}
+        scores = {f"val/{name}": value for name, value in module.tracker.latest.items() if isinstance(value, float)}
         self.rows[-1].update(scores)
         self._send(trainer, scores)
         self._write(trainer)

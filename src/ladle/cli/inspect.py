@@ -78,15 +78,15 @@ def _contact_sheet(data: Any, path: Path | None) -> str | None:
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     classes, splits = found["classes"], found["splits"]
-    groups = f", in {counted(found['groups'], 'group')}" * bool(found["groups"])
+    groups = f", in {counted(found['groups'], 'group')}" if found["groups"] else ""
     yield f"{counted(found['items'], found['modality'])} of {counted(len(classes), 'class', 'classes')}{groups}."
     for name, size in found["sizes"].items():
         least, usual, most = (f"{round(size[key], 2):g}" for key in ("min", "median", "max"))
-        yield f"{name.capitalize()}: {least}" + f" to {most}, typically {usual}" * (least != most) + "."
+        yield f"{name.capitalize()}: " + (f"{least}." if least == most else f"{least} to {most}, typically {usual}.")
     rows = {"all": splits} | dict(list(classes.items())[:MOST_CLASSES])
     yield ""
     yield table([["", *splits], *([name, *(f"{count:,}" for count in own.values())] for name, own in rows.items())])
-    yield f"and {len(classes) - MOST_CLASSES:,} more classes\n" * (len(classes) > MOST_CLASSES)
+    yield f"and {len(classes) - MOST_CLASSES:,} more classes\n" if len(classes) > MOST_CLASSES else ""
     if "unassigned" in splits:
         yield "Unassigned items have no split of their own. Training draws one for them."
     if classes and found["unlabelled"]:

@@ -10,11 +10,11 @@ from ladle.errors import LadleError, listed
 from ladle.files import read_json
 from ladle.user_code import TARGET, unnumbered
 
-PLACES = ("data.path", "data.root", "data.label", "data.pairs")  # The run's record checks what they lead to.
+PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs")  # The run's record checks what they lead to.
 WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
 # Where and how a run is carried out and watched. A requeued job may have others.
-CIRCUMSTANCES = (
-    *(*PLACES, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
+RUNTIME_KEYS = (
+    *(*PATH_KEYS, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
     *(f"callbacks.{name}.*" for name in WATCHERS),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
@@ -22,7 +22,7 @@ FIXED = (
     *("recipe", "net.*", "data.*", "*.name", "task.monitor", "*init.*", "teacher.path", "members.*.net.*"),
     *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
 )
-NOT_FIXED = (*PLACES, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
+NOT_FIXED = (*PATH_KEYS, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
 
 
 def is_among(key: str, patterns: tuple[str, ...]) -> bool:
@@ -39,7 +39,8 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
 
 
 def to_training(before: Config, after: Config) -> list[str]:
-    return [words for key, words in _differences(before, after).items() if not is_among(key, CIRCUMSTANCES)]
+    """The differences that would change the trained model, in words."""
+    return [words for key, words in _differences(before, after).items() if not is_among(key, RUNTIME_KEYS)]
 
 
 def refuse_fixed(before: Config, after: Config) -> None:
@@ -89,5 +90,5 @@ def repeated(folder: Path, saved: Config, requested: Config) -> Config:
     # Only what differs from the first command, since the saved config may have been stretched or overridden since.
     new = _differences(first, requested)
     saved["logger"] = saved["logger"] if first["logger"] == requested["logger"] else requested["logger"]
-    taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and is_among(k, CIRCUMSTANCES))]
+    taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and is_among(k, RUNTIME_KEYS))]
     return apply(saved, [Override(key, value) for key, value in flat(requested) if key in taken])

@@ -125,8 +125,8 @@ def _with_hydra(recipe: Config, choices: dict[str, str]) -> Config:
     for group, option in choices.items():
         if group not in GENERAL_GROUPS and group in recipe and (option != _own(recipe, group) or option == "none"):
             recipe[group] = {key: value for key, value in recipe[group].items() if key not in group_keys(group)}
-    if foreign := recipe.keys() - {"defaults", *SECTIONS, *groups()}:
-        raise unknown("section in the recipe", min(foreign), [*SECTIONS, *groups()])
+    if unexpected := recipe.keys() - {"defaults", *SECTIONS, *groups()}:
+        raise unknown("section in the recipe", min(unexpected), [*SECTIONS, *groups()])
     if isinstance(trainer := recipe.get("trainer"), dict) and trainer.get("max_steps"):
         recipe["trainer"] = {"max_epochs": None, **trainer}
     if "defaults" in recipe:

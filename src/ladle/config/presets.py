@@ -35,9 +35,11 @@ def pick_preset(presets: Config, net: str | None, data: Config | None, source: A
 def _kind(data: Config, source: Any) -> tuple[str, Any]:
     from ladle.data.codecs.registry import kind_of
     from ladle.data.sources import existing
-    from ladle.data.sources.settings import Sourcing
+    from ladle.data.sources.settings import SourceSettings
 
     if source is None and data["path"] is not None:
         source = existing(str(data["path"]))
-    index = build(Sourcing, "data", {field.name: data[field.name] for field in fields(Sourcing)}).open(source)
+    index = build(SourceSettings, "data", {field.name: data[field.name] for field in fields(SourceSettings)}).open(
+        source
+    )
     return "vectors" if data["encoder"] else kind_of(index), index

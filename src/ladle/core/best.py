@@ -1,11 +1,11 @@
-"""How a run stands on validation data. Checkpoints, early stopping and the plateau schedule all read it."""
+"""A run's latest and best validation scores. Checkpoints, early stopping and the plateau schedule all read it."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 
 @dataclass
-class Standing:
+class BestTracker:
     latest: dict[str, Any] = field(default_factory=dict)
     best: dict[str, Any] = field(default_factory=dict)
     best_step: int = 0

@@ -18,7 +18,7 @@ from ladle.data.codecs.registry import infer_spec, labelled
 from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
-from ladle.data.sources.settings import Sourcing
+from ladle.data.sources.settings import SourceSettings
 from ladle.data.spec import Framing, Spec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
@@ -35,7 +35,7 @@ LEAST_STRATUM = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataSettings(Framing, Sourcing):
+class DataSettings(Framing, SourceSettings):
     """The `data` section, apart from `path`."""
 
     batch_size: Count = 64
@@ -67,7 +67,7 @@ class TaskDataModule(pl.LightningDataModule):
         super().__init__()
         self.source, self.seed = source, seed
         self.settings: Any = build(self.Settings, "data", settings)
-        self.earlier_runs = [Path(self.settings.splits).expanduser()] if self.settings.splits else []
+        self.split_runs = [Path(self.settings.splits).expanduser()] if self.settings.splits else []
         self.seconds_gathering = 0.0
         self._features: tuple[Array, Rows] | None = None
         self._on_device: dict[torch.device, dict[str, tuple[Rows, Spec]]] = {}
@@ -130,13 +130,13 @@ class TaskDataModule(pl.LightningDataModule):
     def draw(
         self, data: Dataset, strata: Array, groups: Array, copies: Array | None = None, least: int = 1
     ) -> tuple[Array, list[int]]:
-        earlier = self._earlier_splits(data, joined(groups)) if self.earlier_runs else None
+        earlier = self._earlier_splits(data, joined(groups)) if self.split_runs else None
         together, settings = groups if copies is None else joined(copies, groups), self.settings
         return draw_splits(data.splits, strata, together, settings.shares, settings.split_seed, least, earlier)
 
     def _earlier_splits(self, data: Dataset, groups: Array) -> Array:
         """Each item's split in the runs that this one builds on, unless that would tear its group apart."""
-        each, runs = np.array([Record.read(run).splits_of(data) for run in self.earlier_runs]), self.earlier_runs
+        each, runs = np.array([Record.read(run).splits_of(data) for run in self.split_runs]), self.split_runs
         earlier = np.select([(each == split).any(axis=0) for split in SPLITS], SPLITS, "")
         if torn := list(straddling(earlier, groups).values()):
             earlier[is_torn := np.isin(groups, groups[np.concatenate(torn)])] = ""

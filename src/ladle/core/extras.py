@@ -10,14 +10,14 @@ from ladle import user_code
 from ladle.core.seeding import reseed
 from ladle.data.streams.batches import Batch, concatenated
 from ladle.errors import LadleError, listed
-from ladle.nets.own import extras_of
+from ladle.nets.own import take_side_outputs
 from ladle.settings import Section, check
 
 TASK = "task"  # The name of the task's own loss.
 Values = Mapping[str, Tensor]
 
 
-class Bound(nn.Module):
+class BoundFunction(nn.Module):
     def __init__(self, key: str, function: Callable[..., Any], args: Sequence[str], weight: float = 1.0) -> None:
         super().__init__()
         self.key, self.function, self.args, self.weight = key, function, args, weight
@@ -37,22 +37,25 @@ class Bound(nn.Module):
         return self.function(*self.arguments(values))
 
 
-class WeightedLosses(nn.Module):
+class ExtraLosses(nn.Module):
     """The weighted sum of the task's loss and the user's. Those that are modules can have weights to train."""
 
     def __init__(self, section: Mapping[str, Section]) -> None:
         super().__init__()
         self.terms = nn.ModuleList()
-        self.by_name: dict[str, Bound] = {}
+        self.by_name: dict[str, BoundFunction] = {}
         for name, own in {TASK: {}, **section}.items():
             rest, key = dict(check(f"losses.{name}", own, dict[str, Any])), f"losses.{name}"
             weight = check(f"{key}.weight", rest.pop("weight", 1.0), float)
             is_built_in = name == TASK and not rest
             self.add(
-                name, Bound(key, nn.Identity(), ["loss"], weight) if is_built_in else Bound.read(key, rest, weight)
+                name,
+                BoundFunction(key, nn.Identity(), ["loss"], weight)
+                if is_built_in
+                else BoundFunction.read(key, rest, weight),
             )
 
-    def add(self, name: str, term: Bound) -> None:
+    def add(self, name: str, term: BoundFunction) -> None:
         self.by_name[name] = term
         self.terms.append(term)
 
@@ -66,16 +69,16 @@ class WeightedLosses(nn.Module):
         return {**{f"{name}_loss": value for name, value in each.items()}, "loss": total}
 
 
-class Metrics:
+class ExtraMetrics:
     """Each is called once, on the values of a whole split."""
 
     def __init__(self, section: Mapping[str, Section]) -> None:
-        self.by_name: dict[str, Bound] = {}
+        self.by_name: dict[str, BoundFunction] = {}
         self.signs: dict[str, int] = {}
         for name, own in section.items():
             rest = dict(check(f"metrics.{name}", own, dict[str, Any]))
             higher = check(f"metrics.{name}.higher_is_better", rest.pop("higher_is_better", True), bool)
-            self.by_name[name], self.signs[name] = Bound.read(f"metrics.{name}", rest), 1 if higher else -1
+            self.by_name[name], self.signs[name] = BoundFunction.read(f"metrics.{name}", rest), 1 if higher else -1
 
     def arguments(self, module: Any, batch: Batch) -> Batch:
         """What the metrics need of one batch."""
@@ -83,9 +86,9 @@ class Metrics:
             return {}
         if "input" not in batch:  # It holds a frozen backbone's features.
             batch = module.data.gather(batch["index"].numpy(force=True))
-        extras_of(module)  # Those of an earlier batch.
+        take_side_outputs(module)  # Discard those of an earlier batch.
         of_task = module.values(batch)
-        values = batch | extras_of(module) | of_task
+        values = batch | take_side_outputs(module) | of_task
         return {
             f"bound/{arg}": value
             for metric in self.by_name.values()
@@ -97,7 +100,7 @@ class Metrics:
         for name, metric in self.by_name.items():
             value = metric(values)
             scores[name] = float(value.double().mean() if isinstance(value, Tensor) else value)
-            getattr(metric.function, "reset", lambda: None)()  # Those of torchmetrics remember.
+            getattr(metric.function, "reset", lambda: None)()  # A torchmetrics metric keeps state between calls.
         return scores
 
     @torch.no_grad()

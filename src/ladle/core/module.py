@@ -17,7 +17,7 @@ from torch.optim import Optimizer
 
 from ladle.console import log
 from ladle.core import extras
-from ladle.core.best import Standing
+from ladle.core.best import BestTracker
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.optim import read_optim
 from ladle.core.optim.groups import Groups
@@ -31,7 +31,7 @@ from ladle.data.streams.batches import Batch, concatenated, in_parts
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
 from ladle.inference.model import Scores
-from ladle.nets.own import extras_of, lay_out
+from ladle.nets.own import take_side_outputs, use_channels_last
 from ladle.report.figures import Figure
 from ladle.settings import Section, build
 
@@ -75,13 +75,13 @@ class TaskModule(pl.LightningModule, ABC):
         self.augment.check(self.spec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
-        self.seed, self.standing = seed, Standing()
+        self.seed, self.tracker = seed, BestTracker()
         self._asked_monitor = monitor.removeprefix("val/")
         self.default_monitor = next(iter(self.monitors))
         self.data: Any = None
         self.lr, self.total_steps = self.optim.lr, -1
         self._outputs: list[Batch] = []
-        self.own_losses, self.own_metrics = extras.WeightedLosses({}), extras.Metrics({})
+        self.own_losses, self.extra_metrics = extras.ExtraLosses({}), extras.ExtraMetrics({})
         self.ramps = Ramps({}, self)
         self.ramped: dict[str, float] = {}
         self.spread: Tensor
@@ -131,10 +131,10 @@ class TaskModule(pl.LightningModule, ABC):
 
     def extend(self, losses: Section, metrics: Section) -> None:
         """Add the user's own, from the config's sections."""
-        self.own_losses, self.own_metrics = extras.WeightedLosses(losses), extras.Metrics(metrics)
+        self.own_losses, self.extra_metrics = extras.ExtraLosses(losses), extras.ExtraMetrics(metrics)
         if taken := self.monitors.keys() & metrics.keys():
             raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
-        self.monitors = self.monitors | self.own_metrics.signs
+        self.monitors = self.monitors | self.extra_metrics.signs
 
     def _check_settings(self) -> None:
         if self.monitor not in self.monitors:
@@ -170,7 +170,7 @@ class TaskModule(pl.LightningModule, ABC):
         if isinstance(data, TaskDataModule) and data is not self.data:
             self.attach(data)
         self._check_settings()
-        lay_out(self)
+        use_channels_last(self)
 
     def configure_optimizers(self) -> Any:
         return self.optim.create(self, self.groups)
@@ -182,7 +182,7 @@ class TaskModule(pl.LightningModule, ABC):
 
     @property
     def first_step(self) -> int:
-        return self.start_epoch and self.start_epoch * int(self.trainer.num_training_batches)
+        return self.start_epoch * int(self.trainer.num_training_batches) if self.start_epoch else 0
 
     @property
     def _epoch(self) -> int:
@@ -194,7 +194,7 @@ class TaskModule(pl.LightningModule, ABC):
         share = self.schedule(step, total) if total > 0 else 1.0
         self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
         self.groups.hold_statistics(self._epoch)
-        self.lr = self.optim.lr * share * self.standing.plateau_factor
+        self.lr = self.optim.lr * share * self.tracker.plateau_factor
         for optimizer in self.trainer.optimizers[self.places]:
             for group in optimizer.param_groups:
                 group["lr"] = self.lr * group["lr_scale"]
@@ -216,7 +216,7 @@ class TaskModule(pl.LightningModule, ABC):
             with self._sharing_gradients(number == len(parts) - 1):
                 losses = losses_of(part)
                 if optimizer == 0 and not self.own_losses.is_plain:
-                    losses |= self.own_losses(part | extras_of(self) | losses)
+                    losses |= self.own_losses(part | take_side_outputs(self) | losses)
                 if share < 1:
                     losses = {name: value if value.ndim else value * share for name, value in losses.items()}
                 self.manual_backward(losses["loss"])
@@ -256,7 +256,7 @@ class TaskModule(pl.LightningModule, ABC):
                 torch.distributed.broadcast(buffer, src=0)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        outputs = {**self.outputs(batch), **self.own_metrics.arguments(self, batch)}
+        outputs = {**self.outputs(batch), **self.extra_metrics.arguments(self, batch)}
         self._outputs.append({**outputs, "target": batch["target"], "index": batch["index"]})
 
     def on_validation_epoch_end(self) -> None:
@@ -265,8 +265,8 @@ class TaskModule(pl.LightningModule, ABC):
             self.record(scores)
 
     def record(self, scores: Scores) -> None:
-        self.standing.record(self.global_step, scores, self.monitor, self.monitors[self.monitor])
-        self.standing.plateau_factor *= self.schedule.cut(self.standing.stale)
+        self.tracker.record(self.global_step, scores, self.monitor, self.monitors[self.monitor])
+        self.tracker.plateau_factor *= self.schedule.cut(self.tracker.stale)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -281,7 +281,7 @@ class TaskModule(pl.LightningModule, ABC):
         _, once = np.unique(outputs["index"].cpu(), return_index=True)
         outputs = {key: (v.float() if v.is_floating_point() else v).cpu()[once] for key, v in outputs.items()}
         # Every rank must take the same decisions.
-        return self.trainer.strategy.broadcast(self.scores(outputs) | self.own_metrics.scores(outputs))
+        return self.trainer.strategy.broadcast(self.scores(outputs) | self.extra_metrics.scores(outputs))
 
     def _logged(self, split: str) -> Scores:
         scores = self.gathered_scores()
@@ -291,10 +291,10 @@ class TaskModule(pl.LightningModule, ABC):
     # Checkpoints
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.standing))
+        checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.tracker))
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.standing = Standing(**copy.deepcopy(checkpoint["standing"]))
+        self.tracker = BestTracker(**copy.deepcopy(checkpoint["standing"]))
 
 
 def _plain(value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ladle.core.best import Standing
+from ladle.core.best import BestTracker
 from ladle.core.module import Losses, TaskModule
 from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch
@@ -39,7 +39,7 @@ class PlanModule(TaskModule):
         self.data, first = data, self.net[0]
         for member in self.net:
             member.attach(data)
-        # Losses of different kinds cannot be compared, so members that would be chosen by them are chosen alike.
+        # Members may train on different losses, which cannot be compared. Then the task's first score ranks them.
         agreed = (
             all(member.monitor == first.monitor != "loss" for member in self.net)
             or first.monitor != first.default_monitor
@@ -54,9 +54,9 @@ class PlanModule(TaskModule):
 
     def ranking(self) -> list[str]:
         """The members that have been validated, the best first."""
-        scored = [name for name, member in self.members.items() if member.standing.best]
+        scored = [name for name, member in self.members.items() if member.tracker.best]
         return sorted(
-            scored, key=lambda name: -self.monitors[self.monitor] * self.members[name].standing.best[self.monitor]
+            scored, key=lambda name: -self.monitors[self.monitor] * self.members[name].tracker.best[self.monitor]
         )
 
     @property
@@ -127,7 +127,7 @@ class PlanModule(TaskModule):
         each = {name: member.gathered_scores() for name, member in self._trained.items()}
         for name, scores in each.items():
             (member := self.members[name]).record(scores)
-            if member.standing.best_step == self.global_step:
+            if member.tracker.best_step == self.global_step:
                 self.best_weights[name] = {
                     key: value.to("cpu", copy=True) for key, value in member.state_dict().items()
                 }
@@ -143,11 +143,11 @@ class PlanModule(TaskModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
-        standings = {name: asdict(member.standing) for name, member in self.members.items()}
-        checkpoint["members"] = {"standings": standings, "best_weights": self.best_weights}
+        trackers = {name: asdict(member.tracker) for name, member in self.members.items()}
+        checkpoint["members"] = {"standings": trackers, "best_weights": self.best_weights}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         self.best_weights = dict(checkpoint["members"]["best_weights"])
-        for name, standing in checkpoint["members"]["standings"].items():
-            self.members[name].standing = Standing(**copy.deepcopy(standing))
+        for name, saved in checkpoint["members"]["standings"].items():
+            self.members[name].tracker = BestTracker(**copy.deepcopy(saved))

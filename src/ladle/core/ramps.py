@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ladle.core.extras import Bound
+from ladle.core.extras import BoundFunction
 from ladle.errors import LadleError
 from ladle.settings import Probability, Section, build
 
@@ -26,7 +26,7 @@ class Ramp:
         """`owners` are the objects that hold the values of config sections, by the sections' names."""
         section, _, self.name = settings.key.rpartition(".")
         self.settings, self.owner = settings, owners.get(section)
-        if isinstance(self.owner, Bound) and self.name != "weight":
+        if isinstance(self.owner, BoundFunction) and self.name != "weight":
             self.owner = self.owner.function
         if settings.key in READ_ONCE or not isinstance(value := getattr(self.owner, self.name, None), float):
             raise LadleError(
@@ -41,7 +41,7 @@ class Ramp:
         share = 1.0 if progress >= ramp.until else max(0.0, progress - ramp.begin) / (ramp.until - ramp.begin or 1)
         share = (1 - math.cos(math.pi * share)) / 2 if ramp.shape == "cosine" else share
         value = ramp.start + (self.end - ramp.start) * share
-        object.__setattr__(self.owner, self.name, value)  # Settings are frozen against everyone else.
+        object.__setattr__(self.owner, self.name, value)  # The owner may be a frozen dataclass.
         return value
 
 

@@ -35,10 +35,10 @@ def _candidates(content: bytes) -> list[tuple[str, str]]:
 
 def _is_chinese(text: str) -> bool:
     """`Müller` in Windows-1252 is also valid GB18030, but gives rare characters, wedged between Latin letters."""
-    foreign = re.sub(r"[\x00-\u024f]+", "", text[:1_000_000])
-    common = len(foreign.encode("gb2312", "ignore")) // 2
+    non_latin = re.sub(r"[\x00-\u024f]+", "", text[:1_000_000])
+    common = len(non_latin.encode("gb2312", "ignore")) // 2
     wedged = len(re.findall(r"[a-z][^\x00-\x7f][a-z]", text[:1_000_000]))
-    return common >= 0.8 * len(foreign) and wedged <= len(foreign) / 2
+    return common >= 0.8 * len(non_latin) and wedged <= len(non_latin) / 2
 
 
 def _is_western(text: str) -> bool:

@@ -31,8 +31,8 @@ class Card:
         return vars(self) | {"spec": self.spec.to_json(), "data": asdict(self.data)}
 
     @property
-    def has_foreign_code(self) -> bool:
-        in_encoder = isinstance(self.spec, EncodedSpec) and self.spec.encoder.card.has_foreign_code
+    def has_user_code(self) -> bool:
+        in_encoder = isinstance(self.spec, EncodedSpec) and self.spec.encoder.card.has_user_code
         return in_encoder or any(user_code.targets(self.to_json()))
 
 

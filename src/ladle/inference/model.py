@@ -29,7 +29,7 @@ from ladle.inference.devices import best_device
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, write_model
 from ladle.nets.layers import weights_digest
-from ladle.nets.own import lay_out
+from ladle.nets.own import use_channels_last
 from ladle.settings import Section
 
 Scores = dict[str, Any]
@@ -64,7 +64,7 @@ class Model(ABC):
         except RuntimeError as error:
             raise LadleError(f"The weights do not fit the net in model.json: {str(error).splitlines()[1]}") from error
         self.device = best_device() if device is None else torch.device(device)
-        lay_out(self.net.to(self.device).eval().requires_grad_(False))
+        use_channels_last(self.net.to(self.device).eval().requires_grad_(False))
         self.apply = Chunker(self.device, chunk_size(card.spec))
         self.run_dir: Path | None = None
 

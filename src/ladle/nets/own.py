@@ -28,7 +28,7 @@ def create_net(spec: Spec, section: Section, **offered: Any) -> nn.Module:
 
 
 class Own(nn.Module):
-    """Gives a module its input and returns its main output. The rest of a dict waits in `extras`, for losses.
+    """Gives a module its input and returns its main output. The rest of a dict waits in `side_outputs`, for losses.
 
     The input is standardised values, a text's token numbers, or several inputs as a dict. Without a spec it is codes.
     """
@@ -37,7 +37,7 @@ class Own(nn.Module):
         super().__init__()
         self.fields: dict[str, list[int]] | None = getattr(spec, "fields", None)
         self.adapt = nn.Identity() if spec is None or self.fields else (Normalize if spec.continuous else Tokens)(spec)
-        self.module, self.extras = module, dict[str, Tensor]()
+        self.module, self.side_outputs = module, dict[str, Tensor]()
 
     def forward(self, batch: Tensor) -> Tensor:
         given: Any = self.adapt(batch).contiguous()  # Not channels-last, on which `view` fails.
@@ -48,7 +48,7 @@ class Own(nn.Module):
             }
         if not isinstance(result := self.module(given), Mapping):
             return result
-        self.extras = dict(result)
+        self.side_outputs = dict(result)
         if (key := next((key for key in MAIN_KEYS if key in result), None)) is None:
             raise LadleError(f"The net returns {listed(result)}. Name its main result one of: {listed(MAIN_KEYS)}.")
         return result[key]
@@ -68,13 +68,13 @@ class Own(nn.Module):
         return shape
 
 
-def extras_of(net: nn.Module) -> dict[str, Tensor]:
+def take_side_outputs(net: nn.Module) -> dict[str, Tensor]:
     """Take what the user's modules inside a net have returned in dicts since this was last asked."""
-    extras: dict[str, Tensor] = {}
+    found: dict[str, Tensor] = {}
     for part in net.modules():
         if isinstance(part, Own):
-            extras, part.extras = extras | part.extras, {}
-    return extras
+            found, part.side_outputs = found | part.side_outputs, {}
+    return found
 
 
 def example_of(spec: Spec) -> Tensor:
@@ -91,7 +91,7 @@ def has_halves(module: nn.Module) -> bool:
     return all(isinstance(getattr(module, name, None), nn.Module) for name in ("encoder", "decoder"))
 
 
-def lay_out(net: nn.Module) -> None:
+def use_channels_last(net: nn.Module) -> None:
     """Channels-last is faster, but users' code may call `view`, which fails on it."""
     if not any(isinstance(part, Own) for part in net.modules()):
         net.to(memory_format=torch.channels_last)

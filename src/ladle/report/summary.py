@@ -26,11 +26,14 @@ class Summary:
 
     def warnings(self, results: Mapping[str, Any]) -> list[str]:
         key, sign = self.headline
-        beaten = sign * results["test"][key] > sign * results["baseline"][key]
-        lost = [f"The model does not beat the baseline on {key}."] * (not beaten)
-        count = results["counts"]["test"]
-        few = [f"With {counted(count, 'test item')}, neither the scores nor their interval can be trusted."]
-        return [*lost, *few * (count < FEW_TO_TEST), *self.doubts]
+        warnings, count = [], results["counts"]["test"]
+        if sign * results["test"][key] <= sign * results["baseline"][key]:
+            warnings.append(f"The model does not beat the baseline on {key}.")
+        if count < FEW_TO_TEST:
+            warnings.append(
+                f"With {counted(count, 'test item')}, neither the scores nor their interval can be trusted."
+            )
+        return [*warnings, *self.doubts]
 
     def cells(self, results: Mapping[str, Any]) -> list[list[str]]:
         cells = [[f"Test, {counted(results['counts']['test'], 'item')}", *self.columns]]
@@ -39,13 +42,13 @@ class Summary:
                 cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])
         return cells
 
-    def additions(self, results: Mapping[str, Any]) -> list[str]:
+    def extra_lines(self, results: Mapping[str, Any]) -> list[str]:
         """Lines on the user's own metrics, and on a plan's members."""
         lines = [f"Test {name}: {value:.4g}" for name, value in results.get("metrics", {}).items()]
         monitor, key = results["monitor"], self.headline[0]
         for name, own in results.get("members", {}).items():
             scores = f"val/{monitor} {own['val'][monitor]:.4g}, test {key} {self.shown(own['test'][key])}"
-            lines.append(f"Member {name}: {scores}" + ". It is the run's model." * (name == results["member"]))
+            lines.append(f"Member {name}: {scores}" + (". It is the run's model." if name == results["member"] else ""))
         return lines
 
     def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str], flags: Sequence[str] = ()) -> str:
@@ -57,7 +60,7 @@ class Summary:
                 table(self.cells(results)),
                 f"The 95% interval of {self.headline[0]} is {low} to {high}.",
                 *map(printable, [*self.notes, *self.warnings(results)]),
-                *self.additions(results),
+                *self.extra_lines(results),
                 training_words(results),
                 "",
                 f"Results are in {printable(run)}; open report.html there. Next:",

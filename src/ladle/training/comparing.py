@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ladle.config.changes import CIRCUMSTANCES, is_among
+from ladle.config.changes import RUNTIME_KEYS, is_among
 from ladle.config.overrides import flat
 from ladle.console import log, nearby
 from ladle.errors import LadleError, counted
@@ -28,7 +28,7 @@ class Entry:
     @classmethod
     def read(cls, folder: Path) -> Self:
         config = flat(read_config(folder))
-        settings = {key: value for key, value in config if key.startswith("data.") or not is_among(key, CIRCUMSTANCES)}
+        settings = {key: value for key, value in config if key.startswith("data.") or not is_among(key, RUNTIME_KEYS)}
         return cls(folder, settings, read_json(folder / "results.json"))
 
     @property
@@ -108,7 +108,8 @@ def compare(paths: Sequence[Path]) -> Comparison:
         if any(key in row for history in histories.values() for row in history)
     ]
     differ = any(entry.tested != entries[0].tested for entry in entries[1:])
-    return Comparison(tables, curves, ["The runs' test sets differ, so their scores cannot be compared."] * differ)
+    warnings = ["The runs' test sets differ, so their scores cannot be compared."] if differ else []
+    return Comparison(tables, curves, warnings)
 
 
 def _entries(paths: Sequence[Path]) -> list[Entry]:

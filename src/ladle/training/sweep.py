@@ -33,15 +33,15 @@ def sweep(jobs: list[list[Override]], trust_code: bool = False) -> int:
     asked = Path(config["run"]["dir"]).expanduser().absolute() if config["run"]["dir"] else None
     if asked is None and config["run"]["resume"] == "auto":
         raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
-    root = asked or world.lead(lambda: make_folder(None, config["recipe"]))
+    root = asked or world.on_rank_zero(lambda: make_folder(None, config["recipe"]))
 
     outcomes = []
-    with muted(not world.is_leader()):
+    with muted(not world.is_rank_zero()):
         for number, job in enumerate(jobs):
             label = " ".join(str(override) for override in job if any(override not in other for other in jobs))
             log.info(f"\nJob {number + 1} of {len(jobs)}: {label}")
             outcomes.append(_attempt(job, root / str(number), label, trust_code))
-    if world.is_leader():
+    if world.is_rank_zero():
         print("\n" + table(list(_ranking(outcomes))))
     return sum(outcome.failed for outcome in outcomes)
 

@@ -23,8 +23,8 @@ class Loggers:
 
     @classmethod
     def of(cls, section: Section, folder: Path) -> "Loggers":
-        if foreign := section.keys() - DASHBOARDS:
-            raise unknown("logger", min(foreign), DASHBOARDS)
+        if unexpected := section.keys() - DASHBOARDS:
+            raise unknown("logger", min(unexpected), DASHBOARDS)
         return cls(folder, [build(DASHBOARDS[name], f"logger.{name}", own, folder) for name, own in section.items()])
 
     def send(self, message: Callable[[Logger], Any]) -> None:

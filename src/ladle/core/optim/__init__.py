@@ -41,11 +41,12 @@ class Optim(ABC):
             is_matrix, is_pretrained = weight.squeeze().ndim > 1, weight in pretrained
             hidden = is_matrix and weight not in tables and "head" not in path.split(".")
             kind = "hidden" if hidden else "head" if is_matrix else "biases"
-            name = prefix + "_".join(filter(None, (own_name, "pretrained" * is_pretrained, kind)))
+            name = prefix + "_".join(filter(None, (own_name, "pretrained" if is_pretrained else "", kind)))
             usual_scale = lr_scale * (self.pretrained_lr_scale if is_pretrained else 1.0)
+            usual_decay = self.weight_decay if is_matrix else 0.0
             settings = {
                 "lr_scale": usual_scale if own.lr is None else own.lr / self.lr,
-                "weight_decay": is_matrix * self.weight_decay if own.weight_decay is None else own.weight_decay,
+                "weight_decay": usual_decay if own.weight_decay is None else own.weight_decay,
             }
             groups.setdefault(name, {"params": [], "name": name, "hidden": hidden, **settings})["params"].append(weight)
         if not groups:

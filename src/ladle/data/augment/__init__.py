@@ -55,7 +55,7 @@ class Augment:
 
     def pair(self, batch: Tensor, targets: Tensor, are_masks: bool, std: Tensor) -> tuple[Tensor, Tensor]:
         """Images and their dense targets move alike, and masks without blending. Only the images change otherwise."""
-        both = self._moved(torch.cat([batch, targets], dim=1), exact=targets.shape[1] * are_masks)
+        both = self._moved(torch.cat([batch, targets], dim=1), exact=targets.shape[1] if are_masks else 0)
         return self._altered(both[:, : batch.shape[1]], std), both[:, batch.shape[1] :]
 
     def _moved(self, batch: Tensor, exact: int = 0) -> Tensor:

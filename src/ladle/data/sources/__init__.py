@@ -137,7 +137,7 @@ def _names_columns(reading: Reading) -> bool:
 def _open_arrays(files: list[Path], reading: Reading, origin: str) -> Index:
     found: dict[str, Array] = {}
     for file in files:
-        split = split_in_name(file.stem) * (len(files) > 1)
+        split = split_in_name(file.stem) if len(files) > 1 else ""
         for name, array in arrays.read_arrays(file).items():
             if (key := name if not split or split_in_name(name) else f"{split}_{name}") in found:
                 raise LadleError(f"Several files of {origin} hold an array '{name}'. Give one of them as data.path.")

@@ -13,7 +13,7 @@ from ladle.settings import Section, build
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sourcing(Reading):
+class SourceSettings(Reading):
     dataset: Section | None = None
     select: Section | None = None
     extras: list[str | int] | None = None

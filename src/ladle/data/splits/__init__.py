@@ -58,7 +58,7 @@ def draw_splits(
 
 
 def _of_group(splits: Array, group_of: Array) -> Array:
-    """For each item, a split that some item of its group has. Training wins, since what is learnt stays learnt."""
+    """For each item, a split that some item of its group has. Training wins, so that no trained group is tested."""
     found = np.full(len(splits), "", "U7")
     for split in ("test", "val", "train"):
         found[group_of[splits == split]] = split
@@ -66,7 +66,7 @@ def _of_group(splits: Array, group_of: Array) -> Array:
 
 
 def straddling(splits: Array, sets: Array) -> dict[tuple[str, str], Array]:
-    """For each two splits that share a set: the rows of the later one that have a fellow in the earlier."""
+    """For each two splits that share a set: the rows of the later one whose set is also in the earlier."""
     pairs = ("train", "val"), ("train", "test"), ("val", "test")
     rows = {(a, b): np.flatnonzero((splits == b) & np.isin(sets, sets[splits == a])) for a, b in pairs}
     return {pair: found for pair, found in rows.items() if len(found)}

@@ -29,7 +29,7 @@ UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry tha
 
 @dataclass(frozen=True)
 class Decoding:
-    """Stands in for the array."""
+    """Indexed like the stored array, but decodes the rows on demand."""
 
     items: Sequence[Item]
     spec: Spec
@@ -92,7 +92,7 @@ def _decode_into(folder: Path, items: Sequence[Item], spec: Spec, keep: bool) ->
     def decode(chunk: Sequence[Item]) -> tuple[Array, Array, dict[str, Any]]:
         decoded, errors = spec.decode_all(chunk)
         cut = spec.count_cut(chunk, errors)
-        # The rows of an array are measurements, of which many are rightly alike.
+        # Rows of an array are often similar without being copies, so only equal ones count.
         thumbnails = None if isinstance(items[0], Row) else spec.thumbnails(decoded)
         found = {"errors": errors, "hashes": [content_hash(item) for item in chunk], "cut": cut}
         return decoded, sketch(thumbnails, len(chunk)), found

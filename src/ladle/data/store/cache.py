@@ -87,7 +87,7 @@ def free_bytes() -> int:
 def make_room(size: int, past_cap: bool = False) -> bool:
     """Evict until there is room under the cap and on the disk. Nothing goes if that cannot be reached.
 
-    `past_cap` is for what there is no doing without: only the disk can refuse that.
+    With `past_cap` the cap may be exceeded, for entries that a run cannot do without.
     """
     used, idle = _survey()
     over_cap, over_disk, spare = used + size - cap(), size - free_bytes(), sum(own for _, own in idle)

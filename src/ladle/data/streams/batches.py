@@ -35,7 +35,7 @@ class TrainingBatches:
     position: Callable[[], int]
     rank: int = 0
     world_size: int = 1
-    expect: Callable[[Array], None] | None = None  # It hears of each step's rows during the step before.
+    expect: Callable[[Array], None] | None = None  # Called with the next step's rows, to prefetch them.
 
     def __len__(self) -> int:
         return self.sampler.steps_per_epoch

@@ -27,10 +27,10 @@ class Backbone(nn.Module):
         self.channels = 3 if channels == 1 else channels
         self.model = _create(name, pretrained, self.channels, (height, width)).requires_grad_(not frozen)
         self.two_stages = two_stages and hasattr(self.model, "forward_intermediates")
-        origin = self.model.pretrained_cfg
-        self.architecture: str = origin["architecture"]
+        pretraining = self.model.pretrained_cfg
+        self.architecture: str = pretraining["architecture"]
         if pretrained and self.channels == 3:
-            self.normalize = Normalize(spec, origin["mean"], origin["std"])
+            self.normalize = Normalize(spec, pretraining["mean"], pretraining["std"])
         else:
             repeats = self.channels // channels
             self.normalize = Normalize(spec, spec.mean * repeats, spec.std * repeats)
@@ -38,7 +38,7 @@ class Backbone(nn.Module):
             with torch.no_grad():
                 self.features: int = self.eval()(torch.zeros(1, *spec.shape)).shape[1]
         except (RuntimeError, AssertionError) as error:
-            side = origin["input_size"][-1]
+            side = pretraining["input_size"][-1]
             raise LadleError(f"{name} cannot take images of {height}x{width}. Try data.size={side}.") from error
         self.train()
 

@@ -52,7 +52,7 @@ class AutoencoderModule(TaskModule):
         self.noise, self.beta, self.kl_warmup = noise, beta, kl_warmup
         self.false_alarm_rate, self.fid = false_alarm_rate, fid
         if fid:
-            InceptionSpace(self.spec)  # If it cannot be had, say so before training.
+            InceptionSpace(self.spec)  # Fail before training if it cannot be loaded.
         if noise or self.net.variational or self.distance is not torch.square:
             self.default_monitor = "loss"  # `mse` would favour a VAE that is still in its warm-up.
         if self.spec.target:

@@ -48,7 +48,7 @@ class AutoencoderNet(Net):
         self.code_size, self.variational = code_size, variational
         halves, rest = read_halves(section, code_size)
         self.encoder, features = halves.down(spec, batch_norm=True)
-        self.head = nn.Linear(features, code_size * (1 + variational))
+        self.head = nn.Linear(features, 2 * code_size if variational else code_size)
         self.decoder = halves.up(spec.output, code_size)
         self.section = {**rest, "code_size": code_size, "variational": variational}
 

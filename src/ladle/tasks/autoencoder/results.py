@@ -88,7 +88,8 @@ def summary(results: dict[str, Any]) -> Summary:
     test, variational, trained = results["test"], "real" in results, results["train"]["mse"]
     columns = {"model": test, "PCA": results["baseline"]}
     overfitted = [f"The model has overfitted: its mse is only {trained:.3g} on training items. Add data."]
-    overfitted *= trained < OVERFIT_RATIO * results["val"]["mse"]
+    if trained >= OVERFIT_RATIO * results["val"]["mse"]:
+        overfitted = []
     if results["baseline"]["name"] == "filter":
         return Summary(
             {"model": test, "linear filter": results["baseline"]},
@@ -107,5 +108,5 @@ def summary(results: dict[str, Any]) -> Summary:
         notes=["PCA has the same code size."],
         doubts=overfitted + (doubts(test, results["real"]) if variational else []),
         headline=("roc_auc", 1) if "roc_auc" in test else ("mse", -1),
-        commands=[*commands, *[("sample", "-n", "64", "-o", "OUT")] * variational],
+        commands=[*commands, ("sample", "-n", "64", "-o", "OUT")] if variational else commands,
     )

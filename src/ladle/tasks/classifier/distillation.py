@@ -15,8 +15,8 @@ class Distillation:
 
     def __init__(self, teacher: Model, spec: Spec, temperature: float) -> None:
         self.teacher, self.temperature = teacher.having("predict"), temperature
-        if foreign := [name for name in spec.classes if name not in teacher.classes]:
-            raise LadleError(f"The teacher does not know the classes {listed(foreign)}.")
+        if unexpected := [name for name in spec.classes if name not in teacher.classes]:
+            raise LadleError(f"The teacher does not know the classes {listed(unexpected)}.")
         self.order = torch.tensor([teacher.classes.index(name) for name in spec.classes])
         own, its = ({**one.decoding(), "preprocess": one.preprocess} for one in (spec, teacher.spec))
         if isinstance(spec, ImageSpec):  # Images can be resized for it, and texts can have any length.

@@ -71,5 +71,6 @@ def _confusion(truth: Array, answers: Array, classes: tuple[str, ...]) -> Confus
     inside, counts = np.isin(truth, kept) & np.isin(answers, kept), np.zeros((len(kept), len(kept)), np.int64)
     np.add.at(counts, (np.searchsorted(kept, truth[inside]), np.searchsorted(kept, answers[inside])), 1)
     note = "A row for each true class, and a column for each answer."
-    note += f" These are the {len(kept)} most confused classes." * (len(kept) < len(classes))
+    if len(kept) < len(classes):
+        note += f" These are the {len(kept)} most confused classes."
     return Confusion("confusion", "Confusion matrix", [classes[place] for place in kept], counts, note=note)

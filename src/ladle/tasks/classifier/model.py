@@ -44,6 +44,8 @@ class ClassifierModel(Model):
         rows = data.without((data.labels == "") & (data.splits == split), "with no label").rows(split)
         if not len(rows):
             raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")
-        if foreign := sorted(set(data.labels[rows]) - set(self.classes)):
-            raise LadleError(f"The model does not know the classes {listed(foreign)}. It knows {listed(self.classes)}.")
+        if unexpected := sorted(set(data.labels[rows]) - set(self.classes)):
+            raise LadleError(
+                f"The model does not know the classes {listed(unexpected)}. It knows {listed(self.classes)}."
+            )
         return classifier_scores(self.on_rows(self.net, data, rows), torch.from_numpy(data.targets[rows]), self.classes)

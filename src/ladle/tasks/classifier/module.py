@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core.extras import TASK, Bound
+from ladle.core.extras import TASK, BoundFunction
 from ladle.core.module import Losses, TaskModule
 from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch
@@ -60,7 +60,7 @@ class ClassifierModule(TaskModule):
         if weight := USUAL_TEACHER_WEIGHT if weight is None else weight:
             self.own_losses.by_name[TASK].weight *= 1 - weight
             loss = Distillation(teacher, self.spec, temperature)
-            self.own_losses.add("teacher", Bound("teacher", loss, ["input", "output"], weight))
+            self.own_losses.add("teacher", BoundFunction("teacher", loss, ["input", "output"], weight))
 
     def on_fit_start(self) -> None:
         self.use_cached_features(self.net.encoder)

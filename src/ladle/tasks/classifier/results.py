@@ -59,5 +59,6 @@ def summary(results: dict[str, Any]) -> Summary:
         headline=(key, 1),
         commands=[("predict", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")],
         doubts=[f"The model has overfitted: it gets {trained:.0%} of training items right. Add data or augmentation."]
-        * overfitted,
+        if overfitted
+        else [],
     )

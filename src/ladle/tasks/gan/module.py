@@ -31,7 +31,7 @@ PROGRESS_TILES = 16
 
 
 @contextlib.contextmanager
-def held(net: torch.nn.Module) -> Iterator[None]:
+def frozen(net: torch.nn.Module) -> Iterator[None]:
     weights = [weight.requires_grad_(False) for weight in net.parameters() if weight.requires_grad]
     try:
         yield
@@ -69,7 +69,7 @@ class GanModule(TaskModule):
         self.net.generator.requires_grad_(False)
         self.critic_lr_scale, self.ema, self.fid, self.space = critic_lr_scale, ema, fid, feature_space(self.spec)
         if fid:
-            InceptionSpace(self.spec)  # If it cannot be had, say so before training.
+            InceptionSpace(self.spec)  # Fail before training if it cannot be loaded.
 
     def attach(self, data: GanDataModule) -> None:
         super().attach(data)
@@ -95,7 +95,7 @@ class GanModule(TaskModule):
         for turn in range(1, self.objective.critic_steps + 1):
             real = batch if turn == 1 or self.data is None else self.data.critic_batch(turn)
             critic = self.update(self.critic_losses, real, CRITIC, turn)
-        with held(self.net.discriminator):
+        with frozen(self.net.discriminator):
             generator = self.update(self.generator_losses, batch, GENERATOR)
         self.average_generator(steps)
         return {**generator, "critic_loss": critic["loss"]}
@@ -151,6 +151,6 @@ class GanModule(TaskModule):
         chunks = zip(noise(SAMPLES, self.net.code_size, 0, size), targets.split(size), strict=True)
         samples = torch.cat([self.space(self.net.decode(codes.to(self.device), wanted)) for codes, wanted in chunks])
         scores = quality(samples.cpu(), outputs["features"][chosen])
-        if scores["diversity"] < self.standing.best.get("diversity", 0) / 2 <= self.standing.latest["diversity"]:
+        if scores["diversity"] < self.tracker.best.get("diversity", 0) / 2 <= self.tracker.latest["diversity"]:
             log.warning("The samples have lost half of their spread: the GAN may be collapsing. Try a lower optim.lr.")
         return scores

@@ -15,7 +15,7 @@ class Generator(nn.Module):
     def __init__(self, spec: Spec, halves: Halves, code_size: int, classes: int) -> None:
         super().__init__()
         self.labels = nn.Embedding(classes, LABEL_SIZE) if classes else None
-        self.up = halves.up(spec, code_size + LABEL_SIZE * bool(classes))
+        self.up = halves.up(spec, code_size + (LABEL_SIZE if classes else 0))
 
     def forward(self, codes: Tensor, targets: Tensor) -> Tensor:
         return self.up(codes if self.labels is None else torch.cat([codes, self.labels(targets)], dim=1))
@@ -55,7 +55,7 @@ class GanNet(nn.Module):
         conditional = check("net.conditional", rest.pop("conditional", True), bool)
         spectral = check("net.spectral_norm", rest.pop("spectral_norm", False), bool)
         self.conditions = spec.classes if conditional else ()
-        halves, rest = read_halves(rest, self.code_size + LABEL_SIZE * bool(self.conditions))
+        halves, rest = read_halves(rest, self.code_size + (LABEL_SIZE if self.conditions else 0))
         self.row_names = {f"{half}.labels.weight": self.conditions for half in ("generator", "discriminator")}
         self.generator = Generator(spec, halves, self.code_size, len(self.conditions))
         self.discriminator = Discriminator(spec, halves, len(self.conditions), spectral)

@@ -15,7 +15,7 @@ class MetricNet(nn.Module):
         super().__init__()
         rest = dict(section)
         self.embedding_size: int = check("net.embedding_size", rest.pop("embedding_size", 128), Count)
-        self.encoder = Encoder(replace(spec, classes=()), rest)  # As the saved model has it.
+        self.encoder = Encoder(replace(spec, classes=()), rest)  # The saved model has no classes either.
         size = self.embedding_size
         self.project = nn.Sequential(nn.Linear(self.encoder.features, size, bias=False), nn.BatchNorm1d(size))
         self.section = {**self.encoder.section, "embedding_size": size}

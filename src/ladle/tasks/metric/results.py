@@ -101,7 +101,7 @@ def summary(results: dict[str, Any]) -> Summary:
         columns,
         rows={**dict.fromkeys(shares, ".1%"), "roc_auc": ".3f", "map": ".3f"},
         notes=[f"From {test['pairs']:,} pairs of {of_what}. The folds spread by {test['accuracy_10fold_std']:.1%}."],
-        doubts=[overfitted] * (trained > test["roc_auc"] + OVERFIT_GAP),
+        doubts=[overfitted] if trained > test["roc_auc"] + OVERFIT_GAP else [],
         headline=("accuracy_10fold", 1),
         commands=[
             ("verify", "INPUT", "OTHER"),

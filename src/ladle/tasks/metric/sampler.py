@@ -9,8 +9,8 @@ from ladle.data.streams.samplers import Sampler, by_class
 class IdentitySampler(Sampler):
     """The identities of a batch all differ, and a rank or a micro-batch always gets whole ones.
 
-    They are drawn by the square root of their item count: evenly would wear out the rare, and by count would
-    teach little but the common. An identity with fewer than K items repeats some.
+    They are drawn by the square root of their item count: uniformly would overfit the rare ones, and by count
+    would neglect them. An identity with fewer than K items repeats some.
     """
 
     def __init__(self, rows: Array, batch_size: int, seed: int, targets: Array, each: int) -> None:

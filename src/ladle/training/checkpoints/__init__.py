@@ -46,17 +46,18 @@ class Checkpoints(pl.Callback):
     def _between_steps(self, trainer: pl.Trainer, module: Any) -> None:
         step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
         due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
-        stop, is_due = world.greatest(self._signal.pending, due)
+        stop, is_due = world.all_reduce_max(self._signal.pending, due)
         epoch_ended = step % per_epoch == 0 and self.every.unit != "epoch"
         if step > self._saved_step and (stop or is_due or epoch_ended or self._validated):
-            is_best = self._validated and module.standing.best_step == step
-            is_numbered = self.keep and (epoch_ended if self.every.by_clock else is_due)
-            self._save(trainer, ["best"] * is_best + [f"step-{step:06}"] * bool(is_numbered) + ["last"])
+            names = ["best"] if self._validated and module.tracker.best_step == step else []
+            if self.keep and (epoch_ended if self.every.by_clock else is_due):
+                names.append(f"step-{step:06}")
+            self._save(trainer, [*names, "last"])
         if stop:
             raise Stopped(stop)
 
     def _save(self, trainer: pl.Trainer, names: list[str]) -> None:
-        """`last` comes last, so that it never speaks of a best that is not on disk."""
+        """`last` is written last, so that the best step that it records is already on disk."""
         first, *copies = (self.folder / f"{name}.ckpt" for name in names)
         trainer.save_checkpoint(first, weights_only=False)
         self._saved_step, self._saved_at, self._validated = trainer.global_step, time.monotonic(), False

@@ -20,13 +20,13 @@ from ladle.training.distributed import signals
 
 
 def launch(folder: Path, source: Any, checkpoint: Path | None, count: int) -> None:
-    """The ranks train on the saved config. They get their brief, and leave their errors, in a private folder."""
+    """The ranks train on the saved config. Their arguments and their errors pass through a private folder."""
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
-    meeting = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    rendezvous = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
     shared = {
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // count))),
         "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(meeting.port),
+        "MASTER_PORT": str(rendezvous.port),
         "TORCHELASTIC_USE_AGENT_STORE": "True",
         "TORCH_CPP_LOG_LEVEL": os.environ.get("TORCH_CPP_LOG_LEVEL", "ERROR"),
         "WORLD_SIZE": str(count),
@@ -35,7 +35,7 @@ def launch(folder: Path, source: Any, checkpoint: Path | None, count: int) -> No
     }
     received = signals.Deferred()
     with tempfile.TemporaryDirectory(prefix="ladle-") as private, signals.handled(received):
-        Path(private, "brief").write_bytes(pickle.dumps((os.getpid(), folder, source, checkpoint)))
+        Path(private, "arguments").write_bytes(pickle.dumps((os.getpid(), folder, source, checkpoint)))
         with ThreadPoolExecutor(1) as thread:  # On the main thread, the launcher would take over the signals.
             ranks = thread.submit(
                 start_processes,

@@ -14,7 +14,7 @@ from ladle.process import starting_up
 
 def main(private: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # While importing, there is nothing to save or to say.
-    parent, folder, source, checkpoint = pickle.loads((private / "brief").read_bytes())
+    parent, folder, source, checkpoint = pickle.loads((private / "arguments").read_bytes())
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
 
     with starting_up():
@@ -33,7 +33,7 @@ def main(private: Path) -> None:
     try:
         config = read_config(folder)
         world.join(build(TrainerSettings, "trainer", config["trainer"]))  # First, since it picks the rank's GPU.
-        with muted():  # The parent has said it all, and has checked what there is to trust.
+        with muted():  # The parent has already logged the set-up, and checked that the code is trusted.
             job = Job.build(config, source, recorded=folder, trust_code=True)
         try:
             fit(job, checkpoint)

@@ -16,25 +16,25 @@ from ladle.training.settings import TrainerSettings
 T = TypeVar("T")
 
 JOIN_TIMEOUT = timedelta(minutes=10)
-# For decisions, and for waiting while the leader decodes. It is on the CPU, so it costs the device no
-# synchronisation, and it fails as soon as a member dies, so it can afford to be patient.
-_side_group: Any = None
+# For decisions, and for waiting while rank 0 decodes. It is on the CPU, so it costs the device no
+# synchronisation, and it fails as soon as a member dies, so its timeout can be long.
+_cpu_group: Any = None
 
 
 def size() -> int:
-    return dist.get_world_size() if _side_group else 1
+    return dist.get_world_size() if _cpu_group else 1
 
 
-def is_leader() -> bool:
-    return not _side_group or dist.get_rank() == 0
+def is_rank_zero() -> bool:
+    return not _cpu_group or dist.get_rank() == 0
 
 
 def join(settings: TrainerSettings) -> None:
     """If this process was started as one of several ranks, connect it to the others."""
-    global _side_group
-    if _side_group is None and "LOCAL_RANK" not in os.environ:
+    global _cpu_group
+    if _cpu_group is None and "LOCAL_RANK" not in os.environ:
         os.environ.update(_from_slurm(settings))
-    if _side_group or "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if _cpu_group or "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return
     if settings.devices not in (1, "auto", local_size()):
         raise LadleError(f"trainer.devices={settings.devices}, but {local_size()} ranks were started on this machine.")
@@ -44,16 +44,16 @@ def join(settings: TrainerSettings) -> None:
         dist.init_process_group("nccl" if settings.device_type == "cuda" else "gloo", timeout=JOIN_TIMEOUT)
     except dist.DistError as error:
         raise RunFailed(f"Not all {os.environ['WORLD_SIZE']} ranks came. Under SLURM, start them with srun.") from error
-    _side_group = dist.new_group(backend="gloo", timeout=timedelta(days=7))
+    _cpu_group = dist.new_group(backend="gloo", timeout=timedelta(days=7))
     atexit.register(_leave)
 
 
 def _leave() -> None:
     """A thread of the group that is still at work when the interpreter shuts down aborts the process."""
-    global _side_group
+    global _cpu_group
     if dist.is_initialized():
-        dist.destroy_process_group(_side_group)
-    _side_group = None
+        dist.destroy_process_group(_cpu_group)
+    _cpu_group = None
 
 
 def local_size() -> int:
@@ -84,26 +84,26 @@ def _from_slurm(settings: TrainerSettings) -> dict[str, str]:
     }
 
 
-def lead(work: Callable[[], T]) -> T:
-    """Have the leader do something, and give all ranks its result, or its error."""
-    if not _side_group:
+def on_rank_zero(work: Callable[[], T]) -> T:
+    """Have rank 0 do something, and give all ranks its result, or its error."""
+    if not _cpu_group:
         return work()
     outcome: list[Any] = [None]
-    if is_leader():
+    if is_rank_zero():
         try:
             outcome = [work()]
         except LadleError as error:
             outcome = [error]
-    dist.broadcast_object_list(outcome, src=0, group=_side_group)
+    dist.broadcast_object_list(outcome, src=0, group=_cpu_group)
     if isinstance(outcome[0], LadleError):
         raise outcome[0]
     return outcome[0]
 
 
-def greatest(*numbers: int) -> list[int]:
+def all_reduce_max(*numbers: int) -> list[int]:
     """Of each number, the greatest that any rank has. It waits for all of them."""
-    if not _side_group:
+    if not _cpu_group:
         return list(numbers)
     values = torch.tensor(numbers, dtype=torch.int64)
-    dist.all_reduce(values, dist.ReduceOp.MAX, group=_side_group)
+    dist.all_reduce(values, dist.ReduceOp.MAX, group=_cpu_group)
     return values.tolist()

@@ -48,7 +48,7 @@ def finish(job: Job) -> None:
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
     summary = part(job.config["task"], "results").summary(results)
     examples = _examples(job, {word for words in summary.commands for word in words})
-    flags = ["--trust-code"] * tested.model.card.has_foreign_code
+    flags = ["--trust-code"] if tested.model.card.has_user_code else []
     print(summary.text(results, nearby(folder), examples, flags), flush=True)
 
 
@@ -66,7 +66,7 @@ def _test(job: Job, module: TaskModule, last: dict[str, Any], step: int, val: di
         "val": val,
         **scores,
     }
-    if own := module.own_metrics.on_test(module):
+    if own := module.extra_metrics.on_test(module):
         results["metrics"] = own
     return Tested(model, results, figures)
 
@@ -78,7 +78,7 @@ def _test_members(job: Job, plan: PlanModule, last: dict[str, Any]) -> Tested:
     for name in plan.ranking():
         member, folder = plan.members[name], job.folder / "members" / name
         member.load_state_dict(plan.best_weights[name])
-        tested[name] = _test(job, member, last, member.standing.best_step, member.standing.best)
+        tested[name] = _test(job, member, last, member.tracker.best_step, member.tracker.best)
         tested[name].model.save(folder / "model")
         write_json(folder / "results.json", tested[name].results)
     if late := [name for name in plan.members if name not in tested]:

@@ -73,7 +73,7 @@ class Init:
 
 def _row_names(net: nn.Module) -> RowNames:
     """The weights whose rows stand for classes or characters, as the net's parts declare them."""
-    parts = ((f"{path}." * bool(path), getattr(part, "row_names", {})) for path, part in net.named_modules())
+    parts = ((f"{path}." if path else "", getattr(part, "row_names", {})) for path, part in net.named_modules())
     return {prefix + name: rows for prefix, declared in parts for name, rows in declared.items()}
 
 
@@ -158,8 +158,8 @@ def _largest_block(found: Weights, own: Weights) -> dict[str, str]:
 def _in_order(found: Weights, net: nn.Module, chosen: list[str]) -> dict[str, str]:
     """`arr_0`, `arr_1`... are the chosen weights in the net's order, with or without their batch-norm statistics."""
     weights = dict(net.named_parameters())
-    ladles = tuple(f"{path}." for path, part in net.named_modules() if isinstance(part, Normalize))
-    state = [name for name in chosen if not name.startswith(ladles)]
+    normalizers = tuple(f"{path}." for path, part in net.named_modules() if isinstance(part, Normalize))
+    state = [name for name in chosen if not name.startswith(normalizers)]
     orders = [name for name in state if name in weights], [n for n in state if "num_batches" not in n], state
     order = next((order for order in orders if len(order) == len(found)), orders[0])
     return {f"arr_{place}": name for place, name in enumerate(order) if f"arr_{place}" in found}

@@ -27,10 +27,10 @@ def fit(job: Job, checkpoint: Path | None) -> None:
         for part in job.module.compilable():
             part.compile()  # In place, so the weights keep their names.
     job.open_loggers()
-    world.greatest(0)  # Wait for ranks that are still decoding.
+    world.all_reduce_max(0)  # Wait for ranks that are still decoding.
     # Lightning turns this on for the sake of fork, which Ladle does not use. It costs each optimizer step a `dlopen`.
     without_nvml = environment({"PYTORCH_NVML_BASED_CUDA_CHECK": "0"})
-    with _quiet_lightning(), muted(not world.is_leader()), signals.handled(), torch.enable_grad(), without_nvml:
+    with _quiet_lightning(), muted(not world.is_rank_zero()), signals.handled(), torch.enable_grad(), without_nvml:
         trainer = pl.Trainer(
             accelerator=settings.device_type,
             **_placement(),

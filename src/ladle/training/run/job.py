@@ -41,7 +41,7 @@ from ladle.training.checkpoints import Checkpoints
 from ladle.training.distributed import world
 from ladle.training.run.folder import write_config
 from ladle.training.run.modules import build_module
-from ladle.training.run.parent_runs import Borrowed
+from ladle.training.run.parent_runs import ParentRuns
 from ladle.training.settings import TrainerSettings
 
 LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm")
@@ -52,7 +52,7 @@ class Job:
     config: Config
     data: TaskDataModule
     module: TaskModule
-    borrowed: Borrowed
+    parents: ParentRuns
 
     @classmethod
     def build(cls, config: Config, source: Any = None, recorded: Path | None = None, trust_code: bool = False) -> Self:
@@ -71,14 +71,14 @@ class Job:
             )
         source = existing(path) if source is None and path is not None else source
         recorded = recorded if recorded and (recorded / "run.json").exists() else None
-        borrowed = Borrowed.load(config, recorded, trainer.device_type, trust_code)
-        settings["encoder"] = borrowed.models.get("encoder")
+        parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
+        settings["encoder"] = parents.models.get("encoder")
         data = class_in(config["task"], "data", TaskDataModule)(source, seed, **settings)
         if recorded is None:
-            data.earlier_runs += borrowed.runs(config)
+            data.split_runs += parents.runs(config)
         else:
             data.restore(spec_from_json(read_json(recorded / "run.json")["spec"]), Record.read(recorded))
-        return cls(config, data, build_module(config, data, borrowed, trust_code), borrowed)
+        return cls(config, data, build_module(config, data, parents, trust_code), parents)
 
     @property
     def folder(self) -> Path:
@@ -90,7 +90,7 @@ class Job:
 
     @cached_property
     def loggers(self) -> Loggers:
-        return Loggers.of(self.config["logger"] if world.is_leader() else {}, self.folder)
+        return Loggers.of(self.config["logger"] if world.is_rank_zero() else {}, self.folder)
 
     def open_loggers(self) -> None:
         self.loggers.send(lambda logger: logger.open(self.config, self.module.monitors))
@@ -123,7 +123,7 @@ class Job:
         self.config = apply(self.config, [Override(key, n * factor) for key, n in counted_in_epochs])
         if counted_in_epochs:
             with muted():
-                self.module = build_module(self.config, self.data, self.borrowed, trust_code=True)
+                self.module = build_module(self.config, self.data, self.parents, trust_code=True)
         log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
 
     def write_records(self, requested: Config, overrides: Sequence[str] = ()) -> None:
@@ -133,7 +133,7 @@ class Job:
         if (self.folder / "run.json").exists():
             return
         Record.write(self.folder, data)
-        self.borrowed.keep(self.folder, self.config, self.module)
+        self.parents.keep(self.folder, self.config, self.module)
         for seen in sheets("inputs", "", data.spec, data.inputs(data.sample("train", 64))):
             save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}

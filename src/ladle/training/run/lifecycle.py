@@ -39,7 +39,7 @@ from ladle.training.settings import RunSettings, TrainerSettings
 
 @dataclass(frozen=True)
 class Prepared:
-    """What the leader has prepared, as the other ranks hear it."""
+    """What rank 0 has prepared, and broadcasts to the other ranks."""
 
     folder: Path
     checkpoint: Path | None = None
@@ -75,7 +75,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
         job.write_records(config, request.overrides)
         return Prepared(folder), job
 
-    return _carry_out(config, source, prepare)
+    return _train_and_finish(config, source, prepare)
 
 
 def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
@@ -83,7 +83,9 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
     config = changes.overridden(saved, overrides)
     require_trust(folder.expanduser(), config, trust_code)
     changed = bool(changes.to_training(saved, config))
-    return _carry_out(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, explicit=True))
+    return _train_and_finish(
+        config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, explicit=True)
+    )
 
 
 def _reopen(
@@ -126,38 +128,38 @@ def _ranks(job: Job) -> int:
 
 
 def _check_ranks(job: Job) -> None:
-    named = [job.config, *(model.card.to_json() for model in job.borrowed.models.values())]
-    lent = [name for name in user_code.targets(named) if user_code.is_lent(name)]
+    named = [job.config, *(model.card.to_json() for model in job.parents.models.values())]
+    registered = [name for name in user_code.targets(named) if user_code.is_registered(name)]
     if os.name == "nt" and _ranks(job) > world.size():
         raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
-    if _ranks(job) > world.size() and lent:
-        raise LadleError(f"Other processes cannot import {lent[0]}. Put it in a file, and give its name as _target_.")
+    if _ranks(job) > world.size() and registered:
+        raise LadleError(
+            f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
+        )
     job.module.check_batches(_ranks(job))
 
 
-def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
+def _train_and_finish(config: Config, source: Any, prepare: Prepare) -> Run:
     world.join(build(TrainerSettings, "trainer", config["trainer"]))
     job: Job | None = None
 
-    def lead() -> Prepared:
+    def prepare_job() -> Prepared:
         nonlocal job
         prepared, job = prepare(stack)
         return prepared
 
-    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_leader()):
-        prepared = world.lead(lead)
+    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_rank_zero()):
+        prepared = world.on_rank_zero(prepare_job)
         if prepared.finished:
             log.info(f"The run in {nearby(prepared.folder)} has already finished.")
             return Run(prepared.folder, True)
         job = job or Job.build(read_config(prepared.folder), source, prepared.folder, trust_code=True)
-        has_code = any(user_code.targets(job.config)) or any(
-            m.card.has_foreign_code for m in job.borrowed.models.values()
-        )
-        advice = f"To continue: {command('resume', nearby(prepared.folder), *['--trust-code'] * has_code)}"
+        has_code = any(user_code.targets(job.config)) or any(m.card.has_user_code for m in job.parents.models.values())
+        advice = f"To continue: {command('resume', nearby(prepared.folder), *(['--trust-code'] if has_code else []))}"
         stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
         try:
             _train(job, prepared.checkpoint)
-            world.lead(lambda: finish(job))
+            world.on_rank_zero(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None
         except (torch.OutOfMemoryError, MemoryError) as error:
@@ -169,7 +171,7 @@ def _carry_out(config: Config, source: Any, prepare: Prepare) -> Run:
 
 def _train(job: Job, checkpoint: Path | None) -> None:
     config, weights = job.config, sum(weight.numel() for weight in job.module.parameters() if weight.requires_grad)
-    ranks = f"{_ranks(job)} x " * (_ranks(job) > 1)
+    ranks = f"{_ranks(job)} x " if _ranks(job) > 1 else ""
     net = config["net"].get(user_code.TARGET, config["net"]["name"])
     what = ", ".join(config["members"]) or f"{net} with {config['optim']['name']}"
     log.info(

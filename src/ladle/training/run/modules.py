@@ -16,28 +16,28 @@ from ladle.errors import LadleError, unknown
 from ladle.settings import Whole, build, check
 from ladle.tasks import class_in
 from ladle.training.run.first_weights import Init
-from ladle.training.run.parent_runs import Borrowed
+from ladle.training.run.parent_runs import ParentRuns
 from ladle.user_code import TARGET
 
 MEMBERS_OWN = ("net", "optim", "schedule", "loss", "objective", "task", "losses", "metrics", "ramps", "init", "teacher")
 
 
-def build_module(config: Config, data: TaskDataModule, borrowed: Borrowed, trust_code: bool) -> TaskModule:
+def build_module(config: Config, data: TaskDataModule, parents: ParentRuns, trust_code: bool) -> TaskModule:
     module: TaskModule
     if config["members"]:
         module = PlanModule(data.spec, config["seed"])
         for name, own, start_epoch in _members(config):
-            module.add(name, _task_module(own, data, borrowed, trust_code), start_epoch)
+            module.add(name, _task_module(own, data, parents, trust_code), start_epoch)
         if all(member.start_epoch for member in module.members.values()):
             raise LadleError("One of the members has to have start_epoch 0.")
     else:
-        module = _task_module(config, data, borrowed, trust_code)
-    borrowed.restore_weights(config, module)
+        module = _task_module(config, data, parents, trust_code)
+    parents.restore_weights(config, module)
     module.attach(data)
     return module
 
 
-def _task_module(config: Config, data: TaskDataModule, borrowed: Borrowed, trust_code: bool) -> TaskModule:
+def _task_module(config: Config, data: TaskDataModule, parents: ParentRuns, trust_code: bool) -> TaskModule:
     module_class = class_in(config["task"], "module", TaskModule)
     _, *parameters = inspect.signature(module_class).parameters.values()
     sections = [config.get(p.name) for p in parameters if p.kind is not p.KEYWORD_ONLY]
@@ -45,11 +45,11 @@ def _task_module(config: Config, data: TaskDataModule, borrowed: Borrowed, trust
     module: TaskModule = build(module_class, "task", own, data.spec, *sections)
     module.extend(*(check(name, config[name], dict[str, Any]) for name in ("losses", "metrics")))
     if (teaching := dict(config.get("teacher", {}))) and teaching.pop("path"):
-        build(module.learn_from, "teacher", teaching, borrowed.models["teacher"])  # type: ignore[arg-type]
+        build(module.learn_from, "teacher", teaching, parents.models["teacher"])  # type: ignore[arg-type]
     elif teaching.get("weight"):
         raise LadleError("There is no teacher to learn from. Add teacher.path=RUN, the run of a trained classifier.")
     module.ramps = Ramps(check("ramps", config["ramps"], dict[str, Any]), module)
-    if (init := build(Init, "init", config["init"])).path and borrowed.copies is None:
+    if (init := build(Init, "init", config["init"])).path and parents.copies is None:
         init.apply(module.net, trust_code)
         module.on_net_loaded()
     return module

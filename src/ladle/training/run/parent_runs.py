@@ -19,7 +19,7 @@ MODELS = {"encoder": "data.encoder", "teacher": "teacher.path"}
 
 
 @dataclass(frozen=True)
-class Borrowed:
+class ParentRuns:
     models: dict[str, Model]
     copies: Path | None  # The folder, if the run already has its own.
 

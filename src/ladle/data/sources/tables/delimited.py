@@ -26,7 +26,7 @@ def split_table(text: str) -> tuple[list[Line], str]:
         delimiter, text = declared[1], text[declared.end() - 1 :]
     else:
         delimiter = max(DELIMITERS, key=lambda candidate: _regularity(text, candidate))
-    return list(_unswallowed(list(_records(text, delimiter)), delimiter)), delimiter
+    return list(_split_stray_quotes(list(_records(text, delimiter)), delimiter)), delimiter
 
 
 def _regularity(text: str, delimiter: str) -> float:
@@ -56,7 +56,7 @@ def _records(text: str, delimiter: str, multiline: bool = True) -> Iterator[tupl
         start, number = end + 1, number + 1 + breaks
 
 
-def _unswallowed(records: list[tuple[Line, str]], delimiter: str) -> Iterator[Line]:
+def _split_stray_quotes(records: list[tuple[Line, str]], delimiter: str) -> Iterator[Line]:
     """Two stray quotes look like one cell of several lines. They are not, if each of those is a row like the others."""
     familiar: dict[tuple[int, int], set[str]] = defaultdict(set)
     if any(source for _, source in records):

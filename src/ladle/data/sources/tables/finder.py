@@ -44,7 +44,7 @@ class Finder:
         return set(map(split_of_folder, folders))
 
     def _is_anothers(self, folders: list[str], split: str, label: str) -> bool:
-        """A namesake must not stand in for a missing file: classes and splits are often each numbered from 1."""
+        """Whether a file of the right name belongs to another class or split. Each often numbers its files from 1."""
         splits = set(filter(None, map(split_of_folder, folders)))
         is_strict = "test" in splits or split in self._splits
         of_other_split = bool(split and splits) and split not in splits and is_strict

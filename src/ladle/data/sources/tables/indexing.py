@@ -14,7 +14,7 @@ from ladle.data.sources.tables import formats, names, targets
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.numbers import read_numbers
-from ladle.data.sources.tables.roles import Casting, Roles
+from ladle.data.sources.tables.roles import RoleFinder, Roles
 from ladle.errors import LadleError, listed
 
 IS_VALID = {"true": "val", "1": "val", "false": "train", "0": "train"}  # fastai's column.
@@ -88,7 +88,7 @@ def _index_grid(grid: Grid, reading: Reading, split: str, keep_ids: bool = False
     if not root.is_dir():
         raise LadleError(f"There is no folder '{root}', which data.root names.")
     place = split or split_of_table(path)
-    roles, blank = Casting(grid, reading, root, place).roles(), ("",) * len(grid.lines)
+    roles, blank = RoleFinder(grid, reading, root, place).roles(), ("",) * len(grid.lines)
     labels, groups, ids = (blank if at is None else grid.columns[at] for at in (roles.label, roles.group, roles.id))
     splits = [own or split for own in (blank if roles.split is None else _splits(grid, roles.split))]
     finder = Finder(root, labels=labels)

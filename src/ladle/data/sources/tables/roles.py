@@ -27,8 +27,8 @@ class Roles:
     id: int | None = None
 
 
-class Casting:
-    """Gives out the roles, the surest first. `free` are the columns that have none yet."""
+class RoleFinder:
+    """Assigns the roles, the surest first. `free` are the columns that have none yet."""
 
     def __init__(self, grid: Grid, reading: Reading, root: Path, split: str) -> None:
         self.grid, self.reading, self.root, self.split = grid, reading, root, split

@@ -16,9 +16,9 @@ def doubt(labels: Sequence[str]) -> str:
     if numbers and all(is_number(label) and " " not in label for label in numbers):
         has_fractions = any(re.search(r"[.,]\d*[1-9]", label) for label in distinct)
         most = min(MOST_FRACTIONS, count / 2) if has_fractions else max(FEW_NUMBERS, 0.7 * count)
-        return f"are continuous: {len(distinct):,} different numbers in {count:,} rows" * (len(distinct) > most)
+        return f"are continuous: {len(distinct):,} different numbers in {count:,} rows" if len(distinct) > most else ""
     several = _with_several(distinct)
-    return f"hold several classes to an item, as in '{several}'" * bool(several)
+    return f"hold several classes to an item, as in '{several}'" if several else ""
 
 
 def _with_several(labels: list[str]) -> str:
