@@ -16,10 +16,10 @@ if __name__ == "__main__":
         from ladle.data.store.decoding import chunk_size, chunked, in_parallel
 
         model = ladle.load(sys.argv[1])
-    chunks = list(chunked(model.collect(sys.argv[2]).items, chunk_size(model.spec)))
+    chunks = list(chunked(model.collect(sys.argv[2]).items, chunk_size(model.codec)))
     if sys.argv[3] == "decoding":
-        deque(in_parallel(model.spec.decode_all, chunks), maxlen=0)
+        deque(in_parallel(model.codec.decode_all, chunks), maxlen=0)
     else:
-        batch = model.spec.prepare(torch.from_numpy(model.spec.decode_all(chunks[0])[0]))
+        batch = model.codec.prepare(torch.from_numpy(model.codec.decode_all(chunks[0])[0]))
         for chunk in chunks:
             model.apply(model.net, batch[: len(chunk)])

@@ -23,9 +23,9 @@ from ladle.files import write_csv
 RATE = 0.1
 
 
-def mistyped(spec, texts):
+def mistyped(codec, texts):
     torch.manual_seed(1)
-    return spec.to_array(mistype(spec.to_tensor(torch.from_numpy(spec.decode_all(texts)[0])), RATE, KINDS))
+    return codec.to_array(mistype(codec.to_tensor(torch.from_numpy(codec.decode_all(texts)[0])), RATE, KINDS))
 
 
 def measure(table, folder):
@@ -38,7 +38,7 @@ def measure(table, folder):
     for augment in ("typos", "none"):
         with contextlib.redirect_stdout(io.StringIO()), muted():
             run = ladle.train("classifier/text", data, {"augment": augment, "run.dir": folder / augment})
-        right = run.model.predict(mistyped(run.model.spec, test.items)).label == test.labels
+        right = run.model.predict(mistyped(run.model.codec, test.items)).label == test.labels
         clean, baseline = (run.results[part]["accuracy"] for part in ("test", "baseline"))
         print(f"{table}, augment={augment}: clean {clean:.1%} (TF-IDF {baseline:.1%}), mistyped {right.mean():.1%}")
 

@@ -16,6 +16,8 @@ from ladle.errors import LadleError, RunFailed
 
 FORMAT = 1
 
+Json = dict[str, Any]  # The content of a JSON file, or an object inside one.
+
 
 def cache_dir(*parts: str) -> Path:
     import platformdirs
@@ -28,7 +30,7 @@ def cache_dir(*parts: str) -> Path:
     return folder
 
 
-def digest(data: Any) -> str:
+def digest(data: bytes | str) -> str:
     """A short hash of bytes, or of text."""
     return hashlib.sha256(data.encode(errors="surrogatepass") if isinstance(data, str) else data).hexdigest()[:16]
 
@@ -81,7 +83,7 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode(errors="surrogateescape"))
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with writing(path) as file:
         writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"))
         writer.writerow(header)
@@ -94,11 +96,11 @@ def read_csv(path: Path) -> Iterator[dict[str, str]]:
         yield from csv.DictReader(file)
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, object]) -> None:
     write_text(path, json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Json:
     try:
         content = json.loads(path.read_text(encoding="utf-8", errors="surrogateescape"))
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ import torch
 
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
-from ladle.data.codecs.vectors import VectorSpec
+from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Stack
 from ladle.data.store import Decoding, cache, open_store, transfer
 from ladle.errors import LadleError
@@ -26,7 +26,7 @@ def _own_cache(tmp_path, monkeypatch):
 
 def store(number):
     """Of 100 kB."""
-    return open_store(Stack(np.full((25, 1000), number, np.float32), "").rows(), VectorSpec(shape=(1000,)))
+    return open_store(Stack(np.full((25, 1000), number, np.float32), "").rows(), VectorCodec(shape=(1000,)))
 
 
 def kept():

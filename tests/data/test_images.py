@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ladle.data.codecs.image import ImageSpec
+from ladle.data.codecs import Framing
+from ladle.data.codecs.image import ImageCodec
 from ladle.data.items import BadItem, Stack
-from ladle.data.spec import Framing
 from ladle.errors import LadleError
 
 WIDE = np.full((20, 60, 3), 100, np.uint8)
@@ -15,7 +15,7 @@ WIDE[:, :6], WIDE[:, -6:] = (255, 0, 0), (0, 0, 255)
 
 def seen(pixels, **framing):
     image = Image.fromarray(pixels)
-    return ImageSpec.infer([image], Framing(**framing)).decode(image)
+    return ImageCodec.infer([image], Framing(**framing)).decode(image)
 
 
 @pytest.mark.parametrize("fit", ["pad", "stretch"])
@@ -45,32 +45,32 @@ def test_sizes(capsys):
 
 
 def test_files_decode_to_what_a_person_sees():
-    spec = ImageSpec(shape=(3, 20, 60))
+    codec = ImageCodec(shape=(3, 20, 60))
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(WIDE)).save("turned.png", exif=exif)
     Image.fromarray(np.full((20, 60), 100 * 257, np.uint16)).save("deep.png")
     Image.new("RGBA", (60, 20), (9, 9, 9, 0)).save("clear.png")
-    np.testing.assert_array_equal(spec.decode(Path("turned.png")), WIDE)
-    assert (spec.decode(Path("deep.png")) == 100).all()
-    assert (spec.decode(Path("clear.png")) == 255).all()
+    np.testing.assert_array_equal(codec.decode(Path("turned.png")), WIDE)
+    assert (codec.decode(Path("deep.png")) == 100).all()
+    assert (codec.decode(Path("clear.png")) == 255).all()
 
 
 def test_a_truncated_jpeg_is_an_error():
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), dtype=np.uint8)).save("cut.jpg")
     Path("cut.jpg").write_bytes(Path("cut.jpg").read_bytes()[:1500])
     with pytest.raises(BadItem, match="truncated"):
-        ImageSpec(shape=(3, 64, 64)).decode(Path("cut.jpg"))
+        ImageCodec(shape=(3, 64, 64)).decode(Path("cut.jpg"))
 
 
 @pytest.mark.parametrize("trained_on", [WIDE, WIDE / 255, WIDE / 1.0])
 @pytest.mark.parametrize("given", [WIDE, WIDE / 255, WIDE / 1.0])
 def test_an_array_on_another_usual_scale_is_the_same_picture(trained_on, given):
-    spec = ImageSpec.infer(Stack(trained_on[None], "").rows(), Framing())
-    expected = spec.decode(Image.fromarray(WIDE))
-    np.testing.assert_allclose(spec.decode(Stack(given[None], "").rows()[0]), expected, atol=1e-6)
+    codec = ImageCodec.infer(Stack(trained_on[None], "").rows(), Framing())
+    expected = codec.decode(Image.fromarray(WIDE))
+    np.testing.assert_allclose(codec.decode(Stack(given[None], "").rows()[0]), expected, atol=1e-6)
 
 
 def test_an_array_on_a_foreign_scale_is_refused():
     with pytest.raises(BadItem, match="values from -2 to 2"):
-        ImageSpec(shape=(3, 20, 60)).decode(Stack(WIDE[None] / 255 * 4 - 2, "").rows()[0])
+        ImageCodec(shape=(3, 20, 60)).decode(Stack(WIDE[None] / 255 * 4 - 2, "").rows()[0])

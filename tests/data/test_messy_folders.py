@@ -9,15 +9,15 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from ladle.data.codecs.image import ImageSpec, pixels
+from ladle.data.codecs import Framing
+from ladle.data.codecs.image import ImageCodec, pixels
 from ladle.data.items import BadItem
 from ladle.data.sources import archives, open_source
-from ladle.data.spec import Framing
 from ladle.errors import LadleError
 from tests.support import cli, picture, write_classes
 
 RAMP = np.dstack([*np.meshgrid(np.arange(48) * 5, np.arange(32) * 7), np.full((32, 48), 90)]).astype(np.uint8)
-SPEC = ImageSpec(shape=(3, 32, 48))
+CODEC = ImageCodec(shape=(3, 32, 48))
 
 
 def layout(source):
@@ -42,35 +42,35 @@ def layout(source):
 )
 def test_every_format_gives_the_same_picture(name, mode, options):
     Image.fromarray(RAMP).convert(mode, palette=Image.Palette.ADAPTIVE).save(name, **options)
-    assert np.abs(SPEC.decode(Path(name)).astype(int) - RAMP).mean() < 4
+    assert np.abs(CODEC.decode(Path(name)).astype(int) - RAMP).mean() < 4
 
 
 def test_heic():
     pillow_heif.from_pillow(Image.fromarray(RAMP)).save("a.heic", quality=95)
-    assert np.abs(SPEC.decode(Path("a.heic")).astype(int) - RAMP).mean() < 4
+    assert np.abs(CODEC.decode(Path("a.heic")).astype(int) - RAMP).mean() < 4
 
 
 def test_grey_beside_colour_becomes_colour():
     Image.fromarray(RAMP[..., 0]).save("grey.pgm")
-    np.testing.assert_array_equal(SPEC.decode(Path("grey.pgm")), RAMP[..., [0, 0, 0]])
+    np.testing.assert_array_equal(CODEC.decode(Path("grey.pgm")), RAMP[..., [0, 0, 0]])
 
 
 def test_twelve_bits_in_a_file_of_sixteen_are_not_black():
     Image.fromarray(RAMP[..., 0].astype(np.uint16) * 16).save("scan.tif")
-    seen = ImageSpec.infer([Path("scan.tif")], Framing()).decode(Path("scan.tif"))
+    seen = ImageCodec.infer([Path("scan.tif")], Framing()).decode(Path("scan.tif"))
     np.testing.assert_allclose(seen.astype(int), RAMP[..., :1], atol=1)
 
 
 def test_a_large_photo_is_decoded_at_a_reduced_size():
     Image.fromarray(RAMP).resize((2400, 1600), Image.Resampling.BILINEAR).save("large.jpg")
     assert pixels.read_pixels(Path("large.jpg"), 3, 96).shape == (200, 300, 3)
-    assert np.abs(SPEC.decode(Path("large.jpg")).astype(int) - RAMP).mean() < 2
+    assert np.abs(CODEC.decode(Path("large.jpg")).astype(int) - RAMP).mean() < 2
 
 
 def test_too_many_pixels_are_refused_from_the_header():
     Path("huge.pgm").write_bytes(b"P5 20000 20000 255\n")
     with pytest.raises(BadItem, match="limit of 250,000,000 pixels"):
-        SPEC.decode(Path("huge.pgm"))
+        CODEC.decode(Path("huge.pgm"))
 
 
 def test_clutter_wrappers_subfolders_and_links():

@@ -24,7 +24,7 @@ def pitch(wave, rate):
 
 
 def test_a_classifier_learns_pitches(model):
-    assert (model.spec.modality, results(model.run_dir)["test"]["accuracy"]) == ("sound", 1)
+    assert (model.codec.modality, results(model.run_dir)["test"]["accuracy"]) == ("sound", 1)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_another_rate_or_encoding_gets_nearly_the_same_embedding(model, name, ra
 
 
 def test_a_long_recording_gives_a_code_for_each_window(model):
-    seconds = model.spec.seconds
+    seconds = model.codec.seconds
     parts = [tone(hertz, seconds) for hertz in (200, 800, 350)]
     soundfile.write("long.flac", np.concatenate(parts), 8000)
     cli("embed", model.run_dir, "long.flac", "-o", "codes.npz")
@@ -93,7 +93,7 @@ def test_a_gan_and_an_embedding_take_sounds(sounds):
     for task in ("gan", "metric"):
         cli("train", f"recipe={task}", f"data.path={sounds}", "trainer.max_steps=2", f"run.dir={task}")
     cli("sample", "gan", "-n", "2", "-o", "out")
-    assert [soundfile.info(file).duration for file in Path("out").iterdir()] == [ladle.load("gan").spec.seconds] * 2
+    assert [soundfile.info(file).duration for file in Path("out").iterdir()] == [ladle.load("gan").codec.seconds] * 2
     assert cli("verify", "metric", *[sounds / "200" / "0.wav"] * 2).json["similarity"] == pytest.approx(1)
 
 

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from ladle.data.codecs.registry import infer_spec, kind_of
+from ladle.data.codecs import Framing
+from ladle.data.codecs.registry import infer_codec, kind_of
 from ladle.data.dataset import Dataset
 from ladle.data.index import Reading
 from ladle.data.sources import open_source
-from ladle.data.spec import Framing
+from ladle.data.spec import Spec
+from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from tests.support import picture, write_classes
 
@@ -18,7 +20,7 @@ LABELS = np.array([10, 2, 10, 2, 1, 1])
 
 def decoded(source, **options):
     index = open_source(source, Reading(**options))
-    data = Dataset.decode(index, infer_spec(index, Framing()))
+    data = Dataset.decode(index, Spec(infer_codec(index, Framing()), Classes.infer(index)))
     return data, data.inputs(np.arange(len(index)))
 
 
@@ -77,7 +79,7 @@ def test_every_form_of_an_image_array_gives_the_same_input(form):
 def test_grey_images_and_vectors():
     assert decoded(PIXELS[..., 0])[0].spec.shape == (1, 10, 12)
     data, inputs = decoded(PIXELS[:, 0, 0] - 7.5)
-    assert (data.spec.modality, data.spec.shape) == ("vector", (3,))
+    assert (data.codec.modality, data.spec.shape) == ("vector", (3,))
     np.testing.assert_array_equal(inputs, PIXELS[:, 0, 0] - 7.5)
 
 
@@ -106,7 +108,7 @@ def test_array_files(tmp_path):
         decoded("odd.npz", input="scans", label="kind"),
     ):
         assert data.index.labels == [str(label) for label in LABELS]
-        np.testing.assert_array_equal(data.spec.to_array(inputs), PIXELS)
+        np.testing.assert_array_equal(data.codec.to_array(inputs), PIXELS)
     with pytest.raises(LadleError, match=r"scans, masks, kind.*data\.input"):
         open_source("odd.npz")
 

@@ -1,13 +1,15 @@
 import pytest
 import torch
 
-from ladle.data.codecs.image import ImageSpec
+from ladle.data.codecs.image import ImageCodec
+from ladle.data.spec import Spec
+from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from ladle.nets.encoders import Encoder
 
 
 def spec(*shape):
-    return ImageSpec(shape=shape, mean=(0.5,) * shape[0], std=(0.25,) * shape[0])
+    return Spec(ImageCodec(shape=shape, mean=(0.5,) * shape[0], std=(0.25,) * shape[0]), Classes())
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 8, 8), (3, 21, 50), (5, 130, 9)])

@@ -4,11 +4,11 @@ import sys
 from typing import Any
 
 import pytorch_lightning as pl
-from torch import Tensor
 
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.watcher import Watcher
 from ladle.core.loggers import Loggers
+from ladle.core.module import Losses, TaskModule
 from ladle.report.charts import png
 from ladle.report.curves import curves
 from ladle.report.sheet import save_png
@@ -21,16 +21,17 @@ class Curves(Watcher):
         super().__init__(_loggers, "curves", every)
         self._display: Any = None
 
-    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
+    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
         if trainer.global_step != module.total_steps:  # The last drawing waits for the last validation.
             self._draw(trainer, module)
 
-    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if self.every is not None and trainer.is_global_zero:
             self._draw(trainer, module)
 
-    def _draw(self, trainer: Any, module: Any) -> None:
-        history = next((callback.rows for callback in trainer.callbacks if isinstance(callback, Scalars)), [])
+    def _draw(self, trainer: pl.Trainer, module: TaskModule) -> None:
+        callbacks = trainer.callbacks  # type: ignore[attr-defined]
+        history = next((callback.rows for callback in callbacks if isinstance(callback, Scalars)), [])
         if not history:
             return
         image = png(curves(history, module.monitor))

@@ -1,11 +1,11 @@
 """Stop a run whose numbers are no longer finite, before it can overwrite a good checkpoint."""
 
 import math
-from typing import Any
 
 import pytorch_lightning as pl
 import torch
 
+from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.errors import RunFailed
 
 CHECK_EVERY = 50  # Steps. Looking at a number makes the CPU wait for the device.
@@ -19,21 +19,21 @@ class DivergenceGuard(pl.Callback):
     def __init__(self) -> None:
         self._total: torch.Tensor | float = 0.0  # Sums each loss times 0, which is NaN for good after a NaN or inf.
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
         self._total = sum((value.float() * 0 for value in outputs.values() if value.ndim == 0), self._total)
         if trainer.global_step % CHECK_EVERY == 0:
             self._require(trainer, "loss", math.isfinite(self._total))
 
-    def on_validation_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self._require(trainer, "loss", math.isfinite(self._total))
         tensors = module.state_dict().values()
         self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))
 
-    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         scores = [value for value in module.tracker.latest.values() if isinstance(value, float)]
         self._require(trainer, "validation scores", all(map(math.isfinite, scores)))
 
-    def on_save_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
         self.on_validation_start(trainer, module)
 
     def _require(self, trainer: pl.Trainer, what: str, finite: bool) -> None:

@@ -1,10 +1,9 @@
 """Stop when validation no longer improves."""
 
-from typing import Any
-
 import pytorch_lightning as pl
 
 from ladle.console import log
+from ladle.core.module import TaskModule
 from ladle.errors import counted
 from ladle.settings import Count
 
@@ -15,10 +14,10 @@ class EarlyStopping(pl.Callback):
     def __init__(self, *, patience: Count | None = None) -> None:
         self.patience = patience
 
-    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if self.patience is not None and module.tracker.stale >= self.patience:
             log.info(f"Stopping early: no gain in val/{module.monitor} for {counted(self.patience, 'validation')}.")
             trainer.should_stop = True
 
-    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self.on_validation_end(trainer, module)  # A resumed run may have been about to stop.

@@ -1,14 +1,12 @@
 """The norm of each layer's gradient, after any clipping."""
 
-from typing import Any
-
 import pytorch_lightning as pl
 import torch
-from torch import Tensor
 
 from ladle.callbacks.watcher import Watcher
 from ladle.console import log, table
 from ladle.core.loggers import Loggers
+from ladle.core.module import Losses, TaskModule
 from ladle.errors import listed
 from ladle.report.figures import Table
 from ladle.settings import NonNegative, Positive
@@ -34,7 +32,7 @@ class GradientNorms(Watcher):
         self._idle: set[str] = set()
         self._warned: set[str] = set()
 
-    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
+    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
         norms, step = {}, trainer.global_step
         for name, layer in module.named_modules():
             if gradients := [weight.grad for weight in layer.parameters(recurse=False) if weight.grad is not None]:

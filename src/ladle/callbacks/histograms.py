@@ -1,13 +1,11 @@
 """Histograms of weights and gradients, and of whatever a step returns."""
 
-from typing import Any
-
 import numpy as np
 import pytorch_lightning as pl
-from torch import Tensor
 
 from ladle.callbacks.watcher import Watcher
 from ladle.core.loggers import Loggers
+from ladle.core.module import Losses, TaskModule
 from ladle.settings import Count
 
 
@@ -23,7 +21,7 @@ class Histograms(Watcher):
         super().__init__(_loggers, "histograms", every)
         self.bins, self.keys = bins, keys or []
 
-    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
+    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
         tensors = {f"step/{key}": self.returned(outputs, key) for key in self.keys}
         for name, weight in module.named_parameters():
             if weight.grad is not None:

@@ -1,12 +1,12 @@
 """Show how far training has come."""
 
 import time
-from typing import Any
 
 import pytorch_lightning as pl
 
 from ladle.console import Meter, log
 from ladle.core.interval import Interval
+from ladle.core.module import Checkpoint, Losses, TaskModule
 
 
 class Progress(pl.Callback):
@@ -20,33 +20,33 @@ class Progress(pl.Callback):
         self._meter: Meter | None = None
         self._seconds_before, self._start = 0.0, time.monotonic()
 
-    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self._start = self._written_at = time.monotonic()
         self._meter = Meter("Training", int(trainer.estimated_stepping_batches), "steps", trainer.global_step)
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
         if self._meter:
             now = time.monotonic()
             due = self.every.due(trainer.global_step, int(trainer.num_training_batches), now - self._written_at)
             self._meter.advance(line_due=due)
             self._written_at = now if due else self._written_at
 
-    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if self._meter:
             step, tracker = trainer.global_step, module.tracker
             epoch = f"{step / trainer.num_training_batches:.1f}".removesuffix(".0")
             score = f"val/{module.monitor} {tracker.latest[module.monitor]:.4g}"
             log.info(f"Epoch {epoch}, step {step:,}/{self._meter.total:,}: {score}{'' if tracker.stale else ' (best)'}")
 
-    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if self._meter:
             self._meter.close()
 
-    def on_exception(self, trainer: pl.Trainer, module: Any, exception: BaseException) -> None:
+    def on_exception(self, trainer: pl.Trainer, module: TaskModule, exception: BaseException) -> None:
         self.on_train_end(trainer, module)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> Checkpoint:
         return {"seconds": self._seconds_before + time.monotonic() - self._start}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: Checkpoint) -> None:
         self._seconds_before = state["seconds"]

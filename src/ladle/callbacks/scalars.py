@@ -3,13 +3,14 @@
 import json
 import time
 from pathlib import Path
-from typing import Any
 
 import pytorch_lightning as pl
 from torch import Tensor
 
 from ladle.core.interval import Interval
 from ladle.core.loggers import Loggers
+from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.data.streams.batches import Batch
 from ladle.files import write_csv
 
 
@@ -25,12 +26,17 @@ class Scalars(pl.Callback):
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
         self._items = 0
 
-    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
         self._sums = {name: (total.to(module.device), count) for name, (total, count) in self._sums.items()}
-        self._since, self._waited_before = time.monotonic(), getattr(module.data, "seconds_gathering", 0.0)
+        self._since, self._waited_before = (
+            time.monotonic(),
+            module.data.seconds_gathering if module.is_attached else 0.0,
+        )
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, batch: Batch, _: int
+    ) -> None:
         for name, value in outputs.items():
             if value.ndim == 0:
                 total, count = self._sums.get(name, (0, 0))
@@ -39,11 +45,11 @@ class Scalars(pl.Callback):
         if self.every.due(trainer.global_step, int(trainer.num_training_batches)):
             self._add_row(trainer, module)
 
-    def on_validation_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if self._sums:
             self._add_row(trainer, module)
 
-    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
         scores = {f"val/{name}": value for name, value in module.tracker.latest.items() if isinstance(value, float)}
@@ -52,15 +58,15 @@ class Scalars(pl.Callback):
         self._write(trainer)
         self.on_train_start(trainer, module)  # Validation counts as neither training nor waiting.
 
-    def on_save_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
         self._write(trainer)
 
-    def _add_row(self, trainer: pl.Trainer, module: Any) -> None:
+    def _add_row(self, trainer: pl.Trainer, module: TaskModule) -> None:
         row = {"epoch": trainer.global_step / trainer.num_training_batches, "lr": module.lr}
         row |= {f"train/{name}": total.item() / count for name, (total, count) in self._sums.items()}
         row |= {f"lr/{group['name']}": group["lr"] for each in trainer.optimizers for group in each.param_groups}
         row |= {f"ramp/{name}": value for name, value in module.ramped.items()}
-        now, waited = time.monotonic(), getattr(module.data, "seconds_gathering", 0.0)
+        now, waited = time.monotonic(), module.data.seconds_gathering if module.is_attached else 0.0
         seconds = max(now - self._since, 1e-9)
         row["speed/items_per_second"] = self._items / seconds
         row["speed/data_wait_share"] = (waited - self._waited_before) / seconds
@@ -79,8 +85,8 @@ class Scalars(pl.Callback):
                 self.loggers.folder / "metrics.csv", names, ([row.get(n, "") for n in names] for row in self.rows)
             )
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> Checkpoint:
         return {"rows": json.dumps(self.rows), "sums": self._sums}  # A weights-only load is slow on many objects.
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: Checkpoint) -> None:
         self.rows, self._sums = json.loads(state["rows"]), state["sums"]

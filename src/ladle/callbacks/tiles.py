@@ -1,12 +1,10 @@
 """Pictures of what the net does: the task's own, and any images that a step returns."""
 
-from typing import Any
-
 import pytorch_lightning as pl
-from torch import Tensor
 
 from ladle.callbacks.watcher import Watcher
 from ladle.core.loggers import Loggers
+from ladle.core.module import Losses, TaskModule
 from ladle.errors import LadleError
 from ladle.nets.layers import evaluating
 from ladle.report.sheet import sheets
@@ -21,16 +19,16 @@ class Tiles(Watcher):
         super().__init__(_loggers, "tiles", every)
         self.keys = keys or []
 
-    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, Tensor]) -> None:
+    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
         returned = []
         for key in self.keys:
             if (batch := self.returned(outputs, key)).ndim != 4:
                 raise LadleError(
                     f"callbacks.tiles.keys: the step's '{key}' is not images. Use callbacks.histograms.keys."
                 )
-            spec = module.spec.target if module.spec.target and key in ("output", "target") else module.spec
-            returned += sheets(key, key, spec, batch[:MOST_TILES], 8)
+            codec = module.spec.output if key in ("output", "target") else module.spec.codec
+            returned += sheets(key, key, codec, batch[:MOST_TILES], 8)
         with evaluating(module):  # So that no batch-norm statistic or spectral norm moves.
-            own = module.pictures() if module.data is not None else []
+            own = module.pictures() if module.is_attached else []
         self.loggers.send(lambda logger: logger.figures(trainer.global_step, "train", returned))
         self.loggers.send(lambda logger: logger.figures(trainer.global_step, "val", own))

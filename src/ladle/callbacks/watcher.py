@@ -2,13 +2,13 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import pytorch_lightning as pl
 import torch
 
 from ladle.core.interval import Interval
 from ladle.core.loggers import Loggers
+from ladle.core.module import Losses, TaskModule
 from ladle.errors import unknown
 
 
@@ -23,14 +23,14 @@ class Watcher(pl.Callback):
         self.every = None if every is None else Interval.parse(f"callbacks.{name}.every", every, clock=True)
         self._looked_at = time.monotonic()
 
-    def look(self, trainer: pl.Trainer, module: Any, outputs: dict[str, torch.Tensor]) -> None:
+    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
         raise NotImplementedError
 
-    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
         self._looked_at = time.monotonic()
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
         if self.every is None or not trainer.is_global_zero:
             return
         step, waited = trainer.global_step, time.monotonic() - self._looked_at
@@ -39,7 +39,7 @@ class Watcher(pl.Callback):
                 self.look(trainer, module, outputs)
             self._looked_at = time.monotonic()
 
-    def returned(self, outputs: dict[str, torch.Tensor], key: str) -> torch.Tensor:
+    def returned(self, outputs: Losses, key: str) -> torch.Tensor:
         if key not in outputs:
             raise unknown(f"callbacks.{self.name}.keys entry", key, outputs)
         return outputs[key]

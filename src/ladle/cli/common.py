@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from ladle.console import log
 from ladle.data.media import modality_of
@@ -18,6 +18,9 @@ from ladle.errors import LadleError, counted, listed
 from ladle.files import writing
 from ladle.process import starting_up, yielding_threads
 from ladle.tasks import load
+
+if TYPE_CHECKING:
+    from ladle.inference.model import Columns, Model
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +41,17 @@ def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
     add_root(parser)
 
 
-def add_output(parser: argparse.ArgumentParser, metavar: str, text: str, media: bool = False, **more: Any) -> None:
+def add_output(
+    parser: argparse.ArgumentParser,
+    metavar: str,
+    text: str,
+    media: bool = False,
+    default: str | None = None,
+    required: bool = False,
+) -> None:
     """`media` says that the output may be an image or a sound."""
-    parser.add_argument("-o", "--output", metavar=metavar, type=Path if media else _not_media, help=text, **more)
+    kind = Path if media else _not_media
+    parser.add_argument("-o", "--output", metavar=metavar, type=kind, help=text, default=default, required=required)
 
 
 def _not_media(word: str) -> Path:
@@ -64,22 +75,22 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--spreadsheet", action="store_true", help="keep names such as =x from running as formulas")
 
 
-def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> Any:
+def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> "Model":
     output = getattr(args, "output", None)
     protect_inputs(output, getattr(args, "inputs", []))
     if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
     with starting_up(), yielding_threads():
         model = load(args.model, device, args.trust_code).having(verb)
-    model.reading = replace(model.reading, root=getattr(args, "root", None))
-    return model
+    root = getattr(args, "root", None)
+    return model.with_card(replace(model.card, data=replace(model.reading, root=root))) if root else model
 
 
-def print_json(content: Mapping[str, Any]) -> None:
+def print_json(content: Mapping[str, object]) -> None:
     print(json.dumps(content, indent=2, ensure_ascii=False))
 
 
-def write_table(parts: Iterable[Mapping[str, Any]], args: argparse.Namespace) -> int:
+def write_table(parts: Iterable["Columns"], args: argparse.Namespace) -> int:
     """Write columns as they come. Returns the exit code."""
     failures = Failures()
     with _text_output(args.output) as file:

@@ -24,8 +24,8 @@ def run(args: argparse.Namespace) -> int:
     model, failures = model_for("embed", args), Failures()
     with writing(args.output) as file:
         found = model.embed(args.inputs, details=True)
-        when = {"start": found.start} if "start" in found.dtype.names else {}
-        np.savez(file, embeddings=found.embedding, inputs=found.input, **when)
+        when = {"start": found["start"]} if "start" in (found.dtype.names or ()) else {}
+        np.savez(file, allow_pickle=False, embeddings=found["embedding"], inputs=found["input"], **when)
     log.info(f"Wrote {counted(len(found), 'vector')} to {args.output}")
-    failures.note(found.input, found.error)
+    failures.note(found["input"], found["error"])
     return failures.exit_code()

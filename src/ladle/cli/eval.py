@@ -29,4 +29,4 @@ def run(args: argparse.Namespace) -> None:
 
         group = model.reading.group if model.scores_by_group else "none"
         data = open_source(data, replace(model.reading, **{"name": None, "group": group, **given}))
-    print_json(model.eval(data, args.pairs) if args.pairs else model.eval(data))
+    print_json(model.eval(data, *filter(None, [args.pairs])))

@@ -6,12 +6,15 @@ The flags mean what the keys of `data` with the same names mean to `ladle train`
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ladle.cli.common import add_output, print_json, protect_inputs
 from ladle.console import muted, printable, table
 from ladle.errors import counted, listed
-from ladle.files import cache_dir
+from ladle.files import Json, cache_dir
+
+if TYPE_CHECKING:
+    from ladle.data.dataset import Dataset
 
 MOST_CLASSES = 30
 MOST_NAMED = 5
@@ -36,18 +39,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ladle.data.codecs.registry import infer_spec
+    from ladle.data.codecs import Framing
+    from ladle.data.codecs.registry import infer_codec
     from ladle.data.dataset import Dataset
     from ladle.data.index import Reading
     from ladle.data.inspection import findings
     from ladle.data.sources import open_source
-    from ladle.data.spec import Framing
+    from ladle.data.spec import Spec
+    from ladle.data.targets.classes import Classes
 
     protect_inputs(args.output, [args.data])
     reading = Reading(**{key: getattr(args, key) for key in ("input", "label", "group", "root", "force_labels")})
     index = open_source(args.data, reading)
     with muted():  # What a net would see is for the recipe to say.
-        spec = infer_spec(index, Framing())
+        spec = Spec(infer_codec(index, Framing()), Classes.infer(index))
     data = Dataset.unchecked(index, spec)
     found = findings(data) | {"sheet": _contact_sheet(data, args.output)}
     if args.json:
@@ -56,19 +61,19 @@ def run(args: argparse.Namespace) -> None:
         print("\n".join(map(printable, _lines(found))))
 
 
-def _contact_sheet(data: Any, path: Path | None) -> str | None:
+def _contact_sheet(data: "Dataset", path: Path | None) -> str | None:
     """A row for each class."""
     import numpy as np
 
     from ladle.data.splits import SKIPPED
     from ladle.data.streams.samplers import by_class
-    from ladle.report.sheet import save_png, sheet
+    from ladle.report.sheet import draw, save_png, sheet
 
     readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != SKIPPED))
     classes = by_class(readable, data.targets)[:MOST_CLASSES]
     each = TILES * (1 if len(classes) > 1 else 6)
-    rows = [data.spec.draw(data.inputs(own[:each])) for own in classes if len(own)]
-    if not rows or rows[0] is None:
+    rows = [row for own in classes if len(own) and (row := draw(data.codec, data.inputs(own[:each]))) is not None]
+    if not rows:
         return None
     filled = [np.pad(row, [(0, -len(row) % TILES), *[(0, 0)] * 3], constant_values=255) for row in rows]
     path = path or cache_dir() / "inspect.png"
@@ -76,7 +81,7 @@ def _contact_sheet(data: Any, path: Path | None) -> str | None:
     return str(path)
 
 
-def _lines(found: dict[str, Any]) -> Iterator[str]:
+def _lines(found: Json) -> Iterator[str]:
     classes, splits = found["classes"], found["splits"]
     groups = f", in {counted(found['groups'], 'group')}" if found["groups"] else ""
     yield f"{counted(found['items'], found['modality'])} of {counted(len(classes), 'class', 'classes')}{groups}."

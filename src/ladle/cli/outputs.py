@@ -3,12 +3,16 @@
 import argparse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ladle.cli.common import add_output
 from ladle.console import log
 from ladle.errors import LadleError, counted
 from ladle.files import writing
+
+if TYPE_CHECKING:
+    from ladle.data.codecs import Codec
+    from ladle.data.items import Array
 
 MOST_ON_SHEET = 2500
 
@@ -17,14 +21,16 @@ def add_items_output(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "OUT", "a new folder, a .png sheet, a .wav file, or an .npy array", media=True, required=True)
 
 
-def write_items(path: Path, spec: Any, count: int, chunks: Iterable[Any], names: Iterable[str] | None = None) -> None:
+def write_items(
+    path: Path, codec: "Codec", count: int, chunks: Iterable["Array"], names: Iterable[str] | None = None
+) -> None:
     import numpy as np
 
     from ladle.data.media import has_media_suffix
     from ladle.data.store import write_rows
     from ladle.report.sheet import save_png, sheet
 
-    suffix, made = path.suffix.lower(), spec.made
+    suffix, made = path.suffix.lower(), codec.made
     if suffix == ".npy":
         write_rows(path, count, chunks)
     elif not made.suffix:
@@ -35,7 +41,7 @@ def write_items(path: Path, spec: Any, count: int, chunks: Iterable[Any], names:
         save_png(path, sheet(np.concatenate(list(chunks))))
     elif suffix == made.suffix:
         with writing(path) as file:
-            made.save(np.concatenate(list(chunks)).ravel(), file)
+            made.write(np.concatenate(list(chunks)).ravel(), file)
     elif suffix == ".npz" or has_media_suffix(path.name):
         raise LadleError(f"Cannot write {suffix}. The output is a folder, one {made.suffix} file, or an .npy array.")
     else:
@@ -52,12 +58,12 @@ def _numbers(count: int) -> Iterator[str]:
 class ItemFolder:
     """A folder that has to start empty, so that nothing is overwritten or mixed up."""
 
-    def __init__(self, path: Path, spec: Any) -> None:
+    def __init__(self, path: Path, codec: "Codec") -> None:
         if path.is_file() or (path.is_dir() and any(path.iterdir())):
             raise LadleError(f"{path} is not an empty folder. Choose a new one.")
-        self.path, self.spec, self._taken = path, spec, dict[str, int]()
+        self.path, self.codec, self._taken = path, codec, dict[str, int]()
 
-    def add(self, source: str, item: Any) -> Path:
+    def add(self, source: str, item: "Array") -> Path:
         """The file is named after its source, and numbered if that name has come before."""
         stem = source.rpartition("[")[2].rstrip("]").replace("/", "-") if source.endswith("]") else Path(source).stem
         name = stem
@@ -65,6 +71,6 @@ class ItemFolder:
             self._taken[stem.lower()] += 1
             name = f"{stem}-{self._taken[stem.lower()]}"
         self._taken[name.lower()] = 1
-        with writing(path := self.path / f"{name}{self.spec.suffix}") as file:
-            self.spec.save(item, file)
+        with writing(path := self.path / f"{name}{self.codec.suffix}") as file:
+            self.codec.write(item, file)
         return path

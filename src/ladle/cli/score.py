@@ -24,12 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from ladle.data.codecs.image import ImageSpec
+    from ladle.data.codecs.image import ImageCodec
 
     model = model_for("score", args)
-    if args.maps and len(model.spec.shape) != 3:
+    if args.maps and model.codec.layout != "planes":
         raise LadleError("--maps is for images and sounds.")
-    folder = ItemFolder(args.maps, ImageSpec(shape=model.spec.shape)) if args.maps else None
+    folder = ItemFolder(args.maps, ImageCodec(shape=model.spec.shape)) if args.maps else None
 
     def table() -> Iterator[dict[str, Any]]:
         for columns in model.scored(args.inputs, maps=folder is not None):

@@ -1,11 +1,11 @@
 """The base of every task's DataModule."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pytorch_lightning as pl
@@ -13,13 +13,13 @@ import torch
 
 from ladle.console import log
 from ladle.core.features import cached_features
-from ladle.data.codecs.embeddings import EncodedSpec
-from ladle.data.codecs.registry import infer_spec, labelled
+from ladle.data.codecs import Codec, Framing
+from ladle.data.codecs.registry import infer_codec
 from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
 from ladle.data.sources.settings import SourceSettings
-from ladle.data.spec import Framing, Spec
+from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.splits.record import Record
@@ -27,8 +27,12 @@ from ladle.data.store.decoding import chunk_size
 from ladle.data.store.transfer import Rows, send
 from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
 from ladle.data.streams.samplers import Sampler
+from ladle.data.targets import Target
+from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError, counted, listed
+from ladle.files import read_json
 from ladle.inference.model import Model
+from ladle.nets.encoders import Encoder
 from ladle.settings import Count, Section, Share, Whole, build
 
 LEAST_STRATUM = 10
@@ -61,29 +65,40 @@ class TaskDataModule(pl.LightningDataModule):
 
     Settings: ClassVar[type[DataSettings]] = DataSettings
     takes_text: ClassVar[bool] = False
-    takes_dense_targets: ClassVar[bool] = False
 
-    def __init__(self, source: Any = None, seed: int = 0, **settings: Any) -> None:
+    def __init__(
+        self,
+        source: object = None,
+        seed: int = 0,
+        *,
+        _parent_runs: Sequence[Path] = (),
+        _recorded_run: Path | None = None,
+        **settings: object,
+    ) -> None:
+        """Items keep the splits that they had in `_parent_runs`. The data has to be that of any `_recorded_run`."""
         super().__init__()
-        self.source, self.seed = source, seed
-        self.settings: Any = build(self.Settings, "data", settings)
-        self.split_runs = [Path(self.settings.splits).expanduser()] if self.settings.splits else []
+        self.source, self.seed, self._recorded_run = source, seed, _recorded_run
+        self.settings = build(self.Settings, "data", settings)
+        self.split_runs = [*([Path(self.settings.splits).expanduser()] if self.settings.splits else []), *_parent_runs]
         self.seconds_gathering = 0.0
-        self._features: tuple[Array, Rows] | None = None
-        self._on_device: dict[torch.device, dict[str, tuple[Rows, Spec]]] = {}
-
-    def restore(self, spec: Spec, record: Record) -> None:
-        """Take the spec and the splits from an earlier run, whose data this has to be."""
-        spec = replace(spec, encoder=self.settings.encoder) if isinstance(spec, EncodedSpec) else spec
-        data = Dataset.decode(self.settings.open(self.source), spec)
-        if differences := record.differences(data):
-            raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
-        self.dataset = record.restore(data)
+        self._features: tuple[Array, Rows, Rows] | None = None
+        self._on_device: dict[torch.device, tuple[Rows, Rows]] = {}
 
     @cached_property
     def dataset(self) -> Dataset:
         index = self.settings.open(self.source)
-        data = self.split(Dataset.decode(index, self._infer_spec(index)))
+        return self._inferred(index) if self._recorded_run is None else self._restored(index, self._recorded_run)
+
+    def _restored(self, index: Index, run: Path) -> Dataset:
+        spec = Spec.from_json(read_json(run / "run.json")["spec"], lambda: self.settings.encoder)
+        data, record = Dataset.decode(index, spec), Record.read(run)
+        if differences := record.differences(data):
+            raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
+        return record.restore(data)
+
+    def _inferred(self, index: Index) -> Dataset:
+        codec = self._infer_codec(index)
+        data = self.split(Dataset.decode(index, Spec(codec, self.infer_target(index, codec))))
         counts = data.counts()
         if not all(counts.values()):
             kinds = "groups" if any(index.groups) else "items"
@@ -99,14 +114,17 @@ class TaskDataModule(pl.LightningDataModule):
             )
         return data.fitted()
 
-    def _infer_spec(self, index: Index) -> Spec:
-        if index.paired and not self.takes_dense_targets:
-            raise LadleError("data.target is for recipe=autoencoder/image_to_image.")
+    def _infer_codec(self, index: Index) -> Codec:
         encoder = self.settings.encoder
-        spec = infer_spec(index, self.settings) if encoder is None else labelled(encoder.embedding_spec(), index)
-        if not (spec.continuous or self.takes_text):
+        codec = infer_codec(index, self.settings) if encoder is None else encoder.embedding_codec()
+        if codec.layout == "tokens" and not self.takes_text:
             raise LadleError(f"{index.origin} is text, which only a classifier takes. Use recipe=classifier.")
-        return replace(spec, preprocess=self.settings.preprocess and dict(self.settings.preprocess))
+        return replace(codec, preprocess=dict(self.settings.preprocess) if self.settings.preprocess else None)
+
+    def infer_target(self, index: Index, codec: Codec) -> Target:
+        if index.target_images:
+            raise LadleError("data.target is for recipe=autoencoder/image_to_image.")
+        return Classes.infer(index)
 
     @property
     def spec(self) -> Spec:
@@ -152,22 +170,25 @@ class TaskDataModule(pl.LightningDataModule):
 
     def strata(self, data: Dataset) -> Array:
         """Where classes are not the point, those that are too small to split are pooled."""
-        _, place, sizes = np.unique(data.targets, return_inverse=True, return_counts=True)
-        return np.where(sizes[place] >= LEAST_STRATUM, data.targets, -1)
+        strata = data.spec.target.strata(data.index)
+        _, place, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+        return np.where(sizes[place] >= LEAST_STRATUM, strata, -1)
 
     @cached_property
     def sampler(self) -> Sampler:
         return Sampler(self.dataset.rows("train"), self.settings.batch_size, self.seed)
 
-    def cache_features(self, encoder: torch.nn.Module, device: torch.device) -> None:
+    def cache_features(self, encoder: Encoder, device: torch.device) -> None:
         """From now on, training and validation batches hold a frozen encoder's `features` in place of `input`."""
         rows = np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
-        self._features = rows, Rows(cached_features(self.dataset, rows, encoder, device), device)
+        features = cached_features(self.dataset, rows, encoder, device)
+        self._features = rows, Rows(features, device), Rows(self.dataset.stored_targets, device)
 
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
-        return TrainingBatches(self._gather_timed, self.sampler, position, *self._place, self._expect)
+        sampler = getattr(trainer and trainer.lightning_module, "sampler", self.sampler)  # A loss may need its own.
+        return TrainingBatches(self._gather_timed, sampler, position, *self._place, self._expect)
 
     def val_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self._gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)
@@ -188,28 +209,25 @@ class TaskDataModule(pl.LightningDataModule):
 
     @property
     def _eval_size(self) -> int:
-        return max(chunk_size(self.spec), self.settings.batch_size // self._place[1])
+        return max(chunk_size(self.spec.codec), self.settings.batch_size // self._place[1])
 
     @property
     def _device(self) -> torch.device:
         return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
 
-    def _stored(self, device: torch.device) -> dict[str, tuple[Rows, Spec]]:
+    def _stored(self, device: torch.device) -> tuple[Rows, Rows]:
+        """The inputs and the targets."""
         if device not in self._on_device:
-            stores = {"input": (self.dataset.store, self.spec), "dense": (self.dataset.paired, self.spec.target)}
-            self._on_device[device] = {
-                key: (Rows(store.array, device), spec) for key, (store, spec) in stores.items() if store and spec
-            }
+            self._on_device[device] = Rows(self.dataset.store.array, device), Rows(self.dataset.stored_targets, device)
         return self._on_device[device]
 
     def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
         # The bytes cross to the device, and become floats there.
-        device = device or self._device
-        stored = {key: spec.prepare(array[rows]) for key, (array, spec) in self._stored(device).items()}
-        return self._about(rows, device) | stored
+        inputs, targets = self._stored(device or self._device)
+        return self._about(rows, targets) | {"input": self.spec.codec.prepare(inputs[rows])}
 
     def _expect(self, rows: Array) -> None:
-        for array, _ in self._stored(self._device).values() if self._features is None else ():
+        for array in self._stored(self._device) if self._features is None else ():
             array.expect(rows)
 
     def _gather_timed(self, rows: Array) -> Batch:
@@ -221,9 +239,9 @@ class TaskDataModule(pl.LightningDataModule):
     def _gather_for_fit(self, rows: Array) -> Batch:
         if self._features is None:
             return self.gather(rows)
-        known, features = self._features
-        return self._about(rows, features.device) | {"features": features[np.searchsorted(known, rows)]}
+        known, features, targets = self._features
+        return self._about(rows, targets) | {"features": features[np.searchsorted(known, rows)]}
 
-    def _about(self, rows: Array, device: torch.device) -> Batch:
-        columns = {**self.dataset.index.extras, "target": self.dataset.targets}
-        return {key: send(values[rows], device) for key, values in columns.items()} | {"index": send(rows, device)}
+    def _about(self, rows: Array, targets: Rows) -> Batch:
+        extras = {key: send(values[rows], targets.device) for key, values in self.dataset.index.extras.items()}
+        return extras | {"target": self.spec.target.to_tensor(targets[rows]), "index": send(rows, targets.device)}

@@ -1,16 +1,15 @@
 """The `losses` and `metrics` sections: the user's functions, bound by key to a step's values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
-import torch
 from torch import Tensor, nn
 
 from ladle import user_code
-from ladle.core.seeding import reseed
-from ladle.data.streams.batches import Batch, concatenated
+from ladle.data.streams.batches import Batch
 from ladle.errors import LadleError, listed
-from ladle.nets.own import take_side_outputs
+from ladle.files import Json
 from ladle.settings import Section, check
 
 TASK = "task"  # The name of the task's own loss.
@@ -18,13 +17,13 @@ Values = Mapping[str, Tensor]
 
 
 class BoundFunction(nn.Module):
-    def __init__(self, key: str, function: Callable[..., Any], args: Sequence[str], weight: float = 1.0) -> None:
+    def __init__(self, key: str, function: Callable[..., Tensor], args: Sequence[str], weight: float = 1.0) -> None:
         super().__init__()
         self.key, self.function, self.args, self.weight = key, function, args, weight
 
     @classmethod
     def read(cls, key: str, section: Section, weight: float = 1.0) -> Self:
-        rest = dict(check(key, section, dict[str, Any]))
+        rest = dict(check(key, section, Json))
         args = check(f"{key}.args", rest.pop("args", ["output", "target"]), list[str | int])
         return cls(key, user_code.function(rest, key), [str(arg) for arg in args], weight)
 
@@ -33,31 +32,39 @@ class BoundFunction(nn.Module):
             raise LadleError(f"{self.key}.args names {listed(lacking)}, and the step has: {listed(values, 20)}.")
         return [values[arg] for arg in self.args]
 
-    def forward(self, values: Values) -> Any:
+    def forward(self, values: Values) -> Tensor:
         return self.function(*self.arguments(values))
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a run's config adds to a task's module."""
+
+    losses: Section = field(default_factory=dict)
+    metrics: Section = field(default_factory=dict)
+    ramps: Section = field(default_factory=dict)
+    teacher: BoundFunction | None = None  # A loss whose weight is its share of the whole.
+    start_epoch: int = 0  # Of a plan's member.
 
 
 class ExtraLosses(nn.Module):
     """The weighted sum of the task's loss and the user's. Those that are modules can have weights to train."""
 
-    def __init__(self, section: Mapping[str, Section]) -> None:
+    def __init__(self, section: Section, teacher: BoundFunction | None = None) -> None:
         super().__init__()
-        self.terms = nn.ModuleList()
         self.by_name: dict[str, BoundFunction] = {}
         for name, own in {TASK: {}, **section}.items():
-            rest, key = dict(check(f"losses.{name}", own, dict[str, Any])), f"losses.{name}"
+            rest, key = dict(check(f"losses.{name}", own, Json)), f"losses.{name}"
             weight = check(f"{key}.weight", rest.pop("weight", 1.0), float)
-            is_built_in = name == TASK and not rest
-            self.add(
-                name,
-                BoundFunction(key, nn.Identity(), ["loss"], weight)
-                if is_built_in
-                else BoundFunction.read(key, rest, weight),
-            )
-
-    def add(self, name: str, term: BoundFunction) -> None:
-        self.by_name[name] = term
-        self.terms.append(term)
+            if name == TASK and teacher is not None:
+                weight *= 1 - teacher.weight
+            if name == TASK and not rest:
+                self.by_name[name] = BoundFunction(key, nn.Identity(), ["loss"], weight)
+            else:
+                self.by_name[name] = BoundFunction.read(key, rest, weight)
+        if teacher is not None:
+            self.by_name["teacher"] = teacher
+        self.terms = nn.ModuleList(self.by_name.values())
 
     @property
     def is_plain(self) -> bool:
@@ -76,19 +83,12 @@ class ExtraMetrics:
         self.by_name: dict[str, BoundFunction] = {}
         self.signs: dict[str, int] = {}
         for name, own in section.items():
-            rest = dict(check(f"metrics.{name}", own, dict[str, Any]))
+            rest = dict(check(f"metrics.{name}", own, Json))
             higher = check(f"metrics.{name}.higher_is_better", rest.pop("higher_is_better", True), bool)
             self.by_name[name], self.signs[name] = BoundFunction.read(f"metrics.{name}", rest), 1 if higher else -1
 
-    def arguments(self, module: Any, batch: Batch) -> Batch:
-        """What the metrics need of one batch."""
-        if not self.by_name:
-            return {}
-        if "input" not in batch:  # It holds a frozen backbone's features.
-            batch = module.data.gather(batch["index"].numpy(force=True))
-        take_side_outputs(module)  # Discard those of an earlier batch.
-        of_task = module.values(batch)
-        values = batch | take_side_outputs(module) | of_task
+    def arguments(self, values: Values) -> Batch:
+        """What the metrics need of one batch's values."""
         return {
             f"bound/{arg}": value
             for metric in self.by_name.values()
@@ -102,12 +102,3 @@ class ExtraMetrics:
             scores[name] = float(value.double().mean() if isinstance(value, Tensor) else value)
             getattr(metric.function, "reset", lambda: None)()  # A torchmetrics metric keeps state between calls.
         return scores
-
-    @torch.no_grad()
-    def on_test(self, module: Any) -> dict[str, float]:
-        if not self.by_name:
-            return {}
-        module.eval().cpu().ramps.move(1)
-        reseed(module.device, module.seed, 0)
-        batches = module.data.whole("test", module.device)
-        return self.scores(concatenated([self.arguments(module, batch) for batch in batches]))

@@ -1,7 +1,6 @@
 """The features of a frozen encoder, computed once and kept in the cache."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
@@ -13,16 +12,17 @@ from ladle.data.store.decoding import chunk_size
 from ladle.files import digest
 from ladle.inference.chunks import Chunker
 from ladle.inference.devices import has_bf16
+from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest
 
 
-def cached_features(data: Dataset, rows: Array, encoder: Any, device: torch.device) -> Array:
+def cached_features(data: Dataset, rows: Array, encoder: Encoder, device: torch.device) -> Array:
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
-    items = f"{data.store.key} {digest(rows.tobytes())} {data.spec.preprocess}"
+    items = f"{data.store.key} {digest(rows.tobytes())} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.section} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
 
     def blocks() -> Iterator[Array]:
-        apply = Chunker(device, chunk_size(data.spec))
+        apply = Chunker(device, chunk_size(data.codec))
         encoder.to(device)
         with progress("Computing features", len(rows)) as meter:
             for chunk in data.chunks(rows):

@@ -6,36 +6,41 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.core.optimizer import LightningOptimizer
 from pytorch_lightning.strategies import ParallelStrategy
+from pytorch_lightning.utilities.types import STEP_OUTPUT
 from torch import Tensor
 from torch.optim import Optimizer
 
 from ladle.console import log
-from ladle.core import extras
 from ladle.core.best import BestTracker
 from ladle.core.datamodule import TaskDataModule
+from ladle.core.extras import ExtraLosses, ExtraMetrics, Extras
 from ladle.core.optim import read_optim
 from ladle.core.optim.groups import Groups
 from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
 from ladle.data.augment import Augment
-from ladle.data.codecs.registry import spec_from_json
 from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch, concatenated, in_parts
+from ladle.data.streams.samplers import Sampler
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
 from ladle.inference.model import Scores
+from ladle.nets import Net
+from ladle.nets.encoders import Encoder
 from ladle.nets.own import take_side_outputs, use_channels_last
 from ladle.report.figures import Figure
 from ladle.settings import Section, build
 
 Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
+Checkpoint = dict[str, Any]
 
 
 class TaskModule(pl.LightningModule, ABC):
@@ -49,12 +54,10 @@ class TaskModule(pl.LightningModule, ABC):
     monitors: dict[str, int]
     least_units: ClassVar[int] = 1  # How many of the sampler's units a micro-batch needs.
     mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
-    net: Any
-
-    # A plan sets these in its members.
-    is_member = False
-    start_epoch = 0
-    places = slice(None)  # Of its optimizers among the Trainer's.
+    scored_keys: ClassVar[tuple[str, ...]] = ("target", "index")  # Of a batch, for `scores` beside the outputs.
+    net: Net
+    data: TaskDataModule  # From `attach`. With plain DataLoaders there is none.
+    spread: Tensor
 
     def __init__(
         self,
@@ -67,26 +70,37 @@ class TaskModule(pl.LightningModule, ABC):
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.spec = spec if isinstance(spec, Spec) else spec_from_json(spec)
-        self.save_hyperparameters(logger=False)
+        self.spec = spec if isinstance(spec, Spec) else Spec.from_json(spec)
+        self.save_hyperparameters(ignore="members", logger=False)
         self.hparams.update(_plain({**self.hparams, "spec": self.spec.to_json()}))
         self.optim, self.schedule = read_optim(optim), read_schedule(schedule)
         self.augment = build(Augment, "augment", augment)
-        self.augment.check(self.spec)
+        self.augment.check(self.spec.codec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
         self.seed, self.tracker = seed, BestTracker()
-        self._asked_monitor = monitor.removeprefix("val/")
-        self.default_monitor = next(iter(self.monitors))
-        self.data: Any = None
-        self.lr, self.total_steps = self.optim.lr, -1
+        self.asked_monitor = None if monitor == "auto" else monitor.removeprefix("val/")
+        self.lr, self.total_steps, self.ramped = self.optim.lr, -1, dict[str, float]()
         self._outputs: list[Batch] = []
-        self.own_losses, self.extra_metrics = extras.ExtraLosses({}), extras.ExtraMetrics({})
-        self.ramps = Ramps({}, self)
-        self.ramped: dict[str, float] = {}
-        self.spread: Tensor
-        self.register_buffer("spread", self.spec.spread(), persistent=False)
+        self._add(Extras())
+        self.register_buffer("spread", self.spec.codec.spread(), persistent=False)
         reseed(self.device, seed)  # For the first weights.
+
+    def attach(self, data: TaskDataModule, extras: Extras | None = None) -> None:
+        """Join a run. This is no part of the constructor, whose arguments are public and are saved in checkpoints."""
+        self.data = data
+        if extras is not None:
+            self._add(extras)
+        self.on_attach()
+        self._check_settings()
+
+    def _add(self, extras: Extras) -> None:
+        if taken := self.monitors.keys() & extras.metrics.keys():
+            raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
+        self.own_losses = ExtraLosses(extras.losses, extras.teacher)  # Checkpoints know its weights by this name.
+        self.extra_metrics = ExtraMetrics(extras.metrics)
+        self.monitors = self.monitors | self.extra_metrics.signs
+        self.ramps, self.start_epoch = Ramps(extras.ramps, self, self.own_losses), extras.start_epoch
 
     @abstractmethod
     def outputs(self, batch: Batch) -> Batch:
@@ -100,10 +114,8 @@ class TaskModule(pl.LightningModule, ABC):
         """What the user's metrics can name, beside the batch's own keys."""
         return {"output": self.net(batch["input"])}
 
-    def attach(self, data: Any) -> None:
-        """Take what the task needs from its DataModule. A subclass raises here if the two do not suit each other."""
-        self.data = data
-        self._check_settings()
+    def on_attach(self) -> None:
+        """Take what the task needs from `data`, and raise if the two do not suit each other."""
 
     def on_net_loaded(self) -> None:
         """`net` has been given other first weights."""
@@ -114,11 +126,28 @@ class TaskModule(pl.LightningModule, ABC):
 
     def compilable(self) -> list[torch.nn.Module]:
         """The parts that `trainer.compile` compiles."""
-        return [self.net.encoder]
+        return [self.net.get_submodule("encoder")]
+
+    @property
+    def is_attached(self) -> bool:
+        return "data" in vars(self)
+
+    @property
+    def default_monitor(self) -> str:
+        return next(iter(self.monitors))
 
     @property
     def monitor(self) -> str:
-        return self.default_monitor if self._asked_monitor == "auto" else self._asked_monitor
+        return self.asked_monitor or self.default_monitor
+
+    @property
+    def sampler(self) -> Sampler:
+        return self.data.sampler
+
+    @property
+    def root(self) -> "TaskModule":
+        """The module that the Trainer trains: this one, or the plan that it is a member of."""
+        return cast(TaskModule, self.trainer.lightning_module)
 
     @property
     def leader(self) -> "TaskModule":
@@ -129,13 +158,6 @@ class TaskModule(pl.LightningModule, ABC):
     def groups(self) -> Groups:
         return Groups(self, self.optim.groups or {})
 
-    def extend(self, losses: Section, metrics: Section) -> None:
-        """Add the user's own, from the config's sections."""
-        self.own_losses, self.extra_metrics = extras.ExtraLosses(losses), extras.ExtraMetrics(metrics)
-        if taken := self.monitors.keys() & metrics.keys():
-            raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
-        self.monitors = self.monitors | self.extra_metrics.signs
-
     def _check_settings(self) -> None:
         if self.monitor not in self.monitors:
             raise unknown("task.monitor", self.monitor, self.monitors)
@@ -145,18 +167,18 @@ class TaskModule(pl.LightningModule, ABC):
     def augmented(self, inputs: Tensor) -> Tensor:
         return self.augment(inputs, self.spread)
 
-    def use_cached_features(self, encoder: Any) -> None:
+    def use_cached_features(self, encoder: Encoder) -> None:
         if encoder.frozen and not self.own_losses.is_plain:
             log.info(
                 "The backbone is frozen, but runs on every step, because a teacher or your losses need the inputs."
             )
-        elif encoder.frozen and self.data is not None:
+        elif encoder.frozen and self.is_attached:
             off = ", and random augmentation is off" if self.augment.active else ""
             log.info(f"The backbone is frozen, so its features are computed once{off}.")
             self.data.cache_features(encoder, self.trainer.strategy.root_device)
 
-    def check_batches(self, world_size: int) -> None:
-        sampler, parts = self.data.sampler, world_size * self.optim.accumulate
+    def check_batches(self, sampler: Sampler, world_size: int) -> None:
+        parts = world_size * self.optim.accumulate
         if sampler.batch_size // sampler.unit < parts * self.least_units:
             raise LadleError(
                 f"A batch of {sampler.batch_size} items cannot be shared out in {parts} parts. "
@@ -167,18 +189,27 @@ class TaskModule(pl.LightningModule, ABC):
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if isinstance(data, TaskDataModule) and data is not self.data:
+        if isinstance(data, TaskDataModule) and data is not vars(self).get("data"):
             self.attach(data)
         self._check_settings()
         use_channels_last(self)
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> Optimizer | list[Optimizer]:
         return self.optim.create(self, self.groups)
+
+    def own_optimizers(self) -> list[LightningOptimizer]:
+        """The Trainer's, or in a plan those of this member."""
+        found = self.optimizers()
+        optimizers = found if isinstance(found, list) else [found]
+        if self.root is self:
+            return optimizers
+        weights = set(self.parameters())
+        return [one for one in optimizers if one.optimizer.param_groups[0]["params"][0] in weights]
 
     def on_train_start(self) -> None:
         self.total_steps = int(self.trainer.estimated_stepping_batches)
-        if self.data is not None:
-            self.check_batches(self.trainer.world_size)
+        if self.is_attached:
+            self.check_batches(self.root.sampler, self.trainer.world_size)
 
     @property
     def first_step(self) -> int:
@@ -195,8 +226,8 @@ class TaskModule(pl.LightningModule, ABC):
         self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
         self.groups.hold_statistics(self._epoch)
         self.lr = self.optim.lr * share * self.tracker.plateau_factor
-        for optimizer in self.trainer.optimizers[self.places]:
-            for group in optimizer.param_groups:
+        for optimizer in self.own_optimizers():
+            for group in optimizer.optimizer.param_groups:
                 group["lr"] = self.lr * group["lr_scale"]
 
     def update(self, losses_of: Callable[[Batch], Losses], batch: Batch, optimizer: int = 0, turn: int = 0) -> Losses:
@@ -205,10 +236,9 @@ class TaskModule(pl.LightningModule, ABC):
         Of anything that is not a single number, it returns the last part's.
         Only optimizer 0 counts as a step. `turn` tells the updates of one step apart, for their random draws.
         """
-        wrapped: Any = self.optimizers()
-        stepper = wrapped[self.places][optimizer] if isinstance(wrapped, list) else wrapped
+        stepper = self.own_optimizers()[optimizer]
         stepper.zero_grad()
-        unit = self.data.sampler.unit if self.data is not None else 1
+        unit = self.root.sampler.unit if self.is_attached else 1
         parts, means = in_parts(batch, self.optim.accumulate, unit), dict[str, Tensor]()
         for number, part in enumerate(parts):
             reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)
@@ -222,13 +252,13 @@ class TaskModule(pl.LightningModule, ABC):
                 self.manual_backward(losses["loss"])
             for name, value in losses.items():
                 means[name] = means[name] + value.detach() if name in means and not value.ndim else value.detach()
-        if optimizer == 0 and not self.is_member:
+        if optimizer == 0 and self.root is self:
             stepper.step()
         else:
             self.trainer.strategy.optimizer_step(stepper.optimizer, lambda: None)
         return means
 
-    def _sharing_gradients(self, now: bool) -> contextlib.AbstractContextManager[Any]:
+    def _sharing_gradients(self, now: bool) -> contextlib.AbstractContextManager[object]:
         strategy = self.trainer.strategy
         if now or not isinstance(strategy, ParallelStrategy):
             return contextlib.nullcontext()
@@ -240,10 +270,10 @@ class TaskModule(pl.LightningModule, ABC):
             weights = [weight for group in optimizer.param_groups for weight in group["params"]]
             torch.nn.utils.clip_grad_norm_(weights, self.optim.clip)
 
-    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+    def on_train_batch_end(self, outputs: STEP_OUTPUT, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
         if has_bar or self.trainer.loggers:  # Only under a plain Trainer: `log` costs as much as a small step.
-            numbers = {f"train/{name}": value for name, value in outputs.items() if value.ndim == 0}
+            numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
             self.log_dict(numbers, prog_bar=has_bar, batch_size=1)
 
     # Validation and test
@@ -256,16 +286,32 @@ class TaskModule(pl.LightningModule, ABC):
                 torch.distributed.broadcast(buffer, src=0)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        outputs = {**self.outputs(batch), **self.extra_metrics.arguments(self, batch)}
-        self._outputs.append({**outputs, "target": batch["target"], "index": batch["index"]})
+        kept = {key: batch[key] for key in self.scored_keys}
+        self._outputs.append(self.outputs(batch) | self._metric_arguments(batch) | kept)
+
+    def _metric_arguments(self, batch: Batch) -> Batch:
+        if not self.extra_metrics.by_name:
+            return {}
+        if "input" not in batch:  # It holds a frozen backbone's features.
+            batch = self.data.gather(batch["index"].numpy(force=True))
+        take_side_outputs(self)  # Discard those of an earlier batch.
+        values = self.values(batch)
+        return self.extra_metrics.arguments(batch | take_side_outputs(self) | values)
+
+    @torch.no_grad()
+    def test_extra_metrics(self) -> dict[str, float]:
+        self.eval().cpu().ramps.move(1)
+        reseed(self.device, self.seed, 0)
+        batches = self.data.whole("test", self.device)
+        return self.extra_metrics.scores(concatenated([self._metric_arguments(batch) for batch in batches]))
 
     def on_validation_epoch_end(self) -> None:
         scores = self._logged("val")
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self.record(scores)
+            self.record(scores, self.monitor)
 
-    def record(self, scores: Scores) -> None:
-        self.tracker.record(self.global_step, scores, self.monitor, self.monitors[self.monitor])
+    def record(self, scores: Scores, monitor: str) -> None:
+        self.tracker.record(self.global_step, scores, monitor, self.monitors[monitor])
         self.tracker.plateau_factor *= self.schedule.cut(self.tracker.stale)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
@@ -290,14 +336,14 @@ class TaskModule(pl.LightningModule, ABC):
 
     # Checkpoints
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
         checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.tracker))
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
         self.tracker = BestTracker(**copy.deepcopy(checkpoint["standing"]))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     """Dicts and lists in place of config objects, which a weights-only load would refuse."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}

@@ -3,15 +3,16 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import cast
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ladle.core.best import BestTracker
-from ladle.core.module import Losses, TaskModule
+from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch
+from ladle.data.streams.samplers import Sampler
 from ladle.inference.model import Scores
 from ladle.report.figures import Figure
 
@@ -22,31 +23,26 @@ class PlanModule(TaskModule):
     Members peak at different steps, so it keeps each one's best weights, and they travel in the checkpoint.
     """
 
-    monitors = {"": 1}
+    monitors: dict[str, int] = {}
 
-    def __init__(self, spec: Spec, seed: int) -> None:
+    def __init__(self, spec: Spec, seed: int, members: dict[str, TaskModule]) -> None:
         super().__init__(spec, None, None, None, seed, "auto")
-        self.net = nn.ModuleList()
-        self.members: dict[str, TaskModule] = {}
+        self.members, self.first = members, next(iter(members))
+        self.monitors = members[self.first].monitors
+        self.add_module("net", nn.ModuleList(members.values()))
         self.best_weights: dict[str, dict[str, Tensor]] = {}
 
-    def add(self, name: str, member: TaskModule, start_epoch: int) -> None:
-        self.members[name] = member
-        self.net.append(member)
-        member.is_member, member.start_epoch = True, start_epoch
+    @property
+    def default_monitor(self) -> str:
+        """Members may train on different losses, which cannot be compared. Then the task's first score ranks them."""
+        first = self.members[self.first]
+        agreed = all(member.monitor == first.monitor != "loss" for member in self.members.values())
+        return first.monitor if agreed or first.asked_monitor else super().default_monitor
 
-    def attach(self, data: Any) -> None:
-        self.data, first = data, self.net[0]
-        for member in self.net:
-            member.attach(data)
-        # Members may train on different losses, which cannot be compared. Then the task's first score ranks them.
-        agreed = (
-            all(member.monitor == first.monitor != "loss" for member in self.net)
-            or first.monitor != first.default_monitor
-        )
-        self.monitors = first.monitors
-        for module in (self, *self.net):
-            module.default_monitor = first.monitor if agreed else next(iter(first.monitors))
+    @property
+    def sampler(self) -> Sampler:
+        """Members share their batches, so the one that needs the most items of a class together decides."""
+        return max((member.sampler for member in self.members.values()), key=lambda sampler: sampler.unit)
 
     @property
     def started(self) -> dict[str, TaskModule]:
@@ -64,34 +60,33 @@ class PlanModule(TaskModule):
         return self.members[(self.ranking() or list(self.members))[0]]
 
     def compilable(self) -> list[nn.Module]:
-        return [part for member in self.net for part in member.compilable()]
+        return [part for member in self.members.values() for part in member.compilable()]
 
-    def check_batches(self, world_size: int) -> None:
-        for member in self.net:
-            member.check_batches(world_size)
+    def check_batches(self, sampler: Sampler, world_size: int) -> None:
+        for member in self.members.values():
+            member.check_batches(sampler, world_size)
 
     def pictures(self) -> Sequence[Figure]:
         return [replace(one, name=f"{name}/{one.name}") for name, own in self.started.items() for one in own.pictures()]
 
     def setup(self, stage: str) -> None:
-        for member in self.net:
-            member.trainer = self.trainer
+        for member in self.members.values():
+            member.trainer = self.trainer  # Lightning does this only for a module's direct children.
             member.setup(stage)
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> list[Optimizer]:
         optimizers: list[Optimizer] = []
         for name, member in self.members.items():
             own = member.configure_optimizers()
             own = own if isinstance(own, list) else [own]
             for group in (group for optimizer in own for group in optimizer.param_groups):
                 group["name"] = f"{name}/{group['name']}"
-            member.places = slice(len(optimizers), len(optimizers) + len(own))
             optimizers += own
         return optimizers
 
     def on_train_start(self) -> None:
         self.total_steps = int(self.trainer.estimated_stepping_batches)
-        for member in self.net:
+        for member in self.members.values():
             member.on_train_start()
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
@@ -101,14 +96,14 @@ class PlanModule(TaskModule):
         self.lr = next(iter(self.started.values())).lr
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
-        each: dict[str, Any] = {name: member.training_step(batch, batch_idx) for name, member in self.started.items()}
+        each = {name: cast(Losses, member.training_step(batch, batch_idx)) for name, member in self.started.items()}
         # Lightning would count a step for each member, so none of them reports its own.
         self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
         return {f"{name}/{key}": value for name, losses in each.items() for key, value in losses.items()}
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        for member in self.net:
-            if optimizer in self.trainer.optimizers[member.places]:
+        for member in self.members.values():
+            if any(own.optimizer is optimizer for own in member.own_optimizers()):
                 member.on_before_optimizer_step(optimizer)
 
     @property
@@ -126,7 +121,7 @@ class PlanModule(TaskModule):
     def gathered_scores(self) -> Scores:
         each = {name: member.gathered_scores() for name, member in self._trained.items()}
         for name, scores in each.items():
-            (member := self.members[name]).record(scores)
+            (member := self.members[name]).record(scores, self.monitor)
             if member.tracker.best_step == self.global_step:
                 self.best_weights[name] = {
                     key: value.to("cpu", copy=True) for key, value in member.state_dict().items()
@@ -141,12 +136,12 @@ class PlanModule(TaskModule):
     def scores(self, outputs: Batch) -> Scores:
         return self.leader.scores(outputs)
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
         super().on_save_checkpoint(checkpoint)
         trackers = {name: asdict(member.tracker) for name, member in self.members.items()}
         checkpoint["members"] = {"standings": trackers, "best_weights": self.best_weights}
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
         super().on_load_checkpoint(checkpoint)
         self.best_weights = dict(checkpoint["members"]["best_weights"])
         for name, saved in checkpoint["members"]["standings"].items():

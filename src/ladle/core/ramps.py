@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from ladle.core.extras import BoundFunction
+from torch import nn
+
+from ladle.core.extras import BoundFunction, ExtraLosses
 from ladle.errors import LadleError
 from ladle.settings import Probability, Section, build
 
@@ -22,7 +24,7 @@ class RampSettings:
 
 
 class Ramp:
-    def __init__(self, settings: RampSettings, owners: dict[str, Any]) -> None:
+    def __init__(self, settings: RampSettings, owners: dict[str, object]) -> None:
         """`owners` are the objects that hold the values of config sections, by the sections' names."""
         section, _, self.name = settings.key.rpartition(".")
         self.settings, self.owner = settings, owners.get(section)
@@ -46,9 +48,9 @@ class Ramp:
 
 
 class Ramps:
-    def __init__(self, sections: Section, module: Any) -> None:
+    def __init__(self, sections: Section, module: nn.Module, losses: ExtraLosses) -> None:
         owners = {name: getattr(module, name) for name in ("augment", "loss", "objective") if hasattr(module, name)}
-        owners = {"task": module, **owners, **{f"losses.{n}": term for n, term in module.own_losses.by_name.items()}}
+        owners = {"task": module, **owners, **{f"losses.{n}": term for n, term in losses.by_name.items()}}
         self._each = {name: Ramp(build(RampSettings, f"ramps.{name}", own), owners) for name, own in sections.items()}
 
     def move(self, progress: float) -> dict[str, float]:

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
+from ladle.data.codecs import Codec
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
-from ladle.data.store import Store, open_store
+from ladle.data.store import Decoding, Store, open_store
 from ladle.data.store.decoding import chunk_size
+from ladle.data.targets import Target
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 
@@ -28,20 +30,19 @@ class Dataset:
     spec: Spec
     store: Store
     splits: Array  # Each item's split: `SKIPPED`, or empty while it is still to be drawn.
-    paired: Store | None = None  # The masks or target images.
+    stored_targets: Array | Decoding
 
     @classmethod
     def unchecked(cls, index: Index, spec: Spec) -> Self:
         """Whatever cannot be read is skipped without a word."""
-        store, paired = open_store(index.items, spec), None
-        if spec.target is not None:
-            paired = open_store(index.paired, spec.target)
-            errors = {row: f"its target: {why}" for row, why in paired.errors.items()} | store.errors
-            hashes = [digest(a + b) for a, b in zip(store.hashes, paired.hashes, strict=True)]
+        store, targets = open_store(index.items, spec.codec), spec.target.encode(index)
+        if targets.hashes:
+            errors = {row: f"its target: {why}" for row, why in targets.errors.items()} | store.errors
+            hashes = [digest(a + b) for a, b in zip(store.hashes, targets.hashes, strict=True)]
             store = replace(store, hashes=hashes, errors=errors)
         splits = np.array(index.splits, "U7")
         splits[list(store.errors)] = SKIPPED
-        return cls(index, spec, store, splits, paired)
+        return cls(index, spec, store, splits, targets.array)
 
     @classmethod
     def decode(cls, index: Index, spec: Spec) -> Self:
@@ -59,11 +60,15 @@ class Dataset:
     def labels(self) -> Array:
         return np.array(self.index.labels)
 
-    @cached_property
+    @property
+    def codec(self) -> Codec:
+        return self.spec.codec
+
+    @property
     def targets(self) -> Array:
-        """The place of each item's label among the spec's classes, or -1."""
-        places = {name: place for place, name in enumerate(self.spec.classes)}
-        return np.array([places.get(label, -1) for label in self.index.labels], np.int64)
+        """Each item's encoded label. Target images may be too many to hold, and come through `truth`."""
+        assert isinstance(self.stored_targets, np.ndarray)
+        return self.stored_targets
 
     @cached_property
     def fingerprint(self) -> str:
@@ -86,16 +91,14 @@ class Dataset:
         return np.random.default_rng(0).permutation(self.rows(split))[:most]
 
     def inputs(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
-        return self.spec.prepare(torch.from_numpy(self.store.array[rows]).to(device))
+        return self.codec.prepare(torch.from_numpy(self.store.array[rows]).to(device))
 
-    def wanted(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
-        """What an autoencoder should give for some items: their masks or target images, or else themselves."""
-        if self.paired is None or self.spec.target is None:
-            return self.inputs(rows, device)
-        return self.spec.target.prepare(torch.from_numpy(self.paired.array[rows]).to(device))
+    def truth(self, rows: Array) -> Tensor:
+        """The targets of some items, as a batch has them."""
+        return self.spec.target.to_tensor(torch.from_numpy(self.stored_targets[rows]))
 
     def chunks(self, rows: Array) -> Iterator[Tensor]:
-        size = chunk_size(self.spec)
+        size = chunk_size(self.codec)
         return (self.inputs(rows[start : start + size]) for start in range(0, len(rows), size))
 
     def without(self, unwanted: Array, why: str) -> Self:
@@ -107,6 +110,10 @@ class Dataset:
             )
         return replace(self, splits=np.where(unwanted, SKIPPED, self.splits))
 
+    def with_target(self, target: Target) -> Self:
+        return replace(self, spec=Spec(self.codec, target), stored_targets=target.encode(self.index).array)
+
     def fitted(self) -> Self:
-        """With what the spec learns from the training split: its channels' statistics, or its vocabulary."""
-        return replace(self, spec=self.spec.fitted(lambda most: self.chunks(self.sample("train", most))))
+        """With what the codec learns from the training split: its channels' statistics, or its vocabulary."""
+        codec = self.codec.fitted(lambda most: self.chunks(self.sample("train", most)))
+        return replace(self, spec=Spec(codec, self.spec.target))

@@ -5,10 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from ladle.data.items import Array, Item
 
+T = TypeVar("T")
+
+SAMPLE_SIZE = 1000
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
     "train": "train",
@@ -83,7 +86,7 @@ class Index:
     labels: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
-    paired: list[Item] = field(default_factory=list)  # Each item's mask or target image, if they have any.
+    target_images: list[Item] = field(default_factory=list)  # Masks or other images, where those are the target.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
     fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the inputs that each row packs.
     filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
@@ -102,6 +105,11 @@ class Index:
         self.labels += [""] * len(items) if labels is None else labels
         self.splits += [split] * len(items)
         self.groups += [""] * len(items)
+
+    def sample(self, column: Sequence[T]) -> list[T]:
+        """Of one of the lists, the entries of some items that may be trained on, from all over the data."""
+        trained = [entry for entry, split in zip(column, self.splits, strict=True) if split in ("train", "")] or column
+        return list(trained[:: len(trained) // SAMPLE_SIZE + 1])
 
     def extend(self, other: Self) -> None:
         for name in LISTS:
@@ -124,4 +132,4 @@ class Index:
         return tuple(sorted(found))
 
 
-LISTS = ("names", "items", "labels", "splits", "groups", "paired")
+LISTS = ("names", "items", "labels", "splits", "groups", "target_images")

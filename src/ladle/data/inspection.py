@@ -30,9 +30,9 @@ def findings(data: Dataset) -> dict[str, Any]:
         return [rows for rows in copies if len(set(values[rows]) - {""}) > 1]
 
     return {
-        "modality": data.spec.modality,
+        "modality": data.codec.modality,
         "items": len(index),
-        "shape": list(data.spec.shape),
+        "shape": list(data.codec.shape),
         "splits": {split: int((given == split).sum()) for split in splits},
         "classes": {label: {split: counts[label, split] for split in splits} for label in index.classes},
         "unlabelled": int((data.labels[readable] == "").sum()),
@@ -52,6 +52,6 @@ def _sizes(data: Dataset, rows: Array) -> dict[str, dict[str, float]]:
     sizes: dict[str, list[float]] = {}
     for row in rows[:: len(rows) // MEASURED + 1]:
         with contextlib.suppress(BadItem):
-            for name, size in data.spec.measure(data.index.items[row]).items():
+            for name, size in data.codec.measure(data.index.items[row]).items():
                 sizes.setdefault(name, []).append(size)
     return {name: {"min": min(own), "median": float(np.median(own)), "max": max(own)} for name, own in sizes.items()}

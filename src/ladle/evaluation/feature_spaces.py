@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 from ladle.errors import LadleError
 from ladle.nets.layers import Normalize
 
@@ -45,9 +45,9 @@ class RandomReluSpace:
 
     name = "random-relu-v1"
 
-    def __init__(self, spec: Spec) -> None:
-        random, length = np.random.RandomState(0), math.prod(spec.shape)
-        self.normalize = Normalize(spec)
+    def __init__(self, codec: Codec) -> None:
+        random, length = np.random.RandomState(0), math.prod(codec.shape)
+        self.normalize = Normalize(codec)
         self.weight = torch.tensor(random.normal(0, length**-0.5, (length, 256)), dtype=torch.float32)
         self.bias = torch.tensor(random.normal(0, 1, 256), dtype=torch.float32)
 
@@ -56,15 +56,15 @@ class RandomReluSpace:
             return (self.normalize(batch.float().cpu()).flatten(1) @ self.weight + self.bias).relu().to(batch.device)
 
 
-def feature_space(spec: Spec) -> RandomConvSpace | RandomReluSpace:
-    return RandomConvSpace(spec.shape[0]) if len(spec.shape) == 3 else RandomReluSpace(spec)
+def feature_space(codec: Codec) -> RandomConvSpace | RandomReluSpace:
+    return RandomConvSpace(codec.shape[0]) if codec.layout == "planes" else RandomReluSpace(codec)
 
 
 class InceptionSpace:
     """The standard space of FID. It needs the extra `fid`, and downloads its weights."""
 
-    def __init__(self, spec: Spec) -> None:
-        if len(spec.shape) != 3 or spec.shape[0] not in (1, 3):
+    def __init__(self, codec: Codec) -> None:
+        if codec.layout != "planes" or codec.shape[0] not in (1, 3):
             raise LadleError("task.fid is for grey or colour images.")
         try:
             from torch_fidelity import FeatureExtractorInceptionV3

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ladle.data.items import Array
+from ladle.files import Json
 
 Z = 1.96
 
@@ -25,6 +25,6 @@ def by_bootstrap(score: Callable[[Array], float], count: int, draws: int = 200) 
     return max(0.0, value - half), value + half
 
 
-def named(score: str, ends: tuple[float, float]) -> dict[str, Any]:
+def named(score: str, ends: tuple[float, float]) -> Json:
     """As `results.json` has it."""
     return {"score": score, "low": float(ends[0]), "high": float(ends[1])}

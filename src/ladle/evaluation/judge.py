@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ladle.data.dataset import Dataset
-from ladle.data.flat import flatten
 from ladle.data.items import Array
 from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
+from ladle.evaluation.linear import flatten
 from ladle.evaluation.quality import SAMPLES, frechet, quality
 from ladle.inference.chunks import Chunker
 from ladle.inference.model import Model, Scores
@@ -23,7 +23,7 @@ Source = Callable[[int], Iterable[Tensor]]  # This many samples, in chunks.
 class Judge:
     def __init__(self, data: Dataset, split: str, apply: Chunker, fid: bool = False) -> None:
         self.data, self.split, self.apply = data, split, apply
-        self.space, self.inception = feature_space(data.spec), InceptionSpace(data.spec) if fid else None
+        self.space, self.inception = feature_space(data.codec), InceptionSpace(data.codec) if fid else None
         # Small data gives few real items as samples, and a fair comparison allows no other source more.
         self.count = min(SAMPLES, len(data.rows("train")) or SAMPLES)
 
@@ -74,7 +74,7 @@ class Judge:
 
     def nearest_train(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """For each item, the root mean square distance to the nearest training item, and that one's row."""
-        scale, rows = self.data.spec.scale(), self.data.rows("train")
+        scale, rows = self.data.codec.scale(), self.data.rows("train")
         queries = flatten(items / scale)
         centre, nearest, found = (
             queries.mean(dim=0),

@@ -8,8 +8,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from ladle.data.codecs import Codec
 from ladle.data.dataset import Dataset
-from ladle.data.spec import Spec
 from ladle.data.store.decoding import chunk_size
 
 MOST_VALUES = 2**26  # It is fitted on as many training items as have this many values in all.
@@ -17,30 +17,30 @@ MOST_VALUES = 2**26  # It is fitted on as many training items as have this many 
 
 @dataclass(frozen=True)
 class Pca:
-    spec: Spec
+    codec: Codec
     mean: Tensor
     axes: Tensor
     spread: Tensor  # The standard deviation along each axis.
 
     @classmethod
     def fit(cls, data: Dataset, components: int) -> Self:
-        rows = data.sample("train", max(2 * components, MOST_VALUES // math.prod(data.spec.shape)))
-        items = torch.cat([(chunk / data.spec.scale()).flatten(1) for chunk in data.chunks(rows)])
+        rows = data.sample("train", max(2 * components, MOST_VALUES // math.prod(data.codec.shape)))
+        items = torch.cat([(chunk / data.codec.scale()).flatten(1) for chunk in data.chunks(rows)])
         mean = items.mean(dim=0)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             _, strengths, axes = torch.svd_lowrank(items.sub_(mean), min(components + 32, *items.shape), niter=6)
         kept = min(components, max(1, int((strengths > 1e-4 * strengths[0]).sum())))
-        return cls(data.spec, mean, axes[:, :kept], (strengths[:kept] / len(items) ** 0.5).clamp(min=1e-12))
+        return cls(data.codec, mean, axes[:, :kept], (strengths[:kept] / len(items) ** 0.5).clamp(min=1e-12))
 
     def encode(self, batch: Tensor) -> Tensor:
-        return ((batch / self.spec.scale()).flatten(1) - self.mean) @ self.axes
+        return ((batch / self.codec.scale()).flatten(1) - self.mean) @ self.axes
 
     def decode(self, codes: Tensor) -> Tensor:
-        return (codes @ self.axes.T + self.mean).view(-1, *self.spec.shape) * self.spec.scale()
+        return (codes @ self.axes.T + self.mean).view(-1, *self.codec.shape) * self.codec.scale()
 
     def samples(self, count: int) -> Iterator[Tensor]:
         """From the Gaussian that the components describe."""
         codes = torch.randn(count, len(self.spread), generator=torch.Generator().manual_seed(0)) * self.spread
-        items = map(self.decode, codes.split(chunk_size(self.spec)))
-        return (chunk.clamp(0, 1) if self.spec.bounded else chunk for chunk in items)
+        items = map(self.decode, codes.split(chunk_size(self.codec)))
+        return (chunk.clamp(0, 1) if self.codec.layout == "planes" else chunk for chunk in items)

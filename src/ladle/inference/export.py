@@ -8,18 +8,21 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladle.data.codecs.embeddings import EncodedSpec
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
+from ladle.data.items import Array
 from ladle.errors import LadleError, RunFailed
-from ladle.files import FORMAT, writing
+from ladle.files import FORMAT, Json, writing
+from ladle.nets import GenerativeNet
 
 if TYPE_CHECKING:
+    import onnx_ir
+
     from ladle.inference.model import Model
 
 TOLERANCE = 1e-3  # As a share of an output's largest value.
@@ -30,7 +33,7 @@ class Graph(NamedTuple):
     """What a model, or a half of one, computes: from the net's input or from codes, to named outputs."""
 
     function: Callable[..., dict[str, Tensor]]
-    takes_codes: bool = False
+    takes_codes_of: GenerativeNet | None = None
     makes: str = ""  # The output that holds items, if any.
 
 
@@ -39,29 +42,16 @@ class Exported(nn.Module):
 
     def __init__(self, model: "Model", graph: Graph) -> None:
         super().__init__()
-        self.spec, self.graph, self.nets = model.spec, graph, nn.ModuleList(stage.net for stage in _stages(model))
+        self.codec, self.graph = model.codec, graph
+        self.nets = nn.ModuleList(stage.net for stage in (model, *model.codec.encoders))
 
     def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
-        outputs = self.graph.function(*inputs if self.graph.takes_codes else [_prepared(self.spec, inputs[0])])
+        outputs = self.graph.function(
+            *[self.codec.from_source(*inputs)] if self.graph.takes_codes_of is None else inputs
+        )
         if self.graph.makes:
-            outputs[self.graph.makes] = _restored(self.spec, outputs[self.graph.makes])
+            outputs[self.graph.makes] = self.codec.to_source(outputs[self.graph.makes])
         return outputs
-
-
-def _stages(model: "Model") -> list["Model"]:
-    return [model, *(_stages(model.spec.encoder) if isinstance(model.spec, EncodedSpec) else [])]
-
-
-def _prepared(spec: Spec, raw: Tensor) -> Tensor:
-    return spec.prepare(
-        spec.encoder.net.embed(_prepared(spec.encoder.spec, raw)) if isinstance(spec, EncodedSpec) else raw
-    )
-
-
-def _restored(spec: Spec, batch: Tensor) -> Tensor:
-    if isinstance(spec, EncodedSpec) and spec.encoder.invertible:
-        return _restored(spec.encoder.spec, spec.encoder.net.decode(batch))
-    return batch
 
 
 def export(model: "Model", graph: Graph, path: Path) -> float:
@@ -99,7 +89,7 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
     return worst
 
 
-def _name_outputs(graph: Any, names: list[str]) -> None:
+def _name_outputs(graph: "onnx_ir.Graph", names: list[str]) -> None:
     """Inner values are named after their operators, such as `embedding`, and have to give way."""
     for value in (value for node in graph for value in node.outputs if value.name in names):
         value.name = f"inner/{value.name}"
@@ -107,26 +97,37 @@ def _name_outputs(graph: Any, names: list[str]) -> None:
         value.name = name
 
 
-def _metadata(model: "Model") -> dict[str, Any]:
-    source = model.spec.source
+def _metadata(model: "Model") -> Json:
+    source = model.codec.source
     return {
         "format": FORMAT,
         "task": model.task,
         "classes": list(model.classes),
-        "threshold": getattr(model, "threshold", None),
+        "threshold": model.threshold,
         "input": source.decoding() | source.method,
-        "output": model.spec.made.decoding() if "reconstruct" in model.verbs or "decode" in model.verbs else None,
+        "output": model.spec.output.made.decoding()
+        if "reconstruct" in model.verbs or "decode" in model.verbs
+        else None,
     }
 
 
 def _example(model: "Model", graph: Graph, count: int) -> dict[str, Tensor]:
     random = np.random.default_rng(count)
-    if not graph.takes_codes:
-        return {"input": torch.from_numpy(model.spec.source.random(count, random)).to(model.device)}
-    inputs = {"code": torch.from_numpy(random.standard_normal((count, model.net.code_size), np.float32))}
-    if model.net.conditions:
-        inputs["label"] = torch.from_numpy(random.integers(len(model.net.conditions), size=count))
-    return {name: value.to(model.device) for name, value in inputs.items()}
+    if (net := graph.takes_codes_of) is None:
+        inputs = {"input": _noise(model.codec.source, count, random)}
+    else:
+        inputs = {"code": random.standard_normal((count, net.code_size), np.float32)}
+        if net.conditions:
+            inputs["label"] = random.integers(len(net.conditions), size=count)
+    return {name: torch.from_numpy(value).to(model.device) for name, value in inputs.items()}
+
+
+def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
+    """Stored items on the scale of real ones."""
+    blank, shape = codec.blank(), (count, *codec.blank().shape)
+    if codec.layout == "vector":
+        return random.normal(codec.mean or 0, codec.std or 1, shape).astype(blank.dtype)
+    return (random.random(shape) * (256 if blank.dtype.kind in "iu" else 1)).astype(blank.dtype)
 
 
 def _disagreement(content: bytes, module: Exported, inputs: dict[str, Tensor]) -> float:

@@ -2,18 +2,16 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 from torch import Tensor
 
 from ladle import user_code
-from ladle.data.codecs.embeddings import EncodedSpec
-from ladle.data.codecs.registry import spec_from_json
+from ladle.data.codecs import LoadEncoder
 from ladle.data.index import Reading
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
-from ladle.files import digest, read_json, staged, write_json, writing
+from ladle.files import Json, digest, read_json, staged, write_json, writing
 
 
 @dataclass(frozen=True)
@@ -21,19 +19,14 @@ class Card:
     """What `model.json` says."""
 
     task: str
-    net: dict[str, Any]
+    net: Json
     spec: Spec
-    settings: dict[str, Any]  # What the task keeps beside the weights, such as a threshold.
+    settings: Json  # What the task keeps beside the weights, such as a threshold.
     data: Reading  # How its training data was read.
-    code: dict[str, Any] = field(default_factory=dict)  # The `_target_` of a task from outside.
+    code: Json = field(default_factory=dict)  # The `_target_` of a task from outside.
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return vars(self) | {"spec": self.spec.to_json(), "data": asdict(self.data)}
-
-    @property
-    def has_user_code(self) -> bool:
-        in_encoder = isinstance(self.spec, EncodedSpec) and self.spec.encoder.card.has_user_code
-        return in_encoder or any(user_code.targets(self.to_json()))
 
 
 def find_model(path: Path) -> Path:
@@ -55,14 +48,13 @@ def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
         write_json(draft / "model.json", {**card.to_json(), "weights": digest(stored)})
         with writing(draft / "weights.safetensors") as file:
             file.write(stored)
-        if isinstance(card.spec, EncodedSpec):
-            card.spec.encoder.save(draft / "encoder")
+        card.spec.codec.save(draft)
 
 
-def read_model(folder: Path) -> tuple[Card, dict[str, Tensor]]:
+def read_model(folder: Path, load_encoder: LoadEncoder) -> tuple[Card, dict[str, Tensor]]:
     content = read_json(folder / "model.json")
     try:
-        spec, reading = spec_from_json(content["spec"]), Reading(**content["data"])
+        spec, reading = Spec.from_json(content["spec"], load_encoder), Reading(**content["data"])
         card = Card(content["task"], dict(content["net"]), spec, content["settings"], reading, dict(content["code"]))
         weights = safetensors.torch.load(stored := (folder / "weights.safetensors").read_bytes())
         if digest(stored) != content["weights"]:

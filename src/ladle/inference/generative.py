@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from ladle.data.sources import arrays, existing
 from ladle.data.store.decoding import chunk_size
 from ladle.errors import LadleError, listed, unknown
 from ladle.inference.model import Model
+from ladle.nets import GenerativeNet
 from ladle.settings import Count, Whole, check
 
 
@@ -25,28 +25,26 @@ def noise(count: int, size: int, seed: int, chunk: int) -> Iterator[Tensor]:
 
 
 class GenerativeModel(Model):
-    """Its net has `code_size`, `conditions` (the classes that it can be asked for), and `decode(codes, targets)`."""
+    net: GenerativeNet
 
     def sample(self, n: int, label: str | int | None = None, seed: int = 0) -> Array:
         """New items: images as uint8 N x H x W x C, sounds as N x samples. Without a label, classes take turns."""
         return np.concatenate(list(self.having("sample").samples(n, label, seed)))
 
-    def decode(self, codes: Any, label: str | int | None = None) -> Array:
+    def decode(self, codes: object, label: str | int | None = None) -> Array:
         """The items for N codes, given as an array or as the file that `ladle embed` writes."""
         return np.concatenate(list(self.having("decode").decoded(self.read_codes(codes), label)))
 
     def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
         n, seed = check("n", n, Count), check("seed", seed, Whole)
-        codes = noise(n, self.net.code_size, seed, chunk_size(self.spec))
+        codes = noise(n, self.net.code_size, seed, chunk_size(self.codec))
         return map(self.spec.output.to_array, self._generate(codes, self._targets(label)))
 
     def decoded(self, codes: Tensor, label: str | int | None) -> Iterator[Array]:
-        return map(
-            self.spec.output.to_array,
-            self._generate(codes.split(chunk_size(self.spec)), self._targets(label)),
-        )
+        chunks = codes.split(chunk_size(self.codec))
+        return map(self.spec.output.to_array, self._generate(chunks, self._targets(label)))
 
-    def read_codes(self, source: Any) -> Tensor:
+    def read_codes(self, source: object) -> Tensor:
         if isinstance(source, str | os.PathLike):
             source = arrays.pick_input(arrays.read_arrays(existing(source)), str(source))
         codes, size = np.atleast_2d(arrays.as_array(source)), self.net.code_size
@@ -59,7 +57,7 @@ class GenerativeModel(Model):
     def like(self, data: Dataset, split: str, count: int) -> Iterator[Tensor]:
         """Samples whose classes come as often as in a split."""
         targets = data.targets[data.sample(split, count)]
-        codes = noise(count, self.net.code_size, 0, chunk_size(self.spec))
+        codes = noise(count, self.net.code_size, 0, chunk_size(self.codec))
         return self._generate(codes, targets[targets >= 0] if (targets >= 0).any() else self._targets(None))
 
     def _targets(self, label: str | int | None) -> Array:
@@ -74,7 +72,7 @@ class GenerativeModel(Model):
 
     def _generate(self, chunks: Iterable[Tensor], targets: Array) -> Iterator[Tensor]:
         """`targets` are gone through again and again."""
-        done, size = 0, chunk_size(self.spec)
+        done, size = 0, chunk_size(self.codec)
         for codes in chunks:
             # A short chunk is filled up, since matrix routines round differently for different numbers of rows.
             full = torch.cat([codes, codes.new_zeros(size - len(codes), codes.shape[1])])

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from ladle import user_code
 from ladle.console import log, progress
-from ladle.data.codecs.embeddings import EncodedSpec
+from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.dataset import Dataset
 from ladle.data.index import NONE, Index, Reading
 from ladle.data.items import Array, Item
@@ -23,17 +24,19 @@ from ladle.data.spec import Spec
 from ladle.data.splits.record import Record, held_out
 from ladle.data.store.decoding import chunk_size, chunked, in_parallel
 from ladle.errors import LadleError, NotThere, counted, listed, unknown
-from ladle.files import digest
+from ladle.files import Json, digest
 from ladle.inference.chunks import Chunker
 from ladle.inference.devices import best_device
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, write_model
+from ladle.nets import Net
 from ladle.nets.layers import weights_digest
 from ladle.nets.own import use_channels_last
 from ladle.settings import Section
 
-Scores = dict[str, Any]
+Scores = Json
 Columns = dict[str, Array]  # Part of a table, by column.
+Records = np.recarray[tuple[int, ...], np.dtype[np.record]]
 
 
 class Applied(NamedTuple):
@@ -53,25 +56,27 @@ class Model(ABC):
 
     verbs: ClassVar[tuple[str, ...]] = ("embed", "eval", "export")
     scores_by_group: ClassVar[bool] = False
-    invertible = False  # Whether the net's `decode` undoes its `embed`.
+    invertible = False
 
-    def __init__(self, card: Card, weights: dict[str, Tensor], device: str | torch.device | None = None) -> None:
-        self.card, self.spec, self.reading = card, card.spec, card.data
+    def __init__(
+        self, card: Card, weights: dict[str, Tensor], device: str | torch.device | None, run_dir: Path | None = None
+    ) -> None:
+        self.card, self.run_dir = card, run_dir
+        self.spec, self.codec, self.reading = card.spec, card.spec.codec, card.data
         with torch.random.fork_rng(devices=[]):  # Loading a model must not move the caller's random stream.
-            self.net: Any = self.build_net(card.spec, card.net)
+            self.net = self.build_net(card.spec, card.net)
         try:
             self.net.load_state_dict(weights)
         except RuntimeError as error:
             raise LadleError(f"The weights do not fit the net in model.json: {str(error).splitlines()[1]}") from error
         self.device = best_device() if device is None else torch.device(device)
         use_channels_last(self.net.to(self.device).eval().requires_grad_(False))
-        self.apply = Chunker(self.device, chunk_size(card.spec))
-        self.run_dir: Path | None = None
+        self.apply = Chunker(self.device, chunk_size(self.codec))
 
     @staticmethod
     @abstractmethod
-    def build_net(spec: Spec, section: Section) -> nn.Module:
-        """An untrained net. Its attribute `section` is what to save, and its method `embed` serves that verb."""
+    def build_net(spec: Spec, section: Section) -> Net:
+        """An untrained net."""
 
     @abstractmethod
     def scores(self, data: Dataset, split: str) -> Scores:
@@ -89,6 +94,21 @@ class Model(ABC):
     def classes(self) -> tuple[str, ...]:
         return self.spec.classes
 
+    @property
+    def threshold(self) -> float | None:
+        return self.card.settings.get("threshold")
+
+    @property
+    def has_user_code(self) -> bool:
+        return any(user_code.targets([stage.card.to_json() for stage in (self, *self.codec.encoders)]))
+
+    def with_card(self, card: Card) -> Self:
+        return type(self)(card, self.net.state_dict(), self.device, self.run_dir)
+
+    def invert(self, embeddings: Tensor) -> Tensor:
+        """Undo `embed`, if the model is `invertible`."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
         return f"<Ladle {self.task} model, {self.card.net['name']}: {', '.join(self.verbs)}>"
 
@@ -102,21 +122,21 @@ class Model(ABC):
             self.__getattr__(verb)
         return self
 
-    def eval(self, data: Any) -> Scores:
+    def eval(self, data: object) -> Scores:
         """The scores on the run's recorded test split, or for other data on its test split, or on all of it."""
         return self.scores(held_out(self.dataset(data), self.record()), "test")
 
-    def embed(self, inputs: Any, details: bool = False) -> Array:
+    def embed(self, inputs: object, details: bool = False) -> Array:
         """One vector for each input, or for each window of a recording, as float32 N x D.
 
         With `details` they are records: `input`, for recordings `start` in seconds, `embedding` and `error`.
         """
         index = self.collect(inputs)
-        windows = [self.spec.windows(item) for item in index.items]
-        starts = [start for own in windows for start, _ in own or ()]
+        windows = [self.codec.source.windows(item) for item in index.items]
+        starts = [start for own in windows for start, _ in own]
         if starts:
-            names = [name for name, own in zip(index.names, windows, strict=True) for _ in own or ()]
-            index = Index(index.origin, names, [window for own in windows for _, window in own or ()])
+            names = [name for name, own in zip(index.names, windows, strict=True) for _ in own]
+            index = Index(index.origin, names, [window for own in windows for _, window in own])
         if not details:
             return self.results(self.net.embed, index)
         called, vectors, errors = map(np.concatenate, zip(*self.stream(self.net.embed, index), strict=True))
@@ -134,22 +154,22 @@ class Model(ABC):
     def save(self, folder: Path) -> None:
         write_model(folder, self.card, self.net.state_dict())
 
-    def embedding_spec(self) -> EncodedSpec:
-        """The spec by which another task takes this model's embeddings as its data."""
-        blank = self.spec.prepare(torch.from_numpy(self.spec.blank()[None]))
+    def embedding_codec(self) -> EmbeddingCodec:
+        """The codec by which another task takes this model's embeddings as its data."""
+        blank = self.codec.prepare(torch.from_numpy(self.codec.blank()[None]))
         weights = digest(f"{self.card.net} {self.spec.to_json()} {weights_digest(self.net)}")
-        return EncodedSpec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
+        return EmbeddingCodec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
 
     def record(self) -> Record | None:
         return Record.read(self.run_dir) if self.run_dir else None
 
-    def dataset(self, source: Any) -> Dataset:
+    def dataset(self, source: object) -> Dataset:
         index, record = self.open(source, self.scores_by_group), self.record()
         if record is None:
             return Dataset.decode(index, self.spec)
         return record.relabel(Dataset.decode(record.narrow(index), self.spec))
 
-    def open(self, source: Any, grouped: bool = False) -> Index:
+    def open(self, source: object, grouped: bool = False) -> Index:
         """Index data in the way of the training data, as far as that fits: its named set, columns and arrays."""
         if isinstance(source, Index):
             return source
@@ -170,11 +190,14 @@ class Model(ABC):
         """Other columns of numbers would fit the net just as well as its own."""
         own, found = self.reading.input, (index.reading or Reading()).input
         return (
-            self.spec.source.modality == "vector" and isinstance(own, list) and isinstance(found, list) and own != found
+            self.codec.source.modality == "vector"
+            and isinstance(own, list)
+            and isinstance(found, list)
+            and own != found
         )
 
-    def collect(self, inputs: Any) -> Index:
-        return inputs if isinstance(inputs, Index) else collect(inputs, self.spec, self.reading)
+    def collect(self, inputs: object) -> Index:
+        return inputs if isinstance(inputs, Index) else collect(inputs, self.codec, self.reading)
 
     def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
         with progress("Scoring", len(rows)) as meter:
@@ -184,19 +207,19 @@ class Model(ABC):
                 meter.advance(len(chunk))
         return torch.cat(results)
 
-    def stream(self, function: Callable[[Tensor], Tensor], inputs: Any) -> Iterator[Applied]:
+    def stream(self, function: Callable[[Tensor], Tensor], inputs: object) -> Iterator[Applied]:
         """Apply a function to inputs in bounded memory. Every input comes back, in order."""
         index = self.collect(inputs)
-        size, cut = chunk_size(self.spec), 0
+        size, cut = chunk_size(self.codec), 0
 
         def decode(items: Sequence[Item]) -> tuple[Array, list[str], int]:
-            stored, errors = self.spec.decode_all(items)
-            return stored, errors, self.spec.count_cut(items, errors)
+            stored, errors = self.codec.decode_all(items)
+            return stored, errors, self.codec.count_cut(items, errors)
 
         decoded = in_parallel(decode, chunked(index.items, size))
         with progress("Applying", len(index)) as meter:
             for names, (stored, errors, too_long) in zip(chunked(index.names, size), decoded, strict=True):
-                results = self.apply(lambda batch: function(self.spec.prepare(batch)), torch.from_numpy(stored))
+                results = self.apply(lambda batch: function(self.codec.prepare(batch)), torch.from_numpy(stored))
                 chunk = Applied(np.array(names), results.numpy(), np.array(errors))
                 chunk.results[chunk.errors != ""] = np.nan if results.is_floating_point() else 0
                 yield chunk
@@ -205,7 +228,7 @@ class Model(ABC):
         if cut:
             log.warning(f"The model takes only the start of {counted(cut, 'input')}, for the rest is too long for it.")
 
-    def results(self, function: Callable[[Tensor], Tensor], inputs: Any) -> Array:
+    def results(self, function: Callable[[Tensor], Tensor], inputs: object) -> Array:
         """A function's results as one array, which has no room for errors: the first is raised."""
         parts = []
         for chunk in self.stream(function, inputs):
@@ -216,7 +239,7 @@ class Model(ABC):
         return np.concatenate(parts)
 
 
-def records(table: Iterable[Columns]) -> np.recarray[Any, Any]:
+def records(table: Iterable[Columns]) -> Records:
     """A table's parts as one record array, whose fields are the columns."""
     parts: Sequence[Columns] = list(table)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,16 +1,17 @@
 """The two halves of an autoencoder or a GAN: one from items down to a vector, and one from a vector up to items."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ladle.data.codecs import Codec
 from ladle.data.spec import Spec
 from ladle.errors import LadleError
+from ladle.files import Json
 from ladle.nets.layers import Normalize, image_shape
 from ladle.nets.own import Own, create_net, has_halves, own_encoder
 from ladle.settings import Count, Fraction, Section, Whole, build, choose
@@ -24,16 +25,16 @@ SLOPE = 0.2
 class Up(nn.Module):
     """`logits` are unbounded. `finish` turns them into items: from 0 to 1, or else on the data's own scale."""
 
-    def __init__(self, spec: Spec, layers: Sequence[nn.Module], head: Sequence[nn.Module]) -> None:
+    def __init__(self, codec: Codec, layers: Sequence[nn.Module], head: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.layers, self.head, self.bounded = nn.Sequential(*layers), nn.Sequential(*head), spec.bounded
-        self.scale: Any = None if spec.bounded else Normalize(spec)
+        self.layers, self.head = nn.Sequential(*layers), nn.Sequential(*head)
+        self.scale = None if codec.layout == "planes" else Normalize(codec)
 
     def logits(self, codes: Tensor) -> Tensor:
         return self.head(self.layers(codes))
 
     def finish(self, logits: Tensor) -> Tensor:
-        return logits.sigmoid() if self.bounded else logits * self.scale.std + self.scale.mean
+        return logits.sigmoid() if self.scale is None else logits * self.scale.std + self.scale.mean
 
     def forward(self, codes: Tensor) -> Tensor:
         return self.finish(self.logits(codes))
@@ -50,21 +51,21 @@ class ConvHalves:
     depth: Whole = 0  # Further convs at each scale but the finest.
     hidden: Count = 128
 
-    def _plan(self, spec: Spec) -> tuple[list[int], tuple[int, int], tuple[int, int, int, int]]:
+    def _plan(self, codec: Codec) -> tuple[list[int], tuple[int, int], tuple[int, int, int, int]]:
         """The channels at each scale, the smallest map's size, and the canvas's margins."""
-        _, height, width = image_shape(spec, "net=conv")
+        _, height, width = image_shape(codec, "net=conv")
         stages = max(1, math.ceil(math.log2(max(height, width) / LAST_SIDE)))
         rows, columns = -(-height // 2**stages), -(-width // 2**stages)
         widths = [self.width * min(2**stage, MOST_WIDENING) for stage in range(stages)]
         return widths, (rows, columns), (0, columns * 2**stages - width, 0, rows * 2**stages - height)
 
-    def down(self, spec: Spec, batch_norm: bool) -> tuple[nn.Sequential, int]:
+    def down(self, codec: Codec, batch_norm: bool) -> tuple[nn.Sequential, int]:
         def after(channels: int) -> list[nn.Module]:
             return [*([nn.BatchNorm2d(channels)] if batch_norm else []), nn.LeakyReLU(SLOPE, inplace=True)]
 
-        widths, (rows, columns), margins = self._plan(spec)
-        layers = [Normalize(spec), *([nn.ZeroPad2d(margins)] if any(margins) else [])]
-        layers += [nn.Conv2d(spec.shape[0], widths[0], 4, 2, 1), nn.LeakyReLU(SLOPE, inplace=True)]
+        widths, (rows, columns), margins = self._plan(codec)
+        layers = [Normalize(codec), *([nn.ZeroPad2d(margins)] if any(margins) else [])]
+        layers += [nn.Conv2d(codec.shape[0], widths[0], 4, 2, 1), nn.LeakyReLU(SLOPE, inplace=True)]
         for narrow, wide in pairwise(widths):
             layers += [nn.Conv2d(narrow, wide, 4, 2, 1), *after(wide)]
             for _ in range(self.depth):
@@ -72,11 +73,11 @@ class ConvHalves:
         layers += [nn.Flatten(), nn.Linear(widths[-1] * rows * columns, self.hidden), nn.LeakyReLU(SLOPE)]
         return nn.Sequential(*layers), self.hidden
 
-    def up(self, spec: Spec, inputs: int) -> Up:
+    def up(self, codec: Codec, inputs: int) -> Up:
         def after(channels: int) -> list[nn.Module]:
             return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
 
-        widths, (rows, columns), margins = self._plan(spec)
+        widths, (rows, columns), margins = self._plan(codec)
         layers: list[nn.Module] = []
         # Normalised unit by unit, these have to vary with the code. Without that, a GAN learns one image to a class.
         for few, many in pairwise([inputs, self.hidden, widths[-1] * rows * columns]):
@@ -87,9 +88,9 @@ class ConvHalves:
                 layers += [nn.Conv2d(wide, wide, 3, padding=1, bias=False), *after(wide)]
             layers += [nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False), *after(narrow)]
         # The last doubling is a shuffle of channels into pixels: on a CPU, a transposed conv to few channels is slow.
-        head = [nn.Conv2d(widths[0], 4 * spec.shape[0], 3, padding=1), nn.PixelShuffle(2)]
-        cut: Any = tuple(-margin for margin in margins)
-        return Up(spec, layers, [*head, *([nn.ZeroPad2d(cut)] if any(margins) else [])])
+        head = [nn.Conv2d(widths[0], 4 * codec.shape[0], 3, padding=1), nn.PixelShuffle(2)]
+        cut = 0, -margins[1], 0, -margins[3]
+        return Up(codec, layers, [*head, *([nn.ZeroPad2d(cut)] if any(margins) else [])])
 
 
 class _ToMap(nn.Module):
@@ -109,48 +110,52 @@ class MlpHalves:
     depth: Whole = 2
     dropout: Fraction = 0.0  # On the way down.
 
-    def down(self, spec: Spec, batch_norm: bool) -> tuple[nn.Sequential, int]:
-        sizes = [math.prod(spec.shape), *[self.width] * self.depth]
-        layers = [Normalize(spec), nn.Flatten()]
+    def down(self, codec: Codec, batch_norm: bool) -> tuple[nn.Sequential, int]:
+        sizes = [math.prod(codec.shape), *[self.width] * self.depth]
+        layers = [Normalize(codec), nn.Flatten()]
         for inputs, outputs in pairwise(sizes):
             layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(SLOPE), nn.Dropout(self.dropout)]
         return nn.Sequential(*layers), sizes[-1]
 
-    def up(self, spec: Spec, inputs: int) -> Up:
+    def up(self, codec: Codec, inputs: int) -> Up:
         sizes = [inputs, *[self.width] * self.depth]
         layers = [layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.LeakyReLU(SLOPE))]
-        return Up(spec, layers, [nn.Linear(sizes[-1], math.prod(spec.shape)), nn.Unflatten(1, spec.shape)])
+        return Up(codec, layers, [nn.Linear(sizes[-1], math.prod(codec.shape)), nn.Unflatten(1, codec.shape)])
 
 
 @dataclass(frozen=True)
 class OwnHalves:
     """The `encoder` and the `decoder` of the user's module."""
 
+    spec: Spec
     section: Section
     code_size: int
 
-    def _create(self, spec: Spec) -> Any:
-        if not has_halves(net := create_net(spec, self.section, code_size=self.code_size, outputs=spec.shape[0])):
+    def _create(self, half: str) -> nn.Module:
+        net = create_net(self.spec, self.section, code_size=self.code_size, outputs=self.spec.shape[0])
+        if not has_halves(net):
             raise LadleError("For this task, the net needs an `encoder` and a `decoder` among its modules.")
-        return net
+        return net.get_submodule(half)
 
-    def down(self, spec: Spec, batch_norm: bool) -> tuple[nn.Sequential, int]:
-        return own_encoder(self._create(spec).encoder, spec)
+    def down(self, codec: Codec, batch_norm: bool) -> tuple[nn.Sequential, int]:
+        return own_encoder(self._create("encoder"), codec)
 
-    def up(self, spec: Spec, inputs: int) -> Up:
-        decoder = Own(self._create(spec).decoder, None)
-        decoder.probe(torch.zeros(2, inputs), spec.shape)
-        return Up(spec, [decoder], [])
+    def up(self, codec: Codec, inputs: int) -> Up:
+        decoder = Own(self._create("decoder"), None)
+        decoder.probe(torch.zeros(2, inputs), codec.shape)
+        return Up(codec, [decoder], [])
 
 
 Halves = ConvHalves | MlpHalves | OwnHalves
+HALVES: dict[str, Callable[..., ConvHalves | MlpHalves]] = {"conv": ConvHalves, "mlp": MlpHalves}
+USUAL_HALVES = {"planes": "conv", "vector": "mlp", "tokens": "mlp"}
 
 
-def read_halves(section: Section, inputs: int) -> tuple[Halves, dict[str, Any]]:
+def read_halves(spec: Spec, section: Section, inputs: int) -> tuple[Halves, Json]:
     """The plan that a `net` section names, and the section with its defaults filled in. `inputs` is for the decoder."""
     if TARGET in section:
-        return OwnHalves(section, inputs), {**section, "name": "own"}
-    kinds: dict[str, Any] = {"conv": ConvHalves, "mlp": MlpHalves}
-    kind, values = choose(kinds, "net", section)
+        return OwnHalves(spec, section, inputs), {**section, "name": "own"}
+    name = section.get("name", USUAL_HALVES[spec.codec.layout])
+    kind, values = choose(HALVES, "net", {**section, "name": name})
     halves = build(kind, "net", values)
-    return halves, {"name": section["name"], **asdict(halves)}
+    return halves, {"name": name, **asdict(halves)}

@@ -7,8 +7,12 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
+from ladle.data.codecs.text import TextCodec
 from ladle.errors import LadleError
+
+PADDING, UNKNOWN = 0, 1
+USUAL_ENCODERS = {"planes": "small_conv", "tokens": "text_conv", "vector": "mlp"}
 
 
 class Normalize(nn.Module):
@@ -17,16 +21,35 @@ class Normalize(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, spec: Spec, mean: Sequence[float] = (), std: Sequence[float] = ()) -> None:
+    def __init__(self, codec: Codec, mean: Sequence[float] = (), std: Sequence[float] = ()) -> None:
         super().__init__()
-        if not spec.continuous:
+        if codec.layout == "tokens":
             raise LadleError("This net takes numbers, and this data is text. Use net=text_conv or net=text_rnn.")
-        shape = (-1, *[1] * (len(spec.shape) - 1))
-        self.register_buffer("mean", torch.tensor(mean or spec.mean, dtype=torch.float32).view(shape))
-        self.register_buffer("std", torch.tensor(std or spec.std, dtype=torch.float32).view(shape))
+        shape = (-1, *[1] * (len(codec.shape) - 1))
+        self.register_buffer("mean", torch.tensor(mean or codec.mean, dtype=torch.float32).view(shape))
+        self.register_buffer("std", torch.tensor(std or codec.std, dtype=torch.float32).view(shape))
 
     def forward(self, batch: Tensor) -> Tensor:
         return (batch - self.mean) / self.std
+
+
+class Tokens(nn.Module):
+    """Code points to places in the codec's vocabulary. `names` says what each place stands for."""
+
+    table: Tensor
+
+    def __init__(self, codec: Codec) -> None:
+        super().__init__()
+        if not isinstance(codec, TextCodec):
+            raise LadleError(f"This net is for text, and this data is {codec.modality}s. Leave net to the recipe.")
+        vocabulary = codec.vocabulary
+        self.names = ("padding", "unknown", *vocabulary)
+        table = torch.full([max(map(ord, vocabulary), default=0) + 2], UNKNOWN)
+        table[[0, *map(ord, vocabulary)]] = torch.tensor([PADDING, *range(2, len(self.names))])
+        self.register_buffer("table", table, persistent=False)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return self.table[batch.clamp(max=len(self.table) - 1)]
 
 
 @contextlib.contextmanager
@@ -48,9 +71,9 @@ def weights_digest(net: nn.Module) -> str:
     return content.hexdigest()
 
 
-def image_shape(spec: Spec, what: str) -> tuple[int, int, int]:
-    if len(spec.shape) != 3:
-        other = "mlp" if spec.continuous else "text_conv"
-        raise LadleError(f"{what} is for images and sounds, and this data is {spec.modality}s. Use net={other}.")
-    channels, height, width = spec.shape
+def image_shape(codec: Codec, what: str) -> tuple[int, int, int]:
+    if codec.layout != "planes":
+        other = USUAL_ENCODERS[codec.layout]
+        raise LadleError(f"{what} is for images and sounds, and this data is {codec.modality}s. Use net={other}.")
+    channels, height, width = codec.shape
     return channels, height, width

@@ -2,27 +2,26 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ladle import user_code
+from ladle.data.codecs import Codec
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
-from ladle.nets.encoders.text import Tokens
-from ladle.nets.layers import Normalize, evaluating
+from ladle.nets.layers import Normalize, Tokens, evaluating
 from ladle.settings import Section
 
 MAIN_KEYS = ("output", "logits", "features", "out")
 
 
-def create_net(spec: Spec, section: Section, **offered: Any) -> nn.Module:
-    offered = {"shape": spec.shape, "classes": len(spec.classes), **offered}
-    if hasattr(spec, "vocabulary"):
-        offered["tokens"] = len(Tokens(spec).names)
+def create_net(spec: Spec, section: Section, **offered: int) -> nn.Module:
+    sizes = {"shape": spec.shape, "classes": len(spec.classes), **offered}
+    if spec.codec.layout == "tokens":
+        sizes["tokens"] = len(Tokens(spec.codec).names)
     own = {key: value for key, value in section.items() if key != "name"}
-    if not isinstance(net := user_code.create(own, "net", copied=True, **offered), nn.Module):
+    if not isinstance(net := user_code.create(own, "net", copied=True, **sizes), nn.Module):
         raise LadleError(f"net._target_ should give a torch.nn.Module, not a {type(net).__name__}.")
     return net
 
@@ -30,17 +29,19 @@ def create_net(spec: Spec, section: Section, **offered: Any) -> nn.Module:
 class Own(nn.Module):
     """Gives a module its input and returns its main output. The rest of a dict waits in `side_outputs`, for losses.
 
-    The input is standardised values, a text's token numbers, or several inputs as a dict. Without a spec it is codes.
+    The input is standardised values, a text's token numbers, or several inputs as a dict. Without a codec it is codes.
     """
 
-    def __init__(self, module: nn.Module, spec: Spec | None) -> None:
+    def __init__(self, module: nn.Module, codec: Codec | None) -> None:
         super().__init__()
-        self.fields: dict[str, list[int]] | None = getattr(spec, "fields", None)
-        self.adapt = nn.Identity() if spec is None or self.fields else (Normalize if spec.continuous else Tokens)(spec)
+        self.fields: dict[str, list[int]] | None = getattr(codec, "fields", None)
+        self.adapt: nn.Module = nn.Identity()
+        if codec is not None and not self.fields:
+            self.adapt = Tokens(codec) if codec.layout == "tokens" else Normalize(codec)
         self.module, self.side_outputs = module, dict[str, Tensor]()
 
     def forward(self, batch: Tensor) -> Tensor:
-        given: Any = self.adapt(batch).contiguous()  # Not channels-last, on which `view` fails.
+        given = self.adapt(batch).contiguous()  # Not channels-last, on which `view` fails.
         if self.fields:
             parts = batch.split([math.prod(shape) for shape in self.fields.values()], dim=1)
             given = {
@@ -77,14 +78,14 @@ def take_side_outputs(net: nn.Module) -> dict[str, Tensor]:
     return found
 
 
-def example_of(spec: Spec) -> Tensor:
-    return torch.ones(2, *spec.shape, dtype=torch.float32 if spec.continuous else torch.int64)
+def example_of(codec: Codec) -> Tensor:
+    return torch.ones(2, *codec.shape, dtype=torch.int64 if codec.layout == "tokens" else torch.float32)
 
 
-def own_encoder(module: nn.Module, spec: Spec) -> tuple[nn.Sequential, int]:
+def own_encoder(module: nn.Module, codec: Codec) -> tuple[nn.Sequential, int]:
     """With its output flattened, and the length of that."""
-    own = Own(module, spec)
-    return nn.Sequential(own, nn.Flatten()), math.prod(own.probe(example_of(spec)))
+    own = Own(module, codec)
+    return nn.Sequential(own, nn.Flatten()), math.prod(own.probe(example_of(codec)))
 
 
 def has_halves(module: nn.Module) -> bool:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 from ladle.nets.layers import Normalize, image_shape
 from ladle.settings import Count
 
@@ -16,12 +16,12 @@ MOST_WIDENING = 8
 
 
 class UNet(nn.Module):
-    def __init__(self, spec: Spec, outputs: int, *, width: Count = 16) -> None:
+    def __init__(self, codec: Codec, outputs: int, *, width: Count = 16) -> None:
         super().__init__()
-        channels, *size = image_shape(spec, "net=unet")
+        channels, *size = image_shape(codec, "net=unet")
         stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))
         widths = [width * min(2**stage, MOST_WIDENING) for stage in range(stages + 1)]
-        self.stem = nn.Sequential(Normalize(spec), _conv(channels, width))
+        self.stem = nn.Sequential(Normalize(codec), _conv(channels, width))
         self.downs = nn.ModuleList(nn.Sequential(_conv(a, b, stride=2), _conv(b, b)) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(_conv(a + b, b) for a, b in pairwise(reversed(widths)))
         self.head = nn.Conv2d(width, outputs, 3, padding=1)

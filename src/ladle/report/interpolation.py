@@ -18,4 +18,4 @@ def interpolations(model: GenerativeModel, codes: Tensor) -> list[Sheet]:
     walks = starts[:, None].lerp(ends[:, None], torch.linspace(0, 1, STOPS)[:, None]).flatten(0, 1)
     targets = torch.arange(len(starts)).repeat_interleave(STOPS) % max(1, len(model.net.conditions))
     items, note = model.apply(model.net.decode, walks, targets), "Each row goes straight from one code to another."
-    return sheets("interpolations", "Interpolations", model.spec, items, STOPS, note)
+    return sheets("interpolations", "Interpolations", model.spec.output, items, STOPS, note)

@@ -2,20 +2,43 @@
 
 import math
 from collections.abc import Sequence
+from functools import singledispatch
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from ladle.data.codecs import Codec, PlaneCodec
+from ladle.data.codecs.embeddings import EmbeddingCodec
+from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.image.pixels import picture
 from ladle.data.items import Array
-from ladle.data.spec import Spec
 from ladle.files import writing
 from ladle.report.figures import Sheet
 
 LEAST_TILE = 56
 GAP = 2
+
+
+@singledispatch
+def draw(codec: Codec, batch: Tensor) -> Array | None:
+    """Pictures of a batch, as uint8 N x H x W x C, if its kind of data has any."""
+    return None
+
+
+draw.register(PlaneCodec, PlaneCodec.to_array)  # Also for sounds, whose own `to_array` gives waves.
+
+
+@draw.register
+def _draw_masks(codec: MaskCodec, batch: Tensor) -> Array:
+    brightest = max(max(colour.to_bytes(3)) for colour in codec.colours)  # Classes 0, 1 and 2 would all look black.
+    return codec.to_array(batch) * np.uint8(255 // brightest)
+
+
+@draw.register
+def _draw_embeddings(codec: EmbeddingCodec, batch: Tensor) -> Array | None:
+    return None if codec.made is codec else draw(codec.made, codec.encoder.apply(codec.to_source, batch.float()))
 
 
 def sheet(images: Array, columns: int | None = None) -> Image.Image:
@@ -41,13 +64,15 @@ def side_by_side(*drawn: Array | None) -> list[Array] | None:
     return list(np.stack(np.broadcast_arrays(*parts), axis=1)) if parts and len(parts[0]) else None
 
 
-def pictures(spec: Spec, *batches: Tensor) -> list[Array] | None:
-    return side_by_side(*(spec.draw(batch) for batch in batches if len(batch)))
+def pictures(codec: Codec, *batches: Tensor) -> list[Array] | None:
+    return side_by_side(*(draw(codec, batch) for batch in batches if len(batch)))
 
 
-def sheets(name: str, title: str, spec: Spec, batch: Tensor, columns: int | None = None, note: str = "") -> list[Sheet]:
+def sheets(
+    name: str, title: str, codec: Codec, batch: Tensor, columns: int | None = None, note: str = ""
+) -> list[Sheet]:
     """One sheet, or none for data that has no pictures."""
-    drawn = spec.draw(batch)
+    drawn = draw(codec, batch)
     return [] if drawn is None else [Sheet(name, title, drawn, columns, note=note)]
 
 

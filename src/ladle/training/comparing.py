@@ -5,16 +5,16 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ladle.config.changes import RUNTIME_KEYS, is_among
 from ladle.config.overrides import flat
 from ladle.console import log, nearby
 from ladle.errors import LadleError, counted
-from ladle.files import read_csv, read_json
+from ladle.files import Json, read_csv, read_json
 from ladle.report.curves import read_history, series
 from ladle.report.figures import Chart, Table
-from ladle.tasks import class_in
+from ladle.tasks import find_task
 from ladle.training.run.folder import holds_run, is_finished, read_config
 from ladle.user_code import TARGET
 
@@ -22,8 +22,8 @@ from ladle.user_code import TARGET
 @dataclass(frozen=True)
 class Entry:
     folder: Path
-    settings: dict[str, Any]
-    results: dict[str, Any]
+    settings: Json
+    results: Json
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -32,12 +32,12 @@ class Entry:
         return cls(folder, settings, read_json(folder / "results.json"))
 
     @property
-    def objective(self) -> dict[str, Any]:
+    def objective(self) -> Json:
         """The settings on which the meaning of its `loss` depends."""
         return {key: value for key, value in self.settings.items() if key.startswith(("task.", "loss."))}
 
     @property
-    def tested(self) -> list[Any]:
+    def tested(self) -> list[object]:
         items = sorted(
             (row["hash"], row["label"]) for row in read_csv(self.folder / "splits.csv") if row["split"] == "test"
         )
@@ -60,9 +60,7 @@ def ranked(entries: Sequence[Entry]) -> tuple[str, list[Entry]]:
     monitor, sign = first["monitor"], 1 if first["higher_is_better"] else -1
     is_built_in = not settings.get(f"task.{TARGET}")  # Comparing runs none of the user's code.
     if monitor == "loss" and is_built_in and any(entry.objective != entries[0].objective for entry in entries):
-        from ladle.core.module import TaskModule  # Lightning is slow to import.
-
-        monitor, sign = next(iter(class_in({"name": settings["task.name"]}, "module", TaskModule).monitors.items()))
+        monitor, sign = next(iter(find_task({"name": settings["task.name"]}).module.monitors.items()))
     return monitor, sorted(entries, key=lambda entry: -sign * entry.results["val"].get(monitor, -sign * math.inf))
 
 
@@ -82,7 +80,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
         "baseline": ("baseline", headline),
     }
 
-    def scores(entry: Entry) -> list[Any]:
+    def scores(entry: Entry) -> list[float | str]:
         return [entry.results[part].get(key, "") for part, key in columns.values()]
 
     def settings(entry: Entry, chosen: list[str]) -> tuple[str, ...]:
@@ -126,8 +124,8 @@ def _entries(paths: Sequence[Path]) -> list[Entry]:
     return entries
 
 
-def _spread(values: Sequence[Any]) -> str:
-    numbers = [value for value in values if value != ""]
+def _spread(values: Sequence[float | str]) -> str:
+    numbers = [value for value in values if not isinstance(value, str)]
     if len(numbers) < 2:
         return "".join(f"{number:.4g}" for number in numbers)
     return f"{statistics.mean(numbers):.4g} ± {statistics.stdev(numbers):.2g}"

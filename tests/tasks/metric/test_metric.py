@@ -6,7 +6,7 @@ import pytest
 import pytorch_lightning as pl
 
 import ladle
-from ladle.data.codecs.image import ImageSpec
+from ladle.data.codecs.image import ImageCodec
 from tests.support import cli, picture, refusal, results, table, write_people
 
 QUICK = ["net.width=8", "augment=none", "data.batch_size=32", "trainer.max_steps=80", "trainer.val_every=40steps"]
@@ -90,9 +90,9 @@ def test_search_finds_distinct_identities_and_knows_a_stranger(run, crowd):
 
 def test_the_gallery_is_cached_and_changes_are_noticed(run, crowd, monkeypatch):
     shutil.copytree(crowd / "p00", "gallery")
-    query, decoded, decode = crowd / "p01" / "0.png", [], ImageSpec.decode
+    query, decoded, decode = crowd / "p01" / "0.png", [], ImageCodec.decode
     run.model.search("gallery", query)
-    monkeypatch.setattr(ImageSpec, "decode", lambda spec, item: decoded.append(item.name) or decode(spec, item))
+    monkeypatch.setattr(ImageCodec, "decode", lambda spec, item: decoded.append(item.name) or decode(spec, item))
     shutil.copy(query, "gallery/3.png")
     Path("gallery/4.png").unlink()
     found = run.model.search("gallery", query, k=9)

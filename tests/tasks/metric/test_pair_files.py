@@ -7,10 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ladle.data.codecs.image import ImageSpec
+from ladle.data.codecs.image import ImageCodec
 from ladle.data.dataset import Dataset
 from ladle.data.index import Reading
 from ladle.data.sources import open_source
+from ladle.data.spec import Spec
+from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from ladle.tasks.metric.pair_files import read_pairs
 from tests.support import picture
@@ -30,7 +32,7 @@ def copy(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def data(copy):
-    return Dataset.decode(open_source(copy, Reading(name="lfw")), ImageSpec(shape=(3, 8, 8)))
+    return Dataset.decode(open_source(copy, Reading(name="lfw")), Spec(ImageCodec(shape=(3, 8, 8)), Classes()))
 
 
 def read(content, data):

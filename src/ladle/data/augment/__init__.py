@@ -11,9 +11,19 @@ from annotated_types import Gt, Le
 from torch import Tensor
 
 from ladle.data.augment.typos import KINDS, Kind, mistype
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 from ladle.errors import LadleError, listed
 from ladle.settings import Fraction, NonNegative, Probability
+
+GEOMETRY = "flip", "shift", "rotate", "shear", "scale", "crop"
+# The keys of `augment` that make sense for each modality.
+SUITED = {
+    "image": [*GEOMETRY, "brightness", "contrast", "saturation", "hue", "erase", "noise", "mixup", "cutmix"],
+    "sound": ["time_shift", "time_mask", "frequency_mask", "noise", "mixup"],
+    "text": ["typos", "typo_kinds"],
+    "vector": ["noise", "mixup"],
+    "embedding": ["noise", "mixup"],
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +54,10 @@ class Augment:
     def active(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) != field.default]
 
-    def check(self, spec: Spec) -> None:
-        if unfit := [f"augment.{name}" for name in self.active if name not in spec.augmentations]:
+    def check(self, codec: Codec) -> None:
+        if unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:
             raise LadleError(
-                f"{listed(unfit)} cannot be used on {spec.modality}s, which this data is. Use augment=none."
+                f"{listed(unfit)} cannot be used on {codec.modality}s, which this data is. Use augment=none."
             )
 
     def __call__(self, batch: Tensor, std: Tensor | float = 1.0) -> Tensor:

@@ -1,1 +1,223 @@
-"""How raw items become arrays: one codec to a modality."""
+"""How a raw item becomes arrays: one codec to a modality."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle import user_code
+from ladle.data.items import Array, BadItem, Item
+from ladle.errors import LadleError
+from ladle.files import Json
+from ladle.settings import Count, Positive, Share
+
+if TYPE_CHECKING:
+    from ladle.inference.model import Model
+
+STATISTICS_VALUES = 2**23
+
+# What a net gets: channels x height x width from 0 to 1, a sequence of symbols, or numbers on any scale.
+Layout = Literal["planes", "tokens", "vector"]
+LoadEncoder = Callable[[], "Model | None"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Framing:
+    """How the user wants items of any size brought to one."""
+
+    size: Count | str | None = None
+    max_size: Count = 64
+    fit: Literal["pad", "stretch", "crop"] = "pad"
+    crop: Count | Share | str | None = None
+    length: Positive | None = None
+    rate: Count | None = None
+
+    def refuse(self, modality: str, *keys: str) -> None:
+        if given := [f"data.{key}" for key in keys if getattr(self, key) is not None]:
+            raise LadleError(f"{' and '.join(given)} cannot be used on {modality}s, which this data is. Set to null.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Codec(ABC):
+    """It is inferred from the training data and saved with the model, so training and inference decode alike."""
+
+    modality: ClassVar[str]
+    layout: ClassVar[Layout]
+    suffix: ClassVar[str] = ""  # Of the files that `write` makes.
+    method: ClassVar[Json] = {}  # What `decode` does beyond the fields, for programs that redo it.
+
+    shape: tuple[int, ...]  # Of one item as the net takes it, channels first.
+    mean: tuple[float, ...] = ()  # Of each channel, over the training split.
+    std: tuple[float, ...] = ()
+    preprocess: Json | None = None  # The user's function on a batch.
+
+    @classmethod
+    @abstractmethod
+    def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
+        """The codec that suits some training items. It tells the user what it found."""
+
+    @classmethod
+    def kind(cls, sample: Sequence[Item]) -> str:
+        """The word by which a general recipe picks its preset."""
+        return f"{cls.modality}s"
+
+    @classmethod
+    @abstractmethod
+    def measure(cls, item: Item) -> dict[str, float]:
+        """How large an item is before decoding, by the names of its sizes. Raises `BadItem`."""
+
+    @classmethod
+    def sizes(cls, sample: Sequence[Item]) -> Array:
+        """A row for each item that can be measured."""
+        sizes, problem = [], ""
+        for item in sample:
+            try:
+                sizes.append([*cls.measure(item).values()])
+            except BadItem as error:
+                problem = problem or f"{item} ({error})"
+        if not sizes:
+            raise LadleError(f"None of the {cls.modality}s can be read, such as {problem}.")
+        return np.array(sizes)
+
+    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+        """With what has to be learnt from the training split, of which `train` gives up to so many items."""
+        sample = torch.cat(list(train(max(64, STATISTICS_VALUES // math.prod(self.shape)))))
+        values = sample.movedim(1, -1).flatten(0, -2).numpy()  # NumPy's sums do not depend on the thread count.
+        mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+        std[std <= 1e-7 * np.abs(mean)] = 1
+        return replace(self, mean=tuple(mean.tolist()), std=tuple(std.tolist()))
+
+    def spread(self) -> Tensor:
+        """`std`, shaped to broadcast over a batch."""
+        return torch.tensor(self.std or [1.0]).view(-1, *[1] * (len(self.shape) - 1))
+
+    def scale(self) -> Tensor:
+        """The unit in which errors are measured: the full range if there is one, and else the standard deviation."""
+        return torch.ones(()) if self.layout == "planes" else self.spread()
+
+    # From items to the net
+
+    @abstractmethod
+    def blank(self) -> Array:
+        """An item of zeros, with the shape and type in which items are stored."""
+
+    @abstractmethod
+    def decode(self, item: Item) -> Array:
+        """An item as it is stored. Raises `BadItem`."""
+
+    def decode_all(self, items: Sequence[Item]) -> tuple[Array, list[str]]:
+        """The items, and for each an error, which is empty where it decoded. One that did not is all zeros."""
+        decoded, errors = np.repeat(self.blank()[None], len(items), axis=0), [""] * len(items)
+        for position, item in enumerate(items):
+            try:
+                decoded[position] = self.decode(item)
+            except BadItem as error:
+                errors[position] = str(error) or "it cannot be decoded"
+        return decoded, errors
+
+    def overflows(self, item: Item) -> bool:
+        """Whether decoding cuts off the end of an item that it can read."""
+        return False
+
+    def count_cut(self, items: Sequence[Item], errors: Sequence[str]) -> int:
+        return sum(self.source.overflows(item) for item, error in zip(items, errors, strict=True) if not error)
+
+    def windows(self, item: Item) -> list[tuple[float, Item]]:
+        """Where items can be of any length: the parts that cover one, each after its start."""
+        return []
+
+    def is_one_item(self, shape: tuple[int, ...]) -> bool:
+        """Whether an array given to a model is a single item, and not a stack of them."""
+        return len(shape) == 1
+
+    def to_tensor(self, stored: Tensor) -> Tensor:
+        """A batch of stored items, in the net's shape and scale."""
+        return stored
+
+    def prepare(self, stored: Tensor) -> Tensor:
+        """A batch of stored items as the net's input."""
+        batch = self.to_tensor(stored)
+        if self.preprocess is None:
+            return batch
+        if isinstance(self._preprocess, torch.nn.Module):
+            self._preprocess.to(batch.device)
+        if not isinstance(changed := self._preprocess(batch), Tensor) or changed.shape[1:] != batch.shape[1:]:
+            raise LadleError(f"data.preprocess has to return a tensor of its input's shape, {tuple(batch.shape)}.")
+        return changed
+
+    @cached_property
+    def _preprocess(self) -> Callable[[Tensor], Tensor]:
+        return user_code.function(self.preprocess or {}, "data.preprocess")
+
+    # From the net to people
+
+    def to_array(self, batch: Tensor) -> Array:
+        """A batch like the net's input, in the form in which users keep such data."""
+        return batch.float().numpy(force=True)
+
+    def write(self, array: Array, file: IO[bytes]) -> None:
+        """Write one item of `to_array`, if there is a `suffix`."""
+        raise NotImplementedError
+
+    # Through other models, for a codec that decodes with one
+
+    @property
+    def encoders(self) -> list["Model"]:
+        """The models that an item passes through, the last first."""
+        return []
+
+    @property
+    def source(self) -> "Codec":
+        """The codec of the raw items."""
+        return self.encoders[-1].codec if self.encoders else self
+
+    @property
+    def made(self) -> "Codec":
+        """The codec of what `to_source` and `to_array` give."""
+        return self
+
+    def from_source(self, stored: Tensor) -> Tensor:
+        """From items as `source` stores them to the net's input."""
+        return self.prepare(stored)
+
+    def to_source(self, batch: Tensor) -> Tensor:
+        """From a batch like the net's input back towards raw items, as far as the encoders have inverses."""
+        return batch
+
+    # In a model folder
+
+    def save(self, folder: Path) -> None:  # noqa: B027
+        """Write whatever it needs beside its JSON."""
+
+    def to_json(self) -> Json:
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.compare}
+        return {"modality": self.modality} | {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}
+
+    @classmethod
+    def from_json(cls, content: Json, load_encoder: LoadEncoder) -> "Codec":
+        values: Json = {k: tuple(v) if isinstance(v, list) else v for k, v in content.items() if k != "modality"}
+        return cls(**values)
+
+    def decoding(self) -> Json:
+        """The fields on which `decode` depends."""
+        return {k: v for k, v in self.to_json().items() if k not in ("mean", "std", "vocabulary", "preprocess")}
+
+
+class PlaneCodec(Codec):
+    """What images and spectrograms share."""
+
+    layout = "planes"
+
+    def to_tensor(self, stored: Tensor) -> Tensor:
+        batch = stored.permute(0, 3, 1, 2)  # Stored as H x W x C, a batch is channels-last without a copy.
+        return batch / 255 if batch.dtype == torch.uint8 else batch
+
+    def to_array(self, batch: Tensor) -> Array:
+        return batch.float().clamp(0, 1).mul(255).round().byte().permute(0, 2, 3, 1).numpy(force=True)

@@ -1,61 +1,70 @@
-"""The modality of another model's embeddings: `data.encoder`."""
+"""The codec of another model's embeddings: `data.encoder`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data.codecs.vectors import VectorSpec
+from ladle.data.codecs import Codec, LoadEncoder
+from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item
-from ladle.data.spec import Spec
 from ladle.data.store.decoding import chunk_size, chunked
+from ladle.files import Json
+
+if TYPE_CHECKING:
+    from ladle.inference.model import Model
 
 
 @dataclass(frozen=True, kw_only=True)
-class EncodedSpec(VectorSpec):
+class EmbeddingCodec(VectorCodec):
     """Decoding a raw item ends with the encoder, and where that has an inverse, vectors are shown through it."""
 
     modality = "embedding"
 
     weights: str  # The digest of the encoder.
-    encoder: Any = field(default=None, compare=False, repr=False)  # A `Model`. It is saved in a folder of its own.
+    encoder: "Model" = field(compare=False, repr=False)
 
     @property
-    def source(self) -> Spec:
-        return self.encoder.spec.source
+    def encoders(self) -> list["Model"]:
+        return [self.encoder, *self.encoder.codec.encoders]
 
     @property
-    def made(self) -> Spec:
-        return self.encoder.spec.made if self.encoder.invertible else self
+    def made(self) -> Codec:
+        return self.encoder.codec.made if self.encoder.invertible else self
 
     def decode_all(self, items: Sequence[Item]) -> tuple[Array, list[str]]:
-        inner, codes, errors = self.encoder.spec, [], []
-        for chunk in chunked(items, chunk_size(inner)):
-            stored, why = inner.decode_all(chunk)
-            codes.append(self.encoder.apply(self.embed, torch.from_numpy(stored)).float().numpy())
+        model, codes, errors = self.encoder, [], []
+        for chunk in chunked(items, chunk_size(model.codec)):
+            stored, why = model.codec.decode_all(chunk)
+            codes.append(
+                model.apply(lambda batch: model.net.embed(model.codec.prepare(batch)), torch.from_numpy(stored))
+            )
             errors += why
-        return np.concatenate(codes) * (np.array(errors) == "")[:, None], errors
+        return torch.cat(codes).float().numpy() * (np.array(errors) == "")[:, None], errors
 
-    def embed(self, stored: Tensor) -> Tensor:
-        return self.encoder.net.embed(self.encoder.spec.prepare(stored))
+    def from_source(self, stored: Tensor) -> Tensor:
+        return self.prepare(self.encoder.net.embed(self.encoder.codec.from_source(stored)))
 
-    def overflows(self, item: Item) -> bool:
-        return self.source.overflows(item)
-
-    def windows(self, item: Item) -> list[tuple[float, Item]] | None:
-        return self.source.windows(item)
-
-    def thumbnails(self, stored: Array) -> Array:
-        return stored[:, None]
-
-    def _decoded(self, batch: Tensor) -> Tensor:
-        return self.encoder.apply(self.encoder.net.decode, batch.float())
+    def to_source(self, batch: Tensor) -> Tensor:
+        return self.encoder.codec.to_source(self.encoder.invert(batch)) if self.encoder.invertible else batch
 
     def to_array(self, batch: Tensor) -> Array:
-        return self.encoder.spec.to_array(self._decoded(batch)) if self.encoder.invertible else super().to_array(batch)
+        if not self.encoder.invertible:
+            return super().to_array(batch)
+        return self.made.to_array(self.encoder.apply(self.to_source, batch.float()))
 
-    def draw(self, batch: Tensor) -> Array | None:
-        return self.encoder.spec.draw(self._decoded(batch)) if self.encoder and self.encoder.invertible else None
+    def save(self, folder: Path) -> None:
+        self.encoder.save(folder / "encoder")
+
+    @classmethod
+    def from_json(cls, content: Json, load_encoder: LoadEncoder) -> Codec:
+        """A checkpoint's hyperparameters come without the encoder, and then its embeddings are plain vectors."""
+        if (encoder := load_encoder()) is None:
+            return VectorCodec.from_json(
+                {key: value for key, value in content.items() if key != "weights"}, load_encoder
+            )
+        return super().from_json({**content, "encoder": encoder}, load_encoder)

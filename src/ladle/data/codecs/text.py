@@ -1,4 +1,4 @@
-"""The modality of text, character by character, so that any script works."""
+"""The codec of text, character by character, so that any script works."""
 
 import math
 import unicodedata
@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ladle.console import log
 from ladle.data.charsets import read_text
+from ladle.data.codecs import Codec, Framing
 from ladle.data.items import Array, BadItem, Item, Text
-from ladle.data.spec import Framing, Linear, Spec
 from ladle.errors import LadleError
 
 USUAL_MOST_LENGTH = 512
@@ -22,16 +22,14 @@ MOST_LENGTH = 16_384
 MOST_CHARACTERS = 10_000_000  # Of an item, before it is cut.
 MOST_VOCABULARY = 10_000
 VOCABULARY_SAMPLE = 200_000
-BIGRAM_BINS = 251
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSpec(Spec):
+class TextCodec(Codec):
     """An item is its code points, padded with zeros. The net looks them up in `vocabulary`."""
 
     modality = "text"
-    continuous = False
-    augmentations = ("typos", "typo_kinds")
+    layout = "tokens"
     method = {"layout": "code points, cut or padded with zeros", "steps": ["NFKC", "lower case", "single spaces"]}
 
     vocabulary: str = ""
@@ -51,10 +49,10 @@ class TextSpec(Spec):
     def measure(cls, item: Item) -> dict[str, float]:
         return {"characters": len(_text(item, MOST_CHARACTERS))}
 
-    def fitted(self, training: Callable[[int], Iterable[Tensor]]) -> Self:
+    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
         """Characters that come only once stay unknown, which teaches the net what to make of unknown ones."""
         counts: Counter[int] = Counter()
-        for batch in training(VOCABULARY_SAMPLE):
+        for batch in train(VOCABULARY_SAMPLE):
             counts.update(batch[batch > 0].tolist())
         known = sorted(point for point, count in counts.most_common(MOST_VOCABULARY) if count > 1)
         return replace(self, vocabulary="".join(map(chr, known)))
@@ -74,22 +72,6 @@ class TextSpec(Spec):
 
     def to_array(self, batch: Tensor) -> Array:
         return batch.int().contiguous().numpy(force=True).view(f"U{self.shape[0]}")[:, 0]
-
-    def thumbnails(self, stored: Array) -> Array:
-        counts = np.zeros((len(stored), 1, BIGRAM_BINS), np.float32)
-        rows, places = np.nonzero(stored)
-        pairs = stored[rows, places] + 131 * np.where(places, stored[rows, places - 1], 0)
-        np.add.at(counts[:, 0], (rows, pairs % BIGRAM_BINS), 1)
-        return counts
-
-    def plain(self, batch: Tensor) -> Array:
-        return self.to_array(batch)
-
-    def linear(self) -> Linear:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True, max_features=200_000)
-        return Linear("tfidf", ngrams, (1.0, 3.0, 10.0, 30.0, 100.0))
 
 
 def _text(item: Item, needed: int) -> str:

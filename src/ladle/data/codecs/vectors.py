@@ -1,4 +1,4 @@
-"""The modality of plain vectors."""
+"""The codec of plain vectors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from ladle.console import log
+from ladle.data.codecs import Codec, Framing
 from ladle.data.items import Array, BadItem, Item, Row
-from ladle.data.spec import Framing, Spec
 
 
 @dataclass(frozen=True, kw_only=True)
-class VectorSpec(Spec):
+class VectorCodec(Codec):
     modality = "vector"
+    layout = "vector"
 
     fields: dict[str, list[int]] | None = None  # The shapes of the named inputs that a vector packs, end to end.
 
@@ -31,9 +32,6 @@ class VectorSpec(Spec):
 
     def blank(self) -> Array:
         return np.zeros(self.shape, np.float32)
-
-    def random(self, count: int, generator: np.random.Generator) -> Array:
-        return generator.normal(self.mean or 0, self.std or 1, (count, *self.shape)).astype(np.float32)
 
     def decode(self, item: Item) -> Array:
         if not isinstance(item, Row) or item.values.shape != self.shape:

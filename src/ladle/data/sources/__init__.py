@@ -34,7 +34,7 @@ def open_source(source: Any, reading: Reading = AS_FOUND) -> Index:
         index = grouped(index, reading.group)
     if reading.label == NONE:
         index.labels = [""] * len(index)
-    if reading.target is not None and not index.paired:
+    if reading.target is not None and not index.target_images:
         raise NotThere(f"{index.origin} has no target images. Give folders such as images/ and masks/.")
     index.reading = index.reading or reading
     return index

@@ -89,7 +89,7 @@ def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | No
         labels = None
         if reading.target:
             targets = _named(part, name or "masks") if reading.target == "auto" else _named(part, reading.target)
-            index.paired += Stack(_one_each(targets, stack, origin), origin).rows()
+            index.target_images += Stack(_one_each(targets, stack, origin), origin).rows()
         elif name is not None and name != NONE:
             labels = labels_for(index, _named(part, name), len(stack.array))
         prefix = f"{split}/" if split else ""

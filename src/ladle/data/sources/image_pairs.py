@@ -36,10 +36,10 @@ def index_pairs(root: Path, files: list[Path], target: str) -> Index:
             raise LadleError(f"The target of {name} could be any of {listed(found, 3)}. Set data.target to a folder.")
         if found:
             index.add([name], [file], None, split)
-            index.paired.append(found[0])
+            index.target_images.append(found[0])
         else:
             alone.append(name)
-    if len(alone) > len(index) or len(set(index.paired)) < len(index):
+    if len(alone) > len(index) or len(set(index.target_images)) < len(index):
         why = f"no target for {listed(alone, 3)}" if len(alone) > len(index) else "several inputs for one target"
         raise LadleError(f"{root} has {why}. An input and its target have the same name, apart from the extension.")
     if alone:

@@ -10,6 +10,7 @@ from typing import Any
 
 from PIL import Image
 
+from ladle.data.codecs import Codec
 from ladle.data.index import MOST_NAME, NONE, Index, Reading
 from ladle.data.items import Array, Item, Row, Stack, Text
 from ladle.data.media import media_files, modality_of, walk
@@ -18,20 +19,19 @@ from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.tables import formats
 from ladle.data.sources.tables.indexing import index_table, is_table
 from ladle.data.sources.torch_datasets import index_datasets, is_dataset
-from ladle.data.spec import Spec
 from ladle.errors import LadleError, NotThere
 
 Named = Iterator[tuple[str, Item]]
 
 
-def collect(inputs: Any, spec: Spec, reading: Reading) -> Index:
+def collect(inputs: Any, codec: Codec, reading: Reading) -> Index:
     """Index files, folders, archives, tables, arrays, PIL images and texts, or a list of them, in the order given.
 
     Files are named by their paths, a table's rows by their ids, rows of an array file as `path[row]`, texts by
     their start, and other items in memory by their place.
     """
     index = Index("the inputs")
-    for name, item in _items(inputs, spec.source, replace(reading, label=NONE, group=NONE, target=None)):
+    for name, item in _items(inputs, codec.source, replace(reading, label=NONE, group=NONE, target=None)):
         is_text = isinstance(item, Text)
         index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:
@@ -39,29 +39,29 @@ def collect(inputs: Any, spec: Spec, reading: Reading) -> Index:
     return index
 
 
-def _items(inputs: Any, spec: Spec, reading: Reading) -> Named:
+def _items(inputs: Any, codec: Codec, reading: Reading) -> Named:
     if isinstance(inputs, Image.Image | Text):
         yield (inputs if isinstance(inputs, Text) else ""), inputs
     elif isinstance(inputs, str):
-        yield from _items([inputs], spec, reading)
+        yield from _items([inputs], codec, reading)
     elif isinstance(inputs, os.PathLike):
-        yield from _files(Path(inputs).expanduser(), spec, reading)
+        yield from _files(Path(inputs).expanduser(), codec, reading)
     elif is_dataset(inputs):
         yield from (("", item) for item in index_datasets(inputs, reading).items)
     elif hasattr(inputs, "__array__") or (isinstance(inputs, list | tuple) and _is_numbers(inputs)):
         if (array := arrays.as_array(inputs)).dtype.kind in "UO":
             cells = [v if isinstance(v, str | os.PathLike | Image.Image) else Text() for v in array.ravel().tolist()]
-            yield from _items(cells, spec, reading)
+            yield from _items(cells, codec, reading)
         else:
-            yield from (("", row) for row in _rows(array, "The array", spec))
+            yield from (("", row) for row in _rows(array, "The array", codec))
     elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes | dict | io.IOBase):
-        for part in _told_apart(list(inputs), spec):
-            yield from _items(part, spec, reading)
+        for part in _told_apart(list(inputs), codec):
+            yield from _items(part, codec, reading)
     else:
         raise LadleError(f"Inputs are paths, arrays, tensors, PIL images or texts, not {type(inputs).__name__}.")
 
 
-def _told_apart(parts: list[Any], spec: Spec) -> list[Any]:
+def _told_apart(parts: list[Any], codec: Codec) -> list[Any]:
     """Strings are paths, except to a model of text. There they are texts, unless they look like paths, or all exist."""
 
     def exists(text: str) -> bool:
@@ -72,7 +72,7 @@ def _told_apart(parts: list[Any], spec: Spec) -> list[Any]:
         return (has_suffix and not re.search(r"\s|://", text)) or (exists(text) and (has_suffix or "/" in text))
 
     strings = [part for part in parts if type(part) is not Text and isinstance(part, str)]
-    all_paths = spec.continuous or all(map(exists, strings))
+    all_paths = codec.layout != "tokens" or all(map(exists, strings))
     return [
         (Path(part) if all_paths or is_path(part) else Text(part))
         if type(part) is not Text and isinstance(part, str)
@@ -87,35 +87,35 @@ def _is_numbers(values: Any) -> bool:
     return isinstance(values, int | float)
 
 
-def _files(path: Path, spec: Spec, reading: Reading) -> Named:
+def _files(path: Path, codec: Codec, reading: Reading) -> Named:
     if path.is_dir() or is_archive(path):
         folder = path if path.is_dir() else unpacked(path)
-        files = media_files(list(walk(folder)), spec.modality)
+        files = media_files(list(walk(folder)), codec.modality)
         if not files:
-            raise LadleError(f"{path} holds no {spec.modality}s.")
+            raise LadleError(f"{path} holds no {codec.modality}s.")
         yield from ((str(path.joinpath(*file.parts[len(folder.parts) :])), file) for file in files)
     elif path.suffix.lower() in arrays.SUFFIXES:
         for split, part in arrays.by_split(arrays.read_arrays(existing(path))).items():
             prefix = f"{split}/" if split else ""
             name = reading.input if str(reading.input).lower() in part else None
-            rows = _rows(arrays.pick_input(part, str(path), name), str(path), spec)
+            rows = _rows(arrays.pick_input(part, str(path), name), str(path), codec)
             yield from ((f"{path}[{prefix}{number}]", row) for number, row in enumerate(rows))
-    elif path.suffix.lower() in formats.SUFFIXES or (path.is_file() and is_table(path) and _lists_items(path, spec)):
-        table = _table(existing(path), spec, reading)
+    elif path.suffix.lower() in formats.SUFFIXES or (path.is_file() and is_table(path) and _lists_items(path, codec)):
+        table = _table(existing(path), codec, reading)
         yield from zip(table.names, table.items, strict=True)
     else:
         yield str(path), path
 
 
-def _lists_items(file: Path, spec: Spec) -> bool:
-    return modality_of(file) is None or (modality_of(file) == "text" and spec.modality != "text")
+def _lists_items(file: Path, codec: Codec) -> bool:
+    return modality_of(file) is None or (modality_of(file) == "text" and codec.modality != "text")
 
 
-def _table(path: Path, spec: Spec, reading: Reading) -> Index:
+def _table(path: Path, codec: Codec, reading: Reading) -> Index:
     """Numbers go by the names of the training columns, so that they cannot be mixed up. Files or text may have any."""
-    if spec.modality == "vector":
+    if codec.modality == "vector":
         table = index_table(path, reading, keep_ids=True)
-        fits = isinstance(first := table.items[0], Row) and first.values.shape == spec.shape
+        fits = isinstance(first := table.items[0], Row) and first.values.shape == codec.shape
         return table if fits or reading.input else index_table(path, replace(reading, label=None), keep_ids=True)
     try:
         return index_table(path, reading, keep_ids=True)
@@ -123,5 +123,5 @@ def _table(path: Path, spec: Spec, reading: Reading) -> Index:
         return index_table(path, replace(reading, input=None), keep_ids=True)
 
 
-def _rows(array: Array, name: str, spec: Spec) -> list[Item]:
-    return Stack(array[None] if spec.is_one_item(array.shape) else array, name).rows()
+def _rows(array: Array, name: str, codec: Codec) -> list[Item]:
+    return Stack(array[None] if codec.is_one_item(array.shape) else array, name).rows()

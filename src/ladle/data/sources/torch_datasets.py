@@ -99,7 +99,7 @@ def index_datasets(source: Any, reading: Reading) -> Index:
     if reading.group not in (None, NONE):
         index.groups = [str(value) for value in _stacked(column(str(reading.group)), "data.group").tolist()]
     if reading.target:
-        index.paired = _items(column("1" if reading.target == "auto" else reading.target))
+        index.target_images = _items(column("1" if reading.target == "auto" else reading.target))
     return index
 
 

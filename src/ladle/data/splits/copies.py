@@ -5,8 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ladle.data.codecs import Layout
 from ladle.data.items import Array
 
+THUMBNAIL_SIDE = 12
+BIGRAM_BINS = 251
 SKETCH = 32
 NEAR = 0.05  # Copies differ by less than this share of their contrast, and of their distance from the average item.
 ORDERINGS = 8
@@ -20,11 +23,29 @@ def _projection(length: int) -> Array:
     return np.random.RandomState(0).normal(0, SKETCH**-0.5, (length, SKETCH)).astype(np.float32)
 
 
-def sketch(thumbnails: Array | None, count: int) -> Array:
-    """From N x channels x values: each item's contrast, then a few numbers that keep the distances between items."""
-    if thumbnails is None:
-        return np.zeros((count, 0), np.float32)
-    flat, contrast = thumbnails.reshape(count, -1), thumbnails - thumbnails.mean(axis=2, keepdims=True)
+def _thumbnails(stored: Array) -> Array:
+    for axis in (1, 2):
+        starts = np.unique(np.arange(THUMBNAIL_SIDE) * stored.shape[axis] // THUMBNAIL_SIDE)
+        stored = np.add.reduceat(stored, starts, axis, np.float32)
+    return stored.reshape(len(stored), -1, stored.shape[3]).swapaxes(1, 2)
+
+
+def _bigram_counts(stored: Array) -> Array:
+    counts = np.zeros((len(stored), 1, BIGRAM_BINS), np.float32)
+    rows, places = np.nonzero(stored)
+    pairs = stored[rows, places] + 131 * np.where(places, stored[rows, places - 1], 0)
+    np.add.at(counts[:, 0], (rows, pairs % BIGRAM_BINS), 1)
+    return counts
+
+
+# From stored items to N x channels x a few values, which a copy of an item nearly shares.
+REDUCTIONS = {"planes": _thumbnails, "tokens": _bigram_counts, "vector": lambda stored: stored[:, None]}
+
+
+def sketch(stored: Array, layout: Layout) -> Array:
+    """Each item's contrast, then a few numbers that keep the distances between items."""
+    reduced, count = REDUCTIONS[layout](stored), len(stored)
+    flat, contrast = reduced.reshape(count, -1), reduced - reduced.mean(axis=2, keepdims=True)
     projected = np.einsum("nv,vs->ns", flat, _projection(flat.shape[1]))  # Not BLAS, whose threads fight the decoders.
     return np.column_stack([np.linalg.norm(contrast.reshape(count, -1), axis=1), projected]).astype(np.float32)
 

@@ -56,7 +56,8 @@ class Record:
         found = dict(zip(data.index.names, data.store.hashes, strict=True))
         if found != {name: item.hash for name, item in self.items.items()}:
             return data
-        return replace(data, index=replace(data.index, labels=[self.items[name].label for name in found]))
+        index = replace(data.index, labels=[self.items[name].label for name in found])
+        return replace(data, index=index).with_target(data.spec.target)
 
     def differences(self, data: Dataset) -> list[str]:
         """How the data differs from the recorded data, in words. Where it lies, and its files' times, do not count."""

@@ -7,21 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ladle.console import log, progress
+from ladle.data.codecs import Codec
 from ladle.data.items import Array, Item, Row, content_hash, stamp
-from ladle.data.spec import Spec
 from ladle.data.splits.copies import joined, near_copies, sketch
 from ladle.data.store import cache
 from ladle.data.store.decoding import WORKERS, chunk_size, chunked, in_parallel
 from ladle.errors import LadleError, RunFailed
-from ladle.files import digest, read_json, write_json, writing
+from ladle.files import Json, digest, read_json, write_json, writing
 
 # Raise this when any item would decode to other values, so that older stores are not used. Saved models depend on
-# those values too: they need a new `FORMAT`, and their old way of decoding as a field of the spec.
+# those values too: they need a new `FORMAT`, and their old way of decoding as a field of the codec.
 DECODER = 1
 MOST_RETRIED = 50
 UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry that is missing or damaged.
@@ -32,15 +31,15 @@ class Decoding:
     """Indexed like the stored array, but decodes the rows on demand."""
 
     items: Sequence[Item]
-    spec: Spec
+    codec: Codec
     errors: dict[int, str]
 
     def __getitem__(self, rows: Array) -> Array:
-        size = min(chunk_size(self.spec), -(-len(rows) // WORKERS)) or 1
-        return np.concatenate([self.spec.blank()[None][:0], *in_parallel(self._decode, chunked(rows.tolist(), size))])
+        size = min(chunk_size(self.codec), -(-len(rows) // WORKERS)) or 1
+        return np.concatenate([self.codec.blank()[None][:0], *in_parallel(self._decode, chunked(rows.tolist(), size))])
 
     def _decode(self, rows: Sequence[int]) -> Array:
-        decoded, errors = self.spec.decode_all([self.items[row] for row in rows])
+        decoded, errors = self.codec.decode_all([self.items[row] for row in rows])
         for row, error in zip(rows, errors, strict=True):
             if error and row not in self.errors:
                 raise RunFailed(f"{self.items[row]} can no longer be read: {error}.")
@@ -53,7 +52,7 @@ class Store:
     array: Array | Decoding
     hashes: list[str]  # Of each item's content.
     errors: dict[int, str]  # Why an item could not be decoded, by its row.
-    cut: int  # How many items are longer than the spec takes.
+    cut: int  # How many items are longer than the codec takes.
     sketches: Array  # By which near copies are found.
 
     @cached_property
@@ -62,13 +61,13 @@ class Store:
         return joined(self.hashes, near_copies(self.sketches))
 
 
-def open_store(items: Sequence[Item], spec: Spec) -> Store:
-    key = digest("\n".join([json.dumps([DECODER, spec.decoding()]), *(digest(stamp(item)) for item in items)]))
-    size = len(items) * spec.blank().nbytes
+def open_store(items: Sequence[Item], codec: Codec) -> Store:
+    key = digest("\n".join([json.dumps([DECODER, codec.decoding()]), *(digest(stamp(item)) for item in items)]))
+    size = len(items) * codec.blank().nbytes
     with cache.entry("stores", key) as entry:
         store = None
         with contextlib.suppress(*UNUSABLE):
-            store = _read(entry, items, spec)
+            store = _read(entry, items, codec)
         fits = (store is not None and not isinstance(store.array, Decoding)) or cache.make_room(size)
         if fits:
             log.info(f"The decoded data takes {cache.amount(size)} in {entry.folder}")
@@ -79,27 +78,27 @@ def open_store(items: Sequence[Item], spec: Spec) -> Store:
             )
         if store is None or (fits and isinstance(store.array, Decoding)):
             with entry.building() as draft:
-                _decode_into(draft, items, spec, fits)
-            store = _read(entry, items, spec)
+                _decode_into(draft, items, codec, fits)
+            store = _read(entry, items, codec)
         entry.hold(store.array)
         return store
 
 
-def _decode_into(folder: Path, items: Sequence[Item], spec: Spec, keep: bool) -> None:
-    notes: dict[str, Any] = {"kept": keep, "errors": [], "hashes": [], "cut": 0}
+def _decode_into(folder: Path, items: Sequence[Item], codec: Codec, keep: bool) -> None:
+    notes: Json = {"kept": keep, "errors": [], "hashes": [], "cut": 0}
     sketches = []
 
-    def decode(chunk: Sequence[Item]) -> tuple[Array, Array, dict[str, Any]]:
-        decoded, errors = spec.decode_all(chunk)
-        cut = spec.count_cut(chunk, errors)
+    def decode(chunk: Sequence[Item]) -> tuple[Array, Array, Json]:
+        decoded, errors = codec.decode_all(chunk)
+        cut = codec.count_cut(chunk, errors)
         # Rows of an array are often similar without being copies, so only equal ones count.
-        thumbnails = None if isinstance(items[0], Row) else spec.thumbnails(decoded)
+        sketches = np.zeros((len(chunk), 0), np.float32) if isinstance(items[0], Row) else sketch(decoded, codec.layout)
         found = {"errors": errors, "hashes": [content_hash(item) for item in chunk], "cut": cut}
-        return decoded, sketch(thumbnails, len(chunk)), found
+        return decoded, sketches, found
 
     def blocks() -> Iterator[Array]:
         with progress("Decoding", len(items)) as meter:
-            for decoded, sketched, found in in_parallel(decode, chunked(items, chunk_size(spec))):
+            for decoded, sketched, found in in_parallel(decode, chunked(items, chunk_size(codec))):
                 for name, value in found.items():
                     notes[name] += value
                 sketches.append(sketched)
@@ -114,14 +113,14 @@ def _decode_into(folder: Path, items: Sequence[Item], spec: Spec, keep: bool) ->
     write_json(folder / "notes.json", notes)
 
 
-def _read(entry: cache.Entry, items: Sequence[Item], spec: Spec) -> Store:
+def _read(entry: cache.Entry, items: Sequence[Item], codec: Codec) -> Store:
     if not entry.exists():
         raise FileNotFoundError(entry.folder)
     notes = read_json(entry.folder / "notes.json")
     errors = {row: error for row, error in enumerate(notes["errors"]) if error}
-    if errors and not all(spec.decode_all([items[row] for row in list(errors)[:MOST_RETRIED]])[1]):
+    if errors and not all(codec.decode_all([items[row] for row in list(errors)[:MOST_RETRIED]])[1]):
         raise FileNotFoundError(entry.folder)  # A decoder has been installed since, or a drive is back.
-    array = _mapped(entry.folder) if notes["kept"] else Decoding(items, spec, errors)
+    array = _mapped(entry.folder) if notes["kept"] else Decoding(items, codec, errors)
     return Store(
         entry.folder.name, array, notes["hashes"], errors, notes["cut"], np.load(entry.folder / "sketches.npy")
     )

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -18,8 +18,8 @@ CHUNK_ITEMS = 256
 WORKERS = min(16, os.cpu_count() or 1)
 
 
-def chunk_size(spec: Spec) -> int:
-    return int(np.clip(CHUNK_VALUES // np.prod(spec.shape), 1, CHUNK_ITEMS))
+def chunk_size(codec: Codec) -> int:
+    return int(np.clip(CHUNK_VALUES // np.prod(codec.shape), 1, CHUNK_ITEMS))
 
 
 def chunked(things: Sequence[A], size: int) -> Iterator[Sequence[A]]:

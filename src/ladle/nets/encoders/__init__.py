@@ -1,7 +1,5 @@
 """Items to feature vectors, by the net that a `net` section names."""
 
-from typing import Any
-
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
@@ -9,45 +7,46 @@ from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.small_conv import SmallConv
 from ladle.nets.encoders.text import TextConv, TextRnn
-from ladle.nets.layers import image_shape
+from ladle.nets.layers import USUAL_ENCODERS, image_shape
 from ladle.nets.own import create_net, own_encoder
-from ladle.settings import Section, arguments, check
+from ladle.settings import Section, arguments, build, check
 from ladle.user_code import TARGET
 
-BUILT_IN: dict[str, Any] = {"mlp": Mlp, "small_conv": SmallConv, "text_conv": TextConv, "text_rnn": TextRnn}
+BUILT_IN = {"mlp": Mlp, "small_conv": SmallConv, "text_conv": TextConv, "text_rnn": TextRnn}
 
 
 def usual_net(spec: Spec) -> Section:
-    return {"name": "small_conv" if len(spec.shape) == 3 else "mlp" if spec.continuous else "text_conv"}
+    return {"name": USUAL_ENCODERS[spec.codec.layout]}
 
 
 class Encoder(nn.Module):
     """The user's own net, a built-in one, or under any other name a timm backbone.
 
     With `mirror`, an image's features outside training are averaged with those of its mirror image.
-    `section` rebuilds the same net with no download, whatever the defaults have become by then.
     """
+
+    body: nn.Module
+    features: int
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
         values = dict(section)
-        self.is_own = TARGET in values
+        self.is_own, self.frozen, self.pretrained = TARGET in values, False, False
         name = check("net.name", values.pop("name", "own" if self.is_own else None), str)
         self.mirror: bool = check("net.mirror", values.pop("mirror", False), bool)
         if self.mirror:
-            image_shape(spec, "net.mirror")
-        self.body: Any
+            image_shape(spec.codec, "net.mirror")
+
         if self.is_own:
-            self.body, self.features = own_encoder(create_net(spec, values), spec)
+            self.body, self.features = own_encoder(create_net(spec, values), spec.codec)
+        elif name in BUILT_IN:
+            values = arguments(BUILT_IN[name], "net", values)
+            self.body = built_in = BUILT_IN[name](spec.codec, **values)
+            self.features = built_in.features
         else:
-            values = arguments(BUILT_IN.get(name, Backbone), "net", values)
-            if name in BUILT_IN:
-                self.body = BUILT_IN[name](spec, **values)
-            else:
-                self.body = Backbone(spec, name, **values)
-                name, values = self.body.architecture, {"pretrained": False, "two_stages": self.body.two_stages}
-            self.features = self.body.features
-        self.frozen: bool = getattr(self.body, "frozen", False)
+            self.body = backbone = build(Backbone, "net", values, spec.codec, name)
+            self.features, self.frozen, self.pretrained = backbone.features, backbone.frozen, backbone.pretrained
+            name, values = backbone.architecture, {"pretrained": False, "two_stages": backbone.two_stages}
         self.section = {"name": name, **values, "mirror": self.mirror}
 
     def forward(self, batch: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 from ladle.errors import LadleError, unknown
 from ladle.nets.layers import Normalize, image_shape
 
@@ -19,10 +19,10 @@ class Backbone(nn.Module):
     """
 
     def __init__(
-        self, spec: Spec, name: str, *, pretrained: bool = True, frozen: bool = False, two_stages: bool = False
+        self, codec: Codec, name: str, *, pretrained: bool = True, frozen: bool = False, two_stages: bool = False
     ) -> None:
         super().__init__()
-        channels, height, width = image_shape(spec, f"The timm net {name}")
+        channels, height, width = image_shape(codec, f"The timm net {name}")
         self.pretrained, self.frozen = pretrained, frozen
         self.channels = 3 if channels == 1 else channels
         self.model = _create(name, pretrained, self.channels, (height, width)).requires_grad_(not frozen)
@@ -30,13 +30,13 @@ class Backbone(nn.Module):
         pretraining = self.model.pretrained_cfg
         self.architecture: str = pretraining["architecture"]
         if pretrained and self.channels == 3:
-            self.normalize = Normalize(spec, pretraining["mean"], pretraining["std"])
+            self.normalize = Normalize(codec, pretraining["mean"], pretraining["std"])
         else:
             repeats = self.channels // channels
-            self.normalize = Normalize(spec, spec.mean * repeats, spec.std * repeats)
+            self.normalize = Normalize(codec, codec.mean * repeats, codec.std * repeats)
         try:
             with torch.no_grad():
-                self.features: int = self.eval()(torch.zeros(1, *spec.shape)).shape[1]
+                self.features: int = self.eval()(torch.zeros(1, *codec.shape)).shape[1]
         except (RuntimeError, AssertionError) as error:
             side = pretraining["input_size"][-1]
             raise LadleError(f"{name} cannot take images of {height}x{width}. Try data.size={side}.") from error

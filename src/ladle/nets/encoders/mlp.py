@@ -4,7 +4,7 @@ import math
 
 from torch import nn
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 from ladle.nets.layers import Normalize
 from ladle.settings import Count, Fraction, Whole
 
@@ -12,9 +12,9 @@ from ladle.settings import Count, Fraction, Whole
 class Mlp(nn.Sequential):
     """Features of any data, flattened. With `depth` 0 they are the standardised input."""
 
-    def __init__(self, spec: Spec, *, width: Count = 256, depth: Whole = 2, dropout: Fraction = 0.0) -> None:
-        super().__init__(Normalize(spec), nn.Flatten())
-        self.features = math.prod(spec.shape)
+    def __init__(self, codec: Codec, *, width: Count = 256, depth: Whole = 2, dropout: Fraction = 0.0) -> None:
+        super().__init__(Normalize(codec), nn.Flatten())
+        self.features = math.prod(codec.shape)
         for _ in range(depth):
             self.extend([nn.Linear(self.features, width), nn.ReLU(), nn.Dropout(dropout)])
             self.features = width

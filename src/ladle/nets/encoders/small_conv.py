@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ladle.data.spec import Spec
+from ladle.data.codecs import Codec
 from ladle.nets.layers import Normalize, image_shape
 from ladle.settings import Count, Fraction
 
@@ -18,10 +18,10 @@ class SmallConv(nn.Sequential):
     """
 
     def __init__(
-        self, spec: Spec, *, width: Count = 16, depth: Count = 2, stem: Count = 1, dropout: Fraction = 0.0
+        self, codec: Codec, *, width: Count = 16, depth: Count = 2, stem: Count = 1, dropout: Fraction = 0.0
     ) -> None:
-        channels, rows, columns = image_shape(spec, "net=small_conv")
-        super().__init__(Normalize(spec))
+        channels, rows, columns = image_shape(codec, "net=small_conv")
+        super().__init__(Normalize(codec))
         stage = 0
         while stage < 2 or max(rows, columns) > LAST_SIDE:
             wider = width * min(2**stage, MOST_WIDENING)

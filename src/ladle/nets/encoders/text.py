@@ -4,30 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
-from ladle.errors import LadleError
+from ladle.data.codecs import Codec
+from ladle.nets.layers import PADDING, UNKNOWN, Tokens
 from ladle.settings import Count, Fraction, Whole
 
-PADDING, UNKNOWN = 0, 1
 BUCKETS, MULTIPLIER = 65_521, 10_007  # Primes, for hashing n-grams.
-
-
-class Tokens(nn.Module):
-    """Code points to places in the spec's vocabulary. `names` says what each place stands for."""
-
-    table: Tensor
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        if (vocabulary := getattr(spec, "vocabulary", None)) is None:
-            raise LadleError(f"This net is for text, and this data is {spec.modality}s. Leave net to the recipe.")
-        self.names = ("padding", "unknown", *vocabulary)
-        table = torch.full([max(map(ord, vocabulary), default=0) + 2], UNKNOWN)
-        table[[0, *map(ord, vocabulary)]] = torch.tensor([PADDING, *range(2, len(self.names))])
-        self.register_buffer("table", table, persistent=False)
-
-    def forward(self, batch: Tensor) -> Tensor:
-        return self.table[batch.clamp(max=len(self.table) - 1)]
 
 
 class Ngrams(nn.Module):
@@ -52,9 +33,9 @@ class TextNet(nn.Module):
     A bag of n-grams lies beside that. On a few thousand texts, the mixing alone loses to a linear model.
     """
 
-    def __init__(self, spec: Spec, size: int, width: int, ngrams: int, dropout: float) -> None:
+    def __init__(self, codec: Codec, size: int, width: int, ngrams: int, dropout: float) -> None:
         super().__init__()
-        self.tokens, self.dropout = Tokens(spec), nn.Dropout(dropout)
+        self.tokens, self.dropout = Tokens(codec), nn.Dropout(dropout)
         self.characters = nn.Embedding(len(self.tokens.names), size, padding_idx=PADDING)
         self.characters.weight.data *= 0.1  # Or rare characters keep their random start, which is noise.
         self.ngrams, self.features = Ngrams(ngrams) if ngrams else None, width + ngrams
@@ -76,7 +57,7 @@ class TextNet(nn.Module):
 class TextConv(TextNet):
     def __init__(
         self,
-        spec: Spec,
+        codec: Codec,
         *,
         size: Count = 64,
         width: Count = 128,
@@ -84,7 +65,7 @@ class TextConv(TextNet):
         ngrams: Whole = 8,
         dropout: Fraction = 0.3,
     ) -> None:
-        super().__init__(spec, size, width, ngrams, dropout)
+        super().__init__(codec, size, width, ngrams, dropout)
         self.conv, self.margins = nn.Conv2d(size, width, (kernel, 1)), (0, 0, (kernel - 1) // 2, kernel // 2)
 
     def mix(self, embedded: Tensor) -> Tensor:
@@ -95,9 +76,9 @@ class TextConv(TextNet):
 
 class TextRnn(TextNet):
     def __init__(
-        self, spec: Spec, *, size: Count = 64, width: Count = 64, ngrams: Whole = 8, dropout: Fraction = 0.3
+        self, codec: Codec, *, size: Count = 64, width: Count = 64, ngrams: Whole = 8, dropout: Fraction = 0.3
     ) -> None:
-        super().__init__(spec, size, 2 * width, ngrams, dropout)
+        super().__init__(codec, size, 2 * width, ngrams, dropout)
         self.lstm = nn.LSTM(size, width, batch_first=True, bidirectional=True)
 
     def mix(self, embedded: Tensor) -> Tensor:

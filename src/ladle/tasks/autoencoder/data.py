@@ -1,12 +1,17 @@
 """Data with or without labels. A label that no training item has marks an anomaly."""
 
 from ladle.core.datamodule import TaskDataModule
+from ladle.data.codecs import Codec
 from ladle.data.dataset import Dataset
+from ladle.data.index import Index
+from ladle.data.targets import Target
+from ladle.data.targets.images import Images
 from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
 
 
 class AutoencoderDataModule(TaskDataModule):
-    takes_dense_targets = True
+    def infer_target(self, index: Index, codec: Codec) -> Target:
+        return Images.infer(index, codec, self.settings) if index.target_images else super().infer_target(index, codec)
 
     def split(self, data: Dataset) -> Dataset:
         # They would raise the threshold, and favour the checkpoint that reconstructs anomalies best.

@@ -2,45 +2,47 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
+from ladle.data.streams.batches import Batch
 from ladle.evaluation.judge import Judge
 from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
-from ladle.inference.model import Columns, Scores, records
-from ladle.tasks.autoencoder.dense import dense_scores, measured
-from ladle.tasks.autoencoder.net import build_net, kl_divergence
-from ladle.tasks.autoencoder.scores import code_scores, error_scores
+from ladle.inference.model import Columns, Records, Scores, records
+from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence
+from ladle.tasks.autoencoder.scores import anomaly_scores, code_scores, error_scores, is_anomalous, measured
 
 VERBS = ("embed", "decode", "reconstruct", "score", "sample", "eval", "export")
 
 
 class AutoencoderModel(GenerativeModel):
     build_net = staticmethod(build_net)
+    net: Reconstructor
 
     @property
     def invertible(self) -> bool:  # type: ignore[override]
-        return self.spec.target is None
+        return self.spec.output is self.codec
+
+    def invert(self, embeddings: Tensor) -> Tensor:
+        return self.net.decode(embeddings)
 
     @property
     def verbs(self) -> tuple[str, ...]:  # type: ignore[override]
-        has = {"decode": hasattr(self.net, "decode"), "score": self.invertible, "sample": self.net.variational}
+        has = {"decode": isinstance(self.net, AutoencoderNet), "score": self.invertible, "sample": self.net.variational}
         return tuple(verb for verb in VERBS if has.get(verb, True))
 
-    def reconstruct(self, inputs: Any) -> Array:
+    def reconstruct(self, inputs: object) -> Array:
         """Each input, encoded and decoded: images as uint8 N x H x W x C, sounds as N x samples, vectors as N x D."""
         return self.results(self.reconstruction, inputs)
 
     def reconstruction(self, batch: Tensor) -> Tensor:
         return torch.from_numpy(self.spec.output.to_array(self.net(batch)))
 
-    def score(self, inputs: Any, maps: bool = False) -> np.recarray[Any, Any]:
+    def score(self, inputs: object, maps: bool = False) -> Records:
         """A record for each input: `input`, `score`, `unusual`, `map` if asked for, and `error`.
 
         The score is the mean squared error of the reconstruction, and `map` is that error at each pixel, or for
@@ -48,15 +50,17 @@ class AutoencoderModel(GenerativeModel):
         """
         return records(self.having("score").scored(inputs, maps))
 
-    def scored(self, inputs: Any, maps: bool) -> Iterator[Columns]:
+    def scored(self, inputs: object, maps: bool) -> Iterator[Columns]:
         for names, squares, errors in self.stream(self.net.errors, inputs):
             score = torch.from_numpy(squares).flatten(1).mean(dim=1).numpy()
             where = {"map": squares.mean(axis=1) if squares.ndim > 2 else squares} if maps else {}
-            yield {"input": names, "score": score, "unusual": score > self.threshold, **where, "error": errors}
-
-    @property
-    def threshold(self) -> Any:
-        return self.card.settings.get("threshold")
+            yield {
+                "input": names,
+                "score": score,
+                "unusual": score > self.card.settings["threshold"],
+                **where,
+                "error": errors,
+            }
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
@@ -70,22 +74,24 @@ class AutoencoderModel(GenerativeModel):
         }
         if "decode" in self.verbs:
             graphs["decoder"] = Graph(
-                lambda codes: {"output": self.net.decode(codes)}, takes_codes=True, makes="output"
+                lambda codes: {"output": self.net.decode(codes)}, takes_codes_of=self.net, makes="output"
             )
         return graphs
 
     def scores(self, data: Dataset, split: str) -> Scores:
-        rows = data.rows(split)
-        if self.spec.target:
-            return dense_scores(measured(partial(self.apply, self.net), data, rows))
-        return self.scores_from(self.on_rows(self.net.score, data, rows), data, split)
+        return self.scores_from(measured(partial(self.apply, self.net), data, data.rows(split)), data, split)
 
-    def scores_from(self, errors: Tensor, data: Dataset, split: str) -> Scores:
-        rows = data.rows(split)
-        scores = error_scores(errors, data.labels[rows], self.card.settings["normal"], self.threshold)
-        if self.net.variational:
-            both = self.on_rows(lambda batch: torch.cat(self.net.posterior(batch), dim=1), data, rows)
+    def scores_from(self, found: Batch, data: Dataset, split: str) -> Scores:
+        scores = error_scores(found)
+        if self.invertible:
+            anomalous = is_anomalous(data.labels[data.rows(split)], self.card.settings["normal"])
+            scores |= anomaly_scores(found["mse"], anomalous, self.card.settings["threshold"])
+        if isinstance(net := self.net, AutoencoderNet) and net.variational:
+            both = self.on_rows(lambda batch: torch.cat(net.posterior(batch), dim=1), data, data.rows(split))
             mean, log_variance = both.chunk(2, dim=1)
             scores |= code_scores(mean, kl_divergence(mean, log_variance))
             scores |= Judge.of(self, data, split).scores(partial(self.like, data, split))
         return scores
+
+
+MODEL = AutoencoderModel

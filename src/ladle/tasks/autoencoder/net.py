@@ -1,23 +1,22 @@
-"""An encoder and a decoder, or for dense targets a net that goes straight from image to image."""
-
-from typing import Any
+"""An encoder and a decoder, or for masks and target images a net that goes straight from image to image."""
 
 import torch
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
+from ladle.data.targets.images import Images
 from ladle.errors import LadleError
+from ladle.nets import GenerativeNet
 from ladle.nets.halves import read_halves
 from ladle.nets.own import Own, create_net, example_of, has_halves
 from ladle.nets.unet import UNet
-from ladle.settings import Count, Section, build, check
+from ladle.settings import Count, Section, build, check, choose
 from ladle.user_code import TARGET
 
 
-class Net(nn.Module):
+class Reconstructor(GenerativeNet):
     """`run` gives unbounded logits, the codes, and the logs of their variances. `finish` turns logits into items."""
 
-    conditions = ()
     variational = False
     unit: Tensor
 
@@ -38,16 +37,13 @@ class Net(nn.Module):
         """The squared error of each value."""
         return ((self(batch) - batch) / self.unit).square()
 
-    def score(self, batch: Tensor) -> Tensor:
-        return self.errors(batch).flatten(1).mean(dim=1)
 
-
-class AutoencoderNet(Net):
+class AutoencoderNet(Reconstructor):
     def __init__(self, spec: Spec, section: Section, code_size: int, variational: bool) -> None:
         super().__init__(spec)
         self.code_size, self.variational = code_size, variational
-        halves, rest = read_halves(section, code_size)
-        self.encoder, features = halves.down(spec, batch_norm=True)
+        halves, rest = read_halves(spec, section, code_size)
+        self.encoder, features = halves.down(spec.codec, batch_norm=True)
         self.head = nn.Linear(features, 2 * code_size if variational else code_size)
         self.decoder = halves.up(spec.output, code_size)
         self.section = {**rest, "code_size": code_size, "variational": variational}
@@ -74,25 +70,24 @@ class AutoencoderNet(Net):
         return self.decoder(codes)
 
 
-class DirectNet(Net):
+class DirectNet(Reconstructor):
     """It has no code from which an item could be decoded."""
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__(spec)
-        if spec.target is None:
+        if spec.output is spec.codec:
             raise LadleError(
                 "With nothing narrow to pass through, this net would only copy its input. Give it target images "
                 "(recipe=autoencoder/image_to_image), or use a net that has an `encoder` and a `decoder`."
             )
-        self.body: Any
+        self.body: Own | UNet
         self.section = dict(section)
         if TARGET in section:
-            self.body = Own(create_net(spec, section, outputs=spec.target.shape[0]), spec)
-            self.body.probe(example_of(spec), spec.target.shape)
+            self.body = Own(create_net(spec, section, outputs=spec.output.shape[0]), spec.codec)
+            self.body.probe(example_of(spec.codec), spec.output.shape)
         else:
-            self.body = build(
-                UNet, "net", {k: v for k, v in section.items() if k != "name"}, spec, spec.target.shape[0]
-            )
+            kind, values = choose({"unet": UNet}, "net", section)
+            self.body = build(kind, "net", values, spec.codec, spec.output.shape[0])
 
     def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
         return self.body(batch), {}
@@ -102,16 +97,15 @@ class DirectNet(Net):
         return self.body.embed(batch) if isinstance(self.body, UNet) else self(batch).flatten(1)
 
 
-def build_net(spec: Spec, section: Section) -> Net:
+def build_net(spec: Spec, section: Section) -> Reconstructor:
     rest = dict(section)
     code_size = check("net.code_size", rest.pop("code_size", 16), Count)
     variational = check("net.variational", rest.pop("variational", False), bool)
-    if variational and spec.target:
-        raise LadleError("net.variational is not for dense targets.")
+    has_targets = isinstance(spec.target, Images)
+    if variational and has_targets:
+        raise LadleError("net.variational is not for masks or target images.")
     if TARGET in rest:
-        is_direct = bool(spec.target) or not has_halves(
-            create_net(spec, rest, code_size=code_size, outputs=spec.shape[0])
-        )
+        is_direct = has_targets or not has_halves(create_net(spec, rest, code_size=code_size, outputs=spec.shape[0]))
     else:
         is_direct = rest.get("name") == "unet"
     return DirectNet(spec, rest) if is_direct else AutoencoderNet(spec, rest, code_size, variational)

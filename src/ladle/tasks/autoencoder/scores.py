@@ -1,14 +1,21 @@
 """An autoencoder's scores, and the threshold past which an item is unusual."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from ladle.console import progress
+from ladle.data.codecs import Codec
+from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
+from ladle.data.store.decoding import chunk_size
+from ladle.data.streams.batches import Batch, concatenated
+from ladle.data.targets.images import Images
 from ladle.evaluation.auc import roc_auc
 from ladle.inference.model import Scores
 
@@ -31,14 +38,45 @@ def alarm_threshold(errors: Tensor, rate: float) -> float:
     return errors.kthvalue(min(len(errors), math.ceil((len(errors) + 1) * (1 - rate)))).values.item()
 
 
-def error_scores(errors: Tensor, labels: Array, normal: Collection[str], threshold: float) -> Scores:
-    scores = {"mse": errors.double().mean().item()}
-    anomalous = torch.from_numpy(is_anomalous(labels, normal))
-    if anomalous.any() and not anomalous.all():
-        scores["roc_auc"] = roc_auc(errors, anomalous)
-        scores["detection_rate"] = (errors[anomalous] > threshold).double().mean().item()
-        scores["false_alarm_rate"] = (errors[~anomalous] > threshold).double().mean().item()
+def wanted(data: Dataset, rows: Array) -> Tensor:
+    """What the net should give for some items: their masks or target images, or else themselves."""
+    return data.truth(rows) if isinstance(data.spec.target, Images) else data.inputs(rows)
+
+
+def measures(outputs: Tensor, truth: Tensor, codec: Codec) -> Batch:
+    """For each item: its mean squared error, and of a mask each class's intersection and union."""
+    found = {"mse": ((outputs - truth) / codec.scale().to(outputs.device)).square().flatten(1).mean(dim=1)}
+    if isinstance(codec, MaskCodec):
+        chosen, true = F.one_hot(outputs.argmax(dim=1), truth.shape[1]).bool(), truth.permute(0, 2, 3, 1).bool()
+        found |= {"intersection": (chosen & true).sum(dim=(1, 2)), "union": (chosen | true).sum(dim=(1, 2))}
+    return found
+
+
+def measured(function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Batch:
+    parts, size = [], chunk_size(data.codec)
+    with progress("Scoring", len(rows)) as meter:
+        for chunk in np.split(rows, range(size, len(rows), size)):
+            parts.append(measures(function(data.inputs(chunk)), wanted(data, chunk), data.spec.output))
+            meter.advance(len(chunk))
+    return concatenated(parts)
+
+
+def error_scores(found: Batch, chosen: Array | slice = slice(None)) -> Scores:
+    """`iou` is the mean over the classes that occur."""
+    scores = {"mse": found["mse"][chosen].double().mean().item()}
+    if "union" in found:
+        scores["iou"] = (found["intersection"][chosen].sum(dim=0) / found["union"][chosen].sum(dim=0)).nanmean().item()
     return scores
+
+
+def anomaly_scores(errors: Tensor, anomalous: Array, threshold: float) -> Scores:
+    if anomalous.all() or not anomalous.any():
+        return {}
+    return {
+        "roc_auc": roc_auc(errors, torch.from_numpy(anomalous)),
+        "detection_rate": (errors[anomalous] > threshold).double().mean().item(),
+        "false_alarm_rate": (errors[~anomalous] > threshold).double().mean().item(),
+    }
 
 
 def code_scores(codes: Tensor, kl: Tensor) -> Scores:

@@ -2,7 +2,6 @@
 
 import copy
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ import torch
 from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.data.streams.samplers import by_class
+from ladle.evaluation.linear import linear_view
 from ladle.inference.model import Scores
 from ladle.tasks.classifier.scores import classifier_scores
 
@@ -19,21 +19,17 @@ NEVER = -30.0  # The logit of a class that the baseline has not seen.
 
 
 def linear_baseline(data: Dataset, balanced: bool) -> Scores:
-    """Logistic regression on what the spec gives it, with the regularisation that does best on validation data."""
+    """Logistic regression, with the regularisation that does best on validation data."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
     # A plain sample of a large data set could miss a rare class.
     of_each = [rows[:5] for rows in by_class(data.rows("train"), data.targets)]
     train, val = np.union1d(data.sample("train", MOST_ITEMS), np.concatenate(of_each)), data.sample("val", MOST_ITEMS)
-    name, transformer, strengths = data.spec.linear()
-
-    def plain(rows: Array) -> Array:
-        return np.concatenate([data.spec.plain(chunk) for chunk in data.chunks(rows)])
-
+    name, plain, transformer, strengths = linear_view(data)
     inputs = transformer.fit_transform(plain(train))
 
-    def scores(linear: Any, rows: Array) -> Scores:
+    def scores(linear: LogisticRegression, rows: Array) -> Scores:
         logits = torch.full((len(rows), len(data.spec.classes)), NEVER)
         for start in range(0, len(rows), MOST_ITEMS):
             part = slice(start, start + MOST_ITEMS)

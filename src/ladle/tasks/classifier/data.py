@@ -23,6 +23,7 @@ class ClassifierDataSettings(DataSettings):
 
 class ClassifierDataModule(TaskDataModule):
     Settings = ClassifierDataSettings
+    settings: ClassifierDataSettings
     takes_text = True
 
     def split(self, data: Dataset) -> Dataset:

@@ -39,7 +39,7 @@ def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Ar
         (data.index.labels[row], data.spec.classes[answer], sure, data.index.names[row])
         for row, answer, sure in zip(rows, answers, confidence, strict=True)
     ]
-    shown = pictures(data.spec, data.inputs(rows))
+    shown = pictures(data.codec, data.inputs(rows))
     return Table(name, title, ("true", "answer", "confidence", "input"), cells, shown)
 
 

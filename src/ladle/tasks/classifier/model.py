@@ -1,7 +1,6 @@
 """A trained classifier."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ import torch
 from ladle.data.dataset import Dataset
 from ladle.errors import LadleError, listed
 from ladle.inference.export import Graph
-from ladle.inference.model import Columns, Model, Scores, records
+from ladle.inference.model import Columns, Model, Records, Scores, records
 from ladle.tasks.classifier.net import ClassifierNet
 from ladle.tasks.classifier.scores import classifier_scores
 
@@ -17,8 +16,9 @@ from ladle.tasks.classifier.scores import classifier_scores
 class ClassifierModel(Model):
     verbs = ("predict", "embed", "eval", "export")
     build_net = ClassifierNet
+    net: ClassifierNet
 
-    def predict(self, inputs: Any, probs: bool = False) -> np.recarray[Any, Any]:
+    def predict(self, inputs: object, probs: bool = False) -> Records:
         """A record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
 
         Labels are integers if the training labels were. `probs` is in the order of `classes`. An input that cannot
@@ -26,8 +26,10 @@ class ClassifierModel(Model):
         """
         return records(self.predictions(inputs, probs))
 
-    def predictions(self, inputs: Any, probs: bool) -> Iterator[Columns]:
-        labels = np.array([*map(int, self.classes), -1] if self.spec.integer_labels else [*self.classes, ""])
+    def predictions(self, inputs: object, probs: bool) -> Iterator[Columns]:
+        labels = np.array(
+            [*map(int, self.classes), -1] if self.spec.to_json()["integer_labels"] else [*self.classes, ""]
+        )
         for names, chances, errors in self.stream(lambda batch: self.net(batch).softmax(dim=1), inputs):
             label = labels[np.where(errors == "", chances.argmax(axis=1), -1)]
             each_class = {"probs": chances} if probs else {}
@@ -49,3 +51,6 @@ class ClassifierModel(Model):
                 f"The model does not know the classes {listed(unexpected)}. It knows {listed(self.classes)}."
             )
         return classifier_scores(self.on_rows(self.net, data, rows), torch.from_numpy(data.targets[rows]), self.classes)
+
+
+MODEL = ClassifierModel

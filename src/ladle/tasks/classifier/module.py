@@ -4,27 +4,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core.extras import TASK, BoundFunction
 from ladle.core.module import Losses, TaskModule
 from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch
 from ladle.errors import LadleError
-from ladle.inference.model import Model, Scores
+from ladle.inference.model import Scores
 from ladle.nets.encoders import usual_net
 from ladle.report.figures import Figure
-from ladle.settings import Fraction, Positive, Probability, Section
+from ladle.settings import Fraction, Section
 from ladle.tasks.classifier.data import ClassifierDataModule
-from ladle.tasks.classifier.distillation import Distillation
 from ladle.tasks.classifier.figures import answers_table
 from ladle.tasks.classifier.net import ClassifierNet
 from ladle.tasks.classifier.scores import classifier_scores
-
-USUAL_TEACHER_WEIGHT = 0.5
 
 
 class ClassifierModule(TaskModule):
     monitors = {"accuracy": 1, "balanced_accuracy": 1, "macro_f1": 1, "roc_auc": 1, "loss": -1}
     mixes = True
+    net: ClassifierNet
+    data: ClassifierDataModule
+    class_weights: Tensor
 
     def __init__(
         self,
@@ -41,26 +40,20 @@ class ClassifierModule(TaskModule):
         super().__init__(spec, optim, schedule, augment, seed, monitor)
         self.net = ClassifierNet(self.spec, net or usual_net(self.spec))
         self.label_smoothing = label_smoothing
-        self.class_weights: Tensor
         self.register_buffer("class_weights", torch.ones(len(self.spec.classes)), persistent=False)
 
-    def attach(self, data: ClassifierDataModule) -> None:
-        super().attach(data)
-        if data.is_imbalanced:
-            self.default_monitor = "balanced_accuracy"
+    @property
+    def default_monitor(self) -> str:
+        return "balanced_accuracy" if self.is_attached and self.data.is_imbalanced else "accuracy"
+
+    def on_attach(self) -> None:
+        data = self.data
         if data.balance == "weights":
             counts = torch.from_numpy(data.class_counts)
             self.class_weights.copy_(counts.sum() / (counts.count_nonzero() * counts.clamp(min=1)))
         validated = set(data.dataset.targets[data.dataset.rows("val")])
         if self.monitor == "roc_auc" and not len(self.spec.classes) == len(validated) == 2:
             raise LadleError("task.monitor=roc_auc needs exactly two classes, both in the validation split.")
-
-    def learn_from(self, teacher: Model, *, weight: Probability | None = None, temperature: Positive = 4.0) -> None:
-        """`weight` is the teacher's share of the loss."""
-        if weight := USUAL_TEACHER_WEIGHT if weight is None else weight:
-            self.own_losses.by_name[TASK].weight *= 1 - weight
-            loss = Distillation(teacher, self.spec, temperature)
-            self.own_losses.add("teacher", BoundFunction("teacher", loss, ["input", "output"], weight))
 
     def on_fit_start(self) -> None:
         self.use_cached_features(self.net.encoder)

@@ -3,11 +3,12 @@
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
+from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.settings import Section
 
 
-class ClassifierNet(nn.Module):
+class ClassifierNet(Net):
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
         self.encoder = Encoder(spec, section)

@@ -1,18 +1,18 @@
 """What a GAN makes."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
 from ladle.data.dataset import Dataset
+from ladle.data.items import Array
 from ladle.evaluation.judge import Judge
 from ladle.inference.generative import noise
 from ladle.report.figures import Figure, Sheet, Table
 from ladle.report.interpolation import interpolations
-from ladle.report.sheet import pictures
+from ladle.report.sheet import draw, pictures
 from ladle.tasks.gan.model import GanModel
 
 MOST_CLASSES = 20
@@ -24,7 +24,7 @@ def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figur
     samples = torch.cat(list(model.like(data, split, SHOWN)))
     distances, rows = Judge.of(model, data, split).nearest_train(samples)
     cells = [(distance, data.index.names[row]) for distance, row in zip(distances.tolist(), rows.tolist(), strict=True)]
-    shown = pictures(data.spec, samples, data.inputs(rows.numpy()))
+    shown = pictures(data.codec, samples, data.inputs(rows.numpy()))
     note = "Each sample, then the training item that is nearest to it."
     nearest = Table("nearest", "Nearest training neighbours", ("distance", "input"), cells, shown, note=note)
     if shown is None:
@@ -34,9 +34,9 @@ def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figur
 
 
 def _samples(model: GanModel) -> Figure:
-    def drawn(count: int, target: int) -> Any:
+    def drawn(count: int, target: int) -> Array:
         codes = next(noise(count, model.net.code_size, target, count))
-        return model.spec.draw(model.apply(model.net.decode, codes, torch.full([count], target)))
+        return np.asarray(draw(model.codec, model.apply(model.net.decode, codes, torch.full([count], target))))
 
     if not (classes := model.net.conditions[:MOST_CLASSES]):
         return Sheet("samples", "Samples", drawn(64, 0), 16)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-import numpy as np
 from torch import Tensor
 
 from ladle.data.dataset import Dataset
@@ -12,19 +10,20 @@ from ladle.errors import LadleError
 from ladle.evaluation.judge import Judge
 from ladle.inference.export import Graph
 from ladle.inference.generative import GenerativeModel
-from ladle.inference.model import Columns, Scores, records
+from ladle.inference.model import Columns, Records, Scores, records
 from ladle.tasks.gan.net import GanNet
 
 
 class GanModel(GenerativeModel):
     verbs = ("sample", "decode", "score", "embed", "eval", "export")
     build_net = GanNet
+    net: GanNet
 
-    def score(self, inputs: Any) -> np.recarray[Any, Any]:
+    def score(self, inputs: object) -> Records:
         """A record for each input: `input`, `score` (higher looks less real to the discriminator) and `error`."""
         return records(self.scored(inputs, maps=False))
 
-    def scored(self, inputs: Any, maps: bool) -> Iterator[Columns]:
+    def scored(self, inputs: object, maps: bool) -> Iterator[Columns]:
         if maps:
             raise LadleError("Error maps come from an autoencoder. A GAN has only a score for each input.")
         for names, scores, errors in self.stream(self.net.discriminator.score, inputs):
@@ -37,7 +36,13 @@ class GanModel(GenerativeModel):
         def generator(codes: Tensor, targets: Tensor | None = None) -> dict[str, Tensor]:
             return {"output": self.net.decode(codes, targets)}
 
-        return {"generator": Graph(generator, takes_codes=True, makes="output"), "discriminator": Graph(discriminator)}
+        return {
+            "generator": Graph(generator, takes_codes_of=self.net, makes="output"),
+            "discriminator": Graph(discriminator),
+        }
 
     def scores(self, data: Dataset, split: str) -> Scores:
         return Judge.of(self, data, split).scores(partial(self.like, data, split))
+
+
+MODEL = GanModel

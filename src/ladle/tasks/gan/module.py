@@ -4,7 +4,6 @@ import contextlib
 import copy
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,6 +44,8 @@ class GanModule(TaskModule):
 
     monitors = {"frechet": -1, "precision": 1, "recall": 1}
     least_units = 2  # For batch norm.
+    net: GanNet
+    data: GanDataModule
 
     def __init__(
         self,
@@ -63,18 +64,16 @@ class GanModule(TaskModule):
     ) -> None:
         super().__init__(spec, {"lr": 1e-3, "beta1": 0.5} if optim is None else optim, schedule, augment, seed, monitor)
         self.objective = read_objective(objective)
-        usual = {"name": "conv" if len(self.spec.shape) == 3 else "mlp", "spectral_norm": self.objective.spectral_norm}
-        self.net = GanNet(self.spec, {**usual, **(net or {})})
+        self.net = GanNet(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
         self.generator = copy.deepcopy(self.net.generator)
         self.net.generator.requires_grad_(False)
-        self.critic_lr_scale, self.ema, self.fid, self.space = critic_lr_scale, ema, fid, feature_space(self.spec)
+        self.critic_lr_scale, self.ema, self.fid, self.space = critic_lr_scale, ema, fid, feature_space(self.spec.codec)
         if fid:
-            InceptionSpace(self.spec)  # Fail before training if it cannot be loaded.
+            InceptionSpace(self.spec.codec)  # Fail before training if it cannot be loaded.
 
-    def attach(self, data: GanDataModule) -> None:
-        super().attach(data)
+    def on_attach(self) -> None:
         classes = len(self.net.conditions)
-        if classes and data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
+        if classes and self.data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
             log.warning(f"The {classes:,} classes have few items each. net.conditional=false may give better samples.")
 
     def on_net_loaded(self) -> None:
@@ -84,7 +83,7 @@ class GanModule(TaskModule):
         # A gradient penalty differentiates twice, which compiled code cannot.
         return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         return [
             self.optim.create(torch.nn.ModuleList([self.generator, self.own_losses]), self.groups),
             self.optim.create(self.net.discriminator, self.groups, self.critic_lr_scale, "critic_"),
@@ -93,7 +92,7 @@ class GanModule(TaskModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         steps = self.global_step - self.first_step + 1
         for turn in range(1, self.objective.critic_steps + 1):
-            real = batch if turn == 1 or self.data is None else self.data.critic_batch(turn)
+            real = batch if turn == 1 or not self.is_attached else self.data.critic_batch(turn)
             critic = self.update(self.critic_losses, real, CRITIC, turn)
         with frozen(self.net.discriminator):
             generator = self.update(self.generator_losses, batch, GENERATOR)
@@ -135,7 +134,7 @@ class GanModule(TaskModule):
         codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)
         targets = torch.arange(PROGRESS_TILES, device=self.device) % max(1, len(self.net.conditions))
         samples = self.net.decode(codes, targets)
-        return sheets("samples", "Samples from fixed noise", self.data.spec, samples, PROGRESS_TILES)
+        return sheets("samples", "Samples from fixed noise", self.spec.codec, samples, PROGRESS_TILES)
 
     def values(self, batch: Batch) -> Batch:
         codes = torch.randn(len(batch["target"]), self.net.code_size, device=self.device)
@@ -146,7 +145,7 @@ class GanModule(TaskModule):
 
     def scores(self, outputs: Batch) -> Scores:
         chosen = torch.randperm(len(outputs["index"]), generator=torch.Generator().manual_seed(0))[:SAMPLES]
-        size, targets = chunk_size(self.spec), outputs["target"][chosen].clamp(min=0)
+        size, targets = chunk_size(self.spec.codec), outputs["target"][chosen].clamp(min=0)
         targets = targets[torch.arange(SAMPLES) % len(targets)].to(self.device)
         chunks = zip(noise(SAMPLES, self.net.code_size, 0, size), targets.split(size), strict=True)
         samples = torch.cat([self.space(self.net.decode(codes.to(self.device), wanted)) for codes, wanted in chunks])

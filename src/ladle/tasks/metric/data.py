@@ -13,6 +13,7 @@ from ladle.data.index import SPLITS
 from ladle.data.items import Array
 from ladle.data.splits import SKIPPED
 from ladle.data.streams.samplers import Sampler
+from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError, counted
 from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities
@@ -34,7 +35,7 @@ class MetricDataModule(TaskDataModule):
     """The spec's classes are the training identities. There are none if the data is unlabelled."""
 
     Settings = MetricDataSettings
-    per_identity = 1  # Unless the settings say otherwise. A loss that compares items asks for more.
+    settings: MetricDataSettings
 
     def split(self, data: Dataset) -> Dataset:
         if not data.index.classes:
@@ -44,7 +45,7 @@ class MetricDataModule(TaskDataModule):
             return super().split(data)
 
         data = data.without(data.labels == "", "with no identity")
-        data = self._with_test_pairs(data) if self.settings.pairs else data
+        data = self._with_test_pairs(data, self.settings.pairs) if self.settings.pairs else data
         if any(np.isin(data.labels[data.rows(a)], data.labels[data.rows(b)]).any() for a, b in combinations(SPLITS, 2)):
             log.warning("The given splits share identities, so new ones are drawn by identity.")
             keep = np.isin(data.splits, [SKIPPED, "test"] if self.settings.pairs else [SKIPPED])
@@ -64,10 +65,10 @@ class MetricDataModule(TaskDataModule):
         people = {split: np.unique(data.labels[data.rows(split)]).tolist() for split in SPLITS}
         counts = [f"{len(names):,}" for names in people.values()]
         log.info("Identities: {} for training, {} for validation, {} for the test.".format(*counts))
-        return replace(data, spec=replace(data.spec, classes=tuple(people["train"])))
+        return data.with_target(Classes(tuple(people["train"]), data.index.integer_labels))
 
-    def _with_test_pairs(self, data: Dataset) -> Dataset:
-        path = find_pairs(self.settings.pairs, data)
+    def _with_test_pairs(self, data: Dataset, file: str) -> Dataset:
+        path = find_pairs(file, data)
         pairs = read_pairs(path, data)
         tested = np.isin(data.labels, data.labels[np.append(pairs.a, pairs.b)]) & (data.splits != SKIPPED)
         aside = ~tested & (np.isin(data.labels, list(set_aside(path))) | (data.splits == "test"))
@@ -99,14 +100,12 @@ class MetricDataModule(TaskDataModule):
         data, seed = self.dataset, self.settings.split_seed
         return {"val": Trial.of(data, "val", seed), "test": Trial.of(data, "test", seed, self.test_pairs)}
 
-    @cached_property
-    def sampler(self) -> Sampler:
-        given = self.dataset.rows("train"), self.settings.batch_size, self.seed
-        each = self.settings.per_identity or self.per_identity
+    def sampler_of(self, each: int) -> Sampler:
+        """With this many items of each identity in a batch."""
         if each == 1 or not self.spec.classes:
-            return Sampler(*given)
-        if self.settings.batch_size % each or self.settings.batch_size < 2 * each:
+            return self.sampler
+        if (size := self.settings.batch_size) % each or size < 2 * each:
             raise LadleError(
                 f"data.batch_size should be {each} items (data.per_identity) times two or more identities."
             )
-        return IdentitySampler(*given, self.dataset.targets, each)
+        return IdentitySampler(self.dataset.rows("train"), size, self.seed, self.dataset.targets, each)

@@ -12,20 +12,17 @@ from ladle.report.sheet import pictures
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.pair_files import read_pairs
 from ladle.tasks.metric.pairs import Pairs
-from ladle.tasks.metric.scores import best_threshold, similarities
+from ladle.tasks.metric.scores import similarities
 from ladle.tasks.metric.trial import Trial
 
 MOST_PAIRS = 12
 
 
 def figures(model: MetricModel, data: Dataset, split: str, run: Path) -> list[Figure]:
-    """A run that has not finished has no settings yet, and is shown at the best threshold for its pairs."""
-    settings, recorded = model.card.settings, run / "pairs.csv"
-    pairs = read_pairs(recorded, data) if split == "test" and recorded.exists() else None
-    trial = Trial.of(data, split, settings.get("pair_seed", 0), pairs)
+    pairs = read_pairs(run / "pairs.csv", data) if split == "test" and (run / "pairs.csv").exists() else None
+    trial = Trial.of(data, split, model.card.settings["pair_seed"], pairs)
     similarity = similarities(trial.embed(partial(model.apply, model.net.embed)), trial.pairs)
-    threshold = model.calibration.threshold if settings else best_threshold(similarity, trial.pairs.same)
-    return figures_from(similarity, trial, threshold)
+    return figures_from(similarity, trial, model.threshold)
 
 
 def figures_from(similarity: Array, trial: Trial, threshold: float) -> list[Figure]:
@@ -51,7 +48,7 @@ def pairs_table(name: str, title: str, trial: Trial, pairs: Pairs, similarity: A
     a, b = (trial.rows[places % len(trial.rows)] for places in (pairs.a, pairs.b))
     names = ([data.index.names[row] for row in rows] for rows in (a, b))
     cells = list(zip(similarity.tolist(), *names, strict=True))
-    return Table(name, title, ("similarity", "a", "b"), cells, pictures(data.spec, data.inputs(a), data.inputs(b)))
+    return Table(name, title, ("similarity", "a", "b"), cells, pictures(data.codec, data.inputs(a), data.inputs(b)))
 
 
 def _histograms(similarity: Array, same: Array, threshold: float) -> Chart:

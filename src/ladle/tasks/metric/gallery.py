@@ -5,7 +5,7 @@ import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Gallery:
     starts: Array  # Of each identity.
 
     @classmethod
-    def open(cls, source: Any, model: Model) -> Self:
+    def open(cls, source: object, model: Model) -> Self:
         index = model.open(source)
         place = str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None
         embeddings = _embeddings(index, model, place)
@@ -72,7 +72,7 @@ def _embeddings(index: Index, model: Model, place: str | None) -> Array:
         known = dict(zip(saved["stamps"].tolist(), saved["embeddings"], strict=True))
         entry.hold(saved)
 
-    embeddings = np.full((len(index), model.net.embedding_size), np.nan, np.float32)
+    embeddings = np.full((len(index), model.net.section["embedding_size"]), np.nan, np.float32)
     for row, item_stamp in enumerate(stamps):
         embeddings[row] = known.get(item_stamp, np.nan)
     if new := np.flatnonzero(np.isnan(embeddings[:, 0])).tolist():

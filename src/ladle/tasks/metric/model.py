@@ -14,7 +14,7 @@ from ladle.data.splits import SKIPPED
 from ladle.data.splits.record import Record, held_out, warn_if_seen
 from ladle.errors import LadleError
 from ladle.inference.export import Graph
-from ladle.inference.model import Columns, Model, Scores, records
+from ladle.inference.model import Columns, Model, Records, Scores, records
 from ladle.settings import Count, check
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.gallery import Gallery
@@ -29,6 +29,7 @@ SEARCH_FAR = 0.01
 class MetricModel(Model):
     verbs = ("verify", "search", "embed", "eval", "export")
     build_net = MetricNet
+    net: MetricNet
     scores_by_group = True
 
     @property
@@ -42,7 +43,7 @@ class MetricModel(Model):
     def graphs(self) -> dict[str, Graph]:
         return {"whole": Graph(lambda batch: {"embedding": self.net.embed(batch)})}
 
-    def verify(self, a: Any, b: Any, far: float | None = None) -> dict[str, Any]:
+    def verify(self, a: object, b: object, far: float | None = None) -> dict[str, Any]:
         """Whether two inputs show the same identity: `same`, `similarity` (a cosine) and `threshold`.
 
         The threshold is the one that was most accurate on validation pairs, or the one for the false accept rate `far`.
@@ -56,14 +57,14 @@ class MetricModel(Model):
         similarity = float(np.clip(first[0] @ second[0], -1, 1))
         return {"same": similarity >= threshold, "similarity": similarity, "threshold": threshold}
 
-    def search(self, gallery: Any, queries: Any, k: int = 5, far: float = SEARCH_FAR) -> np.recarray[Any, Any]:
+    def search(self, gallery: object, queries: object, k: int = 5, far: float = SEARCH_FAR) -> Records:
         """Each query's `k` nearest identities: `input`, `rank`, `match`, `label`, `similarity`, `same` and `error`.
 
         `gallery` is data as for training. `far` is the chance that a stranger is the `same` as anyone in it.
         """
         return records(self.matches(gallery, queries, k, far))
 
-    def matches(self, source: Any, queries: Any, k: int, far: float) -> Iterator[Columns]:
+    def matches(self, source: object, queries: object, k: int, far: float) -> Iterator[Columns]:
         check("k", k, Count)
         gallery = Gallery.open(source, self)
         threshold = self.calibration.for_gallery(far, len(gallery.names), len(gallery.starts))
@@ -82,7 +83,7 @@ class MetricModel(Model):
                 "error": errors[query],
             }
 
-    def eval(self, data: Any, pairs: str | os.PathLike[str] | None = None) -> Scores:
+    def eval(self, data: object, pairs: str | os.PathLike[str] | None = None) -> Scores:
         """The scores on a file's pairs. Without one: on the run's recorded pairs, or on pairs drawn from other data."""
         dataset, record = self.dataset(data), self.record()
         if pairs is None and self.run_dir and record and not record.differences(dataset):
@@ -113,3 +114,6 @@ def _warn_if_known(data: Dataset, record: Record | None) -> None:
     tested = set(data.labels[data.rows("test")]) - {""}
     if known := tested & trained:
         log.warning(f"The model trained on {len(known):,} of these {len(tested):,} identities, going by their names.")
+
+
+MODEL = MetricModel

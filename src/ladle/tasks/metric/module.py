@@ -1,5 +1,7 @@
 """Train an embedding."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,6 +10,7 @@ from ladle.console import log
 from ladle.core.module import Losses, TaskModule
 from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch
+from ladle.data.streams.samplers import Sampler
 from ladle.errors import LadleError
 from ladle.inference.model import Scores
 from ladle.nets.encoders import usual_net
@@ -25,6 +28,8 @@ LEAST_TO_FINE_TUNE = 100  # Training identities, for net.frozen=auto.
 class MetricModule(TaskModule):
     monitors = {"roc_auc": 1, "accuracy": 1, "accuracy_10fold": 1, "recall_at_1": 1, "map": 1, "eer": -1}
     least_units = 2  # Batch norm needs two items, and a pair loss two identities.
+    net: MetricNet
+    data: MetricDataModule
 
     def __init__(
         self,
@@ -51,15 +56,15 @@ class MetricModule(TaskModule):
         if not self.spec.classes and not set(self.augment.active) - {"flip"}:
             raise LadleError("Unlabelled data needs augmentation to make its two views, such as augment=photos.")
 
-    def attach(self, data: MetricDataModule) -> None:
-        super().attach(data)
-        if isinstance(self.loss, PairLoss):
-            if data.settings.per_identity == 1:
-                raise LadleError(
-                    "This loss compares the items of an identity, so data.per_identity has to be 2 or more."
-                )
-            data.per_identity = PER_IDENTITY
-        self.trials = data.trials
+    def on_attach(self) -> None:
+        if isinstance(self.loss, PairLoss) and self.data.settings.per_identity == 1:
+            raise LadleError("This loss compares the items of an identity, so data.per_identity has to be 2 or more.")
+        self.trials = self.data.trials
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        usual = PER_IDENTITY if isinstance(self.loss, PairLoss) else 1
+        return self.data.sampler_of(self.data.settings.per_identity or usual)
 
     def on_fit_start(self) -> None:
         if self.spec.classes:

@@ -1,21 +1,21 @@
 """An encoder with a head that gives embeddings of length 1."""
 
-from dataclasses import replace
-
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data.spec import Spec
+from ladle.data.targets.classes import Classes
+from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count, Section, check
 
 
-class MetricNet(nn.Module):
+class MetricNet(Net):
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
         rest = dict(section)
         self.embedding_size: int = check("net.embedding_size", rest.pop("embedding_size", 128), Count)
-        self.encoder = Encoder(replace(spec, classes=()), rest)  # The saved model has no classes either.
+        self.encoder = Encoder(Spec(spec.codec, Classes()), rest)  # The saved model has no classes either.
         size = self.embedding_size
         self.project = nn.Sequential(nn.Linear(self.encoder.features, size, bias=False), nn.BatchNorm1d(size))
         self.section = {**self.encoder.section, "embedding_size": size}

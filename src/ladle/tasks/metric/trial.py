@@ -15,9 +15,17 @@ from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.errors import LadleError, counted
 from ladle.inference.model import Scores
+from ladle.settings import Section
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pairs import Pairs, draw_pairs
 from ladle.tasks.metric.scores import retrieval_scores, similarities, verification_scores
+
+# The augmentation by which an unlabelled item's match is made.
+VIEWS: dict[str, Section] = {
+    "image": {"crop": 0.5, "rotate": 10, "brightness": 0.3, "contrast": 0.3, "saturation": 0.3},
+    "sound": {"time_shift": 0.1, "time_mask": 0.1, "frequency_mask": 0.1, "noise": 0.2},
+    "vector": {"noise": 0.5},
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class Trial:
         for number, chunk in enumerate(self.data.chunks(self.rows) if self.has_views else ()):
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(number)
-                view = Augment(**self.data.spec.other_view)(chunk, self.data.spec.spread())
+                view = Augment(**VIEWS.get(self.data.codec.modality, VIEWS["vector"]))(chunk, self.data.codec.spread())
             yield view
 
     def scores(self, embeddings: Tensor, threshold: float | None = None) -> Scores:

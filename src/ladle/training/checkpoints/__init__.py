@@ -4,11 +4,12 @@ import contextlib
 import shutil
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pytorch_lightning as pl
 
 from ladle.core.interval import Interval
+from ladle.core.module import TaskModule
 from ladle.errors import RunFailed, Stopped
 from ladle.files import FORMAT, writing
 from ladle.settings import Whole
@@ -29,21 +30,21 @@ class Checkpoints(pl.Callback):
         self._signal = signals.Deferred()
         self._saved_step, self._saved_at, self._validated = 0, time.monotonic(), False
 
-    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         # Not earlier: Lightning has just put in its own SIGTERM handler, which can deadlock under DDP.
         signals.install(self._signal)
         self._saved_step, self._saved_at = trainer.global_step, time.monotonic()
 
-    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self._validated = True
 
-    def on_train_batch_start(self, trainer: pl.Trainer, module: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_start(self, trainer: pl.Trainer, module: TaskModule, *_: object) -> None:
         self._between_steps(trainer, module)
 
-    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self._between_steps(trainer, module)
 
-    def _between_steps(self, trainer: pl.Trainer, module: Any) -> None:
+    def _between_steps(self, trainer: pl.Trainer, module: TaskModule) -> None:
         step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
         due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
         stop, is_due = world.all_reduce_max(self._signal.pending, due)
@@ -71,7 +72,7 @@ class Checkpoints(pl.Callback):
             for path in so_far[: max(0, len(so_far) - self.keep)]:
                 path.unlink()
 
-    def on_exception(self, trainer: pl.Trainer, module: Any, exception: BaseException) -> None:
+    def on_exception(self, trainer: pl.Trainer, module: TaskModule, exception: BaseException) -> None:
         # Not through the Trainer, which would wait for ranks that may be gone. Any rank's weights will do.
         if not isinstance(exception, Stopped | RunFailed):
             with contextlib.suppress(Exception):  # The first error is the one to report.

@@ -1,8 +1,8 @@
 """Where Lightning's loop starts and ends."""
 
-from typing import Any
-
 import pytorch_lightning as pl
+
+from ladle.core.module import Checkpoint, Losses, TaskModule
 
 
 class Position(pl.Callback):
@@ -15,16 +15,16 @@ class Position(pl.Callback):
     def __init__(self) -> None:
         self._step = 0
 
-    def on_load_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+    def on_load_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
         self._step, checkpoint["loops"] = checkpoint["global_step"], None
 
-    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         loop = trainer.fit_loop
         loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = self._step
         loop.epoch_loop.batch_progress.increment_by(self._step)
         for tracker in (loop.epoch_progress.total, loop.epoch_progress.current):
             tracker.increment_by(self._step // int(trainer.num_training_batches))
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
         if trainer.global_step == trainer.max_steps:
             trainer.should_stop = True  # Lightning validates before it stops for this.

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ladle.console import log, nearby
-from ladle.core.module import TaskModule
+from ladle.core.module import Checkpoint, TaskModule
 from ladle.core.plan import PlanModule
 from ladle.data.items import Item, Row, Text
-from ladle.files import write_json, writing
+from ladle.files import Json, write_json, writing
 from ladle.inference.model import Model
 from ladle.report.figures import Figure
-from ladle.tasks import part
+from ladle.tasks import find_task
 from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
 from ladle.training.run.job import Job
 from ladle.training.run.reporting import write_report
@@ -23,7 +22,7 @@ from ladle.training.run.reporting import write_report
 @dataclass(frozen=True)
 class Tested:
     model: Model
-    results: dict[str, Any]
+    results: Json
     figures: list[Figure]
 
 
@@ -46,32 +45,32 @@ def finish(job: Job) -> None:
     job.loggers.send(lambda logger: logger.results(results, folder / "model"))
     job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    summary = part(job.config["task"], "results").summary(results)
+    summary = find_task(job.config["task"]).summary(results)
     examples = _examples(job, {word for words in summary.commands for word in words})
-    flags = ["--trust-code"] if tested.model.card.has_user_code else []
+    flags = ["--trust-code"] if tested.model.has_user_code else []
     print(summary.text(results, nearby(folder), examples, flags), flush=True)
 
 
-def _test(job: Job, module: TaskModule, last: dict[str, Any], step: int, val: dict[str, Any]) -> Tested:
+def _test(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) -> Tested:
     # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
     model = job.model(module)
-    scores, figures = part(job.config["task"], "results").conclude(model, module, job.folder)
+    scores, figures = find_task(job.config["task"]).conclude(model, module, job.folder)
     results = {
         "steps": last["global_step"],
         "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2),
-        "monitor": module.monitor,
-        "higher_is_better": module.monitors[module.monitor] > 0,
+        "monitor": job.module.monitor,
+        "higher_is_better": module.monitors[job.module.monitor] > 0,
         "selected_step": step,
         "counts": job.data.dataset.counts(),
         "val": val,
         **scores,
     }
-    if own := module.extra_metrics.on_test(module):
-        results["metrics"] = own
+    if module.extra_metrics.by_name:
+        results["metrics"] = module.test_extra_metrics()
     return Tested(model, results, figures)
 
 
-def _test_members(job: Job, plan: PlanModule, last: dict[str, Any]) -> Tested:
+def _test_members(job: Job, plan: PlanModule, last: Checkpoint) -> Tested:
     """Each gets a folder. Returns the one that was best on validation data."""
     plan.on_load_checkpoint(last)
     tested = {}
@@ -88,7 +87,7 @@ def _test_members(job: Job, plan: PlanModule, last: dict[str, Any]) -> Tested:
     return Tested(best.model, {**best.results, "member": name, "members": members}, best.figures)
 
 
-def _best(folder: Path, last: dict[str, Any]) -> dict[str, Any]:
+def _best(folder: Path, last: Checkpoint) -> Checkpoint:
     if last["standing"]["best_step"] == last["global_step"]:
         return last
     try:
@@ -103,7 +102,7 @@ def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:
     data, source = job.data.dataset, job.config["data"]["path"] or job.config["data"]["name"]
     examples = {
         "DATA": nearby(Path(source)) if source else "GALLERY",
-        "OUT": {".png": "out.png", "": "out.npy"}.get(data.spec.made.suffix, "out"),
+        "OUT": {".png": "out.png", "": "out.npy"}.get(data.spec.output.made.suffix, "out"),
     }
     for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test", 2))):
         if word in placeholders:

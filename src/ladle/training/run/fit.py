@@ -5,13 +5,13 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
+from ladle.config.overrides import Config
 from ladle.console import muted
 from ladle.process import environment, keep_freed_memory
 from ladle.training.checkpoints.files import CheckpointFiles
@@ -38,7 +38,7 @@ def fit(job: Job, checkpoint: Path | None) -> None:
             benchmark=settings.device_type == "cuda",
             max_steps=job.total_steps,
             max_epochs=-1,
-            val_check_interval=settings.val_steps(job.data.sampler.steps_per_epoch),
+            val_check_interval=settings.val_steps(job.module.sampler.steps_per_epoch),
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,
             callbacks=[Position(), *callbacks(job.config, job.loggers)],
@@ -52,7 +52,7 @@ def fit(job: Job, checkpoint: Path | None) -> None:
         trainer.fit(job.module, datamodule=job.data, ckpt_path=checkpoint, weights_only=True)
 
 
-def _placement() -> dict[str, Any]:
+def _placement() -> Config:
     # The environment is always named, or Lightning would act on SLURM's variables by itself.
     if world.size() == 1:
         return {"devices": 1, "plugins": [CheckpointFiles(), LightningEnvironment()]}

@@ -2,12 +2,12 @@
 
 import platform
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pytorch_lightning as pl
 
@@ -26,17 +26,16 @@ from ladle.core.datamodule import TaskDataModule
 from ladle.core.interval import Interval
 from ladle.core.loggers import Loggers
 from ladle.core.module import TaskModule
-from ladle.data.codecs.registry import spec_from_json
 from ladle.data.index import Reading
 from ladle.data.sources import existing
 from ladle.data.splits.record import Record
 from ladle.errors import LadleError, unknown
-from ladle.files import read_json, write_json
+from ladle.files import write_json
 from ladle.inference.folder import Card
 from ladle.inference.model import Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, build, check
-from ladle.tasks import class_in
+from ladle.tasks import find_task
 from ladle.training.checkpoints import Checkpoints
 from ladle.training.distributed import world
 from ladle.training.run.folder import write_config
@@ -47,7 +46,7 @@ from ladle.training.settings import TrainerSettings
 LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
     config: Config
     data: TaskDataModule
@@ -55,7 +54,9 @@ class Job:
     parents: ParentRuns
 
     @classmethod
-    def build(cls, config: Config, source: Any = None, recorded: Path | None = None, trust_code: bool = False) -> Self:
+    def build(
+        cls, config: Config, source: object = None, recorded: Path | None = None, trust_code: bool = False
+    ) -> Self:
         """With `recorded`, the data has to be that of the run in this folder, and is split as it was there.
 
         `trust_code` is for the models that the config names. The caller answers for the config itself.
@@ -73,11 +74,8 @@ class Job:
         recorded = recorded if recorded and (recorded / "run.json").exists() else None
         parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
         settings["encoder"] = parents.models.get("encoder")
-        data = class_in(config["task"], "data", TaskDataModule)(source, seed, **settings)
-        if recorded is None:
-            data.split_runs += parents.runs(config)
-        else:
-            data.restore(spec_from_json(read_json(recorded / "run.json")["spec"]), Record.read(recorded))
+        kind = find_task(config["task"]).data
+        data = kind(source, seed, _parent_runs=parents.runs(config), _recorded_run=recorded, **settings)
         return cls(config, data, build_module(config, data, parents, trust_code), parents)
 
     @property
@@ -99,32 +97,36 @@ class Job:
         self.loggers.send(lambda logger: logger.close(finished))
 
     def model(self, module: TaskModule) -> Model:
-        """The model with a module's weights, as `ladle.load` would give it."""
-        task, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
-        code = {user_code.TARGET: task[user_code.TARGET]} if user_code.TARGET in task else {}
-        card = Card(task["name"], module.net.section, self.data.spec, {}, reading, code)
-        return class_in(task, "model", Model)(card, module.net.state_dict(), self.trainer.device_type)
+        """The calibrated model with a module's weights, as `ladle.load` would give it."""
+        section, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
+        code = {user_code.TARGET: section[user_code.TARGET]} if section.get(user_code.TARGET) else {}
+        task, card = find_task(section), Card(section["name"], module.net.section, self.data.spec, {}, reading, code)
+        return task.calibrate(task.model(card, module.net.state_dict(), self.trainer.device_type), module)
 
     @property
     def total_steps(self) -> int:
-        return self.trainer.total_steps(self.data.sampler.steps_per_epoch)
+        return self.trainer.total_steps(self.module.sampler.steps_per_epoch)
 
-    def stretch(self) -> None:
-        """Give a small data set `trainer.min_steps`, by multiplying its epochs and what is counted in them."""
-        trainer, checkpoint = self.config["trainer"], self.config["callbacks"]["checkpoint"]
-        factor = -(-trainer["min_steps"] // self.total_steps)
-        if factor < 2 or trainer["max_steps"] is not None:
-            return
-        trainer["max_epochs"] *= factor
-        for section, key in ((trainer, "val_every"), (checkpoint, "every")):
+    def in_folder(self, folder: Path) -> Self:
+        return replace(self, config=apply(self.config, [Override("run.dir", str(folder))]))
+
+    def stretched(self) -> Self:
+        """With `trainer.min_steps` for a small data set, by multiplying its epochs and what is counted in them."""
+        values, factor = dict(flat(self.config)), -(-self.trainer.min_steps // self.total_steps)
+        if factor < 2 or self.trainer.max_steps is not None:
+            return self
+        log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
+        delays = [
+            Override(key, n * factor) for key, n in values.items() if key.endswith((".from_epoch", ".start_epoch"))
+        ]
+        config = apply(self.config, delays)
+        config["trainer"]["max_epochs"] *= factor
+        for section, key in ((config["trainer"], "val_every"), (config["callbacks"]["checkpoint"], "every")):
             if (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
                 section[key] = f"{interval.steps(factor)} epochs"
-        counted_in_epochs = [(key, n) for key, n in flat(self.config) if key.endswith((".from_epoch", ".start_epoch"))]
-        self.config = apply(self.config, [Override(key, n * factor) for key, n in counted_in_epochs])
-        if counted_in_epochs:
-            with muted():
-                self.module = build_module(self.config, self.data, self.parents, trust_code=True)
-        log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
+        with muted():
+            module = build_module(config, self.data, self.parents, trust_code=True) if delays else self.module
+        return replace(self, config=config, module=module)
 
     def write_records(self, requested: Config, overrides: Sequence[str] = ()) -> None:
         """`config.yaml` comes first and makes the folder a run. `run.json` comes last, and says that all are there."""
@@ -134,7 +136,7 @@ class Job:
             return
         Record.write(self.folder, data)
         self.parents.keep(self.folder, self.config, self.module)
-        for seen in sheets("inputs", "", data.spec, data.inputs(data.sample("train", 64))):
+        for seen in sheets("inputs", "", data.codec, data.inputs(data.sample("train", 64))):
             save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}
@@ -152,7 +154,7 @@ def is_in_memory(config: Config) -> bool:
 
 def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
     """In the order in which they have to act: the guard before anything is recorded, and checkpoints last."""
-    kinds: dict[str, tuple[Any, ...]] = {
+    kinds: dict[str, tuple[Callable[..., pl.Callback], *tuple[object, ...]]] = {
         "scalars": (Scalars, loggers),
         "histograms": (Histograms, loggers),
         "gradient_norms": (GradientNorms, loggers),

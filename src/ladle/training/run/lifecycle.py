@@ -1,12 +1,10 @@
 """A run from start to finish, and from wherever it stopped."""
 
 import contextlib
-import copy
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -65,13 +63,12 @@ def start(request: Request, trust_code: bool = False) -> Run:
             return _reopen(stack, saved, source, trust_code, changed=False)
         if asked is not None:
             require_vacant(asked)
-        job = Job.build(copy.deepcopy(config), source, trust_code=trust_code)
-        job.stretch()
+        job = Job.build(config, source, trust_code=trust_code).stretched()
         _check_ranks(job)
         folder = make_folder(asked, config["recipe"])
         stack.enter_context(locked(folder))
         require_vacant(folder)
-        job.config["run"]["dir"] = str(folder)
+        job = job.in_folder(folder)
         job.write_records(config, request.overrides)
         return Prepared(folder), job
 
@@ -89,7 +86,7 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
 
 
 def _reopen(
-    stack: contextlib.ExitStack, config: Config, source: Any, trust_code: bool, changed: bool, explicit: bool = False
+    stack: contextlib.ExitStack, config: Config, source: object, trust_code: bool, changed: bool, explicit: bool = False
 ) -> tuple[Prepared, Job | None]:
     folder = Path(config["run"]["dir"])
     done = is_finished(folder) and not changed
@@ -136,10 +133,10 @@ def _check_ranks(job: Job) -> None:
         raise LadleError(
             f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
         )
-    job.module.check_batches(_ranks(job))
+    job.module.check_batches(job.module.sampler, _ranks(job))
 
 
-def _train_and_finish(config: Config, source: Any, prepare: Prepare) -> Run:
+def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
     world.join(build(TrainerSettings, "trainer", config["trainer"]))
     job: Job | None = None
 
@@ -154,7 +151,7 @@ def _train_and_finish(config: Config, source: Any, prepare: Prepare) -> Run:
             log.info(f"The run in {nearby(prepared.folder)} has already finished.")
             return Run(prepared.folder, True)
         job = job or Job.build(read_config(prepared.folder), source, prepared.folder, trust_code=True)
-        has_code = any(user_code.targets(job.config)) or any(m.card.has_user_code for m in job.parents.models.values())
+        has_code = any(user_code.targets(job.config)) or any(m.has_user_code for m in job.parents.models.values())
         advice = f"To continue: {command('resume', nearby(prepared.folder), *(['--trust-code'] if has_code else []))}"
         stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
         try:

@@ -3,18 +3,18 @@
 import inspect
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from omegaconf import OmegaConf
 
 from ladle.config.overrides import Config, picks_another
 from ladle.core.datamodule import TaskDataModule
+from ladle.core.distillation import teacher_loss
+from ladle.core.extras import Extras
 from ladle.core.module import TaskModule
 from ladle.core.plan import PlanModule
-from ladle.core.ramps import Ramps
 from ladle.errors import LadleError, unknown
 from ladle.settings import Whole, build, check
-from ladle.tasks import class_in
+from ladle.tasks import find_task
 from ladle.training.run.first_weights import Init
 from ladle.training.run.parent_runs import ParentRuns
 from ladle.user_code import TARGET
@@ -25,30 +25,28 @@ MEMBERS_OWN = ("net", "optim", "schedule", "loss", "objective", "task", "losses"
 def build_module(config: Config, data: TaskDataModule, parents: ParentRuns, trust_code: bool) -> TaskModule:
     module: TaskModule
     if config["members"]:
-        module = PlanModule(data.spec, config["seed"])
-        for name, own, start_epoch in _members(config):
-            module.add(name, _task_module(own, data, parents, trust_code), start_epoch)
-        if all(member.start_epoch for member in module.members.values()):
+        members = {name: _task_module(own, start, data, parents, trust_code) for name, own, start in _members(config)}
+        if all(member.start_epoch for member in members.values()):
             raise LadleError("One of the members has to have start_epoch 0.")
+        module = PlanModule(data.spec, config["seed"], members)
+        module.attach(data)
     else:
-        module = _task_module(config, data, parents, trust_code)
+        module = _task_module(config, 0, data, parents, trust_code)
     parents.restore_weights(config, module)
-    module.attach(data)
     return module
 
 
-def _task_module(config: Config, data: TaskDataModule, parents: ParentRuns, trust_code: bool) -> TaskModule:
-    module_class = class_in(config["task"], "module", TaskModule)
+def _task_module(config: Config, start: int, data: TaskDataModule, parents: ParentRuns, trust_code: bool) -> TaskModule:
+    module_class = find_task(config["task"]).module
     _, *parameters = inspect.signature(module_class).parameters.values()
     sections = [config.get(p.name) for p in parameters if p.kind is not p.KEYWORD_ONLY]
     own = {key: value for key, value in config["task"].items() if key not in ("name", TARGET)}
-    module: TaskModule = build(module_class, "task", own, data.spec, *sections)
-    module.extend(*(check(name, config[name], dict[str, Any]) for name in ("losses", "metrics")))
-    if (teaching := dict(config.get("teacher", {}))) and teaching.pop("path"):
-        build(module.learn_from, "teacher", teaching, parents.models["teacher"])  # type: ignore[arg-type]
-    elif teaching.get("weight"):
-        raise LadleError("There is no teacher to learn from. Add teacher.path=RUN, the run of a trained classifier.")
-    module.ramps = Ramps(check("ramps", config["ramps"], dict[str, Any]), module)
+    module = build(module_class, "task", own, data.spec, *sections)
+
+    teaching = {key: value for key, value in config.get("teacher", {}).items() if key != "path"}
+    teacher = build(teacher_loss, "teacher", teaching, parents.models.get("teacher"), data.spec)
+    losses, metrics, ramps = (check(name, config[name], Config) for name in ("losses", "metrics", "ramps"))
+    module.attach(data, Extras(losses, metrics, ramps, teacher, start))
     if (init := build(Init, "init", config["init"])).path and parents.copies is None:
         init.apply(module.net, trust_code)
         module.on_net_loaded()
@@ -57,7 +55,7 @@ def _task_module(config: Config, data: TaskDataModule, parents: ParentRuns, trus
 
 def _members(config: Config) -> Iterator[tuple[str, Config, int]]:
     """A member's section lies over the run's, or replaces it if it names another option."""
-    for name, member in check("members", config["members"], dict[str, dict[str, Any]]).items():
+    for name, member in check("members", config["members"], dict[str, Config]).items():
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise LadleError(f"The member '{name}' needs a name of letters, digits, _ and -, which its folder gets.")
         own, start_epoch = dict(config), check(f"members.{name}.start_epoch", member.get("start_epoch", 0), Whole)
@@ -66,7 +64,7 @@ def _members(config: Config) -> Iterator[tuple[str, Config, int]]:
                 raise unknown(
                     f"section of members.{name}", key, ["start_epoch", *filter(config.__contains__, MEMBERS_OWN)]
                 )
-            section = check(f"members.{name}.{key}", section, dict[str, Any])
+            section = check(f"members.{name}.{key}", section, Config)
             if shared := {"task": {"name", "monitor"}, "teacher": {"path"}}.get(key, set()) & section.keys():
                 raise LadleError(f"All members share {key}.{shared.pop()}. Set it for the run.")
             is_other = picks_another(section, config[key])

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -13,13 +12,13 @@ from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS
 from ladle.data.splits.record import Record
 from ladle.errors import LadleError
-from ladle.files import read_json
+from ladle.files import Json, read_json
 from ladle.report.curves import curves, read_history
 from ladle.report.figures import Figure, Table
 from ladle.report.page import write_page
 from ladle.report.sheet import sheets
 from ladle.report.summary import training_words
-from ladle.tasks import load, part
+from ladle.tasks import find_task, load
 from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.run.folder import is_finished, read_config, require_trust
 from ladle.training.run.job import Job, is_in_memory
@@ -48,14 +47,13 @@ def report(folder: Path, trust_code: bool = False) -> Path:
         model, split = job.model(job.module.leader), "val"
     else:
         return write_report(folder, None, [], job.data.dataset)
-    draw = getattr(part(config["task"], "figures"), "figures", None)
-    figures = draw(model, job.data.dataset, split, folder) if draw else []
+    figures = find_task(config["task"]).figures(model, job.data.dataset, split, folder)
     return write_report(folder, results, figures, job.data.dataset)
 
 
-def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Figure], data: Dataset | None) -> Path:
+def write_report(folder: Path, results: Json | None, figures: list[Figure], data: Dataset | None) -> Path:
     config, about, history = read_config(folder), read_json(folder / "run.json"), read_history(folder)
-    summary = part(config["task"], "results").summary(results) if results else None
+    summary = find_task(config["task"]).summary(results) if results else None
     unfinished = "This run has not finished, so it has no test score. `ladle resume` finishes it."
     first_score = next((key.removeprefix("val/") for row in history for key in row if key.startswith("val/")), "")
     write_page(
@@ -63,7 +61,7 @@ def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Fig
         "report.html",
         title=config["recipe"],
         subtitle=f"Run {folder.name}. " + (training_words(results) if results else ""),
-        warnings=summary.warnings(results) if summary else [unfinished],
+        warnings=summary.warnings(results) if summary and results else [unfinished],
         summary=summary,
         results=results,
         sections={
@@ -78,7 +76,7 @@ def write_report(folder: Path, results: dict[str, Any] | None, figures: list[Fig
     return path
 
 
-def _about_data(folder: Path, spec: dict[str, Any], data: Dataset | None) -> list[Figure]:
+def _about_data(folder: Path, spec: Json, data: Dataset | None) -> list[Figure]:
     items = Record.read(folder).items.values()
     counts, splits = Counter((item.label, item.split) for item in items), (*SPLITS, "skipped")
     labels = [label for label, _ in Counter(item.label for item in items).most_common(MOST_CLASSES) if label]
@@ -86,11 +84,11 @@ def _about_data(folder: Path, spec: dict[str, Any], data: Dataset | None) -> lis
     rows = [("all items", *(totals[split] for split in splits))]
     rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]
     note = f"The net takes {spec['modality']}s of shape {' x '.join(map(str, spec['shape']))}."
-    seen = sheets("inputs", "What the net sees", data.spec, data.inputs(data.sample("train", 32)), 16) if data else []
+    seen = sheets("inputs", "What the net sees", data.codec, data.inputs(data.sample("train", 32)), 16) if data else []
     return [Table("counts", "Items", ("class", *splits), rows, note=note), *seen]
 
 
-def _commands(config: dict[str, Any], about: dict[str, Any]) -> list[str]:
+def _commands(config: Json, about: Json) -> list[str]:
     commands = [shell("ladle", "train", *about["overrides"])]
     if is_in_memory(config):
         commands[0] += " data.path=DATA  # The data was given in memory."

@@ -1,4 +1,4 @@
-"""The modality of images, from files, PIL images or arrays."""
+"""The codec of images, from files, PIL images or arrays."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import IO, Self
 
 import numpy as np
-from torch import Tensor
 
 from ladle.console import log
+from ladle.data.codecs import Framing, PlaneCodec
 from ladle.data.codecs.image.pixels import (
     Crop,
     Size,
@@ -20,9 +20,7 @@ from ladle.data.codecs.image.pixels import (
     picture,
     read_pixels,
 )
-from ladle.data.codecs.planes import PlaneSpec
 from ladle.data.items import Array, BadItem, Item, Row, Stack
-from ladle.data.spec import Framing
 
 PHOTO_SIDE = 64  # Past this many pixels, a pretrained backbone has enough to work with.
 WARN_REDUCTION = 8
@@ -31,13 +29,8 @@ LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageSpec(PlaneSpec):
+class ImageCodec(PlaneCodec):
     modality = "image"
-    augmentations = (
-        *("flip", "shift", "rotate", "shear", "scale", "crop"),
-        *("brightness", "contrast", "saturation", "hue", "erase", "noise", "mixup", "cutmix"),
-    )
-    other_view = {"crop": 0.5, "rotate": 10, "brightness": 0.3, "contrast": 0.3, "saturation": 0.3}
     suffix = ".png"
     method = {
         "layout": "NHWC",
@@ -64,9 +57,9 @@ class ImageSpec(PlaneSpec):
         size = _capped(kept, framing.max_size) if framing.size is None else parse_size("data.size", framing.size)
         dtype, value_range = _storage(sample[0].stack) if isinstance(sample[0], Row) else ("uint8", (0, 255))
         shape, bits = (int(shapes[:, 2].max()), *size), bits_in_use(sample) if shapes[:, 2].min() == 1 else 16
-        spec = cls(shape=shape, fit=framing.fit, crop=crop, dtype=dtype, bits=bits, value_range=value_range)
-        spec._describe((height, width), uniform=bool((shapes[:, :2] == (height, width)).all()))
-        return spec
+        codec = cls(shape=shape, fit=framing.fit, crop=crop, dtype=dtype, bits=bits, value_range=value_range)
+        codec._describe((height, width), uniform=bool((shapes[:, :2] == (height, width)).all()))
+        return codec
 
     def _describe(self, source: Size, uniform: bool) -> None:
         channels, height, width = self.shape
@@ -142,10 +135,7 @@ class ImageSpec(PlaneSpec):
             return 0, 255
         raise BadItem(f"its array has values from {least:g} to {most:g}, and the model takes {black:g} to {white:g}")
 
-    def to_array(self, batch: Tensor) -> Array:
-        return self.draw(batch)
-
-    def save(self, array: Array, file: IO[bytes]) -> None:
+    def write(self, array: Array, file: IO[bytes]) -> None:
         picture(array).save(file, "PNG")
 
     def is_one_item(self, shape: tuple[int, ...]) -> bool:

@@ -1,28 +1,21 @@
 """Masks: images in which each colour is a class."""
 
-import contextlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.console import log
-from ladle.data.codecs.image import ImageSpec
+from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import frame, read_pixels
 from ladle.data.items import Array, BadItem, Item, Row
-from ladle.errors import listed
-
-MOST_COLOURS = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaskSpec(ImageSpec):
+class MaskCodec(ImageCodec):
     """Stored as each pixel's place among `colours`. The net sees a channel for each."""
 
     modality = "mask"
-    continuous = False
 
     colours: tuple[int, ...]  # As 0xRRGGBB.
 
@@ -30,7 +23,9 @@ class MaskSpec(ImageSpec):
         return np.zeros((*self.shape[1:], 1), np.uint8)
 
     def decode(self, item: Item) -> Array:
-        framed = frame(_packed(item)[..., None], (self.shape[1], self.shape[2]), self.fit, self.crop, nearest=True)
+        framed = frame(
+            packed_colours(item)[..., None], (self.shape[1], self.shape[2]), self.fit, self.crop, nearest=True
+        )
         if not np.isin(framed, (0, *self.colours)).all():
             raise BadItem("its mask has a colour that the training masks lack")
         return np.searchsorted(self.colours, framed).astype(np.uint8)
@@ -42,29 +37,11 @@ class MaskSpec(ImageSpec):
         palette = (np.array(self.colours)[:, None] >> [16, 8, 0]).astype(np.uint8)
         return palette[:, : 1 if (palette == palette[:, :1]).all() else 3][batch.argmax(dim=1).numpy(force=True)]
 
-    def draw(self, batch: Tensor) -> Array:
-        """Classes numbered 0, 1, 2 would all look black."""
-        brightest = max(max(colour.to_bytes(3)) for colour in self.colours)
-        return self.to_array(batch) * np.uint8(255 // brightest)
 
-
-def _packed(item: Item) -> Array:
+def packed_colours(item: Item) -> Array:
+    """Each pixel as 0xRRGGBB."""
     pixels = item.values if isinstance(item, Row) else read_pixels(item, 3, None)
     if pixels.dtype.kind == "f" and not np.isin(pixels, (0, 1)).all():
         raise BadItem("its mask holds fractions")
     red, green, blue = np.broadcast_to(pixels, (*pixels.shape[:2], 3)).astype(np.int32).transpose(2, 0, 1)
     return red << 16 | green << 8 | blue
-
-
-def mask_spec(sample: Sequence[Item], like: ImageSpec) -> MaskSpec | None:
-    """For targets that have only a few colours between them."""
-    colours: set[int] = set()
-    for item in sample:
-        with contextlib.suppress(BadItem, ValueError):
-            colours.update(np.unique(_packed(item)).tolist())
-        if len(colours) > MOST_COLOURS:
-            return None
-    if len(colours) < 2:
-        return None
-    log.info(f"The targets are masks, with the colours {listed(f'#{colour:06x}' for colour in sorted(colours))}.")
-    return MaskSpec(shape=(len(colours), *like.shape[1:]), fit=like.fit, crop=like.crop, colours=tuple(sorted(colours)))

@@ -1,4 +1,4 @@
-"""The modality of sounds, as log-mel spectrograms of a fixed length."""
+"""The codec of sounds, as log-mel spectrograms of a fixed length."""
 
 import contextlib
 import math
@@ -10,29 +10,24 @@ from typing import IO, Self
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.codecs.planes import PlaneSpec
+from ladle.data.codecs import Framing, PlaneCodec
 from ladle.data.codecs.sound import mel, recordings
 from ladle.data.codecs.sound.mel import Mel
 from ladle.data.items import Array, BadItem, Item, Row, Stack, Window
-from ladle.data.spec import Framing
 from ladle.errors import LadleError
 
 USUAL_MOST_RATE = 16_000
 USUAL_MOST_SECONDS = 5
 MOST_SECONDS = 60
 HOP_SECONDS = 0.016
-POOLED_FRAMES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class SoundSpec(PlaneSpec):
+class SoundCodec(PlaneCodec):
     modality = "sound"
-    augmentations = ("time_shift", "time_mask", "frequency_mask", "noise", "mixup")
-    other_view = {"time_shift": 0.1, "time_mask": 0.1, "frequency_mask": 0.1, "noise": 0.2}
     suffix = ".wav"
     method = {
         "layout": "N x bands x frames x 1, the highest band first",
@@ -54,12 +49,12 @@ class SoundSpec(PlaneSpec):
         rate = framing.rate or int(np.clip(np.quantile(rates, 0.5, method="lower"), 4_000, USUAL_MOST_RATE))
         seconds, hop = framing.length or min(np.quantile(lengths, 0.99), USUAL_MOST_SECONDS), round(HOP_SECONDS * rate)
         bands, frames = 40 if rate < USUAL_MOST_RATE else 64, 4 * max(2, math.ceil(seconds * rate / hop / 4))
-        spec = cls(shape=(1, bands, frames), rate=rate, hop=hop)
+        codec = cls(shape=(1, bands, frames), rate=rate, hop=hop)
         log.info(
             f"Sounds, typically {np.median(lengths):.2g} s at {np.median(rates):,.0f} Hz. The net hears the first "
-            f"{spec.seconds:.3g} s up to {spec._mel.top:,.0f} Hz, as {bands} bands x {frames} frames."
+            f"{codec.seconds:.3g} s up to {codec._mel.top:,.0f} Hz, as {bands} bands x {frames} frames."
         )
-        return spec
+        return codec
 
     @classmethod
     def measure(cls, item: Item) -> dict[str, float]:
@@ -116,13 +111,7 @@ class SoundSpec(PlaneSpec):
     def to_array(self, batch: Tensor) -> Array:
         return self._mel.waves(batch[:, 0].detach().float().cpu()).numpy()
 
-    def save(self, array: Array, file: IO[bytes]) -> None:
+    def write(self, array: Array, file: IO[bytes]) -> None:
         import soundfile
 
         soundfile.write(file, np.nan_to_num(array), self.rate, "PCM_16", format="WAV")
-
-    def plain(self, batch: Tensor) -> Array:
-        """The part that is not silence, averaged into a few frames whatever its length."""
-        ends = (batch.amax(dim=(1, 2)).gt(0) * torch.arange(1, self.shape[2] + 1)).amax(dim=1).clamp(min=1)
-        pooled = [F.adaptive_avg_pool1d(item[..., :end], POOLED_FRAMES) for item, end in zip(batch, ends, strict=True)]
-        return torch.stack(pooled).flatten(1).numpy()

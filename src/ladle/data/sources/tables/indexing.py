@@ -118,7 +118,7 @@ def _index_grid(grid: Grid, reading: Reading, split: str, keep_ids: bool = False
         [unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in labels],
         splits,
         list(groups),
-        paired=[] if roles.target is None else files(roles.target),
+        target_images=[] if roles.target is None else files(roles.target),
         root=root,
         reading=_settled(grid, roles, reading),
         how_to_label=f"Set data.label to one of its columns: {grid.listed()}.",

@@ -1,15 +1,17 @@
 """What a classifier is compared with, and how its run is summed up."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 
+from ladle.core.task import Task
 from ladle.evaluation import intervals
+from ladle.files import Json
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.classifier.baseline import linear_baseline
-from ladle.tasks.classifier.figures import figures_from
+from ladle.tasks.classifier.data import ClassifierDataModule
+from ladle.tasks.classifier.figures import figures, figures_from
 from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.module import ClassifierModule
 from ladle.tasks.classifier.scores import classifier_scores
@@ -18,7 +20,7 @@ TRAIN_SAMPLE = 200
 OVERFIT_GAP = 0.1
 
 
-def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
+def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tuple[Json, list[Figure]]:
     data, dataset = module.data, module.data.dataset
     rows, seen = dataset.rows("test"), dataset.sample("train", TRAIN_SAMPLE)
     logits = model.on_rows(model.net, dataset, rows)
@@ -43,7 +45,7 @@ def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tup
     return results, figures_from(logits, dataset, rows)
 
 
-def summary(results: dict[str, Any]) -> Summary:
+def summary(results: Json) -> Summary:
     test, key, trained = results["test"], results["interval"]["score"], results["train"]["accuracy"]
     columns = {"model": test, f"{results['baseline']['name']} baseline": results["baseline"]}
     if key == "balanced_accuracy":
@@ -62,3 +64,14 @@ def summary(results: dict[str, Any]) -> Summary:
         if overfitted
         else [],
     )
+
+
+TASK = Task(
+    module=ClassifierModule,
+    data=ClassifierDataModule,
+    model=ClassifierModel,
+    calibrate=lambda model, module: model,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

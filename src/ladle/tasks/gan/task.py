@@ -1,23 +1,28 @@
-"""Set a GAN's samples beside those of a Gaussian, and beside real items."""
+"""The GAN task: its samples are set beside those of a Gaussian, and beside real items."""
 
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from ladle.core.task import Task
 from ladle.evaluation import intervals
 from ladle.evaluation.judge import Judge, doubts
 from ladle.evaluation.pca import Pca
+from ladle.files import Json
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
+from ladle.tasks.gan.data import GanDataModule
 from ladle.tasks.gan.figures import figures
 from ladle.tasks.gan.model import GanModel
 from ladle.tasks.gan.module import GanModule
 
 
-def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
+def calibrate(model: GanModel, module: GanModule) -> GanModel:
+    return model.with_card(replace(model.card, settings={"fid": module.fid}))
+
+
+def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[Json, list[Figure]]:
     data = module.data.dataset
-    model.card = replace(model.card, settings={"fid": module.fid})
     judge, samples = Judge.of(model, data, "test"), partial(model.like, data, "test")
     results = {
         "test": judge.scores(samples),
@@ -28,7 +33,7 @@ def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[dict[str, A
     return results, figures(model, data, "test", run)
 
 
-def summary(results: dict[str, Any]) -> Summary:
+def summary(results: Json) -> Summary:
     test = results["test"]
     return Summary(
         {"model": test, "Gaussian (PCA)": results["baseline"], "real items": results["real"]},
@@ -38,3 +43,14 @@ def summary(results: dict[str, Any]) -> Summary:
         headline=("frechet", -1),
         commands=[("sample", "-n", "64", "-o", "OUT"), ("score", "INPUT")],
     )
+
+
+TASK = Task(
+    module=GanModule,
+    data=GanDataModule,
+    model=GanModel,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

@@ -4,10 +4,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data.codecs.image import ImageSpec
+from ladle.core.extras import BoundFunction
+from ladle.data.codecs.image import ImageCodec
 from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
 from ladle.inference.model import Model
+from ladle.settings import Positive, Probability
+
+USUAL_WEIGHT = 0.5
+
+
+def teacher_loss(
+    teacher: Model | None, spec: Spec, *, weight: Probability | None = None, temperature: Positive = 4.0
+) -> BoundFunction | None:
+    """From the `teacher` section. `weight` is the teacher's share of the loss."""
+    if teacher is None and weight:
+        raise LadleError("There is no teacher to learn from. Add teacher.path=RUN, the run of a trained classifier.")
+    if teacher is None or weight == 0:
+        return None
+    return BoundFunction(
+        "teacher", Distillation(teacher, spec, temperature), ["input", "output"], weight or USUAL_WEIGHT
+    )
 
 
 class Distillation:
@@ -18,10 +35,10 @@ class Distillation:
         if unexpected := [name for name in spec.classes if name not in teacher.classes]:
             raise LadleError(f"The teacher does not know the classes {listed(unexpected)}.")
         self.order = torch.tensor([teacher.classes.index(name) for name in spec.classes])
-        own, its = ({**one.decoding(), "preprocess": one.preprocess} for one in (spec, teacher.spec))
-        if isinstance(spec, ImageSpec):  # Images can be resized for it, and texts can have any length.
+        own, its = ({**one.decoding(), "preprocess": one.preprocess} for one in (spec.codec, teacher.codec))
+        if isinstance(spec.codec, ImageCodec):  # Images can be resized for it, and texts can have any length.
             own["shape"], its["shape"] = own["shape"][0], its["shape"][0]
-        elif not spec.continuous:
+        elif spec.codec.layout == "tokens":
             own["shape"] = its["shape"]
         if differing := [f"{key} {its.get(key)}, not {value}" for key, value in own.items() if its.get(key) != value]:
             raise LadleError(f"The teacher reads its data differently: {listed(differing, 3)}. Set data to match.")

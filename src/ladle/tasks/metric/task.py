@@ -1,23 +1,26 @@
-"""Calibrate an embedding, and set it beside eigenfaces and beside its backbone before training."""
+"""The metric task: an embedding is calibrated, and set beside eigenfaces and beside its backbone before training."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from ladle.core.task import Task
 from ladle.data.dataset import Dataset
 from ladle.data.streams.samplers import by_class
+from ladle.data.targets.classes import Classes
 from ladle.evaluation import intervals
 from ladle.evaluation.pca import Pca
+from ladle.files import Json
 from ladle.inference.model import Scores
 from ladle.report.figures import Figure
 from ladle.report.summary import Summary
 from ladle.tasks.metric.calibration import Calibration
-from ladle.tasks.metric.figures import figures_from
+from ladle.tasks.metric.data import MetricDataModule
+from ladle.tasks.metric.figures import figures, figures_from
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.module import MetricModule
@@ -31,18 +34,21 @@ OVERFIT_GAP = 0.1
 COMPONENTS = (16, 32, 64, 128, 256)
 
 
-def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[dict[str, Any], list[Figure]]:
-    val, test, settings = module.trials["val"], module.trials["test"], module.data.settings
-    embed = partial(model.apply, model.net.embed)
-    calibration = Calibration.of(val, val.embed(embed))
-    saved = {"calibration": asdict(calibration), "pair_seed": settings.split_seed}
+def calibrate(model: MetricModel, module: MetricModule) -> MetricModel:
+    val = module.trials["val"]
+    calibration = Calibration.of(val, val.embed(partial(model.apply, model.net.embed)))
+    settings = {"calibration": asdict(calibration), "pair_seed": module.data.settings.split_seed}
     # The names of the training identities serve no verb, so they do not travel with the model.
-    model.card = replace(model.card, spec=replace(model.spec, classes=()), settings=saved)
+    return model.with_card(replace(model.card, spec=replace(model.spec, target=Classes()), settings=settings))
+
+
+def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json, list[Figure]]:
+    val, test, embed = module.trials["val"], module.trials["test"], partial(model.apply, model.net.embed)
     if not test.has_views:
         write_pairs(run / "pairs.csv", test.pairs, [test.data.index.names[row] for row in test.rows])
 
     embeddings = test.embed(embed)
-    scores = test.scores(embeddings, calibration.threshold)
+    scores = test.scores(embeddings, model.threshold)
     results = {
         "test": scores,
         "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
@@ -50,10 +56,10 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[dict[
         "labelled": not test.has_views,
         "baseline": {"name": "eigenfaces", **_scores_of(_eigenfaces(val), val, test)},
     }
-    if getattr(module.net.encoder.body, "pretrained", False):
+    if module.net.encoder.pretrained:
         backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
         results["pretrained"] = _scores_of(partial(model.apply, backbone), val, test)
-    return results, figures_from(similarities(embeddings, test.pairs), test, calibration.threshold)
+    return results, figures_from(similarities(embeddings, test.pairs), test, model.threshold)
 
 
 def _on_training_identities(embed: Callable[[Tensor], Tensor], data: Dataset) -> Scores:
@@ -89,7 +95,7 @@ def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
     return max((partial(whitened, count) for count in COMPONENTS), key=partial(_auc, val))
 
 
-def summary(results: dict[str, Any]) -> Summary:
+def summary(results: Json) -> Summary:
     test, columns = results["test"], {"model": results["test"], "eigenfaces": results["baseline"]}
     if "pretrained" in results:
         columns["before training"] = results["pretrained"]
@@ -109,3 +115,14 @@ def summary(results: dict[str, Any]) -> Summary:
             ("embed", "INPUT", "-o", "embeddings.npz"),
         ],
     )
+
+
+TASK = Task(
+    module=MetricModule,
+    data=MetricDataModule,
+    model=MetricModel,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

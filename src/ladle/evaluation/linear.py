@@ -1,0 +1,58 @@
+"""Items as plain rows of numbers, for the linear methods that serve as baselines."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ladle.data.dataset import Dataset
+from ladle.data.items import Array
+
+if TYPE_CHECKING:
+    from sklearn.base import TransformerMixin
+
+MOST_VALUES = 3 * 32 * 32
+POOLED_FRAMES = 8
+
+
+def flatten(batch: Tensor) -> Tensor:
+    """An image of more than `MOST_VALUES` values is averaged down to about that many."""
+    shrink = math.sqrt(MOST_VALUES / batch[0].numel())
+    if batch.ndim == 4 and shrink < 1:
+        rows, columns = (max(1, round(side * shrink)) for side in batch.shape[2:])
+        batch = F.adaptive_avg_pool2d(batch, (rows, columns))
+    return batch.flatten(1)
+
+
+def _pool_frames(batch: Tensor) -> Tensor:
+    """The part of a sound that is not silence, averaged into a few frames whatever its length."""
+    ends = (batch.amax(dim=(1, 2)).gt(0) * torch.arange(1, batch.shape[3] + 1)).amax(dim=1).clamp(min=1)
+    pooled = [F.adaptive_avg_pool1d(item[..., :end], POOLED_FRAMES) for item, end in zip(batch, ends, strict=True)]
+    return torch.stack(pooled).flatten(1)
+
+
+class LinearView(NamedTuple):
+    """How a linear model sees the items of a data set."""
+
+    name: str
+    features: Callable[[Array], Array]  # Of some rows.
+    transformer: "TransformerMixin"  # To be fitted on those features.
+    strengths: Sequence[float]  # The values of scikit-learn's C to try.
+
+
+def linear_view(data: Dataset) -> LinearView:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.preprocessing import StandardScaler
+
+    def of_rows(convert: Callable[[Tensor], Array | Tensor]) -> Callable[[Array], Array]:
+        return lambda rows: np.concatenate([convert(chunk) for chunk in data.chunks(rows)])
+
+    if data.codec.layout == "tokens":
+        ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True, max_features=200_000)
+        return LinearView("tfidf", of_rows(data.codec.to_array), ngrams, (1.0, 3.0, 10.0, 30.0, 100.0))
+    reduce = _pool_frames if data.codec.modality == "sound" else flatten
+    return LinearView("linear", of_rows(reduce), StandardScaler(), (1e-3, 1e-2, 1e-1, 1.0))
