@@ -17,6 +17,7 @@ import torch
 from PIL import Image
 
 from ladle.cli.main import main
+from ladle.data.augment import Augment
 
 ROOT = Path(__file__).parents[1]
 LADLE = str(Path(sys.executable).parent / "ladle")
@@ -179,3 +180,7 @@ def write_masks(folder, count):
         picture(np.where(mask[..., None], COLOURS["red"], 100), number).save(folder / "images" / f"{number}.png")
         Image.fromarray(mask).save(folder / "masks" / f"{number}.png")
     return folder
+
+
+def augmentation(**settings):
+    return Augment.read(settings)

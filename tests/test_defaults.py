@@ -1,22 +1,26 @@
-"""Under a plain Trainer, a section's missing keys get the same values as from `conf/`."""
+"""Under a plain Trainer, a section's missing keys get the same values as under `ladle train`."""
 
 import pytest
-import yaml
 
-from ladle.config.recipes import CONF
-from ladle.core.optim import OPTIMIZERS
-from ladle.core.optim.schedule import SCHEDULES
-from ladle.nets.encoders import BUILT_IN
-from ladle.nets.halves import ConvHalves
-from ladle.settings import arguments
-from ladle.tasks.gan.objectives import OBJECTIVES
-from ladle.tasks.metric.losses import LOSSES
-
-NETS = {**BUILT_IN, "conv": ConvHalves}
-GROUPS = {"optim": OPTIMIZERS, "schedule": SCHEDULES, "objective": OBJECTIVES, "loss": LOSSES, "net": NETS}
+import ladle
+from ladle.config.compose import compose
+from ladle.config.overrides import parse
+from ladle.training.run.job import Job
 
 
-@pytest.mark.parametrize(("group", "name"), [(group, name) for group, options in GROUPS.items() for name in options])
-def test_the_code_has_the_defaults_of_the_config(group, name):
-    stated = yaml.safe_load((CONF / group / f"{name}.yaml").read_text())
-    assert arguments(GROUPS[group][name], group, {}) == {k: v for k, v in stated.items() if k not in ("name", "mirror")}
+@pytest.mark.parametrize("task", ["Classifier", "Metric", "Autoencoder", "Gan"])
+def test_a_bare_module_has_the_defaults_of_the_config(task, people, tmp_path):
+    (tmp_path / "bare.yaml").write_text(f"defaults: [override /task: {task.lower()}]")
+    net = "conv" if task in ("Autoencoder", "Gan") else "small_conv"
+    job = Job.build(compose(parse(["recipe=bare.yaml", f"data.path={people}", f"net={net}"])).config)
+
+    data = getattr(ladle, f"{task}DataModule")(people)
+    module = getattr(ladle, f"{task}Module")(data.spec, optim={})
+
+    assert (data.dataset.splits == job.data.dataset.splits).all()
+    assert module.net.section == job.module.net.section
+    assert (module.optim, module.schedule, module.augment) == (
+        job.module.optim,
+        job.module.schedule,
+        job.module.augment,
+    )

@@ -9,10 +9,11 @@ import yaml
 import ladle
 from ladle.cli.main import VERBS, verb_parser
 from ladle.config.overrides import flat
-from ladle.config.recipes import CONF, recipe_names
+from ladle.config.recipes import recipe_names
 from ladle.core.optim.groups import Group
 from ladle.core.ramps import RampSettings
 from ladle.data.dataset import Dataset
+from ladle.settings import CONF
 from tests.support import cli, results, table
 from tests.training.commands import TASKS, training
 

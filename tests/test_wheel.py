@@ -22,7 +22,7 @@ def test_the_wheel_trains_in_any_directory(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", wheel], check=True)
     (packages,) = Path("env").glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
-    where = ended(spawn(python, "-c", "from ladle.config.recipes import CONF; print(CONF)")).out
+    where = ended(spawn(python, "-c", "from ladle.settings import CONF; print(CONF)")).out
     assert where.startswith(str(packages.absolute()))
 
     ended(spawn("env/bin/ladle", "train", "recipe=classifier/digits", "trainer.max_steps=3", "run.dir=run"))

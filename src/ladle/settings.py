@@ -1,9 +1,12 @@
-"""Check a section of a config against the annotations of the function or class that it configures."""
+"""Check a config's section against the annotations of what it configures. Defaults stand only in `conf/`."""
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import yaml
 from annotated_types import Ge, Gt, Le, Lt
 
 from ladle.errors import LadleError, unknown
@@ -19,8 +22,17 @@ Probability = Annotated[float, Ge(0), Le(1)]
 Fraction = Annotated[float, Ge(0), Lt(1)]
 Share = Annotated[float, Gt(0), Lt(1)]
 
+_PACKAGE = Path(__file__).parent
+CONF = (_PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]) / "conf"  # In a wheel, or in a checkout.
 
-def check(key: str, value: Any, annotation: Any) -> Any:
+
+@cache
+def defaults(file: str) -> Section:
+    """What a file of `conf/` says, such as `optim/adamw`."""
+    return yaml.safe_load((CONF / f"{file}.yaml").read_text(encoding="utf-8"))
+
+
+def check(key: str, value: object, annotation: Any) -> Any:
     from pydantic import ConfigDict, TypeAdapter, ValidationError
 
     adapter = TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
@@ -31,7 +43,7 @@ def check(key: str, value: Any, annotation: Any) -> Any:
         raise LadleError(f"{key} should be {' or '.join(wants)}, not {value!r}.") from None
 
 
-def arguments(target: Callable[..., Any], section: str, values: Section) -> dict[str, Any]:
+def arguments(target: Callable[..., object], section: str, values: Section) -> dict[str, Any]:
     """Checked values for all the keyword-only parameters of `target`, with defaults where `values` has none."""
     parameters = inspect.signature(target).parameters
     accepted = {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
@@ -44,15 +56,26 @@ def arguments(target: Callable[..., Any], section: str, values: Section) -> dict
     }
 
 
-def build(target: Callable[..., T], section: str, values: Section | None, *given: Any) -> T:
+def build(target: Callable[..., T], section: str, values: Section | None, *given: object) -> T:
     """Call `target` with `given`, then a config section as its keyword arguments."""
     return target(*given, **arguments(target, section, values or {}))
 
 
-def choose(options: Mapping[str, T], section: str, values: Section) -> tuple[T, dict[str, Any]]:
-    """The option that a section's `name` picks, and the rest of the section."""
-    rest = dict(values)
-    name = check(f"{section}.name", rest.pop("name", None), str)
+def choose(options: Mapping[str, T], group: str, values: Section | None, picked_in: str = "train") -> tuple[T, Section]:
+    """The option that a section's `name` picks, and the rest of the section on top of that option's defaults.
+
+    Without a name, it is the option that the file `picked_in` has in its list of defaults.
+    """
+    usual = {key.lstrip("/"): option for key, option in options_in(defaults(picked_in)).items()}
+    name = check(f"{group}.name", (values or {}).get("name", usual.get(group)), str)
     if name not in options:
-        raise unknown(f"{section}.name", name, options)
-    return options[name], rest
+        raise unknown(f"{group}.name", name, options)
+    filled = {**defaults(f"{group}/{name}"), **(values or {})}
+    return options[name], {key: value for key, value in filled.items() if key != "name"}
+
+
+def options_in(file: Section) -> dict[str, str]:
+    """What a file's list of `defaults` chooses, by keys such as `override /net`."""
+    return {
+        key: option for entry in file.get("defaults", []) if isinstance(entry, dict) for key, option in entry.items()
+    }

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ladle.errors import LadleError, listed
+from ladle.settings import Section
 
 TARGET = "_target_"
-_registered: dict[str, Any] = {}  # Objects that cannot be imported, by names with an @ in them.
+_registered: dict[str, object] = {}  # Objects that cannot be imported, by names with an @ in them.
 
 
-def targets(config: Any) -> Iterator[str]:
+def targets(config: object) -> Iterator[str]:
     if isinstance(config, Mapping):
         if config.get(TARGET) is not None:
             yield str(config[TARGET])
@@ -25,7 +26,7 @@ def targets(config: Any) -> Iterator[str]:
         yield from targets(part)
 
 
-def require_trust(config: Any, trusted: bool | Collection[str], where: object) -> None:
+def require_trust(config: object, trusted: bool | Collection[str], where: object) -> None:
     """`trusted` is everything, nothing, or some names."""
     known = {unnumbered(name) for name in trusted} if isinstance(trusted, Collection) else set()
     if trusted is not True and (found := sorted({name for name in targets(config) if unnumbered(name) not in known})):
@@ -35,7 +36,7 @@ def require_trust(config: Any, trusted: bool | Collection[str], where: object) -
         )
 
 
-def named(value: Any) -> Any:
+def named(value: object) -> Any:
     """A value for a config, with a `_target_` section in place of each object, class or function."""
     if isinstance(value, Mapping):
         return {k: _name(v) if k == TARGET and not isinstance(v, str | None) else named(v) for k, v in value.items()}
@@ -56,7 +57,7 @@ def _name(thing: Any) -> str:
     return key
 
 
-def unnumbered(name: Any) -> Any:
+def unnumbered(name: object) -> object:
     """Rerunning a notebook cell registers its objects again, under new numbers."""
     return re.sub(r"@\d+$", "@", name) if isinstance(name, str) else name
 
@@ -87,7 +88,7 @@ def resolve(name: str, key: str) -> Any:
         sys.path.reverse()
 
 
-def _split(section: Mapping[str, Any], key: str) -> tuple[Any, dict[str, Any]]:
+def _split(section: Section, key: str) -> tuple[Any, dict[str, Any]]:
     if not isinstance(section.get(TARGET), str):
         raise LadleError(f"{key} needs a {TARGET}, such as {key}.{TARGET}=my_file.MyClass.")
     arguments = {
@@ -98,7 +99,7 @@ def _split(section: Mapping[str, Any], key: str) -> tuple[Any, dict[str, Any]]:
     return resolve(section[TARGET], key), arguments
 
 
-def create(section: Mapping[str, Any], key: str, copied: bool = False, **offered: Any) -> Any:
+def create(section: Section, key: str, copied: bool = False, **offered: object) -> Any:
     """Call the target with the section's other keys, and with those of `offered` that it has parameters for.
 
     An object from Python is taken as it is, or `copied`.
@@ -117,7 +118,7 @@ def create(section: Mapping[str, Any], key: str, copied: bool = False, **offered
     return target(**arguments)
 
 
-def function(section: Mapping[str, Any], key: str) -> Callable[..., Any]:
+def function(section: Section, key: str) -> Callable[..., Any]:
     """Something to call: an instance of a class, or a function with the section's other keys filled in."""
     target = resolve(section[TARGET], key) if isinstance(section.get(TARGET), str) else None
     if inspect.isroutine(target):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ladle.data.augment import Augment
+from tests.support import augmentation
 
 SETTINGS = {
     "flip": True,
@@ -26,12 +26,12 @@ def copies():
 
 
 def test_nothing_is_on_by_default(copies):
-    assert Augment()(copies) is copies
+    assert augmentation()(copies) is copies
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_each_item_gets_its_own_draw_and_gradients_pass(name, copies):
-    changed = Augment(**{name: SETTINGS[name]})(copies.requires_grad_())
+    changed = augmentation(**{name: SETTINGS[name]})(copies.requires_grad_())
     assert changed.shape == copies.shape
     assert len(changed.detach().unique(dim=0)) > 1
     changed.sum().backward()
@@ -41,7 +41,7 @@ def test_each_item_gets_its_own_draw_and_gradients_pass(name, copies):
 def test_a_shift_moves_whole_pixels_within_its_limit():
     dot = torch.zeros(500, 1, 11, 21)
     dot[:, 0, 5, 10] = 1
-    _, _, rows, columns = (Augment(shift=0.2)(dot) == 1).nonzero().T
+    _, _, rows, columns = (augmentation(shift=0.2)(dot) == 1).nonzero().T
     assert len(rows) == 500
     assert (set(rows.tolist()), set(columns.tolist())) == (set(range(3, 8)), set(range(6, 15)))
 
@@ -49,24 +49,24 @@ def test_a_shift_moves_whole_pixels_within_its_limit():
 def test_a_rotation_keeps_a_circle_round_in_a_wide_frame():
     y, x = torch.meshgrid(torch.arange(32) - 15.5, torch.arange(64) - 31.5, indexing="ij")
     disc = torch.exp(-(x**2 + y**2) / 25).expand(16, 1, -1, -1)
-    torch.testing.assert_close(Augment(rotate=90)(disc)[..., 16:48], disc[..., 16:48], atol=0.03, rtol=0)
+    torch.testing.assert_close(augmentation(rotate=90)(disc)[..., 16:48], disc[..., 16:48], atol=0.03, rtol=0)
 
 
 def test_a_resized_crop_stays_inside_the_frame():
     ramp = torch.linspace(0, 1, 40).expand(200, 1, 40, 40)
-    assert (Augment(crop=0.3)(ramp).diff(dim=3) >= -1e-6).all()  # A reflected edge would run backwards.
+    assert (augmentation(crop=0.3)(ramp).diff(dim=3) >= -1e-6).all()  # A reflected edge would run backwards.
 
 
 def test_hue_and_saturation_leave_grey_alone(copies):
     grey = copies[:, :1].expand(-1, 3, -1, -1)
-    torch.testing.assert_close(Augment(hue=0.5, saturation=0.9)(grey), grey)
+    torch.testing.assert_close(augmentation(hue=0.5, saturation=0.9)(grey), grey)
 
 
 @pytest.mark.parametrize("name", ["mixup", "cutmix"])
 def test_mixed_targets_match_the_mixed_pixels(name):
     torch.manual_seed(0)
     targets = torch.arange(8) % 2
-    mixed, soft = Augment(**{name: 2.0}).mix(targets.float().view(8, 1, 1, 1).expand(8, 3, 10, 14), targets, 2)
+    mixed, soft = augmentation(**{name: 2.0}).mix(targets.float().view(8, 1, 1, 1).expand(8, 3, 10, 14), targets, 2)
     torch.testing.assert_close(soft[:, 1], mixed.mean(dim=(1, 2, 3)))
     assert ((soft > 0) & (soft < 1)).all()
     assert (set(mixed.unique().tolist()) == {0, 1}) == (name == "cutmix")

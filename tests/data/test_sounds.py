@@ -7,9 +7,8 @@ import soundfile
 import torch
 
 import ladle
-from ladle.data.augment import Augment
 from ladle.data.codecs.sound import recordings
-from tests.support import cli, refusal, results, tone
+from tests.support import augmentation, cli, refusal, results, tone
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +99,6 @@ def test_a_gan_and_an_embedding_take_sounds(sounds):
 @pytest.mark.parametrize(("key", "across"), [("time_mask", 2), ("frequency_mask", 3)])
 def test_a_mask_silences_whole_frames_or_bands(key, across):
     torch.manual_seed(0)
-    masked = Augment(**{key: 0.25})(torch.ones(50, 1, 40, 40))
+    masked = augmentation(**{key: 0.25})(torch.ones(50, 1, 40, 40))
     assert torch.equal(masked.amin(dim=across), masked.amax(dim=across))
     assert 0.75 <= masked.mean(dim=(1, 2, 3)).min() < 0.8

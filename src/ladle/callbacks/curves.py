@@ -12,12 +12,15 @@ from ladle.core.module import Losses, TaskModule
 from ladle.report.charts import png
 from ladle.report.curves import curves
 from ladle.report.sheet import save_png
+from ladle.settings import defaults
+
+DEFAULTS = defaults("callbacks/default")["curves"]
 
 
 class Curves(Watcher):
     """It draws the history that the Trainer's `Scalars` keeps."""
 
-    def __init__(self, _loggers: Loggers | None = None, *, every: str | None = "0.5 minutes") -> None:
+    def __init__(self, _loggers: Loggers | None = None, *, every: str | None = DEFAULTS["every"]) -> None:
         super().__init__(_loggers, "curves", every)
         self._display: Any = None
 

@@ -11,7 +11,7 @@ from ladle.settings import Count
 class EarlyStopping(pl.Callback):
     """Unlike Lightning's it has no state of its own, so a resume can give it another patience."""
 
-    def __init__(self, *, patience: Count | None = None) -> None:
+    def __init__(self, *, patience: Count | None) -> None:
         self.patience = patience
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:

@@ -9,7 +9,9 @@ from ladle.core.loggers import Loggers
 from ladle.core.module import Losses, TaskModule
 from ladle.errors import listed
 from ladle.report.figures import Table
-from ladle.settings import NonNegative, Positive
+from ladle.settings import NonNegative, Positive, defaults
+
+DEFAULTS = defaults("callbacks/default")["gradient_norms"]
 
 
 class GradientNorms(Watcher):
@@ -22,10 +24,10 @@ class GradientNorms(Watcher):
         self,
         _loggers: Loggers | None = None,
         *,
-        every: str | None = "200 steps",
-        dead: NonNegative = 1e-9,
-        exploding: Positive = 1e3,
-        print: bool = False,
+        every: str | None = DEFAULTS["every"],
+        dead: NonNegative = DEFAULTS["dead"],
+        exploding: Positive = DEFAULTS["exploding"],
+        print: bool = DEFAULTS["print"],
     ) -> None:
         super().__init__(_loggers, "gradient_norms", every)
         self.dead, self.exploding, self.print = dead, exploding, print

@@ -6,7 +6,9 @@ import pytorch_lightning as pl
 from ladle.callbacks.watcher import Watcher
 from ladle.core.loggers import Loggers
 from ladle.core.module import Losses, TaskModule
-from ladle.settings import Count
+from ladle.settings import Count, defaults
+
+DEFAULTS = defaults("callbacks/default")["histograms"]
 
 
 class Histograms(Watcher):
@@ -14,8 +16,8 @@ class Histograms(Watcher):
         self,
         _loggers: Loggers | None = None,
         *,
-        every: str | None = "500 steps",
-        bins: Count = 64,
+        every: str | None = DEFAULTS["every"],
+        bins: Count = DEFAULTS["bins"],
         keys: list[str] | None = None,
     ) -> None:
         super().__init__(_loggers, "histograms", every)

@@ -15,7 +15,7 @@ class Progress(pl.Callback):
     Where there is no terminal, the bar becomes a plain line as often as `every` says.
     """
 
-    def __init__(self, *, every: str = "0.25 minutes") -> None:
+    def __init__(self, *, every: str) -> None:
         self.every, self._written_at = Interval.parse("callbacks.progress.every", every, clock=True), time.monotonic()
         self._meter: Meter | None = None
         self._seconds_before, self._start = 0.0, time.monotonic()

@@ -12,6 +12,9 @@ from ladle.core.loggers import Loggers
 from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.data.streams.batches import Batch
 from ladle.files import write_csv
+from ladle.settings import defaults
+
+DEFAULTS = defaults("callbacks/default")["scalars"]
 
 
 class Scalars(pl.Callback):
@@ -20,7 +23,7 @@ class Scalars(pl.Callback):
     The history is part of each checkpoint, so a resumed run's file has no gap and no repeat.
     """
 
-    def __init__(self, _loggers: Loggers | None = None, *, every: str = "50 steps") -> None:
+    def __init__(self, _loggers: Loggers | None = None, *, every: str = DEFAULTS["every"]) -> None:
         self._loggers, self.every = _loggers, Interval.parse("callbacks.scalars.every", every)
         self.rows: list[dict[str, float]] = []
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.

@@ -8,13 +8,15 @@ from ladle.core.module import Losses, TaskModule
 from ladle.errors import LadleError
 from ladle.nets.layers import evaluating
 from ladle.report.sheet import sheets
+from ladle.settings import defaults
 
+DEFAULTS = defaults("callbacks/default")["tiles"]
 MOST_TILES = 32
 
 
 class Tiles(Watcher):
     def __init__(
-        self, _loggers: Loggers | None = None, *, every: str | None = "0.5 minutes", keys: list[str] | None = None
+        self, _loggers: Loggers | None = None, *, every: str | None = DEFAULTS["every"], keys: list[str] | None = None
     ) -> None:
         super().__init__(_loggers, "tiles", every)
         self.keys = keys or []

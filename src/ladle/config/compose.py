@@ -13,10 +13,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle.config.overrides import Config, Override, apply, names_code, picks_another
-from ladle.config.presets import option_of, pick_preset
-from ladle.config.recipes import CONF, find_recipe, group_keys, groups
+from ladle.config.presets import pick_preset
+from ladle.config.recipes import find_recipe, group_keys, groups
 from ladle.errors import LadleError, unknown
-from ladle.settings import check
+from ladle.settings import CONF, check, options_in
 from ladle.user_code import TARGET
 
 # A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
@@ -27,11 +27,11 @@ SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "mem
 @dataclass(frozen=True)
 class Request:
     config: Config
-    source: Any = None  # The data, if it is in memory or already indexed. Otherwise the config says where it is.
+    source: object = None  # The data, if it is in memory or already indexed. Otherwise the config says where it is.
     overrides: tuple[str, ...] = ()  # The words that would ask for it again.
 
 
-def compose(overrides: list[Override], source: Any = None, resolve: bool = True, needs_data: bool = True) -> Request:
+def compose(overrides: list[Override], source: object = None, resolve: bool = True, needs_data: bool = True) -> Request:
     names = [override.value for override in overrides if override.key == "recipe"]
     if not names:
         raise LadleError("Name a recipe, as in `ladle train recipe=classifier data.path=FOLDER`. See `ladle recipes`.")
@@ -50,8 +50,8 @@ def compose(overrides: list[Override], source: Any = None, resolve: bool = True,
         data = apply(_with_hydra(recipe, choices), [value for value in values if value.key.startswith("data.")])["data"]
         has_data = needs_data or any(data[key] for key in ("path", "name", "dataset"))
         chosen, source = pick_preset(presets, net, data if has_data else None, source)
-        defaults = option_of(recipe) | option_of(chosen)
-        recipe = _plain(OmegaConf.merge(recipe, chosen)) | {"defaults": [{k: v} for k, v in defaults.items()]}
+        picks = options_in(recipe) | options_in(chosen)
+        recipe = _plain(OmegaConf.merge(recipe, chosen)) | {"defaults": [{k: v} for k, v in picks.items()]}
     config = apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve)
     return Request(_with_members_filled(config), source, words)
 
@@ -90,7 +90,7 @@ def _read(file: Path) -> Config:
         recipe = _plain(OmegaConf.load(file))
     except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise LadleError(f"Cannot read the recipe {file}: {' '.join(str(error).split())}") from error
-    return check(f"The recipe {file}", recipe, dict[str, Any])
+    return check(f"The recipe {file}", recipe, Config)
 
 
 def _sort(overrides: list[Override]) -> tuple[dict[str, str], list[Override]]:
@@ -115,9 +115,9 @@ def logger_section(choice: Override) -> Config:
 
 def _own(recipe: Config, group: str) -> str | None:
     """The option that a recipe has for a group: by its own choice, or by its task's, or by default."""
-    task = CONF / "task" / f"{option_of(recipe).get('override /task')}.yaml"
+    task = CONF / "task" / f"{options_in(recipe).get('override /task')}.yaml"
     layers = [_read(CONF / "train.yaml"), _read(task) if task.is_file() else {}, recipe]
-    return {key.rpartition("/")[2]: option for one in layers for key, option in option_of(one).items()}.get(group)
+    return {key.rpartition("/")[2]: option for one in layers for key, option in options_in(one).items()}.get(group)
 
 
 def _with_hydra(recipe: Config, choices: dict[str, str]) -> Config:

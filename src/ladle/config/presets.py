@@ -6,18 +6,12 @@ from typing import Any
 from ladle.config.overrides import Config
 from ladle.console import log
 from ladle.errors import LadleError
-from ladle.settings import build
+from ladle.settings import build, options_in
 
 
-def option_of(recipe: Config) -> dict[str, Any]:
-    """What a recipe's `defaults` choose, by keys such as `override /net`."""
-    entries = [entry for entry in recipe.get("defaults", []) if isinstance(entry, dict)]
-    return {key: option for entry in entries for key, option in entry.items()}
-
-
-def pick_preset(presets: Config, net: str | None, data: Config | None, source: Any) -> tuple[Config, Any]:
+def pick_preset(presets: Config, net: str | None, data: Config | None, source: Any) -> tuple[Config, object]:
     """The first preset that suits the data, among those for `net` if one was asked for, and the data once indexed."""
-    nets = {name: option_of(preset).get("override /net") for name, preset in presets.items()}
+    nets = {name: options_in(preset).get("override /net") for name, preset in presets.items()}
     from_scratch = [name for name in presets if nets[name] != "timm"]
     candidates = list(presets) if net is None else [name for name in presets if nets[name] == net] or from_scratch
     chosen = (candidates or list(presets))[0]
@@ -32,7 +26,7 @@ def pick_preset(presets: Config, net: str | None, data: Config | None, source: A
     return {key: value for key, value in presets[chosen].items() if key != "suits"}, source
 
 
-def _kind(data: Config, source: Any) -> tuple[str, Any]:
+def _kind(data: Config, source: Any) -> tuple[str, object]:
     from ladle.data.codecs.registry import kind_of
     from ladle.data.sources import existing
     from ladle.data.sources.settings import SourceSettings

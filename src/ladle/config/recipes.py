@@ -1,15 +1,13 @@
 """Find and read the recipes and the config groups. This imports neither Hydra nor torch."""
 
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from ladle.errors import LadleError, unknown
+from ladle.settings import CONF, Section, defaults
 
-_PACKAGE = Path(__file__).parents[1]
-_ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]  # In a wheel, or in a checkout.
-CONF, RECIPES = _ROOT / "conf", _ROOT / "recipes"
+RECIPES = CONF.with_name("recipes")
 
 
 def recipe_names() -> list[str]:
@@ -28,7 +26,7 @@ def find_recipe(recipe: str) -> tuple[str, Path]:
     return file.stem, file
 
 
-def about(name: str) -> dict[str, Any]:
+def about(name: str) -> Section:
     return yaml.safe_load(find_recipe(name)[1].read_text(encoding="utf-8"))["about"]
 
 
@@ -39,4 +37,4 @@ def groups() -> dict[str, list[str]]:
 
 
 def group_keys(group: str) -> set[str]:
-    return {key for file in (CONF / group).glob("*.yaml") for key in yaml.safe_load(file.read_text(encoding="utf-8"))}
+    return {key for option in groups()[group] for key in defaults(f"{group}/{option}")}

@@ -33,8 +33,9 @@ from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
 from ladle.inference.model import Model
 from ladle.nets.encoders import Encoder
-from ladle.settings import Count, Section, Share, Whole, build
+from ladle.settings import Count, Section, Share, Whole, build, defaults
 
+DATA = defaults("data/files")
 LEAST_STRATUM = 10
 
 
@@ -42,10 +43,10 @@ LEAST_STRATUM = 10
 class DataSettings(Framing, SourceSettings):
     """The `data` section, apart from `path`."""
 
-    batch_size: Count = 64
-    val_fraction: Share = 0.1
-    test_fraction: Share = 0.15
-    split_seed: Whole = 0
+    batch_size: Count = DATA["batch_size"]
+    val_fraction: Share = DATA["val_fraction"]
+    test_fraction: Share = DATA["test_fraction"]
+    split_seed: Whole = DATA["split_seed"]
     splits: str | None = None
     preprocess: Section | None = None
     encoder: Model | None = None

@@ -15,7 +15,7 @@ USUAL_WEIGHT = 0.5
 
 
 def teacher_loss(
-    teacher: Model | None, spec: Spec, *, weight: Probability | None = None, temperature: Positive = 4.0
+    teacher: Model | None, spec: Spec, *, weight: Probability | None, temperature: Positive
 ) -> BoundFunction | None:
     """From the `teacher` section. `weight` is the teacher's share of the loss."""
     if teacher is None and weight:

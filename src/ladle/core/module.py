@@ -37,7 +37,7 @@ from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.nets.own import take_side_outputs, use_channels_last
 from ladle.report.figures import Figure
-from ladle.settings import Section, build
+from ladle.settings import Section
 
 Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
 Checkpoint = dict[str, Any]
@@ -74,7 +74,7 @@ class TaskModule(pl.LightningModule, ABC):
         self.save_hyperparameters(ignore="members", logger=False)
         self.hparams.update(_plain({**self.hparams, "spec": self.spec.to_json()}))
         self.optim, self.schedule = read_optim(optim), read_schedule(schedule)
-        self.augment = build(Augment, "augment", augment)
+        self.augment = Augment.read(augment)
         self.augment.check(self.spec.codec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")

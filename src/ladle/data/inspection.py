@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
@@ -11,11 +10,12 @@ from ladle.data.index import SPLITS
 from ladle.data.items import Array, BadItem
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import sets_of
+from ladle.files import Json
 
 MEASURED = 2000
 
 
-def findings(data: Dataset) -> dict[str, Any]:
+def findings(data: Dataset) -> Json:
     index, readable = data.index, np.flatnonzero(data.splits != SKIPPED)
     given = np.where(data.splits == "", "unassigned", data.splits)
     splits = [split for split in (*SPLITS, "unassigned") if split in given]

@@ -88,7 +88,7 @@ def as_items(values: list[Any]) -> list[Item]:
     """Strings are paths if most have the extension of a picture, a sound or a text file, and otherwise texts."""
     are_paths = sum(isinstance(value, str) and has_media_suffix(value) for value in values) > len(values) / 2
 
-    def item(value: Any) -> Item:
+    def item(value: object) -> Item:
         if isinstance(value, os.PathLike) or (are_paths and isinstance(value, str)):
             return Path(value)
         return value if isinstance(value, Image.Image) else Text(value if isinstance(value, str) else "")

@@ -47,9 +47,9 @@ class ConvHalves:
     An image is padded on the way down, and cut on the way up, to a canvas that halves evenly.
     """
 
-    width: Count = 16
-    depth: Whole = 0  # Further convs at each scale but the finest.
-    hidden: Count = 128
+    width: Count
+    depth: Whole  # Further convs at each scale but the finest.
+    hidden: Count
 
     def _plan(self, codec: Codec) -> tuple[list[int], tuple[int, int], tuple[int, int, int, int]]:
         """The channels at each scale, the smallest map's size, and the canvas's margins."""
@@ -106,9 +106,9 @@ class _ToMap(nn.Module):
 
 @dataclass(frozen=True, kw_only=True)
 class MlpHalves:
-    width: Count = 256
-    depth: Whole = 2
-    dropout: Fraction = 0.0  # On the way down.
+    width: Count
+    depth: Whole
+    dropout: Fraction  # On the way down.
 
     def down(self, codec: Codec, batch_norm: bool) -> tuple[nn.Sequential, int]:
         sizes = [math.prod(codec.shape), *[self.width] * self.depth]

@@ -16,7 +16,7 @@ MOST_WIDENING = 8
 
 
 class UNet(nn.Module):
-    def __init__(self, codec: Codec, outputs: int, *, width: Count = 16) -> None:
+    def __init__(self, codec: Codec, outputs: int, *, width: Count) -> None:
         super().__init__()
         channels, *size = image_shape(codec, "net=unet")
         stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))

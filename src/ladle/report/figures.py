@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ladle.data.items import Array
 
@@ -25,7 +25,7 @@ class Table(Figure):
     """With `pictures`, which has some uint8 N x H x W x C images for each row, it is a gallery."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
     pictures: Sequence[Array] | None = None
 
 

@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -20,7 +19,7 @@ MOST_SIDE = 1400
 LONG_CELL = 24
 
 
-def write_page(path: Path, template: str, **content: Any) -> None:
+def write_page(path: Path, template: str, **content: object) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ladle.report"),
         autoescape=True,
@@ -45,7 +44,7 @@ def cell(value: object) -> str:
     return f"{value:,}" if type(value) is int else printable(str(value))
 
 
-def _long_columns(rows: Sequence[Sequence[Any]]) -> set[int]:
+def _long_columns(rows: Sequence[Sequence[object]]) -> set[int]:
     """Those whose cells have to wrap, such as texts and paths."""
     return {place for row in rows for place, value in enumerate(row) if len(cell(value)) > LONG_CELL}
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ladle.console import clock, command, printable, table
 from ladle.errors import counted
+from ladle.files import Json
 
 FEW_TO_TEST = 10
 
@@ -14,7 +14,7 @@ FEW_TO_TEST = 10
 class Summary:
     """What a task has to say about its results."""
 
-    columns: Mapping[str, Mapping[str, Any]]  # Scores by who got them, the model first.
+    columns: Mapping[str, Json]  # Scores by who got them, the model first.
     rows: Mapping[str, str]  # The scores to show, with their number formats.
     notes: list[str]
     headline: tuple[str, int]  # The score on which to beat the baseline: 1 if higher is better, -1 if lower is.
@@ -24,7 +24,7 @@ class Summary:
     def shown(self, score: float) -> str:
         return format(score, self.rows[self.headline[0]])
 
-    def warnings(self, results: Mapping[str, Any]) -> list[str]:
+    def warnings(self, results: Json) -> list[str]:
         key, sign = self.headline
         warnings, count = [], results["counts"]["test"]
         if sign * results["test"][key] <= sign * results["baseline"][key]:
@@ -35,14 +35,14 @@ class Summary:
             )
         return [*warnings, *self.doubts]
 
-    def cells(self, results: Mapping[str, Any]) -> list[list[str]]:
+    def cells(self, results: Json) -> list[list[str]]:
         cells = [[f"Test, {counted(results['counts']['test'], 'item')}", *self.columns]]
         for key, style in self.rows.items():
             if key in results["test"]:
                 cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])
         return cells
 
-    def extra_lines(self, results: Mapping[str, Any]) -> list[str]:
+    def extra_lines(self, results: Json) -> list[str]:
         """Lines on the user's own metrics, and on a plan's members."""
         lines = [f"Test {name}: {value:.4g}" for name, value in results.get("metrics", {}).items()]
         monitor, key = results["monitor"], self.headline[0]
@@ -51,7 +51,7 @@ class Summary:
             lines.append(f"Member {name}: {scores}" + (". It is the run's model." if name == results["member"] else ""))
         return lines
 
-    def text(self, results: Mapping[str, Any], run: str, examples: Mapping[str, str], flags: Sequence[str] = ()) -> str:
+    def text(self, results: Json, run: str, examples: Mapping[str, str], flags: Sequence[str] = ()) -> str:
         """`examples` fill the commands' placeholders."""
         low, high = (self.shown(results["interval"][end]) for end in ("low", "high"))
         return "\n".join(
@@ -72,7 +72,7 @@ class Summary:
         )
 
 
-def training_words(results: Mapping[str, Any]) -> str:
+def training_words(results: Json) -> str:
     return (
         f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
         f"{results['selected_step']:,}, the best on val/{results['monitor']}."

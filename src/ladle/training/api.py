@@ -13,7 +13,7 @@ from ladle.training.run.lifecycle import start
 
 def train(
     recipe: str | os.PathLike[str],
-    data: Any = None,
+    data: object = None,
     overrides: Iterable[str] | Mapping[str, Any] = (),
     trust_code: bool = False,
 ) -> Run:

@@ -14,20 +14,20 @@ from ladle.settings import Count, Whole
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings:
-    dir: str | None = None
-    resume: Literal["never", "auto"] = "never"
+    dir: str | None
+    resume: Literal["never", "auto"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainerSettings:
-    max_epochs: Count | None = None
-    max_steps: Count | None = None
-    min_steps: Whole = 0
-    val_every: str = "1 epoch"
-    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
-    devices: Count | Literal["auto"] = 1
-    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed"] = "auto"
-    compile: bool = False
+    max_epochs: Count | None
+    max_steps: Count | None
+    min_steps: Whole
+    val_every: str
+    accelerator: Literal["auto", "cpu", "gpu"]
+    devices: Count | Literal["auto"]
+    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed"]
+    compile: bool
 
     def __post_init__(self) -> None:
         if self.max_epochs is None and self.max_steps is None:

@@ -7,8 +7,7 @@ import torch
 from PIL import Image, ImageOps
 
 import ladle
-from ladle.data.augment import Augment
-from tests.support import cli, refusal, results
+from tests.support import augmentation, cli, refusal, results
 
 COMMAND = "train", "recipe=autoencoder/image_to_image", "net.width=8", "run.dir=run"
 
@@ -18,9 +17,9 @@ def test_an_image_and_its_target_move_alike_and_a_mask_is_not_blended(geometry):
     torch.manual_seed(0)
     mask = torch.zeros(20, 1, 32, 32)
     mask[..., 4:20, 10:16] = 1
-    images, targets = Augment(**geometry).pair(mask, mask, False, torch.ones(()))
+    images, targets = augmentation(**geometry).pair(mask, mask, False, torch.ones(()))
     assert torch.equal(images, targets)
-    images, masks = Augment(**geometry, brightness=0.1).pair(mask, mask, True, torch.ones(()))
+    images, masks = augmentation(**geometry, brightness=0.1).pair(mask, mask, True, torch.ones(()))
     assert masks.unique().tolist() == [0, 1]
     assert ((images > 0.5) != masks).float().mean() < 0.005 < (mask != masks).float().mean() / 10
 

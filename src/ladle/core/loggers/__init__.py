@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from ladle.console import log
 from ladle.core.loggers.base import Logger
@@ -27,7 +26,7 @@ class Loggers:
             raise unknown("logger", min(unexpected), DASHBOARDS)
         return cls(folder, [build(DASHBOARDS[name], f"logger.{name}", own, folder) for name, own in section.items()])
 
-    def send(self, message: Callable[[Logger], Any]) -> None:
+    def send(self, message: Callable[[Logger], object]) -> None:
         message(self.local)
         for dashboard in list(self._dashboards):
             try:

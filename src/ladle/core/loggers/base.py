@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
 from ladle.data.items import Array
+from ladle.files import Json
 from ladle.report.figures import Chart, Confusion, Figure, Sheet, Table
 from ladle.report.sheet import sheet
 
@@ -16,7 +16,7 @@ Histogram = tuple[Array, Array]  # The counts, and the edges of their bins.
 class Logger:
     """It ignores whatever a subclass does not take. Building one only checks its settings; `open` starts it."""
 
-    def open(self, config: Mapping[str, Any], monitors: Mapping[str, int]) -> None:
+    def open(self, config: Json, monitors: Mapping[str, int]) -> None:
         """It may be called again while the logger is open."""
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None: ...
@@ -40,7 +40,7 @@ class Logger:
         for figure in figures:
             self.figure(step, section, figure)
 
-    def results(self, results: Mapping[str, Any], model: Path) -> None:
+    def results(self, results: Json, model: Path) -> None:
         scores = {f"{part}/{key}": value for part in ("test", "baseline") for key, value in results[part].items()}
         self.scalars(results["steps"], {name: value for name, value in scores.items() if isinstance(value, float)})
 

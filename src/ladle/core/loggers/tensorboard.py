@@ -12,6 +12,7 @@ from PIL import Image
 from ladle.console import log, nearby
 from ladle.core.loggers.base import Histogram, Logger
 from ladle.errors import LadleError
+from ladle.files import Json
 from ladle.report.figures import Table
 from ladle.report.page import cell
 from ladle.report.sheet import contact_sheet
@@ -26,7 +27,7 @@ class TensorBoardLogger(Logger):
         self.folder = run / "tensorboard"
         self._writer: Any = None
 
-    def open(self, config: Mapping[str, Any], monitors: Mapping[str, int]) -> None:
+    def open(self, config: Json, monitors: Mapping[str, int]) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         if self._writer is None:

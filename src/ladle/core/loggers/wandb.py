@@ -15,7 +15,7 @@ from PIL import Image
 
 from ladle.console import log, nearby, shell
 from ladle.core.loggers.base import Histogram, Logger
-from ladle.files import write_text
+from ladle.files import Json, write_text
 from ladle.process import environment
 from ladle.report.figures import Chart, Confusion, Figure, Table
 from ladle.report.sheet import sheet
@@ -41,11 +41,11 @@ class WandbLogger(Logger):
         self._wandb: Any = None
         self._run: Any = None
 
-    def open(self, config: Mapping[str, Any], monitors: Mapping[str, int]) -> None:
+    def open(self, config: Json, monitors: Mapping[str, int]) -> None:
         if self._run is None:
             self._open(config, monitors)
 
-    def _open(self, config: Mapping[str, Any], monitors: Mapping[str, int]) -> None:
+    def _open(self, config: Json, monitors: Mapping[str, int]) -> None:
         if os.environ.get("WANDB_MODE") not in ("offline", "disabled") and _is_logged_in():
             try:
                 self._start(config, os.environ.get("WANDB_MODE", "online"))
@@ -60,7 +60,7 @@ class WandbLogger(Logger):
         for name, sign in monitors.items():
             self._run.define_metric(f"val/{name}", step_metric="step", summary="max" if sign > 0 else "min")
 
-    def _start(self, config: Mapping[str, Any], mode: str) -> None:
+    def _start(self, config: Json, mode: str) -> None:
         # wandb reads these when it is imported, and when it starts its service.
         quiet = {"WANDB_MODE": mode, "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
         if "wandb" not in sys.modules:
@@ -89,7 +89,7 @@ class WandbLogger(Logger):
             write_text(file, agents or uuid.uuid4().hex[:12])
         return file.read_text()
 
-    def scalars(self, step: int, values: Mapping[str, Any]) -> None:
+    def scalars(self, step: int, values: Mapping[str, object]) -> None:
         self._run.log({"step": step, **values})
 
     def histograms(self, step: int, histograms: Mapping[str, Histogram]) -> None:
@@ -119,7 +119,7 @@ class WandbLogger(Logger):
         chart = self._wandb.plot_table(f"wandb/{kind}", self._table(figure.as_table()), fields, {"title": figure.title})
         return self.scalars(step, {f"{section}/{figure.name}": chart})
 
-    def results(self, results: Mapping[str, Any], model: Path) -> None:
+    def results(self, results: Json, model: Path) -> None:
         super().results(results, model)
         self._run.summary["selected_step"] = results["selected_step"]
         if self.log_model:

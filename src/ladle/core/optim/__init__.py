@@ -20,11 +20,11 @@ ParamGroups = list[dict[str, Any]]
 @dataclass(frozen=True, kw_only=True)
 class Optim(ABC):
     lr: Positive
-    weight_decay: NonNegative = 0.01
-    pretrained_lr_scale: NonNegative = 0.1
-    clip: Positive | None = None
-    accumulate: Count = 1
-    groups: dict[str, Any] | None = None
+    weight_decay: NonNegative
+    pretrained_lr_scale: NonNegative
+    clip: Positive | None
+    accumulate: Count
+    groups: dict[str, Section] | None
 
     @abstractmethod
     def _create(self, groups: ParamGroups) -> Optimizer: ...
@@ -63,9 +63,7 @@ def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any
 
 @dataclass(frozen=True, kw_only=True)
 class SgdOptim(Optim):
-    lr: Positive = 0.05
-    weight_decay: NonNegative = 0.0005
-    momentum: Fraction = 0.9
+    momentum: Fraction
 
     def _create(self, groups: ParamGroups) -> Optimizer:
         return torch.optim.SGD(groups, self.lr, momentum=self.momentum, nesterov=self.momentum > 0)
@@ -73,9 +71,8 @@ class SgdOptim(Optim):
 
 @dataclass(frozen=True, kw_only=True)
 class AdamWOptim(Optim):
-    lr: Positive = 0.003
-    beta1: Fraction = 0.9
-    beta2: Fraction = 0.999
+    beta1: Fraction
+    beta2: Fraction
 
     def _create(self, groups: ParamGroups) -> Optimizer:
         # A fused step unscales fp16 gradients by itself, which is too late for clipping.
@@ -84,8 +81,7 @@ class AdamWOptim(Optim):
 
 @dataclass(frozen=True, kw_only=True)
 class MuonOptim(AdamWOptim):
-    lr: Positive = 0.01
-    momentum: Fraction = 0.9
+    momentum: Fraction
 
     def _create(self, groups: ParamGroups) -> Optimizer:
         return Muon(groups, self.lr, self.momentum, (self.beta1, self.beta2))
@@ -95,5 +91,5 @@ OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muo
 
 
 def read_optim(section: Section | None) -> Optim:
-    kind, values = choose(OPTIMIZERS, "optim", {"name": "adamw", **(section or {})})
+    kind, values = choose(OPTIMIZERS, "optim", section)
     return build(kind, "optim", values)

@@ -10,7 +10,7 @@ from ladle.settings import Count, Fraction, Probability, Section, Share, build, 
 class Schedule:
     """Constant after the warm-up."""
 
-    warmup: Fraction = 0.05  # A share of the run.
+    warmup: Fraction  # A share of the run.
 
     def __call__(self, step: int, total: int) -> float:
         warmup = int(self.warmup * total)
@@ -28,7 +28,7 @@ class Schedule:
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(Schedule):
-    final: Probability = 0.0
+    final: Probability
 
     def decay(self, progress: float) -> float:
         return 1 - (1 - self.final) * progress
@@ -42,8 +42,8 @@ class Cosine(Linear):
 
 @dataclass(frozen=True, kw_only=True)
 class Step(Schedule):
-    drops: Count = 2  # Evenly spaced.
-    factor: Share = 0.1
+    drops: Count  # Evenly spaced.
+    factor: Share
 
     def decay(self, progress: float) -> float:
         return self.factor ** int(progress * (self.drops + 1))
@@ -51,8 +51,8 @@ class Step(Schedule):
 
 @dataclass(frozen=True, kw_only=True)
 class Plateau(Schedule):
-    patience: Count = 2
-    factor: Share = 0.3
+    patience: Count
+    factor: Share
 
     def cut(self, stale: int) -> float:
         return self.factor if stale and stale % self.patience == 0 else 1.0
@@ -62,5 +62,5 @@ SCHEDULES = {"constant": Schedule, "linear": Linear, "cosine": Cosine, "step": S
 
 
 def read_schedule(section: Section | None) -> Schedule:
-    kind, values = choose(SCHEDULES, "schedule", {"name": "cosine", **(section or {})})
+    kind, values = choose(SCHEDULES, "schedule", section)
     return build(kind, "schedule", values)

@@ -1,9 +1,9 @@
 """Random changes to a whole batch, on its device. Each item gets its own draw, and gradients pass through."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Self
 
 import torch
 import torch.nn.functional as F
@@ -13,8 +13,9 @@ from torch import Tensor
 from ladle.data.augment.typos import KINDS, Kind, mistype
 from ladle.data.codecs import Codec
 from ladle.errors import LadleError, listed
-from ladle.settings import Fraction, NonNegative, Probability
+from ladle.settings import Fraction, NonNegative, Probability, Section, build, defaults
 
+OFF = defaults("augment/none")
 GEOMETRY = "flip", "shift", "rotate", "shear", "scale", "crop"
 # The keys of `augment` that make sense for each modality.
 SUITED = {
@@ -28,31 +29,35 @@ SUITED = {
 
 @dataclass(frozen=True, kw_only=True)
 class Augment:
-    """The `augment` section. Every default is 'off'."""
+    """The `augment` section. `conf/augment/none.yaml` explains each key, and has the value that turns it off."""
 
-    flip: bool = False  # Mirror half of the items, left to right.
-    shift: Fraction = 0.0  # Up to this share of each side.
-    rotate: NonNegative = 0.0  # Up to this many degrees either way.
-    shear: NonNegative = 0.0  # Likewise.
-    scale: Fraction = 0.0  # Zoom in or out by up to this share.
-    crop: Annotated[float, Gt(0), Le(1)] = 1.0  # Resized crop: the least share of the area to keep.
-    brightness: Fraction = 0.0
-    contrast: Fraction = 0.0
-    saturation: Probability = 0.0
-    hue: Probability = 0.0  # Up to this share of a turn round the colour wheel.
-    erase: Probability = 0.0  # The chance that a rectangle is blanked.
-    noise: NonNegative = 0.0  # Gaussian, in standard deviations of the data.
-    mixup: NonNegative = 0.0  # The alpha of the beta distribution.
-    cutmix: NonNegative = 0.0  # Likewise.
-    time_shift: Fraction = 0.0  # Up to this share of a sound's length, either way.
-    time_mask: Fraction = 0.0  # Silence a stretch of up to this share.
-    frequency_mask: Fraction = 0.0  # Likewise, of the bands.
-    typos: Probability = 0.0  # The chance for each character.
-    typo_kinds: list[Kind] | None = None  # By default, all.
+    flip: bool
+    shift: Fraction
+    rotate: NonNegative
+    shear: NonNegative
+    scale: Fraction
+    crop: Annotated[float, Gt(0), Le(1)]
+    brightness: Fraction
+    contrast: Fraction
+    saturation: Probability
+    hue: Probability
+    erase: Probability
+    noise: NonNegative
+    mixup: NonNegative
+    cutmix: NonNegative
+    time_shift: Fraction
+    time_mask: Fraction
+    frequency_mask: Fraction
+    typos: Probability
+    typo_kinds: list[Kind] | None
+
+    @classmethod
+    def read(cls, section: Section | None) -> Self:
+        return build(cls, "augment", {**OFF, **(section or {})})
 
     @property
     def active(self) -> list[str]:
-        return [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        return [name for name, off in OFF.items() if getattr(self, name) != off]
 
     def check(self, codec: Codec) -> None:
         if unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:

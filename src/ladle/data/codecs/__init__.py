@@ -16,11 +16,12 @@ from ladle import user_code
 from ladle.data.items import Array, BadItem, Item
 from ladle.errors import LadleError
 from ladle.files import Json
-from ladle.settings import Count, Positive, Share
+from ladle.settings import Count, Positive, Share, defaults
 
 if TYPE_CHECKING:
     from ladle.inference.model import Model
 
+DATA = defaults("data/files")
 STATISTICS_VALUES = 2**23
 
 # What a net gets: channels x height x width from 0 to 1, a sequence of symbols, or numbers on any scale.
@@ -33,8 +34,8 @@ class Framing:
     """How the user wants items of any size brought to one."""
 
     size: Count | str | None = None
-    max_size: Count = 64
-    fit: Literal["pad", "stretch", "crop"] = "pad"
+    max_size: Count = DATA["max_size"]
+    fit: Literal["pad", "stretch", "crop"] = DATA["fit"]
     crop: Count | Share | str | None = None
     length: Positive | None = None
     rate: Count | None = None

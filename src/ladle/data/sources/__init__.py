@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
@@ -24,7 +23,7 @@ from ladle.errors import LadleError, NotThere, listed, unknown
 AS_FOUND = Reading()
 
 
-def open_source(source: Any, reading: Reading = AS_FOUND) -> Index:
+def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
     """Index a path, a named set (`source` is then its local copy, or None), or data in memory.
 
     In memory, data is `inputs` or `(inputs, labels)`, a mapping that is laid out like an `.npz` file, or a Dataset.
@@ -40,14 +39,14 @@ def open_source(source: Any, reading: Reading = AS_FOUND) -> Index:
     return index
 
 
-def _open(source: Any, reading: Reading) -> Index:
+def _open(source: object, reading: Reading) -> Index:
     name = reading.name
     if name is None and is_named(source):
-        name, source = source, None
+        name, source = str(source), None
     if name is not None:
         if name not in NAMED_SETS:
             raise unknown("data set", name, NAMED_SETS)
-        return index_named(name, None if source is None else existing(source))
+        return index_named(name, None if source is None else existing(str(source)))
     if source is None:
         raise LadleError("No data was given. Add data.path=FOLDER, or a named set such as data=digits.")
     if isinstance(source, str | os.PathLike):
@@ -60,7 +59,7 @@ def _open(source: Any, reading: Reading) -> Index:
     return _open_memory(inputs, labels, reading)
 
 
-def is_named(source: Any) -> bool:
+def is_named(source: object) -> bool:
     return isinstance(source, str) and source in NAMED_SETS and not Path(source).exists()
 
 
@@ -148,7 +147,7 @@ def _open_arrays(files: list[Path], reading: Reading, origin: str) -> Index:
     return arrays.index_arrays(found, origin, reading)
 
 
-def _open_memory(inputs: Any, labels: Any, reading: Reading) -> Index:
+def _open_memory(inputs: object, labels: object, reading: Reading) -> Index:
     if hasattr(inputs, "__array__") and arrays.as_array(inputs).dtype.kind in "UO":
         inputs = arrays.as_array(inputs).tolist()
     if not (isinstance(inputs, list) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):

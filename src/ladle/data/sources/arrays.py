@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from ladle.console import log
 from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading
@@ -20,8 +20,8 @@ INPUT_NAMES = ("x", "images", "image", "embeddings", "features", "data", "inputs
 LABEL_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
 
 
-def as_array(value: Any) -> Array:
-    if hasattr(value, "detach"):  # A tensor, on any device.
+def as_array(value: object) -> Array:
+    if isinstance(value, Tensor):
         value = value.detach().cpu()
         return (value.float() if value.is_floating_point() and value.element_size() < 4 else value).numpy()
     try:

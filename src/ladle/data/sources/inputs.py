@@ -24,7 +24,7 @@ from ladle.errors import LadleError, NotThere
 Named = Iterator[tuple[str, Item]]
 
 
-def collect(inputs: Any, codec: Codec, reading: Reading) -> Index:
+def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
     """Index files, folders, archives, tables, arrays, PIL images and texts, or a list of them, in the order given.
 
     Files are named by their paths, a table's rows by their ids, rows of an array file as `path[row]`, texts by
@@ -39,7 +39,7 @@ def collect(inputs: Any, codec: Codec, reading: Reading) -> Index:
     return index
 
 
-def _items(inputs: Any, codec: Codec, reading: Reading) -> Named:
+def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
     if isinstance(inputs, Image.Image | Text):
         yield (inputs if isinstance(inputs, Text) else ""), inputs
     elif isinstance(inputs, str):
@@ -81,7 +81,7 @@ def _told_apart(parts: list[Any], codec: Codec) -> list[Any]:
     ]
 
 
-def _is_numbers(values: Any) -> bool:
+def _is_numbers(values: object) -> bool:
     while isinstance(values, list | tuple) and values:
         values = values[0]
     return isinstance(values, int | float)

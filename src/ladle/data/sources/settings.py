@@ -1,7 +1,6 @@
 """The keys of the `data` section that lead from a source to an index."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 from ladle import user_code
 from ladle.data.index import Index, Reading
@@ -19,7 +18,7 @@ class SourceSettings(Reading):
     extras: list[str | int] | None = None
     filter: Section | None = None
 
-    def open(self, source: Any) -> Index:
+    def open(self, source: object) -> Index:
         if isinstance(source, Index):
             return source
         made = self.dataset is not None and source is None

@@ -27,12 +27,12 @@ LABEL_KEYS = ("1", *arrays.LABEL_NAMES)
 class Datasets:
     """One Dataset or one for each split, with the user's function on an item, and the keys to carry along."""
 
-    source: Any
+    source: Any  # Anything with a length and items.
     select: Callable[[Any], Any] | None = None
     extras: tuple[str, ...] = ()
 
 
-def is_dataset(source: Any) -> bool:
+def is_dataset(source: object) -> bool:
     """A list of dicts counts as one."""
     if isinstance(source, Mapping):
         return bool(source) and all(map(is_dataset, source.values()))
@@ -59,7 +59,7 @@ def _random_state() -> bytes:
 
 
 @fixed_randomness()
-def index_datasets(source: Any, reading: Reading) -> Index:
+def index_datasets(source: object, reading: Reading) -> Index:
     given = source if isinstance(source, Datasets) else Datasets(source)
     records, splits, state = [], [], _random_state()
     for split, dataset in given.source.items() if isinstance(given.source, Mapping) else [("", given.source)]:
@@ -103,7 +103,7 @@ def index_datasets(source: Any, reading: Reading) -> Index:
     return index
 
 
-def _fields(item: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _fields(item: object, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """By dotted keys such as `meta.age`. A tuple's parts go by their places, and a bare item by 0."""
     parts: Iterable[tuple[Any, Any]]
     if isinstance(item, Mapping):

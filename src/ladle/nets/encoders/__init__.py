@@ -9,7 +9,7 @@ from ladle.nets.encoders.small_conv import SmallConv
 from ladle.nets.encoders.text import TextConv, TextRnn
 from ladle.nets.layers import USUAL_ENCODERS, image_shape
 from ladle.nets.own import create_net, own_encoder
-from ladle.settings import Section, arguments, build, check
+from ladle.settings import Section, arguments, build, check, defaults
 from ladle.user_code import TARGET
 
 BUILT_IN = {"mlp": Mlp, "small_conv": SmallConv, "text_conv": TextConv, "text_rnn": TextRnn}
@@ -30,9 +30,10 @@ class Encoder(nn.Module):
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
-        values = dict(section)
-        self.is_own, self.frozen, self.pretrained = TARGET in values, False, False
-        name = check("net.name", values.pop("name", "own" if self.is_own else None), str)
+        self.is_own, self.frozen, self.pretrained = TARGET in section, False, False
+        name = check("net.name", section.get("name", "own" if self.is_own else None), str)
+        option = "own" if self.is_own else name if name in BUILT_IN else "timm"
+        values = {key: value for key, value in {**defaults(f"net/{option}"), **section}.items() if key != "name"}
         self.mirror: bool = check("net.mirror", values.pop("mirror", False), bool)
         if self.mirror:
             image_shape(spec.codec, "net.mirror")

@@ -18,9 +18,7 @@ class Backbone(nn.Module):
     Older versions of timm do not give the stages of every net. Such a net keeps its usual features.
     """
 
-    def __init__(
-        self, codec: Codec, name: str, *, pretrained: bool = True, frozen: bool = False, two_stages: bool = False
-    ) -> None:
+    def __init__(self, codec: Codec, name: str, *, pretrained: bool, frozen: bool, two_stages: bool) -> None:
         super().__init__()
         channels, height, width = image_shape(codec, f"The timm net {name}")
         self.pretrained, self.frozen = pretrained, frozen

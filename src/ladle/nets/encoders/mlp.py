@@ -12,7 +12,7 @@ from ladle.settings import Count, Fraction, Whole
 class Mlp(nn.Sequential):
     """Features of any data, flattened. With `depth` 0 they are the standardised input."""
 
-    def __init__(self, codec: Codec, *, width: Count = 256, depth: Whole = 2, dropout: Fraction = 0.0) -> None:
+    def __init__(self, codec: Codec, *, width: Count, depth: Whole, dropout: Fraction) -> None:
         super().__init__(Normalize(codec), nn.Flatten())
         self.features = math.prod(codec.shape)
         for _ in range(depth):

@@ -17,9 +17,7 @@ class SmallConv(nn.Sequential):
     norm and ReLU, which then touch a quarter of the values.
     """
 
-    def __init__(
-        self, codec: Codec, *, width: Count = 16, depth: Count = 2, stem: Count = 1, dropout: Fraction = 0.0
-    ) -> None:
+    def __init__(self, codec: Codec, *, width: Count, depth: Count, stem: Count, dropout: Fraction) -> None:
         channels, rows, columns = image_shape(codec, "net=small_conv")
         super().__init__(Normalize(codec))
         stage = 0

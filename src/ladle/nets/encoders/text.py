@@ -56,14 +56,7 @@ class TextNet(nn.Module):
 
 class TextConv(TextNet):
     def __init__(
-        self,
-        codec: Codec,
-        *,
-        size: Count = 64,
-        width: Count = 128,
-        kernel: Count = 3,
-        ngrams: Whole = 8,
-        dropout: Fraction = 0.3,
+        self, codec: Codec, *, size: Count, width: Count, kernel: Count, ngrams: Whole, dropout: Fraction
     ) -> None:
         super().__init__(codec, size, width, ngrams, dropout)
         self.conv, self.margins = nn.Conv2d(size, width, (kernel, 1)), (0, 0, (kernel - 1) // 2, kernel // 2)
@@ -75,9 +68,7 @@ class TextConv(TextNet):
 
 
 class TextRnn(TextNet):
-    def __init__(
-        self, codec: Codec, *, size: Count = 64, width: Count = 64, ngrams: Whole = 8, dropout: Fraction = 0.3
-    ) -> None:
+    def __init__(self, codec: Codec, *, size: Count, width: Count, ngrams: Whole, dropout: Fraction) -> None:
         super().__init__(codec, size, 2 * width, ngrams, dropout)
         self.lstm = nn.LSTM(size, width, batch_first=True, bidirectional=True)
 

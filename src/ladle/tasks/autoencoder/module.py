@@ -17,10 +17,11 @@ from ladle.evaluation.feature_spaces import InceptionSpace
 from ladle.inference.model import Scores
 from ladle.report.figures import Sheet
 from ladle.report.sheet import draw, side_by_side
-from ladle.settings import Fraction, NonNegative, Section, Share, choose
+from ladle.settings import Fraction, NonNegative, Section, Share, choose, defaults
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net
 from ladle.tasks.autoencoder.scores import code_scores, error_scores, measures, wanted
 
+DEFAULTS = defaults("task/autoencoder")["task"]
 DISTANCES = {"mse": torch.square, "l1": torch.abs, "bce": None}
 
 
@@ -40,16 +41,16 @@ class AutoencoderModule(TaskModule):
         augment: Section | None = None,
         seed: int = 0,
         *,
-        monitor: str = "auto",
-        noise: NonNegative = 0.0,
-        beta: NonNegative = 1.0,
-        kl_warmup: Fraction = 0.2,
-        false_alarm_rate: Share = 0.05,
-        fid: bool = False,
+        monitor: str = DEFAULTS["monitor"],
+        noise: NonNegative = DEFAULTS["noise"],
+        beta: NonNegative = DEFAULTS["beta"],
+        kl_warmup: Fraction = DEFAULTS["kl_warmup"],
+        false_alarm_rate: Share = DEFAULTS["false_alarm_rate"],
+        fid: bool = DEFAULTS["fid"],
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
         self.net = build_net(self.spec, net or {})
-        self.distance, _ = choose(DISTANCES, "loss", loss or {"name": "mse"})
+        self.distance, _ = choose(DISTANCES, "loss", loss, "task/autoencoder")
         if self.distance is None and self.spec.codec.layout != "planes":
             raise LadleError("loss=bce needs values from 0 to 1, as images have. Use loss=mse or loss=l1.")
         self.noise, self.beta, self.kl_warmup = noise, beta, kl_warmup

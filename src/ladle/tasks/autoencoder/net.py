@@ -10,7 +10,7 @@ from ladle.nets import GenerativeNet
 from ladle.nets.halves import read_halves
 from ladle.nets.own import Own, create_net, example_of, has_halves
 from ladle.nets.unet import UNet
-from ladle.settings import Count, Section, build, check, choose
+from ladle.settings import Count, Section, build, check, choose, defaults
 from ladle.user_code import TARGET
 
 
@@ -98,9 +98,9 @@ class DirectNet(Reconstructor):
 
 
 def build_net(spec: Spec, section: Section) -> Reconstructor:
-    rest = dict(section)
-    code_size = check("net.code_size", rest.pop("code_size", 16), Count)
-    variational = check("net.variational", rest.pop("variational", False), bool)
+    rest = {**defaults("task/autoencoder")["net"], **section}
+    code_size = check("net.code_size", rest.pop("code_size"), Count)
+    variational = check("net.variational", rest.pop("variational"), bool)
     has_targets = isinstance(spec.target, Images)
     if variational and has_targets:
         raise LadleError("net.variational is not for masks or target images.")

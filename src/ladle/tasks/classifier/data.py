@@ -12,13 +12,14 @@ from ladle.data.dataset import Dataset
 from ladle.data.items import Array
 from ladle.data.streams.samplers import BalancedSampler, Sampler
 from ladle.errors import LadleError, listed
+from ladle.settings import defaults
 
 IMBALANCE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierDataSettings(DataSettings):
-    balance: Literal["auto", "none", "sampling", "weights"] = "auto"
+    balance: Literal["auto", "none", "sampling", "weights"] = defaults("task/classifier")["data"]["balance"]
 
 
 class ClassifierDataModule(TaskDataModule):

@@ -11,11 +11,13 @@ from ladle.errors import LadleError
 from ladle.inference.model import Scores
 from ladle.nets.encoders import usual_net
 from ladle.report.figures import Figure
-from ladle.settings import Fraction, Section
+from ladle.settings import Fraction, Section, defaults
 from ladle.tasks.classifier.data import ClassifierDataModule
 from ladle.tasks.classifier.figures import answers_table
 from ladle.tasks.classifier.net import ClassifierNet
 from ladle.tasks.classifier.scores import classifier_scores
+
+DEFAULTS = defaults("task/classifier")["task"]
 
 
 class ClassifierModule(TaskModule):
@@ -34,8 +36,8 @@ class ClassifierModule(TaskModule):
         augment: Section | None = None,
         seed: int = 0,
         *,
-        monitor: str = "auto",
-        label_smoothing: Fraction = 0.0,
+        monitor: str = DEFAULTS["monitor"],
+        label_smoothing: Fraction = DEFAULTS["label_smoothing"],
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
         self.net = ClassifierNet(self.spec, net or usual_net(self.spec))

@@ -19,11 +19,12 @@ from ladle.inference.generative import noise
 from ladle.inference.model import Scores
 from ladle.report.figures import Sheet
 from ladle.report.sheet import sheets
-from ladle.settings import Fraction, Positive, Section
+from ladle.settings import Fraction, Positive, Section, defaults
 from ladle.tasks.gan.data import GanDataModule
 from ladle.tasks.gan.net import GanNet
 from ladle.tasks.gan.objectives import read_objective
 
+DEFAULTS = defaults("task/gan")["task"]
 GENERATOR, CRITIC = 0, 1
 LEAST_PER_CLASS = 10
 PROGRESS_TILES = 16
@@ -57,10 +58,10 @@ class GanModule(TaskModule):
         augment: Section | None = None,
         seed: int = 0,
         *,
-        monitor: str = "auto",
-        critic_lr_scale: Positive = 1.0,
-        ema: Fraction = 0.995,
-        fid: bool = False,
+        monitor: str = DEFAULTS["monitor"],
+        critic_lr_scale: Positive = DEFAULTS["critic_lr_scale"],
+        ema: Fraction = DEFAULTS["ema"],
+        fid: bool = DEFAULTS["fid"],
     ) -> None:
         super().__init__(spec, {"lr": 1e-3, "beta1": 0.5} if optim is None else optim, schedule, augment, seed, monitor)
         self.objective = read_objective(objective)

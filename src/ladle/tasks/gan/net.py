@@ -8,7 +8,7 @@ from ladle.data.codecs import Codec
 from ladle.data.spec import Spec
 from ladle.nets import GenerativeNet
 from ladle.nets.halves import Halves, read_halves
-from ladle.settings import Count, Section, check
+from ladle.settings import Count, Section, check, defaults
 
 LABEL_SIZE = 32
 
@@ -52,9 +52,9 @@ class Discriminator(nn.Module):
 class GanNet(GenerativeNet):
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
-        rest = dict(section)
-        self.code_size = check("net.code_size", rest.pop("code_size", 64), Count)
-        conditional = check("net.conditional", rest.pop("conditional", True), bool)
+        rest = {**defaults("task/gan")["net"], **section}
+        self.code_size = check("net.code_size", rest.pop("code_size"), Count)
+        conditional = check("net.conditional", rest.pop("conditional"), bool)
         spectral = check("net.spectral_norm", rest.pop("spectral_norm", False), bool)
         self.conditions = spec.classes if conditional else ()
         halves, rest = read_halves(spec, rest, self.code_size + (LABEL_SIZE if self.conditions else 0))

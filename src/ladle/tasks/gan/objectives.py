@@ -20,9 +20,9 @@ class Objective(ABC):
     spectral_norm: ClassVar[bool] = False
     generator_sees_real: ClassVar[bool] = False
 
-    critic_steps: Count = 1
-    penalty: NonNegative = 0.0
-    penalty_every: Count = 8  # Steps. A rarer penalty is that much stronger.
+    critic_steps: Count
+    penalty: NonNegative
+    penalty_every: Count  # Steps. A rarer penalty is that much stronger.
 
     @abstractmethod
     def critic(self, real: Tensor, fake: Tensor) -> Tensor: ...
@@ -35,10 +35,7 @@ class Objective(ABC):
         return steepness(real).mean() / 2
 
 
-@dataclass(frozen=True, kw_only=True)
 class NonSaturating(Objective):
-    penalty: NonNegative = 0.6
-
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return softplus(-real).mean() + softplus(fake).mean()
 
@@ -53,12 +50,7 @@ class Hinge(Objective):
         return (1 - real).relu().mean() + (1 + fake).relu().mean()
 
 
-@dataclass(frozen=True, kw_only=True)
 class Wasserstein(Objective):
-    critic_steps: Count = 3
-    penalty: NonNegative = 10.0
-    penalty_every: Count = 1
-
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return fake.mean() - real.mean()
 
@@ -67,12 +59,8 @@ class Wasserstein(Objective):
         return ((steepness(between) + 1e-12).sqrt() - 1).square().mean()
 
 
-@dataclass(frozen=True, kw_only=True)
 class Relativistic(Objective):
     generator_sees_real = True
-
-    penalty: NonNegative = 0.6
-    penalty_every: Count = 4
 
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return softplus(fake - real).mean()
@@ -93,5 +81,5 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 
 def read_objective(section: Section | None) -> Objective:
-    kind, values = choose(OBJECTIVES, "objective", {"name": "non_saturating", **(section or {})})
+    kind, values = choose(OBJECTIVES, "objective", section, "task/gan")
     return build(kind, "objective", values)

@@ -33,7 +33,7 @@ def _mean_of_active(losses: Tensor) -> Tensor:
 
 
 class Contrastive(PairLoss):
-    def __init__(self, *, margin: Positive = 1.0) -> None:
+    def __init__(self, *, margin: Positive) -> None:
         super().__init__()
         self.margin = margin
 
@@ -42,7 +42,7 @@ class Contrastive(PairLoss):
 
 
 class Triplet(PairLoss):
-    def __init__(self, *, margin: Positive = 0.2, mining: Literal["semi_hard", "batch_hard"] = "semi_hard") -> None:
+    def __init__(self, *, margin: Positive, mining: Literal["semi_hard", "batch_hard"]) -> None:
         super().__init__()
         self.margin, self.mining = margin, mining
 
@@ -65,7 +65,7 @@ class CosFace(nn.Module):
     With no identities to learn, a batch is two views of each item, and each view's centres are the other views.
     """
 
-    def __init__(self, identities: int, size: int, *, scale: Positive = 16.0, margin: NonNegative = 0.2) -> None:
+    def __init__(self, identities: int, size: int, *, scale: Positive, margin: NonNegative) -> None:
         super().__init__()
         self.scale, self.margin = scale, margin
         self.head = nn.Parameter(0.01 * torch.randn(identities, size)) if identities else None
@@ -86,9 +86,6 @@ class CosFace(nn.Module):
 class ArcFace(CosFace):
     """The margin is an angle, in radians."""
 
-    def __init__(self, identities: int, size: int, *, scale: Positive = 16.0, margin: NonNegative = 0.3) -> None:
-        super().__init__(identities, size, scale=scale, margin=margin)
-
     def handicap(self, cosine: Tensor) -> Tensor:
         angle = cosine.clamp(-1 + 1e-6, 1 - 1e-6).acos() + self.margin
         # Past half a turn the cosine would rise again.
@@ -104,5 +101,5 @@ LOSSES: dict[str, type[nn.Module]] = {
 
 
 def build_loss(section: Section | None, identities: int, size: int) -> nn.Module:
-    kind, values = choose(LOSSES, "loss", {"name": "cosface", **(section or {})})
+    kind, values = choose(LOSSES, "loss", section, "task/metric")
     return build(kind, "loss", values, *((identities, size) if issubclass(kind, CosFace) else ()))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ladle.data.dataset import Dataset
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.record import Record, held_out, warn_if_seen
 from ladle.errors import LadleError
+from ladle.files import Json
 from ladle.inference.export import Graph
 from ladle.inference.model import Columns, Model, Records, Scores, records
 from ladle.settings import Count, check
@@ -43,7 +43,7 @@ class MetricModel(Model):
     def graphs(self) -> dict[str, Graph]:
         return {"whole": Graph(lambda batch: {"embedding": self.net.embed(batch)})}
 
-    def verify(self, a: object, b: object, far: float | None = None) -> dict[str, Any]:
+    def verify(self, a: object, b: object, far: float | None = None) -> Json:
         """Whether two inputs show the same identity: `same`, `similarity` (a cosine) and `threshold`.
 
         The threshold is the one that was most accurate on validation pairs, or the one for the false accept rate `far`.

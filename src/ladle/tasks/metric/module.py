@@ -15,12 +15,13 @@ from ladle.errors import LadleError
 from ladle.inference.model import Scores
 from ladle.nets.encoders import usual_net
 from ladle.report.figures import Figure
-from ladle.settings import Section
+from ladle.settings import Section, defaults
 from ladle.tasks.metric.data import MetricDataModule
 from ladle.tasks.metric.figures import pairs_table
 from ladle.tasks.metric.losses import PairLoss, build_loss
 from ladle.tasks.metric.net import MetricNet
 
+DEFAULTS = defaults("task/metric")["task"]
 PER_IDENTITY = 4
 LEAST_TO_FINE_TUNE = 100  # Training identities, for net.frozen=auto.
 
@@ -41,7 +42,7 @@ class MetricModule(TaskModule):
         augment: Section | None = None,
         seed: int = 0,
         *,
-        monitor: str = "auto",
+        monitor: str = DEFAULTS["monitor"],
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
         net = net or usual_net(self.spec)

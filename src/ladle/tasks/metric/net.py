@@ -7,14 +7,14 @@ from ladle.data.spec import Spec
 from ladle.data.targets.classes import Classes
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
-from ladle.settings import Count, Section, check
+from ladle.settings import Count, Section, check, defaults
 
 
 class MetricNet(Net):
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
-        rest = dict(section)
-        self.embedding_size: int = check("net.embedding_size", rest.pop("embedding_size", 128), Count)
+        rest = {**defaults("task/metric")["net"], **section}
+        self.embedding_size: int = check("net.embedding_size", rest.pop("embedding_size"), Count)
         self.encoder = Encoder(Spec(spec.codec, Classes()), rest)  # The saved model has no classes either.
         size = self.embedding_size
         self.project = nn.Sequential(nn.Linear(self.encoder.features, size, bias=False), nn.BatchNorm1d(size))

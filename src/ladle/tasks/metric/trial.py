@@ -72,7 +72,9 @@ class Trial:
         for number, chunk in enumerate(self.data.chunks(self.rows) if self.has_views else ()):
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(number)
-                view = Augment(**VIEWS.get(self.data.codec.modality, VIEWS["vector"]))(chunk, self.data.codec.spread())
+                view = Augment.read(VIEWS.get(self.data.codec.modality, VIEWS["vector"]))(
+                    chunk, self.data.codec.spread()
+                )
             yield view
 
     def scores(self, embeddings: Tensor, threshold: float | None = None) -> Scores:

@@ -24,7 +24,7 @@ class Checkpoints(pl.Callback):
     epoch), so a resume has nothing to redo and nothing to skip.
     """
 
-    def __init__(self, run: Path, *, every: str = "1 epoch", keep: Whole | Literal["all"] = 2) -> None:
+    def __init__(self, run: Path, *, every: str, keep: Whole | Literal["all"]) -> None:
         self.folder, self.keep = run / "checkpoints", keep
         self.every = Interval.parse("callbacks.checkpoint.every", every, clock=True)
         self._signal = signals.Deferred()

@@ -5,12 +5,12 @@ import io
 import pickle
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import torch
 from pytorch_lightning.plugins import CheckpointIO
 
 from ladle.console import log
+from ladle.core.module import Checkpoint
 from ladle.errors import LadleError
 from ladle.files import check_format, writing
 
@@ -19,14 +19,14 @@ class Damaged(LadleError):
     pass
 
 
-def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
+def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     content = io.BytesIO()  # Straight to a file, torch turns a full disk into an error that does not say so.
     torch.save(checkpoint, content)
     with writing(path) as file:
         file.write(content.getbuffer())
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip() is not None:  # torch writes checksums, but does not look at them.
@@ -67,11 +67,13 @@ def latest(run: Path) -> tuple[Path | None, int]:
 
 
 class CheckpointFiles(CheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(self, checkpoint: Checkpoint, path: str | Path, storage_options: object = None) -> None:
         write_checkpoint(checkpoint, Path(path))
 
-    def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: bool | None = None) -> dict[str, Any]:
+    def load_checkpoint(
+        self, path: str | Path, map_location: object = None, weights_only: bool | None = None
+    ) -> Checkpoint:
         return read_checkpoint(Path(path))
 
-    def remove_checkpoint(self, path: Any) -> None:
+    def remove_checkpoint(self, path: str | Path) -> None:
         Path(path).unlink(missing_ok=True)

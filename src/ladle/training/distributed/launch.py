@@ -9,7 +9,6 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -19,7 +18,7 @@ from ladle.errors import RunFailed, Stopped
 from ladle.training.distributed import signals
 
 
-def launch(folder: Path, source: Any, checkpoint: Path | None, count: int) -> None:
+def launch(folder: Path, source: object, checkpoint: Path | None, count: int) -> None:
     """The ranks train on the saved config. Their arguments and their errors pass through a private folder."""
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
     rendezvous = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)

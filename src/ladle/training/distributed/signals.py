@@ -11,19 +11,19 @@ from ladle.errors import Stopped
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
 
 
-def install(handler: Callable[[int, Any], None]) -> dict[int, Any]:
+def install(handler: Callable[[int, object], None]) -> dict[int, Any]:
     """Returns the handlers that were there. Only the main thread can have any."""
     if threading.current_thread() is not threading.main_thread():
         return {}
     return {number: signal.signal(number, handler) for number in SIGNALS}
 
 
-def stop_now(number: int, _: Any = None) -> None:
+def stop_now(number: int, _: object = None) -> None:
     raise Stopped(number)
 
 
 @contextlib.contextmanager
-def handled(handler: Callable[[int, Any], None] = stop_now) -> Iterator[None]:
+def handled(handler: Callable[[int, object], None] = stop_now) -> Iterator[None]:
     before = install(handler)
     try:
         yield
@@ -38,7 +38,7 @@ class Deferred:
     def __init__(self) -> None:
         self.pending = 0
 
-    def __call__(self, number: int, _: Any) -> None:
+    def __call__(self, number: int, _: object) -> None:
         if number == self.pending == signal.SIGINT:
             raise Stopped(number)
         self.pending = number

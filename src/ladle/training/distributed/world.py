@@ -4,7 +4,7 @@ import atexit
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -18,7 +18,7 @@ T = TypeVar("T")
 JOIN_TIMEOUT = timedelta(minutes=10)
 # For decisions, and for waiting while rank 0 decodes. It is on the CPU, so it costs the device no
 # synchronisation, and it fails as soon as a member dies, so its timeout can be long.
-_cpu_group: Any = None
+_cpu_group: "dist.ProcessGroup | None" = None
 
 
 def size() -> int:
@@ -44,7 +44,7 @@ def join(settings: TrainerSettings) -> None:
         dist.init_process_group("nccl" if settings.device_type == "cuda" else "gloo", timeout=JOIN_TIMEOUT)
     except dist.DistError as error:
         raise RunFailed(f"Not all {os.environ['WORLD_SIZE']} ranks came. Under SLURM, start them with srun.") from error
-    _cpu_group = dist.new_group(backend="gloo", timeout=timedelta(days=7))
+    _cpu_group = cast(dist.ProcessGroup, dist.new_group(backend="gloo", timeout=timedelta(days=7)))
     atexit.register(_leave)
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import filelock
 import yaml
 
 from ladle import user_code
 from ladle.errors import LadleError, listed
-from ladle.files import clear_partial, read_json, write_text
+from ladle.files import Json, clear_partial, read_json, write_text
 from ladle.tasks import load
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Run:
     _trusted: bool = field(default=False, repr=False, compare=False)  # This process has run its code already.
 
     @cached_property
-    def results(self) -> dict[str, Any]:
+    def results(self) -> Json:
         """The content of `results.json`."""
         return read_json(self.dir / "results.json")
 
@@ -105,17 +105,17 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def require_trust(folder: Path, config: dict[str, Any], trusted: bool | set[str]) -> None:
+def require_trust(folder: Path, config: Json, trusted: bool | set[str]) -> None:
     """For all the code that a run's files name."""
     about = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
     user_code.require_trust([config, about.get("spec")], trusted, folder)
 
 
-def write_config(folder: Path, config: dict[str, Any]) -> None:
+def write_config(folder: Path, config: Json) -> None:
     write_text(folder / "config.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_config(folder: Path) -> Json:
     if not holds_run(folder):
         raise LadleError(f"{folder} is not a run folder: it has no config.yaml.")
     try:

@@ -44,7 +44,7 @@ def _task_module(config: Config, start: int, data: TaskDataModule, parents: Pare
     module = build(module_class, "task", own, data.spec, *sections)
 
     teaching = {key: value for key, value in config.get("teacher", {}).items() if key != "path"}
-    teacher = build(teacher_loss, "teacher", teaching, parents.models.get("teacher"), data.spec)
+    teacher = build(teacher_loss, "teacher", teaching, parents.models.get("teacher"), data.spec) if teaching else None
     losses, metrics, ramps = (check(name, config[name], Config) for name in ("losses", "metrics", "ramps"))
     module.attach(data, Extras(losses, metrics, ramps, teacher, start))
     if (init := build(Init, "init", config["init"])).path and parents.copies is None:

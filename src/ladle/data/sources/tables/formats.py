@@ -84,7 +84,7 @@ def _fields(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, _as_text(value)
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_as_text, value))}]"
     if isinstance(value, bool):
