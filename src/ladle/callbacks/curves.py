@@ -7,11 +7,10 @@ import pytorch_lightning as pl
 
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.watcher import Watcher
-from ladle.core.loggers import Loggers
-from ladle.core.module import Losses, TaskModule
+from ladle.core import Loggers, Losses, TaskModule
+from ladle.report import save_png
 from ladle.report.charts import png
 from ladle.report.curves import curves
-from ladle.report.sheet import save_png
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["curves"]

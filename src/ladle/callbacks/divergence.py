@@ -5,7 +5,7 @@ import math
 import pytorch_lightning as pl
 import torch
 
-from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.core import Checkpoint, Losses, TaskModule
 from ladle.errors import RunFailed
 
 CHECK_EVERY = 50  # Steps. Looking at a number makes the CPU wait for the device.

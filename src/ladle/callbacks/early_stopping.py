@@ -3,7 +3,7 @@
 import pytorch_lightning as pl
 
 from ladle.console import log
-from ladle.core.module import TaskModule
+from ladle.core import TaskModule
 from ladle.errors import counted
 from ladle.settings import Count
 

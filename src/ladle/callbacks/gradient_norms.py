@@ -5,10 +5,9 @@ import torch
 
 from ladle.callbacks.watcher import Watcher
 from ladle.console import log, table
-from ladle.core.loggers import Loggers
-from ladle.core.module import Losses, TaskModule
+from ladle.core import Loggers, Losses, TaskModule
 from ladle.errors import listed
-from ladle.report.figures import Table
+from ladle.report import Table
 from ladle.settings import NonNegative, Positive, defaults
 
 DEFAULTS = defaults("callbacks/default")["gradient_norms"]

@@ -4,8 +4,7 @@ import numpy as np
 import pytorch_lightning as pl
 
 from ladle.callbacks.watcher import Watcher
-from ladle.core.loggers import Loggers
-from ladle.core.module import Losses, TaskModule
+from ladle.core import Loggers, Losses, TaskModule
 from ladle.settings import Count, defaults
 
 DEFAULTS = defaults("callbacks/default")["histograms"]

@@ -5,8 +5,7 @@ import time
 import pytorch_lightning as pl
 
 from ladle.console import Meter, log
-from ladle.core.interval import Interval
-from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.core import Checkpoint, Interval, Losses, TaskModule
 
 
 class Progress(pl.Callback):

@@ -7,10 +7,8 @@ from pathlib import Path
 import pytorch_lightning as pl
 from torch import Tensor
 
-from ladle.core.interval import Interval
-from ladle.core.loggers import Loggers
-from ladle.core.module import Checkpoint, Losses, TaskModule
-from ladle.data.streams.batches import Batch
+from ladle.core import Checkpoint, Interval, Loggers, Losses, TaskModule
+from ladle.data import Batch
 from ladle.files import write_csv
 from ladle.settings import defaults
 

@@ -3,11 +3,10 @@
 import pytorch_lightning as pl
 
 from ladle.callbacks.watcher import Watcher
-from ladle.core.loggers import Loggers
-from ladle.core.module import Losses, TaskModule
+from ladle.core import Loggers, Losses, TaskModule
 from ladle.errors import LadleError
 from ladle.nets.layers import evaluating
-from ladle.report.sheet import sheets
+from ladle.report import sheets
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["tiles"]

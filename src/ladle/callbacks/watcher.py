@@ -6,9 +6,7 @@ from pathlib import Path
 import pytorch_lightning as pl
 import torch
 
-from ladle.core.interval import Interval
-from ladle.core.loggers import Loggers
-from ladle.core.module import Losses, TaskModule
+from ladle.core import Interval, Loggers, Losses, TaskModule
 from ladle.errors import unknown
 
 

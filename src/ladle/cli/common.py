@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from ladle.console import log
-from ladle.data.media import modality_of
 from ladle.errors import LadleError, counted, listed
 from ladle.files import writing
+from ladle.media import modality_of
 from ladle.process import starting_up, yielding_threads
 from ladle.tasks import load
 
 if TYPE_CHECKING:
-    from ladle.inference.model import Columns, Model
+    from ladle.inference import Columns, Model
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

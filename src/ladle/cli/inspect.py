@@ -14,7 +14,7 @@ from ladle.errors import counted, listed
 from ladle.files import Json, cache_dir
 
 if TYPE_CHECKING:
-    from ladle.data.dataset import Dataset
+    from ladle.data import Dataset
 
 MOST_CLASSES = 30
 MOST_NAMED = 5
@@ -39,14 +39,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ladle.data import Classes, Dataset, Reading, Spec
     from ladle.data.codecs import Framing
     from ladle.data.codecs.registry import infer_codec
-    from ladle.data.dataset import Dataset
-    from ladle.data.index import Reading
     from ladle.data.inspection import findings
     from ladle.data.sources import open_source
-    from ladle.data.spec import Spec
-    from ladle.data.targets.classes import Classes
 
     protect_inputs(args.output, [args.data])
     reading = Reading(**{key: getattr(args, key) for key in ("input", "label", "group", "root", "force_labels")})
@@ -65,8 +62,7 @@ def _contact_sheet(data: "Dataset", path: Path | None) -> str | None:
     """A row for each class."""
     import numpy as np
 
-    from ladle.data.splits import SKIPPED
-    from ladle.data.streams.samplers import by_class
+    from ladle.data import SKIPPED, by_class
     from ladle.report.sheet import draw, save_png, sheet
 
     readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != SKIPPED))

@@ -11,8 +11,7 @@ from ladle.errors import LadleError, counted
 from ladle.files import writing
 
 if TYPE_CHECKING:
-    from ladle.data.codecs import Codec
-    from ladle.data.items import Array
+    from ladle.data import Array, Codec
 
 MOST_ON_SHEET = 2500
 
@@ -26,8 +25,8 @@ def write_items(
 ) -> None:
     import numpy as np
 
-    from ladle.data.media import has_media_suffix
     from ladle.data.store import write_rows
+    from ladle.media import has_media_suffix
     from ladle.report.sheet import save_png, sheet
 
     suffix, made = path.suffix.lower(), codec.made

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 
 
 @dataclass

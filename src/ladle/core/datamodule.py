@@ -13,25 +13,17 @@ import torch
 
 from ladle.console import log
 from ladle.core.features import cached_features
+from ladle.data import SPLITS, Array, Classes, Dataset, Index, Record, Sampler, Spec, Target, chunk_size
 from ladle.data.codecs import Codec, Framing
 from ladle.data.codecs.registry import infer_codec
-from ladle.data.dataset import Dataset
-from ladle.data.index import SPLITS, Index
-from ladle.data.items import Array
 from ladle.data.sources.settings import SourceSettings
-from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
-from ladle.data.splits.record import Record
-from ladle.data.store.decoding import chunk_size
 from ladle.data.store.transfer import Rows, send
 from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
-from ladle.data.streams.samplers import Sampler
-from ladle.data.targets import Target
-from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
-from ladle.inference.model import Model
+from ladle.inference import Model
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count, Section, Share, Whole, build, defaults
 

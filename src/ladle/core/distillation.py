@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.core.extras import BoundFunction
+from ladle.data import Spec
 from ladle.data.codecs.image import ImageCodec
-from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
-from ladle.inference.model import Model
+from ladle.inference import Model
 from ladle.settings import Positive, Probability
 
 USUAL_WEIGHT = 0.5

@@ -7,7 +7,7 @@ from typing import Self
 from torch import Tensor, nn
 
 from ladle import user_code
-from ladle.data.streams.batches import Batch
+from ladle.data import Batch
 from ladle.errors import LadleError, listed
 from ladle.files import Json
 from ladle.settings import Section, check

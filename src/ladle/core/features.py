@@ -5,13 +5,10 @@ from collections.abc import Iterator
 import torch
 
 from ladle.console import progress
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.data import Array, Dataset, chunk_size
 from ladle.data.store import cached_rows
-from ladle.data.store.decoding import chunk_size
 from ladle.files import digest
-from ladle.inference.chunks import Chunker
-from ladle.inference.devices import has_bf16
+from ladle.inference import Chunker, has_bf16
 from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest
 

@@ -26,17 +26,16 @@ from ladle.core.optim.groups import Groups
 from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
+from ladle.data import Sampler, Spec
 from ladle.data.augment import Augment
-from ladle.data.spec import Spec
 from ladle.data.streams.batches import Batch, concatenated, in_parts
-from ladle.data.streams.samplers import Sampler
 from ladle.errors import LadleError, unknown
 from ladle.files import FORMAT
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.nets.own import take_side_outputs, use_channels_last
-from ladle.report.figures import Figure
+from ladle.report import Figure
 from ladle.settings import Section
 
 Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.

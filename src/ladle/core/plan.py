@@ -10,11 +10,9 @@ from torch.optim import Optimizer
 
 from ladle.core.best import BestTracker
 from ladle.core.module import Checkpoint, Losses, TaskModule
-from ladle.data.spec import Spec
-from ladle.data.streams.batches import Batch
-from ladle.data.streams.samplers import Sampler
-from ladle.inference.model import Scores
-from ladle.report.figures import Figure
+from ladle.data import Batch, Sampler, Spec
+from ladle.inference import Scores
+from ladle.report import Figure
 
 
 class PlanModule(TaskModule):

@@ -1,1 +1,15 @@
 """Source, index, store, batches, augmentation. Imports neither Lightning nor Hydra."""
+
+from ladle.data.codecs import Codec
+from ladle.data.dataset import Dataset
+from ladle.data.index import NONE, SPLITS, Index, Reading
+from ladle.data.items import Array, Item, Row, Text
+from ladle.data.spec import Spec
+from ladle.data.splits import SKIPPED
+from ladle.data.splits.record import Record
+from ladle.data.store.decoding import chunk_size
+from ladle.data.streams.batches import Batch
+from ladle.data.streams.samplers import Sampler, by_class
+from ladle.data.targets import Target
+from ladle.data.targets.classes import Classes
+from ladle.data.targets.images import Images

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ladle.data.media import has_media_suffix
 from ladle.errors import LadleError
 from ladle.files import digest
+from ladle.media import has_media_suffix
 
 Array: TypeAlias = NDArray[Any]
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data.codecs import Codec
+from ladle.data import Codec
 from ladle.errors import LadleError
 from ladle.nets.layers import Normalize
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ladle.data.items import Array
+from ladle.data import Array
 from ladle.files import Json
 
 Z = 1.96

@@ -7,13 +7,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.data import Array, Dataset
 from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
 from ladle.evaluation.linear import flatten
 from ladle.evaluation.quality import SAMPLES, frechet, quality
-from ladle.inference.chunks import Chunker
-from ladle.inference.model import Model, Scores
+from ladle.inference import Chunker, Model, Scores
 
 NEAREST_QUERIES = 300
 FID_SAMPLES = 10_000
@@ -76,12 +74,8 @@ class Judge:
         """For each item, the root mean square distance to the nearest training item, and that one's row."""
         scale, rows = self.data.codec.scale(), self.data.rows("train")
         queries = flatten(items / scale)
-        centre, nearest, found = (
-            queries.mean(dim=0),
-            torch.full([len(items)], torch.inf),
-            torch.zeros(len(items)).long(),
-        )
-        done = 0
+        centre, done = queries.mean(dim=0), 0
+        nearest, found = torch.full([len(items)], torch.inf), torch.zeros(len(items)).long()
         for chunk in self.data.chunks(rows):
             distance, place = torch.cdist(queries - centre, flatten(chunk / scale) - centre).min(dim=1)
             nearest, found = nearest.minimum(distance), torch.where(distance < nearest, done + place, found)

@@ -9,8 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.data import Array, Dataset
 
 if TYPE_CHECKING:
     from sklearn.base import TransformerMixin

@@ -8,9 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ladle.data.codecs import Codec
-from ladle.data.dataset import Dataset
-from ladle.data.store.decoding import chunk_size
+from ladle.data import Codec, Dataset, chunk_size
 
 MOST_VALUES = 2**26  # It is fitted on as many training items as have this many values in all.
 

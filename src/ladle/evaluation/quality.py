@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 
 SAMPLES = 2000  # The Fréchet distance falls as the count grows, so only small data has fewer.
 NEIGHBOURS = 3

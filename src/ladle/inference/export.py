@@ -14,8 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladle.data.codecs import Codec
-from ladle.data.items import Array
+from ladle.data import Array, Codec
 from ladle.errors import LadleError, RunFailed
 from ladle.files import FORMAT, Json, writing
 from ladle.nets import GenerativeNet

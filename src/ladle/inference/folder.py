@@ -7,9 +7,8 @@ import safetensors.torch
 from torch import Tensor
 
 from ladle import user_code
+from ladle.data import Reading, Spec
 from ladle.data.codecs import LoadEncoder
-from ladle.data.index import Reading
-from ladle.data.spec import Spec
 from ladle.errors import LadleError, listed
 from ladle.files import Json, digest, read_json, staged, write_json, writing
 

@@ -7,10 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.data import Array, Dataset, chunk_size
 from ladle.data.sources import arrays, existing
-from ladle.data.store.decoding import chunk_size
 from ladle.errors import LadleError, listed, unknown
 from ladle.inference.model import Model
 from ladle.nets import GenerativeNet

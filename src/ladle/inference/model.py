@@ -14,13 +14,10 @@ from torch import Tensor
 
 from ladle import user_code
 from ladle.console import log, progress
+from ladle.data import NONE, Array, Dataset, Index, Item, Reading, Spec
 from ladle.data.codecs.embeddings import EmbeddingCodec
-from ladle.data.dataset import Dataset
-from ladle.data.index import NONE, Index, Reading
-from ladle.data.items import Array, Item
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
-from ladle.data.spec import Spec
 from ladle.data.splits.record import Record, held_out
 from ladle.data.store.decoding import chunk_size, chunked, in_parallel
 from ladle.errors import LadleError, NotThere, counted, listed, unknown

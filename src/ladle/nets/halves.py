@@ -8,8 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ladle.data.codecs import Codec
-from ladle.data.spec import Spec
+from ladle.data import Codec, Spec
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.nets.layers import Normalize, image_shape

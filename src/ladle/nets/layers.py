@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from ladle.data.codecs import Codec
+from ladle.data import Codec
 from ladle.data.codecs.text import TextCodec
 from ladle.errors import LadleError
 

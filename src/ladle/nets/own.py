@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ladle import user_code
-from ladle.data.codecs import Codec
-from ladle.data.spec import Spec
+from ladle.data import Codec, Spec
 from ladle.errors import LadleError, listed
 from ladle.nets.layers import Normalize, Tokens, evaluating
 from ladle.settings import Section

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ladle.data.codecs import Codec
+from ladle.data import Codec
 from ladle.nets.layers import Normalize, image_shape
 from ladle.settings import Count
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ladle.data.items import Array
+from ladle.data import Array
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ladle.inference.generative import GenerativeModel
+from ladle.inference import GenerativeModel
 from ladle.report.figures import Sheet
 from ladle.report.sheet import sheets
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from ladle.console import printable
-from ladle.data.items import Array
+from ladle.data import Array
 from ladle.files import write_text
 from ladle.report import charts
 from ladle.report.sheet import sheet

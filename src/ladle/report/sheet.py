@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from ladle.data import Array
 from ladle.data.codecs import Codec, PlaneCodec
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.image.pixels import picture
-from ladle.data.items import Array
 from ladle.files import writing
 from ladle.report.figures import Sheet
 

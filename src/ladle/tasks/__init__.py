@@ -7,7 +7,7 @@ import os
 import pkgutil
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from ladle import user_code
 from ladle.errors import LadleError, unknown
@@ -16,11 +16,8 @@ from ladle.settings import Section
 if TYPE_CHECKING:
     import torch
 
-    from ladle.core.module import TaskModule
-    from ladle.core.task import Task
-    from ladle.inference.model import Model
-
-T = TypeVar("T")
+    from ladle.core import Task, TaskModule
+    from ladle.inference import Model
 
 TASKS = ("classifier", "metric", "autoencoder", "gan")
 
@@ -28,20 +25,13 @@ TASKS = ("classifier", "metric", "autoencoder", "gan")
 def find_task(section: Section) -> "Task[TaskModule, Model]":
     """The task that a config's `task` section names. One from outside Ladle is a module that holds the parts."""
     from ladle import Model, TaskDataModule, TaskModule
-    from ladle.core.task import Task
+    from ladle.core import Task
 
     if not section.get(user_code.TARGET):
         return pkgutil.resolve_name(f"{_package(section['name'])}.task:TASK")
     parts = user_code.resolve(section[user_code.TARGET], "task._target_")
-    return Task(
-        module=_subclass_in(section, TaskModule),
-        data=_subclass_in(section, TaskDataModule),
-        model=_subclass_in(section, Model),
-        calibrate=lambda model, module: model,
-        conclude=parts.conclude,
-        summary=parts.summary,
-        figures=getattr(parts, "figures", lambda *_: []),
-    )
+    module, data, model = (_subclass_in(section, base) for base in (TaskModule, TaskDataModule, Model))
+    return Task(module, data, model, parts.conclude, parts.summary, getattr(parts, "figures", lambda *_: []))
 
 
 def _package(name: str) -> str:
@@ -50,7 +40,7 @@ def _package(name: str) -> str:
     return f"{__name__}.{name}"
 
 
-def _subclass_in(section: Section, base: type[T]) -> type[T]:
+def _subclass_in(section: Section, base: type) -> type:
     module = user_code.resolve(section[user_code.TARGET], "task._target_")
     for found in vars(module).values():
         if isinstance(found, type) and found.__module__.startswith(module.__name__) and issubclass(found, base):
@@ -69,8 +59,8 @@ def load(
     A model that names the user's own code needs `trust_code`. If its net was an object in Python, `net` is one like it.
     """
     from ladle.data.splits.record import run_of
+    from ladle.inference import Model
     from ladle.inference.folder import find_model, read_model
-    from ladle.inference.model import Model
 
     folder = find_model(Path(path).expanduser()).resolve()
     card, weights = read_model(folder, lambda: load(folder / "encoder", device, trust_code))

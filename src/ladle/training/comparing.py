@@ -12,8 +12,8 @@ from ladle.config.overrides import flat
 from ladle.console import log, nearby
 from ladle.errors import LadleError, counted
 from ladle.files import Json, read_csv, read_json
+from ladle.report import Chart, Table
 from ladle.report.curves import read_history, series
-from ladle.report.figures import Chart, Table
 from ladle.tasks import find_task
 from ladle.training.run.folder import holds_run, is_finished, read_config
 from ladle.user_code import TARGET

@@ -6,9 +6,9 @@ from typing import Literal
 
 import torch
 
-from ladle.core.interval import Interval
+from ladle.core import Interval
 from ladle.errors import LadleError, counted
-from ladle.inference.devices import best_device, has_bf16
+from ladle.inference import best_device, has_bf16
 from ladle.settings import Count, Whole
 
 

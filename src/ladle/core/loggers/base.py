@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from ladle.data.items import Array
+from ladle.data import Array
 from ladle.files import Json
-from ladle.report.figures import Chart, Confusion, Figure, Sheet, Table
+from ladle.report import Chart, Confusion, Figure, Sheet, Table
 from ladle.report.sheet import sheet
 
 Histogram = tuple[Array, Array]  # The counts, and the edges of their bins.

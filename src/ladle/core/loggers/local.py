@@ -8,8 +8,7 @@ from PIL import Image
 
 from ladle.core.loggers.base import Histogram, Logger
 from ladle.files import write_csv, writing
-from ladle.report.figures import Table
-from ladle.report.sheet import contact_sheet, save_png
+from ladle.report import Table, contact_sheet, save_png
 
 
 class LocalLogger(Logger):

@@ -13,9 +13,8 @@ from ladle.console import log, nearby
 from ladle.core.loggers.base import Histogram, Logger
 from ladle.errors import LadleError
 from ladle.files import Json
-from ladle.report.figures import Table
+from ladle.report import Table, contact_sheet
 from ladle.report.page import cell
-from ladle.report.sheet import contact_sheet
 
 MOST_ROWS = 200
 

@@ -17,7 +17,7 @@ from ladle.console import log, nearby, shell
 from ladle.core.loggers.base import Histogram, Logger
 from ladle.files import Json, write_text
 from ladle.process import environment
-from ladle.report.figures import Chart, Confusion, Figure, Table
+from ladle.report import Chart, Confusion, Figure, Table
 from ladle.report.sheet import sheet
 
 CONNECT_SECONDS = 20

@@ -19,7 +19,7 @@ from ladle.files import Json
 from ladle.settings import Count, Positive, Share, defaults
 
 if TYPE_CHECKING:
-    from ladle.inference.model import Model
+    from ladle.inference import Model
 
 DATA = defaults("data/files")
 STATISTICS_VALUES = 2**23

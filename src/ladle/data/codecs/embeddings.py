@@ -16,7 +16,7 @@ from ladle.data.store.decoding import chunk_size, chunked
 from ladle.files import Json
 
 if TYPE_CHECKING:
-    from ladle.inference.model import Model
+    from ladle.inference import Model
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from ladle.data.codecs.text import TextCodec
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.index import Index
 from ladle.data.items import Item, Row, Text
-from ladle.data.media import commonest, modality_of
+from ladle.media import commonest, modality_of
 
 CODECS: dict[str, type[Codec]] = {
     codec.modality: codec for codec in (ImageCodec, MaskCodec, SoundCodec, TextCodec, VectorCodec, EmbeddingCodec)

@@ -10,7 +10,6 @@ from PIL import Image
 from ladle.console import log
 from ladle.data.index import NONE, Index, Reading, split_in_name
 from ladle.data.items import Array, as_items
-from ladle.data.media import media_files, modality_of, walk
 from ladle.data.sources import arrays
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.folders import grouped, index_folder
@@ -19,6 +18,7 @@ from ladle.data.sources.named import NAMED_SETS, index_named
 from ladle.data.sources.tables.indexing import SeveralTables, find_tables, index_tables, is_table, says_labels
 from ladle.data.sources.torch_datasets import index_datasets, is_dataset
 from ladle.errors import LadleError, NotThere, listed, unknown
+from ladle.media import media_files, modality_of, walk
 
 AS_FOUND = Reading()
 

@@ -13,13 +13,13 @@ from PIL import Image
 from ladle.data.codecs import Codec
 from ladle.data.index import MOST_NAME, NONE, Index, Reading
 from ladle.data.items import Array, Item, Row, Stack, Text
-from ladle.data.media import media_files, modality_of, walk
 from ladle.data.sources import arrays, existing
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.tables import formats
 from ladle.data.sources.tables.indexing import index_table, is_table
 from ladle.data.sources.torch_datasets import index_datasets, is_dataset
 from ladle.errors import LadleError, NotThere
+from ladle.media import media_files, modality_of, walk
 
 Named = Iterator[tuple[str, Item]]
 

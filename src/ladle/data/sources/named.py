@@ -15,12 +15,12 @@ from filelock import FileLock
 from ladle.console import log
 from ladle.data.index import Index
 from ladle.data.items import Array
-from ladle.data.media import media_files, walk
 from ladle.data.sources.archives import unpacked
 from ladle.data.sources.arrays import index_arrays
 from ladle.data.sources.folders import index_folder
 from ladle.errors import LadleError, NotThere
 from ladle.files import cache_dir
+from ladle.media import media_files, walk
 
 
 @dataclass(frozen=True)

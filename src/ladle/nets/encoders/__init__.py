@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
+from ladle.data import Spec
 from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.small_conv import SmallConv

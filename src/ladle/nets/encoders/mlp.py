@@ -4,7 +4,7 @@ import math
 
 from torch import nn
 
-from ladle.data.codecs import Codec
+from ladle.data import Codec
 from ladle.nets.layers import Normalize
 from ladle.settings import Count, Fraction, Whole
 

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ladle.data.codecs import Codec
+from ladle.data import Codec
 from ladle.nets.layers import Normalize, image_shape
 from ladle.settings import Count, Fraction
 

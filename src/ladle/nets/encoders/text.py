@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ladle.data.codecs import Codec
+from ladle.data import Codec
 from ladle.nets.layers import PADDING, UNKNOWN, Tokens
 from ladle.settings import Count, Fraction, Whole
 

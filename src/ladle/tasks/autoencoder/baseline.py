@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
+from ladle.data import Dataset
 
 KERNEL = 7
 FILTER_ITEMS = 500

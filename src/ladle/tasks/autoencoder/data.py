@@ -1,11 +1,7 @@
 """Data with or without labels. A label that no training item has marks an anomaly."""
 
-from ladle.core.datamodule import TaskDataModule
-from ladle.data.codecs import Codec
-from ladle.data.dataset import Dataset
-from ladle.data.index import Index
-from ladle.data.targets import Target
-from ladle.data.targets.images import Images
+from ladle.core import TaskDataModule
+from ladle.data import Codec, Dataset, Images, Index, Target
 from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
 
 

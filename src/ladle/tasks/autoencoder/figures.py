@@ -6,11 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
-from ladle.report.figures import Chart, Figure, Series, Table, roc_chart
-from ladle.report.interpolation import interpolations
-from ladle.report.sheet import draw, sheets, side_by_side
+from ladle.data import Array, Dataset
+from ladle.report import Chart, Figure, Series, Table, draw, interpolations, roc_chart, sheets, side_by_side
 from ladle.tasks.autoencoder.model import AutoencoderModel
 from ladle.tasks.autoencoder.scores import is_anomalous, measured, normal_labels
 

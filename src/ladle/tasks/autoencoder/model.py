@@ -6,13 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
-from ladle.data.streams.batches import Batch
+from ladle.data import Array, Batch, Dataset
 from ladle.evaluation.judge import Judge
-from ladle.inference.export import Graph
-from ladle.inference.generative import GenerativeModel
-from ladle.inference.model import Columns, Records, Scores, records
+from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence
 from ladle.tasks.autoencoder.scores import anomaly_scores, code_scores, error_scores, is_anomalous, measured
 

@@ -7,16 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core.module import Losses, TaskModule
+from ladle.core import Losses, TaskModule
+from ladle.data import Batch, Images, Spec
 from ladle.data.codecs.image.masks import MaskCodec
-from ladle.data.spec import Spec
-from ladle.data.streams.batches import Batch
-from ladle.data.targets.images import Images
 from ladle.errors import LadleError
 from ladle.evaluation.feature_spaces import InceptionSpace
-from ladle.inference.model import Scores
-from ladle.report.figures import Sheet
-from ladle.report.sheet import draw, side_by_side
+from ladle.inference import Scores
+from ladle.report import Sheet, draw, side_by_side
 from ladle.settings import Fraction, NonNegative, Section, Share, choose, defaults
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net
 from ladle.tasks.autoencoder.scores import code_scores, error_scores, measures, wanted

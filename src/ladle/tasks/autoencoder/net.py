@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
-from ladle.data.targets.images import Images
+from ladle.data import Images, Spec
 from ladle.errors import LadleError
 from ladle.nets import GenerativeNet
 from ladle.nets.halves import read_halves

@@ -9,15 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import progress
-from ladle.data.codecs import Codec
+from ladle.data import Array, Codec, Dataset, Images, chunk_size
 from ladle.data.codecs.image.masks import MaskCodec
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
-from ladle.data.store.decoding import chunk_size
 from ladle.data.streams.batches import Batch, concatenated
-from ladle.data.targets.images import Images
 from ladle.evaluation.auc import roc_auc
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 
 ACTIVE_VARIANCE = 0.01  # A unit is active if its mean varies by more than this over the items (Burda et al., 2016).
 NORMAL_NAMES = ("", "good", "normal", "ok")

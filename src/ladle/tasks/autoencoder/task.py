@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from ladle.console import log
-from ladle.core.task import Task
+from ladle.core import Task
 from ladle.evaluation import intervals
 from ladle.evaluation.judge import Judge, doubts
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
-from ladle.report.figures import Figure
-from ladle.report.summary import Summary
+from ladle.report import Figure, Summary
 from ladle.tasks.autoencoder.baseline import linear_filter
 from ladle.tasks.autoencoder.data import AutoencoderDataModule
 from ladle.tasks.autoencoder.figures import figures, figures_from
@@ -88,12 +87,4 @@ def summary(results: Json) -> Summary:
     return Summary(columns, rows, notes, (key, -1 if key == "mse" else 1), commands, warnings)
 
 
-TASK = Task(
-    module=AutoencoderModule,
-    data=AutoencoderDataModule,
-    model=AutoencoderModel,
-    calibrate=calibrate,
-    conclude=conclude,
-    summary=summary,
-    figures=figures,
-)
+TASK = Task(AutoencoderModule, AutoencoderDataModule, AutoencoderModel, conclude, summary, figures, calibrate)

@@ -6,11 +6,9 @@ import warnings
 import numpy as np
 import torch
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
-from ladle.data.streams.samplers import by_class
+from ladle.data import Array, Dataset, by_class
 from ladle.evaluation.linear import linear_view
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 from ladle.tasks.classifier.scores import classifier_scores
 
 MOST_ITEMS = 10_000

@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 
 from ladle.console import log
-from ladle.core.datamodule import DataSettings, TaskDataModule
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.core import DataSettings, TaskDataModule
+from ladle.data import Array, Dataset
 from ladle.data.streams.samplers import BalancedSampler, Sampler
 from ladle.errors import LadleError, listed
 from ladle.settings import defaults

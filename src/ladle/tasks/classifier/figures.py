@@ -5,10 +5,8 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
-from ladle.report.figures import Chart, Confusion, Figure, Series, Table
-from ladle.report.sheet import pictures
+from ladle.data import Array, Dataset
+from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
 from ladle.tasks.classifier.model import ClassifierModel
 
 MOST_CLASSES = 100

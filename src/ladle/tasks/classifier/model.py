@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from ladle.data.dataset import Dataset
+from ladle.data import Dataset
 from ladle.errors import LadleError, listed
-from ladle.inference.export import Graph
-from ladle.inference.model import Columns, Model, Records, Scores, records
+from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.tasks.classifier.net import ClassifierNet
 from ladle.tasks.classifier.scores import classifier_scores
 

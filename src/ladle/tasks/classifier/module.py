@@ -4,13 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core.module import Losses, TaskModule
-from ladle.data.spec import Spec
-from ladle.data.streams.batches import Batch
+from ladle.core import Losses, TaskModule
+from ladle.data import Batch, Spec
 from ladle.errors import LadleError
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
-from ladle.report.figures import Figure
+from ladle.report import Figure
 from ladle.settings import Fraction, Section, defaults
 from ladle.tasks.classifier.data import ClassifierDataModule
 from ladle.tasks.classifier.figures import answers_table

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
+from ladle.data import Spec
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.settings import Section

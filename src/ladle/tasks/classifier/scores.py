@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.evaluation.auc import roc_auc
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 
 
 def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -> Scores:

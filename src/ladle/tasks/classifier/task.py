@@ -4,11 +4,10 @@ from pathlib import Path
 
 import torch
 
-from ladle.core.task import Task
+from ladle.core import Task
 from ladle.evaluation import intervals
 from ladle.files import Json
-from ladle.report.figures import Figure
-from ladle.report.summary import Summary
+from ladle.report import Figure, Summary
 from ladle.tasks.classifier.baseline import linear_baseline
 from ladle.tasks.classifier.data import ClassifierDataModule
 from ladle.tasks.classifier.figures import figures, figures_from
@@ -66,12 +65,4 @@ def summary(results: Json) -> Summary:
     )
 
 
-TASK = Task(
-    module=ClassifierModule,
-    data=ClassifierDataModule,
-    model=ClassifierModel,
-    calibrate=lambda model, module: model,
-    conclude=conclude,
-    summary=summary,
-    figures=figures,
-)
+TASK = Task(ClassifierModule, ClassifierDataModule, ClassifierModel, conclude, summary, figures)

@@ -6,11 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ladle.console import log
-from ladle.core.datamodule import TaskDataModule
-from ladle.data.dataset import Dataset
-from ladle.data.streams.batches import Batch
-from ladle.data.streams.samplers import Sampler
-from ladle.data.targets.classes import Classes
+from ladle.core import TaskDataModule
+from ladle.data import Batch, Classes, Dataset, Sampler
 
 
 class GanDataModule(TaskDataModule):

@@ -6,13 +6,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.data import Array, Dataset
 from ladle.evaluation.judge import Judge
-from ladle.inference.generative import noise
-from ladle.report.figures import Figure, Sheet, Table
-from ladle.report.interpolation import interpolations
-from ladle.report.sheet import draw, pictures
+from ladle.inference import noise
+from ladle.report import Figure, Sheet, Table, draw, interpolations, pictures
 from ladle.tasks.gan.model import GanModel
 
 MOST_CLASSES = 20

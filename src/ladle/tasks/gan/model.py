@@ -5,12 +5,10 @@ from functools import partial
 
 from torch import Tensor
 
-from ladle.data.dataset import Dataset
+from ladle.data import Dataset
 from ladle.errors import LadleError
 from ladle.evaluation.judge import Judge
-from ladle.inference.export import Graph
-from ladle.inference.generative import GenerativeModel
-from ladle.inference.model import Columns, Records, Scores, records
+from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.gan.net import GanNet
 
 

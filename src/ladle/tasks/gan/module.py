@@ -9,16 +9,12 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core.module import Losses, TaskModule
-from ladle.data.spec import Spec
-from ladle.data.store.decoding import chunk_size
-from ladle.data.streams.batches import Batch
+from ladle.core import Losses, TaskModule
+from ladle.data import Batch, Spec, chunk_size
 from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
 from ladle.evaluation.quality import SAMPLES, quality
-from ladle.inference.generative import noise
-from ladle.inference.model import Scores
-from ladle.report.figures import Sheet
-from ladle.report.sheet import sheets
+from ladle.inference import Scores, noise
+from ladle.report import Sheet, sheets
 from ladle.settings import Fraction, Positive, Section, defaults
 from ladle.tasks.gan.data import GanDataModule
 from ladle.tasks.gan.net import GanNet

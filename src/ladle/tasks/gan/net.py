@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from ladle.data.codecs import Codec
-from ladle.data.spec import Spec
+from ladle.data import Codec, Spec
 from ladle.nets import GenerativeNet
 from ladle.nets.halves import Halves, read_halves
 from ladle.settings import Count, Section, check, defaults

@@ -4,13 +4,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ladle.core.task import Task
+from ladle.core import Task
 from ladle.evaluation import intervals
 from ladle.evaluation.judge import Judge, doubts
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
-from ladle.report.figures import Figure
-from ladle.report.summary import Summary
+from ladle.report import Figure, Summary
 from ladle.tasks.gan.data import GanDataModule
 from ladle.tasks.gan.figures import figures
 from ladle.tasks.gan.model import GanModel
@@ -45,12 +44,4 @@ def summary(results: Json) -> Summary:
     )
 
 
-TASK = Task(
-    module=GanModule,
-    data=GanDataModule,
-    model=GanModel,
-    calibrate=calibrate,
-    conclude=conclude,
-    summary=summary,
-    figures=figures,
-)
+TASK = Task(GanModule, GanDataModule, GanModel, conclude, summary, figures, calibrate)

@@ -7,13 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from ladle.console import log
-from ladle.core.datamodule import DataSettings, TaskDataModule
-from ladle.data.dataset import Dataset
-from ladle.data.index import SPLITS
-from ladle.data.items import Array
-from ladle.data.splits import SKIPPED
-from ladle.data.streams.samplers import Sampler
-from ladle.data.targets.classes import Classes
+from ladle.core import DataSettings, TaskDataModule
+from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Sampler
 from ladle.errors import LadleError, counted
 from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities

@@ -5,10 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
-from ladle.report.figures import Chart, Figure, Series, Table, roc_chart
-from ladle.report.sheet import pictures
+from ladle.data import Array, Dataset
+from ladle.report import Chart, Figure, Series, Table, pictures, roc_chart
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.pair_files import read_pairs
 from ladle.tasks.metric.pairs import Pairs

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 
 from ladle.console import log
-from ladle.data.index import Index
+from ladle.data import Index
 from ladle.data.items import Array, stamp
 from ladle.data.store import DECODER, cache
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
-from ladle.inference.model import Model
+from ladle.inference import Model
 from ladle.nets.layers import weights_digest
 
 MOST_SIMILARITIES = 2**23  # At a time.

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
+from ladle.data import Array, Dataset
 
 
 @dataclass(frozen=True)

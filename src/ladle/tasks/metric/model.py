@@ -8,13 +8,11 @@ from functools import partial
 import numpy as np
 
 from ladle.console import log
-from ladle.data.dataset import Dataset
-from ladle.data.splits import SKIPPED
+from ladle.data import SKIPPED, Dataset
 from ladle.data.splits.record import Record, held_out, warn_if_seen
 from ladle.errors import LadleError
 from ladle.files import Json
-from ladle.inference.export import Graph
-from ladle.inference.model import Columns, Model, Records, Scores, records
+from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.settings import Count, check
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.gallery import Gallery

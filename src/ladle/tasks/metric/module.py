@@ -7,14 +7,12 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core.module import Losses, TaskModule
-from ladle.data.spec import Spec
-from ladle.data.streams.batches import Batch
-from ladle.data.streams.samplers import Sampler
+from ladle.core import Losses, TaskModule
+from ladle.data import Batch, Sampler, Spec
 from ladle.errors import LadleError
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
-from ladle.report.figures import Figure
+from ladle.report import Figure
 from ladle.settings import Section, defaults
 from ladle.tasks.metric.data import MetricDataModule
 from ladle.tasks.metric.figures import pairs_table

@@ -3,8 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ladle.data.spec import Spec
-from ladle.data.targets.classes import Classes
+from ladle.data import Classes, Spec
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count, Section, check, defaults

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ladle.data.dataset import Dataset
+from ladle.data import SKIPPED, Dataset
 from ladle.data.sources.tables.delimited import Line
 from ladle.data.sources.tables.formats import read_table
-from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, listed
 from ladle.files import write_csv
 from ladle.tasks.metric.pairs import Pairs

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ladle.data.items import Array
-from ladle.data.streams.samplers import by_class
+from ladle.data import Array, by_class
 from ladle.tasks.metric.identities import Identities
 
 FOLDS = 10

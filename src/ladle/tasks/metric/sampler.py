@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ladle.data.items import Array
-from ladle.data.streams.samplers import Sampler, by_class
+from ladle.data import Array, Sampler, by_class
 
 
 class IdentitySampler(Sampler):

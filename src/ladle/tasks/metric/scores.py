@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data.items import Array
-from ladle.inference.model import Scores
+from ladle.data import Array
+from ladle.inference import Scores
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pairs import Pairs
 

@@ -8,16 +8,13 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from ladle.core.task import Task
-from ladle.data.dataset import Dataset
-from ladle.data.streams.samplers import by_class
-from ladle.data.targets.classes import Classes
+from ladle.core import Task
+from ladle.data import Classes, Dataset, by_class
 from ladle.evaluation import intervals
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
-from ladle.inference.model import Scores
-from ladle.report.figures import Figure
-from ladle.report.summary import Summary
+from ladle.inference import Scores
+from ladle.report import Figure, Summary
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.data import MetricDataModule
 from ladle.tasks.metric.figures import figures, figures_from
@@ -117,12 +114,4 @@ def summary(results: Json) -> Summary:
     )
 
 
-TASK = Task(
-    module=MetricModule,
-    data=MetricDataModule,
-    model=MetricModel,
-    calibrate=calibrate,
-    conclude=conclude,
-    summary=summary,
-    figures=figures,
-)
+TASK = Task(MetricModule, MetricDataModule, MetricModel, conclude, summary, figures, calibrate)

@@ -10,11 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import log, progress
+from ladle.data import Array, Dataset
 from ladle.data.augment import Augment
-from ladle.data.dataset import Dataset
-from ladle.data.items import Array
 from ladle.errors import LadleError, counted
-from ladle.inference.model import Scores
+from ladle.inference import Scores
 from ladle.settings import Section
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pairs import Pairs, draw_pairs

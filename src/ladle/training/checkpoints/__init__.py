@@ -8,8 +8,7 @@ from typing import Literal
 
 import pytorch_lightning as pl
 
-from ladle.core.interval import Interval
-from ladle.core.module import TaskModule
+from ladle.core import Interval, TaskModule
 from ladle.errors import RunFailed, Stopped
 from ladle.files import FORMAT, writing
 from ladle.settings import Whole

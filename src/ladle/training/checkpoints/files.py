@@ -10,7 +10,7 @@ import torch
 from pytorch_lightning.plugins import CheckpointIO
 
 from ladle.console import log
-from ladle.core.module import Checkpoint
+from ladle.core import Checkpoint
 from ladle.errors import LadleError
 from ladle.files import check_format, writing
 

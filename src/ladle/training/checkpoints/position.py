@@ -2,7 +2,7 @@
 
 import pytorch_lightning as pl
 
-from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.core import Checkpoint, Losses, TaskModule
 
 
 class Position(pl.Callback):

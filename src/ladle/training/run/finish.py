@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ladle.console import log, nearby
-from ladle.core.module import Checkpoint, TaskModule
+from ladle.core import Checkpoint, TaskModule
 from ladle.core.plan import PlanModule
-from ladle.data.items import Item, Row, Text
+from ladle.data import Item, Row, Text
 from ladle.files import Json, write_json, writing
-from ladle.inference.model import Model
-from ladle.report.figures import Figure
+from ladle.inference import Model
+from ladle.report import Figure
 from ladle.tasks import find_task
 from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
 from ladle.training.run.job import Job

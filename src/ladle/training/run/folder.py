@@ -18,7 +18,7 @@ from ladle.files import Json, clear_partial, read_json, write_text
 from ladle.tasks import load
 
 if TYPE_CHECKING:
-    from ladle.inference.model import Model
+    from ladle.inference import Model
 
 CONTENTS = (
     "config.yaml",

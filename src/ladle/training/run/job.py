@@ -22,17 +22,12 @@ from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.tiles import Tiles
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import log, muted
-from ladle.core.datamodule import TaskDataModule
-from ladle.core.interval import Interval
-from ladle.core.loggers import Loggers
-from ladle.core.module import TaskModule
-from ladle.data.index import Reading
+from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
+from ladle.data import Reading, Record
 from ladle.data.sources import existing
-from ladle.data.splits.record import Record
 from ladle.errors import LadleError, unknown
 from ladle.files import write_json
-from ladle.inference.folder import Card
-from ladle.inference.model import Model
+from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, build, check
 from ladle.tasks import find_task

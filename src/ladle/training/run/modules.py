@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from omegaconf import OmegaConf
 
 from ladle.config.overrides import Config, picks_another
-from ladle.core.datamodule import TaskDataModule
+from ladle.core import TaskDataModule, TaskModule
 from ladle.core.distillation import teacher_loss
 from ladle.core.extras import Extras
-from ladle.core.module import TaskModule
 from ladle.core.plan import PlanModule
 from ladle.errors import LadleError, unknown
 from ladle.settings import Whole, build, check

@@ -7,11 +7,11 @@ from typing import Self
 import safetensors.torch
 
 from ladle.config.overrides import Config, flat
-from ladle.core.module import TaskModule
+from ladle.core import TaskModule
 from ladle.data.splits.record import run_of
 from ladle.errors import LadleError
 from ladle.files import writing
-from ladle.inference.model import Model
+from ladle.inference import Model
 from ladle.settings import check
 from ladle.tasks import load
 

@@ -8,15 +8,12 @@ import yaml
 from ladle.config import changes
 from ladle.config.overrides import Override, flat
 from ladle.console import log, muted, shell
-from ladle.data.dataset import Dataset
-from ladle.data.index import SPLITS
-from ladle.data.splits.record import Record
+from ladle.data import SPLITS, Dataset, Record
 from ladle.errors import LadleError
 from ladle.files import Json, read_json
+from ladle.report import Figure, Table, sheets
 from ladle.report.curves import curves, read_history
-from ladle.report.figures import Figure, Table
 from ladle.report.page import write_page
-from ladle.report.sheet import sheets
 from ladle.report.summary import training_words
 from ladle.tasks import find_task, load
 from ladle.training.checkpoints.files import latest, read_checkpoint

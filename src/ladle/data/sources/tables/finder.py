@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ladle.data.index import is_plain_folder, split_of_folder
-from ladle.data.media import media_files, walk
 from ladle.errors import LadleError, listed
+from ladle.media import media_files, walk
 
 
 class Finder:

@@ -7,12 +7,12 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Self
 
-from ladle.data.media import has_media_suffix
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.delimited import Line
 from ladle.data.sources.tables.formats import JSON_SUFFIXES, read_cells
 from ladle.data.sources.tables.numbers import is_number
 from ladle.errors import LadleError, NotThere, listed
+from ladle.media import has_media_suffix
 
 MOST_TITLE_LINES = 20
 SAMPLE = 200

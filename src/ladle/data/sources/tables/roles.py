@@ -6,12 +6,12 @@ from typing import Literal
 
 from ladle.console import log
 from ladle.data.index import NONE, SPLIT_NAMES, Reading
-from ladle.data.media import has_media_suffix
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.numbers import is_numeric
 from ladle.errors import LadleError
+from ladle.media import has_media_suffix
 
 Kind = Literal["files", "text", "numbers"]
 
