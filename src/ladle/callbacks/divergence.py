@@ -30,7 +30,7 @@ class DivergenceGuard(pl.Callback):
         self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        scores = [value for value in module.tracker.latest.values() if isinstance(value, float)]
+        scores = [value for value in module.best_tracker.latest.values() if isinstance(value, float)]
         self._require(trainer, "validation scores", all(map(math.isfinite, scores)))
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:

@@ -15,7 +15,7 @@ class EarlyStopping(pl.Callback):
         self.patience = patience
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        if self.patience is not None and module.tracker.stale >= self.patience:
+        if self.patience is not None and module.best_tracker.stale >= self.patience:
             log.info(f"Stopping early: no gain in val/{module.monitor} for {counted(self.patience, 'validation')}.")
             trainer.should_stop = True
 

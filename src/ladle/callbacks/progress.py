@@ -32,7 +32,7 @@ class Progress(pl.Callback):
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if self._meter:
-            step, tracker = trainer.global_step, module.tracker
+            step, tracker = trainer.global_step, module.best_tracker
             epoch = f"{step / trainer.num_training_batches:.1f}".removesuffix(".0")
             score = f"val/{module.monitor} {tracker.latest[module.monitor]:.4g}"
             log.info(f"Epoch {epoch}, step {step:,}/{self._meter.total:,}: {score}{'' if tracker.stale else ' (best)'}")

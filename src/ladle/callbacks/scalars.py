@@ -53,7 +53,9 @@ class Scalars(pl.Callback):
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        scores = {f"val/{name}": value for name, value in module.tracker.latest.items() if isinstance(value, float)}
+        scores = {
+            f"val/{name}": value for name, value in module.best_tracker.latest.items() if isinstance(value, float)
+        }
         self.rows[-1].update(scores)
         self._send(trainer, scores)
         self._write(trainer)

@@ -180,7 +180,8 @@ class TaskDataModule(pl.LightningDataModule):
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
-        sampler = getattr(trainer and trainer.lightning_module, "sampler", self.sampler)  # A loss may need its own.
+        # The module decides, because its loss may need batches of a certain make.
+        sampler = getattr(trainer and trainer.lightning_module, "train_sampler", self.sampler)
         return TrainingBatches(self._gather_timed, sampler, position, *self._place, self._expect)
 
     def val_dataloader(self) -> OrderedBatches:

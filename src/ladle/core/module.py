@@ -77,7 +77,7 @@ class TaskModule(pl.LightningModule, ABC):
         self.augment.check(self.spec.codec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
-        self.seed, self.tracker = seed, BestTracker()
+        self.seed, self.best_tracker = seed, BestTracker()
         self.asked_monitor = None if monitor == "auto" else monitor.removeprefix("val/")
         self.lr, self.total_steps, self.ramped = self.optim.lr, -1, dict[str, float]()
         self._outputs: list[Batch] = []
@@ -140,11 +140,11 @@ class TaskModule(pl.LightningModule, ABC):
         return self.asked_monitor or self.default_monitor
 
     @property
-    def sampler(self) -> Sampler:
+    def train_sampler(self) -> Sampler:
         return self.data.sampler
 
     @property
-    def root(self) -> "TaskModule":
+    def _root(self) -> "TaskModule":
         """The module that the Trainer trains: this one, or the plan that it is a member of."""
         return cast(TaskModule, self.trainer.lightning_module)
 
@@ -200,7 +200,7 @@ class TaskModule(pl.LightningModule, ABC):
         """The Trainer's, or in a plan those of this member."""
         found = self.optimizers()
         optimizers = found if isinstance(found, list) else [found]
-        if self.root is self:
+        if self._root is self:
             return optimizers
         weights = set(self.parameters())
         return [one for one in optimizers if one.optimizer.param_groups[0]["params"][0] in weights]
@@ -208,7 +208,7 @@ class TaskModule(pl.LightningModule, ABC):
     def on_train_start(self) -> None:
         self.total_steps = int(self.trainer.estimated_stepping_batches)
         if self.is_attached:
-            self.check_batches(self.root.sampler, self.trainer.world_size)
+            self.check_batches(self._root.train_sampler, self.trainer.world_size)
 
     @property
     def first_step(self) -> int:
@@ -224,7 +224,7 @@ class TaskModule(pl.LightningModule, ABC):
         share = self.schedule(step, total) if total > 0 else 1.0
         self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
         self.groups.hold_statistics(self._epoch)
-        self.lr = self.optim.lr * share * self.tracker.plateau_factor
+        self.lr = self.optim.lr * share * self.best_tracker.plateau_factor
         for optimizer in self.own_optimizers():
             for group in optimizer.optimizer.param_groups:
                 group["lr"] = self.lr * group["lr_scale"]
@@ -237,7 +237,7 @@ class TaskModule(pl.LightningModule, ABC):
         """
         stepper = self.own_optimizers()[optimizer]
         stepper.zero_grad()
-        unit = self.root.sampler.unit if self.is_attached else 1
+        unit = self._root.train_sampler.unit if self.is_attached else 1
         parts, means = in_parts(batch, self.optim.accumulate, unit), dict[str, Tensor]()
         for number, part in enumerate(parts):
             reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)
@@ -251,7 +251,7 @@ class TaskModule(pl.LightningModule, ABC):
                 self.manual_backward(losses["loss"])
             for name, value in losses.items():
                 means[name] = means[name] + value.detach() if name in means and not value.ndim else value.detach()
-        if optimizer == 0 and self.root is self:
+        if optimizer == 0 and self._root is self:
             stepper.step()
         else:
             self.trainer.strategy.optimizer_step(stepper.optimizer, lambda: None)
@@ -310,8 +310,8 @@ class TaskModule(pl.LightningModule, ABC):
             self.record(scores, self.monitor)
 
     def record(self, scores: Scores, monitor: str) -> None:
-        self.tracker.record(self.global_step, scores, monitor, self.monitors[monitor])
-        self.tracker.plateau_factor *= self.schedule.cut(self.tracker.stale)
+        self.best_tracker.record(self.global_step, scores, monitor, self.monitors[monitor])
+        self.best_tracker.plateau_factor *= self.schedule.cut(self.best_tracker.stale)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -336,10 +336,10 @@ class TaskModule(pl.LightningModule, ABC):
     # Checkpoints
 
     def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
-        checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.tracker))
+        checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.best_tracker))
 
     def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
-        self.tracker = BestTracker(**copy.deepcopy(checkpoint["standing"]))
+        self.best_tracker = BestTracker(**copy.deepcopy(checkpoint["standing"]))
 
 
 def _plain(value: object) -> Any:

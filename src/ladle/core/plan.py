@@ -38,9 +38,9 @@ class PlanModule(TaskModule):
         return first.monitor if agreed or first.asked_monitor else super().default_monitor
 
     @property
-    def sampler(self) -> Sampler:
+    def train_sampler(self) -> Sampler:
         """Members share their batches, so the one that needs the most items of a class together decides."""
-        return max((member.sampler for member in self.members.values()), key=lambda sampler: sampler.unit)
+        return max((member.train_sampler for member in self.members.values()), key=lambda sampler: sampler.unit)
 
     @property
     def started(self) -> dict[str, TaskModule]:
@@ -48,9 +48,9 @@ class PlanModule(TaskModule):
 
     def ranking(self) -> list[str]:
         """The members that have been validated, the best first."""
-        scored = [name for name, member in self.members.items() if member.tracker.best]
+        scored = [name for name, member in self.members.items() if member.best_tracker.best]
         return sorted(
-            scored, key=lambda name: -self.monitors[self.monitor] * self.members[name].tracker.best[self.monitor]
+            scored, key=lambda name: -self.monitors[self.monitor] * self.members[name].best_tracker.best[self.monitor]
         )
 
     @property
@@ -120,7 +120,7 @@ class PlanModule(TaskModule):
         each = {name: member.gathered_scores() for name, member in self._trained.items()}
         for name, scores in each.items():
             (member := self.members[name]).record(scores, self.monitor)
-            if member.tracker.best_step == self.global_step:
+            if member.best_tracker.best_step == self.global_step:
                 self.best_weights[name] = {
                     key: value.to("cpu", copy=True) for key, value in member.state_dict().items()
                 }
@@ -136,11 +136,11 @@ class PlanModule(TaskModule):
 
     def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
         super().on_save_checkpoint(checkpoint)
-        trackers = {name: asdict(member.tracker) for name, member in self.members.items()}
+        trackers = {name: asdict(member.best_tracker) for name, member in self.members.items()}
         checkpoint["members"] = {"standings": trackers, "best_weights": self.best_weights}
 
     def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
         super().on_load_checkpoint(checkpoint)
         self.best_weights = dict(checkpoint["members"]["best_weights"])
         for name, saved in checkpoint["members"]["standings"].items():
-            self.members[name].tracker = BestTracker(**copy.deepcopy(saved))
+            self.members[name].best_tracker = BestTracker(**copy.deepcopy(saved))

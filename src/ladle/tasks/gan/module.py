@@ -147,6 +147,10 @@ class GanModule(TaskModule):
         chunks = zip(noise(SAMPLES, self.net.code_size, 0, size), targets.split(size), strict=True)
         samples = torch.cat([self.space(self.net.decode(codes.to(self.device), wanted)) for codes, wanted in chunks])
         scores = quality(samples.cpu(), outputs["features"][chosen])
-        if scores["diversity"] < self.tracker.best.get("diversity", 0) / 2 <= self.tracker.latest["diversity"]:
+        if (
+            scores["diversity"]
+            < self.best_tracker.best.get("diversity", 0) / 2
+            <= self.best_tracker.latest["diversity"]
+        ):
             log.warning("The samples have lost half of their spread: the GAN may be collapsing. Try a lower optim.lr.")
         return scores

@@ -61,7 +61,7 @@ class MetricModule(TaskModule):
         self.trials = self.data.trials
 
     @cached_property
-    def sampler(self) -> Sampler:
+    def train_sampler(self) -> Sampler:
         usual = PER_IDENTITY if isinstance(self.loss, PairLoss) else 1
         return self.data.sampler_of(self.data.settings.per_identity or usual)
 

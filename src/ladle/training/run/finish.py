@@ -77,7 +77,7 @@ def _test_members(job: Job, plan: PlanModule, last: Checkpoint) -> Tested:
     for name in plan.ranking():
         member, folder = plan.members[name], job.folder / "members" / name
         member.load_state_dict(plan.best_weights[name])
-        tested[name] = _test(job, member, last, member.tracker.best_step, member.tracker.best)
+        tested[name] = _test(job, member, last, member.best_tracker.best_step, member.best_tracker.best)
         tested[name].model.save(folder / "model")
         write_json(folder / "results.json", tested[name].results)
     if late := [name for name in plan.members if name not in tested]:

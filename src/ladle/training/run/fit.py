@@ -38,7 +38,7 @@ def fit(job: Job, checkpoint: Path | None) -> None:
             benchmark=settings.device_type == "cuda",
             max_steps=job.total_steps,
             max_epochs=-1,
-            val_check_interval=settings.val_steps(job.module.sampler.steps_per_epoch),
+            val_check_interval=settings.val_steps(job.module.train_sampler.steps_per_epoch),
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,
             callbacks=[Position(), *callbacks(job.config, job.loggers)],

@@ -100,7 +100,7 @@ class Job:
 
     @property
     def total_steps(self) -> int:
-        return self.trainer.total_steps(self.module.sampler.steps_per_epoch)
+        return self.trainer.total_steps(self.module.train_sampler.steps_per_epoch)
 
     def in_folder(self, folder: Path) -> Self:
         return replace(self, config=apply(self.config, [Override("run.dir", str(folder))]))

@@ -133,7 +133,7 @@ def _check_ranks(job: Job) -> None:
         raise LadleError(
             f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
         )
-    job.module.check_batches(job.module.sampler, _ranks(job))
+    job.module.check_batches(job.module.train_sampler, _ranks(job))
 
 
 def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
