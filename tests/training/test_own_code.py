@@ -144,6 +144,26 @@ def test_an_own_encoder_and_decoder(task):
     assert model.decode(np.zeros((3, 2))).shape == (3, 6)
 
 
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.decoder = nn.Linear(6, 6), nn.Sequential(nn.Linear(2, 6), nn.Linear(6, 6))
+        self.decoder[1].weight = self.encoder.weight
+
+
+@pytest.mark.parametrize("net", [Tied, Tied()])
+def test_tied_weights_stay_tied_through_a_resume_and_in_the_model(net, signal_after):
+    def train(folder):
+        own = {"net": net, "net.code_size": 2, "run.dir": folder, "run.resume": "auto"}
+        return ladle.train("autoencoder", blobs([40, 40]), {**SHORT, **own})
+
+    signal_after(5)
+    with pytest.raises(Stopped):
+        train("stopped")
+    assert_same_run(train("stopped").dir, (whole := train("whole")).dir)
+    assert whole.model.net.encoder[0].module.weight is whole.model.net.decoder.layers[0].module[1].weight
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache, partial
 from itertools import pairwise
 
 import torch
@@ -126,21 +127,18 @@ class MlpHalves:
 class OwnHalves:
     """The `encoder` and the `decoder` of the user's module."""
 
-    spec: Spec
-    section: Section
-    code_size: int
+    create: Callable[[], nn.Module]
 
-    def _create(self, half: str) -> nn.Module:
-        net = create_net(self.spec, self.section, code_size=self.code_size, outputs=self.spec.shape[0])
-        if not has_halves(net):
+    def _half(self, name: str) -> nn.Module:
+        if not has_halves(net := self.create()):
             raise LadleError("For this task, the net needs an `encoder` and a `decoder` among its modules.")
-        return net.get_submodule(half)
+        return net.get_submodule(name)
 
     def down(self, codec: Codec, batch_norm: bool) -> tuple[nn.Sequential, int]:
-        return own_encoder(self._create("encoder"), codec)
+        return own_encoder(self._half("encoder"), codec)
 
     def up(self, codec: Codec, inputs: int) -> Up:
-        decoder = Own(self._create("decoder"), None)
+        decoder = Own(self._half("decoder"), None)
         decoder.probe(torch.zeros(2, inputs), codec.shape)
         return Up(codec, [decoder], [])
 
@@ -150,10 +148,14 @@ HALVES: dict[str, Callable[..., ConvHalves | MlpHalves]] = {"conv": ConvHalves, 
 USUAL_HALVES = {"planes": "conv", "vector": "mlp", "tokens": "mlp"}
 
 
-def read_halves(spec: Spec, section: Section, inputs: int) -> tuple[Halves, Json]:
-    """The plan that a `net` section names, and the section with its defaults filled in. `inputs` is for the decoder."""
+def read_halves(spec: Spec, section: Section, inputs: int, tied: bool = False) -> tuple[Halves, Json]:
+    """The plan that a `net` section names, and the section with its defaults filled in. `inputs` is for the decoder.
+
+    With `tied`, the halves of the user's module come from one instance, and so keep any weights that they share.
+    """
     if TARGET in section:
-        return OwnHalves(spec, section, inputs), {**section, "name": "own"}
+        create = partial(create_net, spec, section, code_size=inputs, outputs=spec.shape[0])
+        return OwnHalves(cache(create) if tied else create), {**section, "name": "own"}
     name = section.get("name", USUAL_HALVES[spec.codec.layout])
     kind, values = choose(HALVES, "net", {**section, "name": name})
     halves = build(kind, "net", values)

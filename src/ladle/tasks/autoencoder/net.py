@@ -1,8 +1,11 @@
 """An encoder and a decoder, or for masks and target images a net that goes straight from image to image."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 
+from ladle.console import log
 from ladle.data import Images, Spec
 from ladle.errors import LadleError
 from ladle.nets import GenerativeNet
@@ -41,11 +44,23 @@ class AutoencoderNet(Reconstructor):
     def __init__(self, spec: Spec, section: Section, code_size: int, variational: bool) -> None:
         super().__init__(spec)
         self.code_size, self.variational = code_size, variational
-        halves, rest = read_halves(spec, section, code_size)
+        halves, rest = read_halves(spec, section, code_size, tied=True)
         self.encoder, features = halves.down(spec.codec, batch_norm=True)
         self.head = nn.Linear(features, 2 * code_size if variational else code_size)
         self.decoder = halves.up(spec.output, code_size)
         self.section = {**rest, "code_size": code_size, "variational": variational}
+        if TARGET in section:
+            self.register_load_state_dict_pre_hook(AutoencoderNet._untie_if_saved_apart)
+
+    def _untie_if_saved_apart(self, saved: dict[str, Tensor], prefix: str, *_: object) -> None:
+        """A saved net may have been trained with separate values for tied weights. Loading must not merge them."""
+        pairs = [(own, saved.get(prefix + name)) for name, own in self.state_dict().items()]
+        fitting = [(own, value.to(own)) for own, value in pairs if value is not None and value.shape == own.shape]
+        for own, value in fitting:
+            own.copy_(value)
+        if not all(torch.equal(own, value) for own, value in fitting):
+            log.info("The encoder and the decoder were saved with separate weights, so they stay untied.")
+            self.decoder = copy.deepcopy(self.decoder)
 
     def posterior(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         """The codes, and the logs of their variances, which is empty unless the net is variational."""
