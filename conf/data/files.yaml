@@ -5,7 +5,7 @@ input: null  # The column, array or key of the inputs, if its name is not a usua
 label: null  # Likewise for the labels. It may also be an .npy file, or none.
 target: null  # Likewise for masks or target images, or their folder. auto goes by the usual names.
 group: null  # A column, subfolder, a regular expression on the file name, or none. A group stays in one split.
-force_labels: false  # Take each value as a class, even if they look continuous or like several.
+force_labels: false  # Take each label as one class, even amounts or lists, and up to 256 colours of masks.
 filter:
   classes: null  # Keep only these.
   exclude: null

@@ -41,7 +41,8 @@ def test_target_images_from_a_table(masks):
     for file in Path("before").iterdir():
         ImageOps.invert(Image.open(file)).save(Path("after", file.name))
     Path("pairs.csv").write_text("from,to\n" + "".join(f"before/{n}.png,after/{n}.png\n" for n in range(40)))
-    cli(*COMMAND, "data.path=pairs.csv", "data.input=from", "data.target=to", "trainer.max_steps=2")
+    said = cli(*COMMAND, "data.path=pairs.csv", "data.input=from", "data.target=to", "trainer.max_steps=2").err
+    assert "look like masks" not in said
     assert results("run")["baseline"]["mse"] < 1e-4  # A linear filter can invert.
     assert ladle.load("run").reconstruct("before/0.png").shape == (1, 16, 16, 3)
 
@@ -51,3 +52,24 @@ def test_targets_that_are_missing(masks, colours):
     shutil.copytree(masks, "data")
     Path("data/masks/7.png").unlink()
     assert "1 image with no target: images/7.png" in cli(*COMMAND, "data.path=data", "trainer.max_steps=1").err
+
+
+def test_masks_with_many_colours_bring_a_warning_and_can_be_forced(masks):
+    shutil.copytree(masks, "data")
+    for number, file in enumerate(sorted(Path("data/masks").iterdir()), 1):
+        Image.fromarray(np.array(Image.open(file)) * np.uint8(number)).save(file)
+    command = *COMMAND, "data.path=data", "trainer.max_steps=1"
+    assert "look like masks, but have over 32 colours" in cli(*command).err
+    assert "iou" not in results("run")["test"]
+
+    cli(*command, "data.force_labels=true", "run.dir=forced")
+    assert "iou" in results("forced")["test"]
+    assert ladle.load("forced").spec.output.colours == tuple(0x010101 * grey for grey in range(41))
+
+
+def test_masks_saved_as_jpeg_bring_the_warning_too(masks):
+    shutil.copytree(masks / "images", "data/images")
+    Path("data/masks").mkdir()
+    for file in (masks / "masks").iterdir():
+        Image.fromarray(np.array(Image.open(file)) * 255).resize((100, 100)).save(f"data/masks/{file.stem}.jpg")
+    assert "save them as PNG" in cli(*COMMAND, "data.path=data", "trainer.max_steps=1").err

@@ -19,6 +19,8 @@ from ladle.data.targets import Encoded, Target
 from ladle.errors import LadleError, listed
 
 MOST_COLOURS = 32
+MOST_FORCED = 256  # A mask is stored as a byte for each pixel.
+FEWEST_IN_A_PICTURE = 128  # Photos have more colours between them, even grey ones.
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,28 @@ class Images(Target):
     codec: Codec
 
     @classmethod
-    def infer(cls, index: Index, inputs: Codec, framing: Framing) -> Self:
+    def infer(cls, index: Index, inputs: Codec, framing: Framing, force_masks: bool) -> Self:
         """Framed like the inputs. Images that have only a few colours between them are masks."""
         if not isinstance(inputs, ImageCodec):
             raise LadleError(f"data.target is for images, and this data is {inputs.modality}s.")
         sample, (_, height, width) = index.sample(index.target_images), inputs.shape
-        if 2 <= len(colours := _colours(sample)) <= MOST_COLOURS:
+        colours, is_flat = _survey(sample)
+        if force_masks and len(colours) > MOST_FORCED:
+            raise LadleError(f"The targets have over {MOST_FORCED} colours, which is the limit for masks.")
+        if 2 <= len(colours) <= (MOST_FORCED if force_masks else MOST_COLOURS):
             log.info(f"The targets are masks, with the colours {listed(f'#{colour:06x}' for colour in colours)}.")
             return cls(
                 MaskCodec(shape=(len(colours), height, width), fit=inputs.fit, crop=inputs.crop, colours=colours)
             )
+
+        if len(colours) > MOST_COLOURS and (is_flat or len(colours) < FEWEST_IN_A_PICTURE):
+            log.warning(
+                f"The targets look like masks, but have over {MOST_COLOURS} colours, so they are learnt as images. "
+                f"For a class to each colour, up to {MOST_FORCED}, set data.force_labels=true. "
+                "If JPEG or smoothing has blurred their edges, save them as PNG with the exact colours."
+            )
+        else:
+            log.info("The targets are learnt as images, and not as masks.")
         with muted():
             return cls(ImageCodec.infer(sample, replace(framing, size=f"{height}x{width}")))
 
@@ -51,12 +65,14 @@ class Images(Target):
         return self.codec.prepare(stored)
 
 
-def _colours(sample: Sequence[Item]) -> tuple[int, ...]:
-    """It stops counting once there are too many for masks."""
-    colours: set[int] = set()
+def _survey(sample: Sequence[Item]) -> tuple[tuple[int, ...], bool]:
+    """The colours, until there are too many for masks, and whether most pixels are the same as their neighbour."""
+    colours, equal, pixels = set[int](), 0, 0
     for item in sample:
         with contextlib.suppress(BadItem, ValueError):
-            colours.update(np.unique(packed_colours(item)).tolist())
-        if len(colours) > MOST_COLOURS:
+            packed = packed_colours(item)
+            colours.update(np.unique(packed).tolist())
+            equal, pixels = equal + int((packed[:, 1:] == packed[:, :-1]).sum()), pixels + packed.size
+        if len(colours) > MOST_FORCED:
             break
-    return tuple(sorted(colours))
+    return tuple(sorted(colours)), equal > pixels / 2

@@ -7,7 +7,9 @@ from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
 
 class AutoencoderDataModule(TaskDataModule):
     def infer_target(self, index: Index, codec: Codec) -> Target:
-        return Images.infer(index, codec, self.settings) if index.target_images else super().infer_target(index, codec)
+        if not index.target_images:
+            return super().infer_target(index, codec)
+        return Images.infer(index, codec, self.settings, self.settings.force_labels)
 
     def split(self, data: Dataset) -> Dataset:
         # They would raise the threshold, and favour the checkpoint that reconstructs anomalies best.
