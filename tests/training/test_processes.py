@@ -23,6 +23,7 @@ from tests.support import (
     refusal,
     results,
     spawn,
+    table,
     wait_for,
 )
 from tests.training.commands import TASKS, training
@@ -147,6 +148,8 @@ def test_two_ranks_take_the_same_steps_as_one_and_count_each_item_once(monkeypat
     one, two = (ladle.train("classifier", (inputs, labels), [*overrides, f"trainer.devices={n}"]) for n in (1, 2))
     assert (checkpoint(two.dir)["world_size"], two.results["counts"]) == (2, {"train": 168, "val": 21, "test": 21})
     torch.testing.assert_close(checkpoint(one.dir)["state_dict"], checkpoint(two.dir)["state_dict"])
+    losses = [[float(row["train/loss"]) for row in table(run.dir / "metrics.csv")] for run in (one, two)]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4)
     for split in ("val", "test"):
         assert one.results[split]["per_class"] == two.results[split]["per_class"]
         assert one.results[split]["loss"] == pytest.approx(two.results[split]["loss"], rel=1e-4)

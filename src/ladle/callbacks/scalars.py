@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 
 from ladle.core import Checkpoint, Interval, Loggers, Losses, TaskModule
@@ -38,10 +39,12 @@ class Scalars(pl.Callback):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, batch: Batch, _: int
     ) -> None:
-        for name, value in outputs.items():
-            if value.ndim == 0:
-                total, count = self._sums.get(name, (0, 0))
-                self._sums[name] = total + value.float(), count + 1
+        numbers = {name: value.float() for name, value in outputs.items() if value.ndim == 0}
+        if trainer.world_size > 1:  # On every step, so that the sums in a checkpoint hold for all ranks.
+            numbers = _mean_over_ranks(trainer, numbers, len(batch["target"]))
+        for name, value in numbers.items():
+            total, count = self._sums.get(name, (0, 0))
+            self._sums[name] = total + value, count + 1
         self._items += len(batch["target"]) * trainer.world_size
         if self.every.due(trainer.global_step, int(trainer.num_training_batches)):
             self._add_row(trainer, module)
@@ -93,3 +96,10 @@ class Scalars(pl.Callback):
 
     def load_state_dict(self, state: Checkpoint) -> None:
         self.rows, self._sums = json.loads(state["rows"]), state["sums"]
+
+
+def _mean_over_ranks(trainer: pl.Trainer, numbers: dict[str, Tensor], items: int) -> dict[str, Tensor]:
+    """Weighted by their items, since a batch may not divide evenly. It is one reduction, and stays on the device."""
+    weighted = items * torch.nn.functional.pad(torch.stack(list(numbers.values())), (0, 1), value=1)
+    totals = trainer.strategy.reduce(weighted, reduce_op="sum")
+    return dict(zip(numbers, totals[:-1] / totals[-1], strict=True))

@@ -273,7 +273,7 @@ class TaskModule(pl.LightningModule, ABC):
         has_bar = self.trainer.progress_bar_callback is not None
         if has_bar or self.trainer.loggers:  # Only under a plain Trainer: `log` costs as much as a small step.
             numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
-            self.log_dict(numbers, prog_bar=has_bar, batch_size=1)
+            self.log_dict(numbers, prog_bar=has_bar, batch_size=1, sync_dist=True)
 
     # Validation and test
 
