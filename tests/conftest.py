@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
 from ladle.data.sources.named import NAMED_SETS, Download
-from tests.support import cli, reviews, write_classes, write_masks, write_people, write_sounds
+from tests.support import cli, describe_people, reviews, write_classes, write_masks, write_people, write_sounds
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -73,7 +73,7 @@ def signal_after(after_step):
 
 @pytest.fixture(scope="session")
 def people(tmp_path_factory):
-    return write_people(tmp_path_factory.mktemp("people"), 18, 6)
+    return describe_people(write_people(tmp_path_factory.mktemp("people") / "people", 18, 6))
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ import sklearn.linear_model  # noqa: F401
 
 import ladle
 import ladle.training.run.lifecycle
-from tests.support import assert_same_run, cli, write_people
+from tests.support import assert_same_run, cli, describe_people, write_people
 from tests.training.commands import TASKS, training
 
 KILLS = 20
@@ -64,6 +64,6 @@ if __name__ == "__main__":
     for public in ladle.__all__:
         getattr(ladle, public)
     with tempfile.TemporaryDirectory() as folder:
-        write_people(Path(folder, "data"), 18, 6)
+        describe_people(write_people(Path(folder, "data"), 18, 6))
         for task in TASKS:
             soak(task, Path(folder), random.Random())

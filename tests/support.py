@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import soundfile
 import torch
 from PIL import Image
@@ -50,6 +51,16 @@ def write_people(folder, people, each, seed=0):
             light = (random.normal(0, 25, (2, 1, 1, 3)) * ramps).sum(axis=0) + random.normal(0, 25, 3)
             pixels = pattern + light + random.normal(0, 10, pattern.shape)
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"p{person:02}" / f"{number}.png")
+    return folder
+
+
+def describe_people(folder):
+    """Write a table beside the folder, with tags and numbers for each picture."""
+    files = sorted(folder.glob("*/*.png"))
+    who = np.array([int(file.parent.name[1:]) for file in files])
+    tags = [",".join(name for name, step in (("even", 2), ("third", 3)) if one % step == 0) for one in who]
+    paths = [file.relative_to(folder.parent) for file in files]
+    write_table(f"{folder}.csv", image=paths, tags=tags, height=1.5 + who / 40, wealth=(100 * 1.4**who).round())
     return folder
 
 
@@ -120,6 +131,20 @@ def results(run):
 def table(path):
     with Path(path).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def exported(run, *flags):
+    cli("export", run, "-o", "model.onnx", *flags)
+    session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    about = json.loads(session.get_modelmeta().custom_metadata_map["ladle"])
+    return lambda **inputs: dict(zip(names, session.run(None, inputs), strict=True)), about
+
+
+def write_table(path, **columns):
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    return Path(path)
 
 
 def history(run):

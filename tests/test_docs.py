@@ -24,7 +24,7 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
     if not (commands := [words[1:] for words in lines if words[0] == "ladle"]):
         pytest.skip("It shows no command of Ladle's.")
     files = dict.fromkeys(("photos", "new_photos", "images", "NEW_PLACE"), colours) | {"reviews.csv": texts}
-    files |= {"people": people, "recordings": sounds, "pairs": masks}
+    files |= {"people": people, "recordings": sounds, "pairs": masks, "people.csv": f"{people}.csv"}
     for name, target in (files | {"a.jpg": people / "p00/0.png", "b.jpg": people / "p00/1.png"}).items():
         Path(name).symlink_to(target)
     shutil.copytree(ROOT / "examples" / "fifth_task", ".", dirs_exist_ok=True)

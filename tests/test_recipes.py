@@ -13,6 +13,7 @@ from tests.support import ROOT, cli, results
 @pytest.mark.parametrize("name", recipe_names())
 def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, texts, masks):
     data = {"spoken_digits": sounds, "text": texts, "image_to_image": masks}.get(name.partition("/")[2], people)
+    data = sounds if name == "regressor" else data  # Their folders are named by their pitch.
     assert find_recipe(name)[1].read_text(encoding="utf-8").startswith(f"# ladle train recipe={name}")
     tiny = ["data=files", f"data.path={data}", "trainer.max_steps=2", "run.dir=my run"]
     if "lfw" in name:

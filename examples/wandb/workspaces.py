@@ -8,9 +8,11 @@ import argparse
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-# For each task: its curves, its test score, and its pictures.
+# For each task, and for a classifier of tags: its curves, its test score, and its pictures.
 LAYOUTS = {
     "classifier": (["train/loss", "val/loss", "val/accuracy"], "accuracy", ["val/answers", "test/mistakes"]),
+    "tags": (["train/loss", "val/loss", "val/map"], "map", ["val/answers", "test/mistakes"]),
+    "regressor": (["train/loss", "val/rmse", "val/r2"], "rmse", ["val/answers", "test/worst"]),
     "metric": (
         ["train/loss", "val/roc_auc", "val/recall_at_1"],
         "accuracy_10fold",

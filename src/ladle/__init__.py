@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ladle.tasks.gan.module import GanModule as GanModule
     from ladle.tasks.metric.data import MetricDataModule as MetricDataModule
     from ladle.tasks.metric.module import MetricModule as MetricModule
+    from ladle.tasks.regressor.data import RegressorDataModule as RegressorDataModule
+    from ladle.tasks.regressor.module import RegressorModule as RegressorModule
     from ladle.training.api import train as train
     from ladle.training.run.folder import Run as Run
 
@@ -36,6 +38,8 @@ _HOMES = {
     "LadleError": "errors",
     "ClassifierModule": "tasks.classifier.module",
     "ClassifierDataModule": "tasks.classifier.data",
+    "RegressorModule": "tasks.regressor.module",
+    "RegressorDataModule": "tasks.regressor.data",
     "MetricModule": "tasks.metric.module",
     "MetricDataModule": "tasks.metric.data",
     "AutoencoderModule": "tasks.autoencoder.module",

@@ -11,7 +11,7 @@ import ladle
 from tests.support import assert_same_run, blobs, checkpoint, cli, refusal, table
 from tests.training.commands import TASKS, training
 
-PICTURES = {"classifier": "answers", "metric": "hardest_pairs", "autoencoder": "reconstructions", "gan": "samples"}
+PICTURES = {"metric": "hardest_pairs", "autoencoder": "reconstructions", "gan": "samples"}
 
 
 def steps_in(folder, suffix):
@@ -25,7 +25,7 @@ def test_watching_never_changes_the_result(task, people):
     cli(*training(task, people, "watched"), *overrides)
     cli(*training(task, people, "alone"))
     assert_same_run("watched", "alone")
-    assert steps_in(f"watched/media/val/{PICTURES[task]}", ".png") == [4, 8, 12, 14]
+    assert steps_in(f"watched/media/val/{PICTURES.get(task, 'answers')}", ".png") == [4, 8, 12, 14]
     assert Image.open("watched/media/curves.png").width > 800
     assert {path.name for path in Path("alone/media").iterdir()} == {"inputs.png", "test"}
 

@@ -117,7 +117,6 @@ def test_array_files(tmp_path):
     ("source", "message"),
     [
         ((PIXELS, LABELS[:3]), "6 items, but labels of shape"),
-        ((PIXELS, LABELS / 4), "fractions"),
         (LABELS, r"shape \(6,\)"),
         (np.array([["a", "b"]]), "should hold numbers"),
     ],

@@ -1,24 +1,14 @@
-import json
 import runpy
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from PIL import Image
 
 import ladle
-from tests.support import COLOURS, ROOT, cli, picture, refusal
+from tests.support import COLOURS, ROOT, cli, exported, picture, refusal
 from tests.training.commands import training
-
-
-def exported(run, *flags):
-    cli("export", run, "-o", "model.onnx", *flags)
-    session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    about = json.loads(session.get_modelmeta().custom_metadata_map["ladle"])
-    return lambda **inputs: dict(zip(names, session.run(None, inputs), strict=True)), about
 
 
 def close(found, expected, atol=1e-4):

@@ -18,6 +18,8 @@ from tests.training.commands import TASKS, training
 NAMES = ["<b>bold<", "$x_1$", "[red]", "猫と犬", "_hidden"]
 FIGURES = {
     "classifier": {"per_class", "calibration", "confusion", "mistakes"},
+    "tags": {"per_tag", "precision_recall", "mistakes"},
+    "regressor": {"predicted", "predicted_2", "per_target", "worst"},
     "metric": {"roc", "similarities", "false_accepts", "false_rejects"},
     "autoencoder": {"codes", "reconstructions", "worst", "interpolations", "samples"},
     "gan": {"samples", "progress", "interpolations", "nearest"},

@@ -1,8 +1,11 @@
 """A tiny training of each task, with every source of randomness on. On `people`, an epoch is five steps."""
 
+NET = "net=small_conv net.width=4 net.dropout=0.2"
 TASKS = {
-    "classifier": "recipe=classifier net=small_conv net.width=4 net.dropout=0.2 augment=strong data.batch_size=16",
-    "metric": "recipe=metric net=small_conv net.width=4 net.dropout=0.2 loss=triplet data.batch_size=16",
+    "classifier": f"recipe=classifier {NET} augment=strong data.batch_size=16",
+    "tags": f"recipe=classifier {NET} augment=strong data.batch_size=18 data.label=tags",
+    "regressor": f"recipe=regressor {NET} augment=photos data.batch_size=18 data.label=height,wealth",
+    "metric": f"recipe=metric {NET} loss=triplet data.batch_size=16",
     "autoencoder": "recipe=autoencoder net.width=4 net.hidden=16 net.variational=true task.noise=0.1 "
     "data.batch_size=18",
     "gan": "recipe=gan net.width=4 net.hidden=16 objective=hinge objective.penalty=1 objective.penalty_every=2 "
@@ -12,5 +15,6 @@ SHARED = "trainer=cpu trainer.max_steps=14 callbacks.scalars.every=3steps optim.
 SHARED += " callbacks=minimal"
 
 
-def training(task, data, run):
+def training(task, people, run):
+    data = f"{people}.csv" if "data.label" in TASKS[task] else people
     return "train", *TASKS[task].split(), *SHARED.split(), f"data.path={data}", f"run.dir={run}"

@@ -109,7 +109,7 @@ def _cell(value: object, spreadsheet: bool) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
     is_formula = isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if spreadsheet and is_formula else value
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ladle.cli.common import add_output, print_json, protect_inputs
-from ladle.console import muted, printable, table
+from ladle.console import log, muted, printable, table
 from ladle.errors import counted, listed
 from ladle.files import Json, cache_dir
 
 if TYPE_CHECKING:
-    from ladle.data import Dataset
+    from ladle.data import Dataset, Index, Target
 
 MOST_CLASSES = 30
 MOST_NAMED = 5
@@ -32,14 +32,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print everything, as JSON")
     add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache", media=True)
     parser.add_argument("--input", metavar="NAME", help="the column or array of the inputs")
-    parser.add_argument("--label", metavar="NAME", help="the column or array of the labels, or none")
+    parser.add_argument("--label", metavar="NAME", help="the columns or the array of the labels, or none")
     parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
     parser.add_argument("--root", metavar="FOLDER", help="where the files of a table are")
     parser.add_argument("--force-labels", action="store_true", help="take each value as a class, whatever it is")
 
 
 def run(args: argparse.Namespace) -> None:
-    from ladle.data import Classes, Dataset, Reading, Spec
+    from ladle.data import Dataset, Reading, Spec
     from ladle.data.codecs import Framing
     from ladle.data.codecs.registry import infer_codec
     from ladle.data.inspection import findings
@@ -49,13 +49,25 @@ def run(args: argparse.Namespace) -> None:
     reading = Reading(**{key: getattr(args, key) for key in ("input", "label", "group", "root", "force_labels")})
     index = open_source(args.data, reading)
     with muted():  # What a net would see is for the recipe to say.
-        spec = Spec(infer_codec(index, Framing()), Classes.infer(index))
+        codec = infer_codec(index, Framing())
+    spec = Spec(codec, _target(index, args.force_labels))
     data = Dataset.unchecked(index, spec)
     found = findings(data) | {"sheet": _contact_sheet(data, args.output)}
     if args.json:
         print_json(found)
     else:
         print("\n".join(map(printable, _lines(found))))
+
+
+def _target(index: "Index", force_labels: bool) -> "Target":
+    from ladle.data import Classes, Tags, Values
+    from ladle.data.targets.guessing import amounts, tag_separator
+
+    if not force_labels and (reason := amounts(index, whole_numbers=True)):
+        log.info(f"The labels are amounts, for recipe=regressor: {reason}.")
+        return Values.infer(index)
+    separator = None if force_labels else tag_separator(index)
+    return Classes.infer(index) if separator is None else Tags.infer(index, separator)
 
 
 def _contact_sheet(data: "Dataset", path: Path | None) -> str | None:
@@ -66,7 +78,7 @@ def _contact_sheet(data: "Dataset", path: Path | None) -> str | None:
     from ladle.report.sheet import draw, save_png, sheet
 
     readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != SKIPPED))
-    classes = by_class(readable, data.targets)[:MOST_CLASSES]
+    classes = by_class(readable, data.spec.target.strata(data.index))[:MOST_CLASSES]
     each = TILES * (1 if len(classes) > 1 else 6)
     rows = [row for own in classes if len(own) and (row := draw(data.codec, data.inputs(own[:each]))) is not None]
     if not rows:

@@ -1,4 +1,8 @@
-"""Classify inputs. Prints CSV: input, label, confidence, error."""
+"""Predict a class, tags or numbers for each input. Prints CSV.
+
+A classifier gives: input, label, confidence, error. Tags are joined by commas.
+A regressor gives: input, prediction, low, high, error. Nine in ten true values lie from low to high.
+"""
 
 import argparse
 from collections.abc import Iterator
@@ -10,7 +14,7 @@ from ladle.cli.common import add_inputs, add_model, add_table_output, model_for,
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
-    parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class")
+    parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class or tag")
     add_table_output(parser)
 
 

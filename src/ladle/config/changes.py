@@ -1,5 +1,6 @@
 """What may differ between the config that a run began with and the one that it goes on with."""
 
+import os
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -55,10 +56,14 @@ def with_absolute_paths(config: Config) -> Config:
     """So that the run can be resumed from any directory."""
     values = dict(flat(config))
     # These two may also name an array, or a file that lies with the data.
-    files = [key for key in ("data.label", "data.pairs") if Path(str(values.get(key))).expanduser().is_file()]
+    files = [key for key in ("data.label", "data.pairs") if _is_file(str(values.get(key)))]
     keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113  # Unlike a Path, these take any length.
 
 
 def overridden(saved: Config, overrides: list[Override]) -> Config:

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -76,7 +75,7 @@ def _choices(word: str, sweep: bool) -> list[Override]:
         is_one = key in ("run.dir", "data.group", "data.input") or (
             _unquoted(text) != text and text.count(text[0]) == 2
         )
-        several = sweep and not is_one and not Path(text).expanduser().exists()
+        several = sweep and not is_one and not os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
         return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
     try:
         (parsed,) = OverridesParser.create().parse_overrides([word])

@@ -21,6 +21,7 @@ from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.store.transfer import Rows, send
 from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
+from ladle.data.targets.guessing import amounts, tag_separator
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
 from ladle.inference import Model
@@ -91,7 +92,10 @@ class TaskDataModule(pl.LightningDataModule):
 
     def _inferred(self, index: Index) -> Dataset:
         codec = self._infer_codec(index)
-        data = self.split(Dataset.decode(index, Spec(codec, self.infer_target(index, codec))))
+        spec = Spec(codec, self.infer_target(index, codec))
+        if index.target_images and spec.output is codec:
+            raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
+        data = self.split(Dataset.decode(index, spec))
         counts = data.counts()
         if not all(counts.values()):
             kinds = "groups" if any(index.groups) else "items"
@@ -111,12 +115,15 @@ class TaskDataModule(pl.LightningDataModule):
         encoder = self.settings.encoder
         codec = infer_codec(index, self.settings) if encoder is None else encoder.embedding_codec()
         if codec.layout == "tokens" and not self.takes_text:
-            raise LadleError(f"{index.origin} is text, which only a classifier takes. Use recipe=classifier.")
+            raise LadleError(f"{index.origin} is text, which only a classifier takes, or a regressor.")
         return replace(codec, preprocess=dict(self.settings.preprocess) if self.settings.preprocess else None)
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
-        if index.target_images:
-            raise LadleError("data.target is for recipe=autoencoder/image_to_image.")
+        if not self.settings.force_labels and (amounts(index, whole_numbers=False) or tag_separator(index) is not None):
+            raise LadleError(
+                f"The labels of {index.origin}, such as {listed(index.classes, 3)}, are not one class to an item. "
+                "Set data.label to another column or to none, or data.force_labels=true to take each as a class."
+            )
         return Classes.infer(index)
 
     @property
@@ -132,7 +139,7 @@ class TaskDataModule(pl.LightningDataModule):
                 "Mend the splits, or set data.group=none."
             )
         splits, too_small = self.draw(data, self.strata(data), groups, data.store.copies)
-        if names := [data.spec.classes[target] for target in too_small if target >= 0]:
+        if names := [data.spec.classes[target] for target in too_small if 0 <= target < len(data.spec.classes)]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
             )

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.core.extras import BoundFunction
-from ladle.data import Spec
+from ladle.data import Classes, Spec
 from ladle.data.codecs.image import ImageCodec
 from ladle.errors import LadleError, listed
 from ladle.inference import Model
@@ -32,6 +32,10 @@ class Distillation:
 
     def __init__(self, teacher: Model, spec: Spec, temperature: float) -> None:
         self.teacher, self.temperature = teacher.having("predict"), temperature
+        if not (isinstance(spec.target, Classes) and isinstance(teacher.spec.target, Classes)):
+            raise LadleError(
+                "A teacher and its student both have to give one class to an item, and not tags or numbers."
+            )
         if unexpected := [name for name in spec.classes if name not in teacher.classes]:
             raise LadleError(f"The teacher does not know the classes {listed(unexpected)}.")
         self.order = torch.tensor([teacher.classes.index(name) for name in spec.classes])

@@ -10,6 +10,8 @@ from ladle.data.splits.record import Record
 from ladle.data.store.decoding import chunk_size
 from ladle.data.streams.batches import Batch
 from ladle.data.streams.samplers import Sampler, by_class
-from ladle.data.targets import Target
+from ladle.data.targets import LabelTarget, Target
 from ladle.data.targets.classes import Classes
 from ladle.data.targets.images import Images
+from ladle.data.targets.tags import Tags
+from ladle.data.targets.values import Values

@@ -114,6 +114,6 @@ class Dataset:
         return replace(self, spec=Spec(self.codec, target), stored_targets=target.encode(self.index).array)
 
     def fitted(self) -> Self:
-        """With what the codec learns from the training split: its channels' statistics, or its vocabulary."""
+        """With what the codec and the target learn from the training split, such as statistics or a vocabulary."""
         codec = self.codec.fitted(lambda most: self.chunks(self.sample("train", most)))
-        return replace(self, spec=Spec(codec, self.spec.target))
+        return replace(self, spec=Spec(codec, self.spec.target.fitted(self.stored_targets, self.rows("train"))))

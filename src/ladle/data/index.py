@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 from ladle.data.items import Array, Item
 
@@ -53,16 +53,17 @@ class Reading:
 
     name: str | None = None
     input: str | list[str] | None = None
-    label: str | None = None
+    label: str | list[str] | None = None
     group: str | None = None
     target: str | None = None
     root: str | None = None
     force_labels: bool = False
 
     def input_names(self, known: Collection[str] = ()) -> list[str]:
-        if isinstance(self.input, str) and self.input not in known:
-            return [name.strip(" '\"") for name in self.input.strip("[]").split(",")]
-        return [self.input] if isinstance(self.input, str) else self.input or []
+        return _names(self.input, known)
+
+    def label_names(self, known: Collection[str] = ()) -> list[str]:
+        return [] if self.label == NONE else _names(self.label, known)
 
     @property
     def has_label_file(self) -> bool:
@@ -73,7 +74,14 @@ class Reading:
         return replace(self, root=None, label=None if self.has_label_file else self.label)
 
     def names(self) -> list[str]:
-        return [*self.input_names(), *filter(None, (self.label, self.group, self.target))]
+        return [*self.input_names(), *self.label_names(), *filter(None, (self.group, self.target))]
+
+
+def _names(given: str | list[str] | None, known: Collection[str]) -> list[str]:
+    """Commas part several names, unless the whole is a known one."""
+    if isinstance(given, str) and given not in known:
+        return [name.strip(" '\"") for name in given.strip("[]").split(",")]
+    return [given] if isinstance(given, str) else given or []
 
 
 @dataclass
@@ -92,6 +100,9 @@ class Index:
     filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
     root: Path | None = None  # The folder that the data came from.
     reading: Reading | None = None  # With what was left to be found filled in.
+    labels_from: Literal["names", "array", "table"] = "names"  # Those of folders are always classes.
+    label_names: Sequence[str] = ()  # Of their columns.
+    decimal_mark: str = ""  # Of a table's other numbers, if they show it.
     integer_labels: bool = False
     class_order: Sequence[str] = ()
     how_to_label: str = "Put each class in its own folder."
@@ -125,11 +136,14 @@ class Index:
     @cached_property
     def classes(self) -> tuple[str, ...]:
         found = set(self.labels) - {""}
-        if self.class_order:
+        if self.class_order and found <= set(self.class_order):
             return tuple(name for name in self.class_order if name in found)
-        if all(re.fullmatch(r"-?[0-9]+", name) for name in found):
-            return tuple(sorted(found, key=lambda name: (int(name), name)))
-        return tuple(sorted(found))
+        return in_natural_order(found)
+
+
+def in_natural_order(names: Collection[str]) -> tuple[str, ...]:
+    are_numbers = all(re.fullmatch(r"-?[0-9]+", name) for name in names)
+    return tuple(sorted(names, key=lambda name: (int(name) if are_numbers else 0, name)))
 
 
 LISTS = ("names", "items", "labels", "splits", "groups", "target_images")

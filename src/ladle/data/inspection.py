@@ -19,7 +19,8 @@ def findings(data: Dataset) -> Json:
     index, readable = data.index, np.flatnonzero(data.splits != SKIPPED)
     given = np.where(data.splits == "", "unassigned", data.splits)
     splits = [split for split in (*SPLITS, "unassigned") if split in given]
-    counts = Counter(zip(data.labels[readable].tolist(), given[readable].tolist(), strict=True))
+    labelled = zip(data.labels[readable].tolist(), given[readable].tolist(), strict=True)
+    counts = Counter((name, split) for label, split in labelled for name in data.spec.target.classes_in(label))
     exact = np.unique(data.store.hashes, return_inverse=True)[1]
     copies = sets_of(data.store.copies, readable)
 
@@ -34,7 +35,7 @@ def findings(data: Dataset) -> Json:
         "items": len(index),
         "shape": list(data.codec.shape),
         "splits": {split: int((given == split).sum()) for split in splits},
-        "classes": {label: {split: counts[label, split] for split in splits} for label in index.classes},
+        "classes": {label: {split: counts[label, split] for split in splits} for label in data.spec.classes},
         "unlabelled": int((data.labels[readable] == "").sum()),
         "groups": len(set(index.groups) - {""}),
         "sizes": _sizes(data, readable),

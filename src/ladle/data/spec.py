@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ladle.data.codecs import Codec, LoadEncoder
+from ladle.data.codecs import Codec, LoadEncoder, fields_to_json, json_to_fields
 from ladle.data.codecs.registry import CODECS
 from ladle.data.targets import Target
 from ladle.data.targets.classes import Classes
 from ladle.data.targets.images import Images
+from ladle.data.targets.tags import Tags
+from ladle.data.targets.values import Values
 from ladle.files import Json
 from ladle.settings import Section
+
+OTHER_TARGETS: dict[str, type[Tags | Values]] = {"tags": Tags, "values": Values}
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,17 @@ class Spec:
                 content |= {"classes": list(names), "integer_labels": are_integers}
             case Images(codec):
                 content["target"] = Spec(codec, Classes()).to_json()
+            case Tags() | Values():
+                kind = next(name for name, kind in OTHER_TARGETS.items() if isinstance(self.target, kind))
+                content["target"] = {"modality": kind, **fields_to_json(self.target)}
         return content
 
     @classmethod
     def from_json(cls, saved: Section, load_encoder: LoadEncoder = lambda: None) -> Self:
         content = dict(saved)
         target: Target = Classes(tuple(content.pop("classes")), content.pop("integer_labels"))
-        if other := content.pop("target"):
+        if (other := content.pop("target")) and other["modality"] in OTHER_TARGETS:
+            target = OTHER_TARGETS[other["modality"]](**json_to_fields(other))
+        elif other:
             target = Images(cls.from_json(other).codec)
         return cls(CODECS[content["modality"]].from_json(content, load_encoder), target)

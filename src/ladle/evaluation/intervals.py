@@ -18,11 +18,13 @@ def of_share(share: float, count: float) -> tuple[float, float]:
     return max(0, (centre - half) / (1 + Z**2 / count)), min(1, (centre + half) / (1 + Z**2 / count))
 
 
-def by_bootstrap(score: Callable[[Array], float], count: int, draws: int = 200) -> tuple[float, float]:
+def by_bootstrap(
+    score: Callable[[Array], float], count: int, draws: int = 200, least: float = 0.0, most: float = math.inf
+) -> tuple[float, float]:
     """`score` takes the places of some of the items. The interval is centred on its value for all of them."""
     random, value = np.random.default_rng(0), score(np.arange(count))
     half = Z * float(np.std([score(random.integers(count, size=count)) for _ in range(draws)]))
-    return max(0.0, value - half), value + half
+    return max(least, value - half), min(most, value + half)
 
 
 def named(score: str, ends: tuple[float, float]) -> Json:

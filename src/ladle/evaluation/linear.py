@@ -1,6 +1,7 @@
-"""Items as plain rows of numbers, for the linear methods that serve as baselines."""
+"""The linear models that serve as baselines, and the plain rows of numbers that they take."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 MOST_VALUES = 3 * 32 * 32
 POOLED_FRAMES = 8
+MOST_ITEMS = 10_000  # To fit on, and to choose the regularisation on.
 
 
 def flatten(batch: Tensor) -> Tensor:
@@ -40,7 +42,8 @@ class LinearView(NamedTuple):
     name: str
     features: Callable[[Array], Array]  # Of some rows.
     transformer: "TransformerMixin"  # To be fitted on those features.
-    strengths: Sequence[float]  # The values of scikit-learn's C to try.
+    strengths: Sequence[float]  # The values of C to try in logistic regression.
+    penalties: Sequence[float]  # The values of alpha to try in ridge regression.
 
 
 def linear_view(data: Dataset) -> LinearView:
@@ -52,6 +55,34 @@ def linear_view(data: Dataset) -> LinearView:
 
     if data.codec.layout == "tokens":
         ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True, max_features=200_000)
-        return LinearView("tfidf", of_rows(data.codec.to_array), ngrams, (1.0, 3.0, 10.0, 30.0, 100.0))
+        return LinearView(
+            "tfidf", of_rows(data.codec.to_array), ngrams, (1.0, 3.0, 10.0, 30.0, 100.0), (0.3, 1.0, 3.0, 10.0)
+        )
     reduce = _pool_frames if data.codec.modality == "sound" else flatten
-    return LinearView("linear", of_rows(reduce), StandardScaler(), (1e-3, 1e-2, 1e-1, 1.0))
+    return LinearView("linear", of_rows(reduce), StandardScaler(), (1e-3, 1e-2, 1e-1, 1.0), (1.0, 1e2, 1e3, 1e4, 1e5))
+
+
+def best_ridge(
+    data: Dataset, wanted: Array, score: Callable[[Array, Array], float]
+) -> tuple[str, Callable[[Array], Array]]:
+    """The name of a ridge regression to each item's row of `wanted`, and its function from rows to predictions.
+
+    Its penalty is the one with the highest `score(predictions, rows)` on validation data.
+    """
+    from sklearn.linear_model import Ridge
+
+    view, train, val = linear_view(data), data.sample("train", MOST_ITEMS), data.sample("val", MOST_ITEMS)
+    inputs = view.transformer.fit_transform(view.features(train))
+    held_out = view.transformer.transform(view.features(val))
+    with warnings.catch_warnings(action="ignore"):  # Of ill-conditioned fits, which validation weeds out.
+        fits = [Ridge(penalty, tol=1e-3).fit(inputs, wanted[train].astype(inputs.dtype)) for penalty in view.penalties]
+    best = max(fits, key=lambda fit: score(fit.predict(held_out).reshape(len(val), -1), val))
+
+    def predict(rows: Array) -> Array:
+        parts = [
+            best.predict(view.transformer.transform(view.features(part)))
+            for part in np.array_split(rows, len(rows) // MOST_ITEMS + 1)
+        ]
+        return np.concatenate(parts).reshape(len(rows), -1).astype(np.float32)
+
+    return view.name, predict

@@ -6,3 +6,4 @@ from ladle.inference.export import Graph
 from ladle.inference.folder import Card
 from ladle.inference.generative import GenerativeModel, noise
 from ladle.inference.model import Columns, Model, Records, Scores, records
+from ladle.inference.supervised import SupervisedModel

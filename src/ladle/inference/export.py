@@ -103,6 +103,7 @@ def _metadata(model: "Model") -> Json:
         "task": model.task,
         "classes": list(model.classes),
         "threshold": model.threshold,
+        "target": model.spec.to_json()["target"],
         "input": source.decoding() | source.method,
         "output": model.spec.output.made.decoding()
         if "reconstruct" in model.verbs or "decode" in model.verbs

@@ -92,7 +92,7 @@ class Model(ABC):
         return self.spec.classes
 
     @property
-    def threshold(self) -> float | None:
+    def threshold(self) -> float | list[float] | None:
         return self.card.settings.get("threshold")
 
     @property

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ladle import user_code
-from ladle.data import Codec, Spec
+from ladle.data import Codec, Spec, Values
 from ladle.errors import LadleError, listed
 from ladle.nets.layers import Normalize, Tokens, evaluating
 from ladle.settings import Section
@@ -17,6 +17,8 @@ MAIN_KEYS = ("output", "logits", "features", "out")
 
 def create_net(spec: Spec, section: Section, **offered: int) -> nn.Module:
     sizes = {"shape": spec.shape, "classes": len(spec.classes), **offered}
+    if isinstance(spec.target, Values):
+        sizes["outputs"] = len(spec.target.names)
     if spec.codec.layout == "tokens":
         sizes["tokens"] = len(Tokens(spec.codec).names)
     own = {key: value for key, value in section.items() if key != "name"}

@@ -79,5 +79,11 @@ def _draw(chart: Chart, axes: Any) -> list[Any]:
         if series.style == "area":
             axes.fill_between(series.x, series.y, step="mid", color=colour, alpha=0.2, linewidth=0)
     axes.set(xlabel=chart.axes[0], ylabel=chart.axes[1])
-    axes.locator_params(nbins=5)
+    if chart.logarithmic:
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):  # Matplotlib's own labels are formulas, which `STYLE` turns off.
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
+    else:
+        axes.locator_params(nbins=5)
     return lines

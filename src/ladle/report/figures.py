@@ -52,6 +52,7 @@ class Series:
 class Chart(Figure):
     axes: tuple[str, str]
     series: Sequence[Series]
+    logarithmic: bool = False  # Both axes.
 
     def as_table(self) -> Table:
         drawn = [series for series in self.series if series.style != "guide"]

@@ -40,6 +40,8 @@ def write_page(path: Path, template: str, **content: object) -> None:
 
 def cell(value: object) -> str:
     if isinstance(value, float):
+        if 100 <= abs(value) < 1e12:
+            return f"{value:,.0f}"
         return f"{value:.3f}" if 0.01 <= abs(value) < 100 or value == 0 else f"{value:.3g}"
     return f"{value:,}" if type(value) is int else printable(str(value))
 

@@ -138,7 +138,7 @@ class Augment:
         return batch.clamp(0, 1)
 
     def mix(self, batch: Tensor, targets: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-        """Mixup or cutmix, or either by turns. Mixed targets are probabilities."""
+        """Mixup or cutmix, or either by turns. Targets are classes or rows of tags, and come back as probabilities."""
         if not (self.mixup or self.cutmix):
             return batch, targets
         cut = bool(self.cutmix) and (not self.mixup or torch.rand(()).item() < 0.5)
@@ -146,7 +146,7 @@ class Augment:
         share = torch.distributions.Beta(alpha, alpha).sample().item()
         other = _box(batch, torch.full_like(_uniform(batch), share)) if cut else torch.full_like(_uniform(batch), share)
         other = other.to(batch.dtype)
-        soft = F.one_hot(targets, classes).float()
+        soft = targets if targets.ndim == 2 else F.one_hot(targets, classes).float()
         return batch.lerp(batch.roll(1, 0), other), soft.lerp(soft.roll(1, 0), other.flatten(1).mean(1, keepdim=True))
 
 

@@ -19,6 +19,8 @@ from ladle.files import Json
 from ladle.settings import Count, Positive, Share, defaults
 
 if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
     from ladle.inference import Model
 
 DATA = defaults("data/files")
@@ -198,13 +200,11 @@ class Codec(ABC):
         """Write whatever it needs beside its JSON."""
 
     def to_json(self) -> Json:
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.compare}
-        return {"modality": self.modality} | {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}
+        return {"modality": self.modality, **fields_to_json(self)}
 
     @classmethod
     def from_json(cls, content: Json, load_encoder: LoadEncoder) -> "Codec":
-        values: Json = {k: tuple(v) if isinstance(v, list) else v for k, v in content.items() if k != "modality"}
-        return cls(**values)
+        return cls(**json_to_fields(content))
 
     def decoding(self) -> Json:
         """The fields on which `decode` depends."""
@@ -222,3 +222,12 @@ class PlaneCodec(Codec):
 
     def to_array(self, batch: Tensor) -> Array:
         return batch.float().clamp(0, 1).mul(255).round().byte().permute(0, 2, 3, 1).numpy(force=True)
+
+
+def fields_to_json(frozen: "DataclassInstance") -> Json:
+    values = {field.name: getattr(frozen, field.name) for field in fields(frozen) if field.compare}
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}
+
+
+def json_to_fields(content: Json) -> Json:
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in content.items() if k != "modality"}

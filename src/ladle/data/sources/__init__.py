@@ -151,8 +151,8 @@ def _open_memory(inputs: object, labels: object, reading: Reading) -> Index:
     if hasattr(inputs, "__array__") and arrays.as_array(inputs).dtype.kind in "UO":
         inputs = arrays.as_array(inputs).tolist()
     if not (isinstance(inputs, list) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):
-        return _open({"x": inputs} if labels is None else {"x": inputs, "y": labels}, reading)
+        return _open({"x": inputs} if labels is None else {"x": inputs, "y": arrays.as_labels(labels)}, reading)
     index = Index("the data", how_to_label="Give it as (inputs, labels).")
-    texts = None if labels is None else arrays.labels_for(index, arrays.as_array(labels), len(inputs))
+    texts = None if labels is None else arrays.labels_for(index, {"y": arrays.as_labels(labels)}, len(inputs))
     index.add(map(str, range(len(inputs))), as_items(inputs), texts)
     return index

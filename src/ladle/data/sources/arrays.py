@@ -13,6 +13,7 @@ from torch import Tensor
 from ladle.console import log
 from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading
 from ladle.data.items import Array, Stack
+from ladle.data.labels import are_indicators, as_list, from_columns
 from ladle.errors import LadleError, NotThere, listed
 
 SUFFIXES = (".npy", ".npz")
@@ -85,13 +86,13 @@ def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | No
     reading = reading or Reading()
     for split, part in by_split(arrays).items():
         stack = Stack(pick_input(part, origin, reading.input), origin)
-        name = reading.label or next((key for key in LABEL_NAMES if key in part), None)
-        labels = None
+        usual = [key for key in LABEL_NAMES if key in part][:1] if reading.label is None else []
+        names, labels = reading.label_names(part) or usual, None
         if reading.target:
-            targets = _named(part, name or "masks") if reading.target == "auto" else _named(part, reading.target)
+            targets = _named(part, next(iter(names), "masks") if reading.target == "auto" else reading.target)
             index.target_images += Stack(_one_each(targets, stack, origin), origin).rows()
-        elif name is not None and name != NONE:
-            labels = labels_for(index, _named(part, name), len(stack.array))
+        elif names:
+            labels = labels_for(index, {name: _named(part, name) for name in names}, len(stack.array))
         prefix = f"{split}/" if split else ""
         index.add((f"{prefix}{row}" for row in range(len(stack.array))), stack.rows(), labels, split)
         if reading.group not in (None, NONE):
@@ -106,25 +107,52 @@ def _one_each(values: Array, stack: Stack, origin: str) -> Array:
     return values
 
 
-def labels_for(index: Index, values: Array, count: int) -> list[str]:
-    """As text. The index notes whether they were integers."""
-    values = _read_labels(values, count, index.origin)
-    index.integer_labels = values.dtype.kind in "iu"
-    return [str(value) for value in values.tolist()]
+def as_labels(values: object) -> Array:
+    """Like `as_array`, but each item may also have a list or a set of tags, of any length."""
+    rows = values if isinstance(values, list | tuple) else []
+    sizes = {len(row) for row in rows if isinstance(row, list | tuple)}
+    if len(sizes) > 1 or any(isinstance(row, set) for row in rows):
+        return np.array([_object_as_text(row) for row in rows])
+    return as_array(values)
 
 
-def _read_labels(values: Array, count: int, origin: str) -> Array:
-    """One integer or string for each item, from a row, a column or a one-hot matrix."""
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    elif values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
-        values = values.argmax(axis=1)
-    if values.shape != (count,):
-        raise LadleError(f"{origin} has {count:,} items, but labels of shape {values.shape}. Give one for each item.")
-    if values.dtype.kind == "f" and not (np.isfinite(values).all() and (values == values.round()).all()):
-        raise LadleError(f"The labels of {origin} hold fractions or NaN. Classes are whole numbers or names.")
-    if values.dtype.kind == "O":  # As from pandas, where a gap is None or NaN.
-        return np.array([value if isinstance(value, str | int) else "" for value in values.tolist()])
+def labels_for(index: Index, arrays: Mapping[str, Array], count: int) -> list[str]:
+    """As text, from arrays that each have a value or a row for every item. The index notes what they were."""
+    columns: dict[str, Array] = {}
+    for name, values in arrays.items():
+        if values.ndim not in (1, 2) or len(values) != count or not values.size:
+            raise LadleError(
+                f"{index.origin} has {count:,} items, but labels of shape {values.shape}. Give one for each item."
+            )
+        table = values.reshape(count, -1)
+        columns |= {name if table.shape[1] == 1 else f"{name}{place}": column for place, column in enumerate(table.T)}
+
+    cells = [_as_text(column) for column in columns.values()]
+    index.labels_from, index.label_names = "array", list(columns)
+    if are_indicators(cells):  # The columns of one matrix are classes 0, 1, 2...
+        index.class_order = list(columns) if len(arrays) > 1 else [str(place) for place in range(len(cells))]
+    labels = from_columns(index.class_order, cells)
+    are_numbers = all(values.dtype.kind in "biuf" for values in arrays.values())
+    index.integer_labels = are_numbers and all(label.lstrip("-").isdigit() for label in set(labels) - {""})
+    return labels
+
+
+def _as_text(values: Array) -> list[str]:
+    """A gap is empty. As from pandas, it may be None or NaN."""
+    if values.dtype.kind == "O":
+        return [_object_as_text(value) for value in values.tolist()]
     if values.dtype.kind == "S":
-        return np.strings.decode(values, "utf-8", "replace")
-    return values.astype(np.int64) if values.dtype.kind in "fb" else values
+        return np.strings.decode(values, "utf-8", "replace").tolist()
+    if values.dtype.kind not in "fb":
+        return [str(value) for value in values.tolist()]
+    known = np.where(np.isfinite(values), values, 0)
+    are_whole = (known == known.round()).all() and np.abs(known).max() < 2**53
+    return np.where(np.isfinite(values), (known.astype(np.int64) if are_whole else known).astype(str), "").tolist()
+
+
+def _object_as_text(value: object) -> str:
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return as_list(sorted(value) if isinstance(value, set) else value)
+    if isinstance(value, float):
+        return _as_text(np.array([value]))[0]
+    return str(value) if isinstance(value, str | int) else ""

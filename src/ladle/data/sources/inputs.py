@@ -1,5 +1,6 @@
 """Whatever the user hands to a model, as named items."""
 
+import contextlib
 import io
 import os
 import re
@@ -31,7 +32,7 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
     their start, and other items in memory by their place.
     """
     index = Index("the inputs")
-    for name, item in _items(inputs, codec.source, replace(reading, label=NONE, group=NONE, target=None)):
+    for name, item in _items(inputs, codec.source, replace(reading, group=NONE, target=None)):
         is_text = isinstance(item, Text)
         index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:
@@ -47,7 +48,7 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
     elif isinstance(inputs, os.PathLike):
         yield from _files(Path(inputs).expanduser(), codec, reading)
     elif is_dataset(inputs):
-        yield from (("", item) for item in index_datasets(inputs, reading).items)
+        yield from (("", item) for item in index_datasets(inputs, replace(reading, label=NONE)).items)
     elif hasattr(inputs, "__array__") or (isinstance(inputs, list | tuple) and _is_numbers(inputs)):
         if (array := arrays.as_array(inputs)).dtype.kind in "UO":
             cells = [v if isinstance(v, str | os.PathLike | Image.Image) else Text() for v in array.ravel().tolist()]
@@ -113,14 +114,21 @@ def _lists_items(file: Path, codec: Codec) -> bool:
 
 def _table(path: Path, codec: Codec, reading: Reading) -> Index:
     """Numbers go by the names of the training columns, so that they cannot be mixed up. Files or text may have any."""
+    unlabelled = replace(reading, label=NONE)
     if codec.modality == "vector":
-        table = index_table(path, reading, keep_ids=True)
+        table = index_table(path, unlabelled, keep_ids=True)
         fits = isinstance(first := table.items[0], Row) and first.values.shape == codec.shape
-        return table if fits or reading.input else index_table(path, replace(reading, label=None), keep_ids=True)
+        if fits or reading.input:
+            return table
+        with contextlib.suppress(NotThere):  # With no names to go by, it may still hold the labels, as in training.
+            return index_table(
+                path, replace(reading, label=None if reading.label == NONE else reading.label), keep_ids=True
+            )
+        return table
     try:
-        return index_table(path, reading, keep_ids=True)
+        return index_table(path, unlabelled, keep_ids=True)
     except NotThere:
-        return index_table(path, replace(reading, input=None), keep_ids=True)
+        return index_table(path, replace(unlabelled, input=None), keep_ids=True)
 
 
 def _rows(array: Array, name: str, codec: Codec) -> list[Item]:

@@ -81,11 +81,10 @@ def index_datasets(source: object, reading: Reading) -> Index:
     inputs = reading.input_names() or [key for key in INPUT_KEYS if key in records[0]][:1]
     if not inputs:
         raise LadleError(f"Set data.input to the keys that hold the input, from: {listed(records[0], 16)}.")
-    usual = None if reading.target else next((key for key in LABEL_KEYS if key in records[0]), None)
+    usual = [] if reading.target or reading.label else [key for key in LABEL_KEYS if key in records[0]][:1]
     index = Index("the Dataset", how_to_label=f"Set data.label to one of its keys: {listed(records[0], 16)}.")
-    labels = None
-    if (label := reading.label or usual) not in (None, NONE):
-        labels = arrays.labels_for(index, _stacked(column(str(label)), str(label)), len(records))
+    columns = {key: arrays.as_labels(_unwrapped(column(key))) for key in reading.label_names(records[0]) or usual}
+    labels = arrays.labels_for(index, columns, len(records)) if columns else None
     if len(inputs) == 1:
         items = _items(column(inputs[0]))
     else:
@@ -115,6 +114,10 @@ def _fields(item: object, prefix: str = "") -> Iterator[tuple[str, Any]]:
         return
     for key, value in parts:
         yield from _fields(value, f"{prefix}{key}.")
+
+
+def _unwrapped(values: list[object]) -> list[object]:
+    return [arrays.as_array(value) if isinstance(value, torch.Tensor) else value for value in values]
 
 
 def _stacked(values: list[Any], key: str) -> Array:

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ladle.data.index import Index
@@ -27,8 +28,16 @@ class Target(ABC):
     def classes(self) -> tuple[str, ...]:
         return ()
 
+    def classes_in(self, label: str) -> list[str]:
+        """Those that an item with this label counts towards."""
+        return [label] if label else []
+
     @abstractmethod
     def encode(self, index: Index) -> Encoded: ...
+
+    def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
+        """With what has to be learnt from the rows of the training split."""
+        return self
 
     def to_tensor(self, stored: Tensor) -> Tensor:
         """A batch's `target`."""
@@ -37,3 +46,21 @@ class Target(ABC):
     def strata(self, index: Index) -> Array:
         """A number for each item. Each split gets its share of every number's items."""
         return np.full(len(index), -1)
+
+
+class LabelTarget(Target):
+    """One that is read from the items' labels, and predicted by a net with an output for each name."""
+
+    names: tuple[str, ...]
+
+    def prior(self) -> Tensor:
+        """The outputs of a net that has learnt nothing yet."""
+        return torch.zeros(len(self.names))
+
+    @abstractmethod
+    def is_labelled(self, encoded: Array) -> Array:
+        """Whether each item has a label that can be used."""
+
+    @abstractmethod
+    def columns(self, outputs: Tensor) -> dict[str, Array]:
+        """What `predict` makes of the net's outputs. Those of an input that cannot be read are NaN."""

@@ -1,22 +1,31 @@
 """One class to an item. With no names, there is nothing to predict."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from torch import Tensor
 
+from ladle.console import log
 from ladle.data.index import Index
 from ladle.data.items import Array
-from ladle.data.targets import Encoded, Target
+from ladle.data.targets import Encoded, LabelTarget
+from ladle.errors import listed
 
 
 @dataclass(frozen=True)
-class Classes(Target):
+class Classes(LabelTarget):
     names: tuple[str, ...] = ()
     are_integers: bool = False
 
     @classmethod
     def infer(cls, index: Index) -> Self:
+        forms: dict[str, list[str]] = {}
+        for label in index.classes if index.labels_from == "table" else ():
+            forms.setdefault(re.sub(r"(?<=\d)[.,]0+$", "", label.casefold()), []).append(repr(label))
+        if alike := [" and ".join(own) for own in forms.values() if len(own) > 1]:
+            log.warning(f"These labels look alike, and count as different classes: {listed(alike, 3)}.")
         return cls(index.classes, index.integer_labels)
 
     @property
@@ -30,3 +39,14 @@ class Classes(Target):
         """The place of each item's label among the names, or -1."""
         places = {name: place for place, name in enumerate(self.names)}
         return np.array([places.get(label, -1) for label in index.labels], np.int64)
+
+    def is_labelled(self, encoded: Array) -> Array:
+        return encoded >= 0
+
+    def probs(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=1)
+
+    def columns(self, outputs: Tensor) -> dict[str, Array]:
+        labels = np.array([*map(int, self.names), -1] if self.are_integers else [*self.names, ""])
+        confidence, answers = (part.numpy() for part in self.probs(outputs).max(dim=1))
+        return {"label": labels[np.where(np.isnan(confidence), -1, answers)], "confidence": confidence}

@@ -1,1 +1,1 @@
-"""Tell classes apart."""
+"""Tell classes apart, or give each item its tags."""

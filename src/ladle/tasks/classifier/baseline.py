@@ -7,11 +7,10 @@ import numpy as np
 import torch
 
 from ladle.data import Array, Dataset, by_class
-from ladle.evaluation.linear import linear_view
+from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.inference import Scores
 from ladle.tasks.classifier.scores import classifier_scores
 
-MOST_ITEMS = 10_000
 ITERATIONS_EACH = 30  # Each fit starts from the one before.
 NEVER = -30.0  # The logit of a class that the baseline has not seen.
 
@@ -24,7 +23,7 @@ def linear_baseline(data: Dataset, balanced: bool) -> Scores:
     # A plain sample of a large data set could miss a rare class.
     of_each = [rows[:5] for rows in by_class(data.rows("train"), data.targets)]
     train, val = np.union1d(data.sample("train", MOST_ITEMS), np.concatenate(of_each)), data.sample("val", MOST_ITEMS)
-    name, plain, transformer, strengths = linear_view(data)
+    name, plain, transformer, strengths, _ = linear_view(data)
     inputs = transformer.fit_transform(plain(train))
 
     def scores(linear: LogisticRegression, rows: Array) -> Scores:

@@ -1,4 +1,4 @@
-"""Labelled data, balanced when its classes are far from even."""
+"""Data with a class or with tags. Classes are balanced when they are far from even."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from ladle.console import log
-from ladle.core import DataSettings, TaskDataModule
-from ladle.data import Array, Dataset
+from ladle.core import DataSettings, SupervisedDataModule
+from ladle.data import Array, Classes, Codec, Dataset, Index, Tags, Target
 from ladle.data.streams.samplers import BalancedSampler, Sampler
+from ladle.data.targets.guessing import amounts, tag_separator
 from ladle.errors import LadleError, listed
 from ladle.settings import defaults
 
@@ -21,27 +22,41 @@ class ClassifierDataSettings(DataSettings):
     balance: Literal["auto", "none", "sampling", "weights"] = defaults("task/classifier")["data"]["balance"]
 
 
-class ClassifierDataModule(TaskDataModule):
+class ClassifierDataModule(SupervisedDataModule):
     Settings = ClassifierDataSettings
     settings: ClassifierDataSettings
-    takes_text = True
+
+    def infer_target(self, index: Index, codec: Codec) -> Target:
+        if self.settings.force_labels:
+            return Classes.infer(index)
+        if reason := amounts(index, whole_numbers=True):
+            raise LadleError(
+                f"The labels of {index.origin} are continuous amounts, and not classes: {reason}. "
+                "Use recipe=regressor, or set data.force_labels=true to take each value as a class."
+            )
+        separator = tag_separator(index)
+        return Classes.infer(index) if separator is None else Tags.infer(index, separator)
 
     def split(self, data: Dataset) -> Dataset:
-        origin = data.index.origin
-        if not data.spec.classes:
-            raise LadleError(f"{origin} has no labels. {data.index.how_to_label}")
-        data = data.without(data.labels == "", "with no label")
-        trained = sorted(set(data.labels[data.trainable]))
-        if len(trained) < 2:
-            found = f"only the class '{trained[0]}'" if trained else "nothing"
-            raise LadleError(f"{origin} has {found} to train on. A classifier needs at least two classes.")
         data = super().split(data)
-        if untrained := sorted(set(data.spec.classes) - set(data.labels[data.rows("train")])):
+        trained = {
+            name
+            for label in set(data.labels[data.rows("train")].tolist())
+            for name in data.spec.target.classes_in(label)
+        }
+        if len(trained) < 2 and isinstance(data.spec.target, Classes):
+            found = f"only the class '{trained.pop()}'" if trained else "nothing"
+            raise LadleError(f"{data.index.origin} has {found} to train on. A classifier needs at least two classes.")
+        if untrained := sorted(set(data.spec.classes) - trained):
             log.warning(f"No training items, so never predicted: {listed(untrained)}.")
         return data
 
     def strata(self, data: Dataset) -> Array:
-        return data.targets
+        return super().strata(data) if isinstance(data.spec.target, Tags) else data.targets
+
+    @property
+    def has_tags(self) -> bool:
+        return isinstance(self.spec.target, Tags)
 
     @cached_property
     def class_counts(self) -> Array:
@@ -54,10 +69,14 @@ class ClassifierDataModule(TaskDataModule):
 
     @property
     def is_imbalanced(self) -> bool:
-        return self.imbalance > IMBALANCE
+        return not self.has_tags and self.imbalance > IMBALANCE
 
     @cached_property
     def balance(self) -> str:
+        if self.has_tags and self.settings.balance not in ("auto", "none"):
+            raise LadleError(
+                "data.balance is for one class to an item. Each tag gets a threshold that suits its share."
+            )
         if self.settings.balance != "auto":
             return self.settings.balance
         if not self.is_imbalanced:

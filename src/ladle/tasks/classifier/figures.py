@@ -1,24 +1,17 @@
 """Where a classifier goes wrong."""
 
-from pathlib import Path
-
 import numpy as np
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array, Dataset, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
-from ladle.tasks.classifier.model import ClassifierModel
 
 MOST_CLASSES = 100
 MOST_MISTAKES = 24
 BINS = 10
 
 
-def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> list[Figure]:
-    return figures_from(model.on_rows(model.net, data, data.rows(split)), data, data.rows(split))
-
-
-def figures_from(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
+def class_figures(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
     confidence, answers = (part.numpy() for part in logits.softmax(dim=1).max(dim=1))
     truth, classes = data.targets[rows], data.spec.classes
     wrong = np.flatnonzero(answers != truth)
@@ -32,10 +25,12 @@ def figures_from(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
 
 
 def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Array) -> Table:
-    confidence, answers = (part.tolist() for part in logits.float().softmax(dim=1).max(dim=1))
+    target = data.spec.target
+    assert isinstance(target, LabelTarget)
+    answers = target.columns(logits.float().cpu())
     cells = [
-        (data.index.labels[row], data.spec.classes[answer], sure, data.index.names[row])
-        for row, answer, sure in zip(rows, answers, confidence, strict=True)
+        (",".join(target.classes_in(data.index.labels[row])), str(answer), sure, data.index.names[row])
+        for row, answer, sure in zip(rows, answers["label"], answers["confidence"].tolist(), strict=True)
     ]
     shown = pictures(data.codec, data.inputs(rows))
     return Table(name, title, ("true", "answer", "confidence", "input"), cells, shown)

@@ -2,54 +2,50 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import torch
+from torch import Tensor
 
-from ladle.data import Dataset
-from ladle.errors import LadleError, listed
-from ladle.inference import Columns, Graph, Model, Records, Scores, records
-from ladle.tasks.classifier.net import ClassifierNet
-from ladle.tasks.classifier.scores import classifier_scores
+from ladle.data import Classes, Tags
+from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
+from ladle.nets.heads import HeadedNet
+from ladle.tasks.classifier.scores import scores_of
 
 
-class ClassifierModel(Model):
-    verbs = ("predict", "embed", "eval", "export")
-    build_net = ClassifierNet
-    net: ClassifierNet
+class ClassifierModel(SupervisedModel):
+    build_net = HeadedNet
+
+    @property
+    def target(self) -> Classes | Tags:
+        assert isinstance(self.spec.target, Classes | Tags)
+        return self.spec.target
+
+    @property
+    def threshold(self) -> list[float] | None:
+        return list(self.target.thresholds) if isinstance(self.target, Tags) else None
 
     def predict(self, inputs: object, probs: bool = False) -> Records:
         """A record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
 
-        Labels are integers if the training labels were. `probs` is in the order of `classes`. An input that cannot
-        be read has an `error`, NaN for its numbers, and the label '' or -1.
+        Labels are integers if the training labels were, and tags are joined by commas. `probs` is in the order of
+        `classes`. An input that cannot be read has an `error`, NaN for its numbers, and the label '' or -1.
         """
         return records(self.predictions(inputs, probs))
 
     def predictions(self, inputs: object, probs: bool) -> Iterator[Columns]:
-        labels = np.array(
-            [*map(int, self.classes), -1] if self.spec.to_json()["integer_labels"] else [*self.classes, ""]
-        )
-        for names, chances, errors in self.stream(lambda batch: self.net(batch).softmax(dim=1), inputs):
-            label = labels[np.where(errors == "", chances.argmax(axis=1), -1)]
-            each_class = {"probs": chances} if probs else {}
-            yield {"input": names, "label": label, "confidence": chances.max(axis=1), **each_class, "error": errors}
+        for names, outputs, errors in self.stream(self.net, inputs):
+            logits = torch.from_numpy(outputs)
+            each_class = {"probs": self.target.probs(logits).numpy()} if probs else {}
+            yield {"input": names, **self.target.columns(logits), **each_class, "error": errors}
 
     def graphs(self) -> dict[str, Graph]:
-        def whole(batch: torch.Tensor) -> dict[str, torch.Tensor]:
+        def whole(batch: Tensor) -> dict[str, Tensor]:
             embedding = self.net.embed(batch)
-            return {"probs": self.net.head(embedding).softmax(dim=1), "embedding": embedding}
+            return {"probs": self.target.probs(self.net.from_features(embedding)), "embedding": embedding}
 
         return {"whole": Graph(whole)}
 
-    def scores(self, data: Dataset, split: str) -> Scores:
-        rows = data.without((data.labels == "") & (data.splits == split), "with no label").rows(split)
-        if not len(rows):
-            raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")
-        if unexpected := sorted(set(data.labels[rows]) - set(self.classes)):
-            raise LadleError(
-                f"The model does not know the classes {listed(unexpected)}. It knows {listed(self.classes)}."
-            )
-        return classifier_scores(self.on_rows(self.net, data, rows), torch.from_numpy(data.targets[rows]), self.classes)
+    def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores:
+        return scores_of(self.spec, outputs, truth)
 
 
 MODEL = ClassifierModel

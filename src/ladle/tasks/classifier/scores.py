@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ladle.data import Array, Spec, Tags
 from ladle.evaluation.auc import roc_auc
 from ladle.inference import Scores
+
+
+def scores_of(spec: Spec, logits: Tensor, targets: Tensor) -> Scores:
+    if not isinstance(tags := spec.target, Tags):
+        return classifier_scores(logits, targets, spec.classes)
+    loss = F.binary_cross_entropy_with_logits(logits.double(), targets.double()).item()
+    return {"loss": loss, **tag_scores(tags, tags.probs(logits), targets)}
 
 
 def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -> Scores:
@@ -37,3 +46,41 @@ def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -
         for target in present
     }
     return scores
+
+
+def average_precisions(probs: Array, has: Array) -> Array:
+    """Of each tag, or NaN for one that no item has. Items that tie all count as ranked last among themselves."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(-probs, "max", axis=0).astype(int)
+    hits_by_rank = np.take_along_axis(has, np.argsort(-probs, axis=0), 0).cumsum(axis=0)
+    precisions = np.take_along_axis(hits_by_rank, ranks - 1, 0) / ranks
+    return (precisions * has).sum(axis=0) / np.where(has.any(axis=0), has.sum(axis=0), np.nan)
+
+
+def mean_average_precision(probs: Array, has: Array) -> float:
+    return float(np.nanmean(average_precisions(probs, has))) if has.any() else 0.0
+
+
+def tag_scores(tags: Tags, probs: Tensor, targets: Tensor) -> Scores:
+    """`map` covers the tags that occur, and macro F1 also those that are given."""
+    has, given = targets.numpy() > 0, tags.chosen(probs).numpy()
+    counts, answered, hits = has.sum(axis=0), given.sum(axis=0), (has & given).sum(axis=0)
+    f1, involved = 2 * hits / np.maximum(counts + answered, 1), counts + answered > 0
+    ranking = average_precisions(probs.numpy(), has)
+    per_tag = {
+        tags.names[place]: {
+            "average_precision": float(ranking[place]),
+            "precision": float(hits[place] / max(answered[place], 1)),
+            "recall": float(hits[place] / counts[place]),
+            "f1": float(f1[place]),
+            "count": int(counts[place]),
+        }
+        for place in np.flatnonzero(counts)
+    }
+    return {
+        "map": float(np.nanmean(ranking)) if has.any() else 0.0,
+        "macro_f1": float(f1[involved].mean()) if involved.any() else 0.0,
+        "micro_f1": float(2 * hits.sum() / max(counts.sum() + answered.sum(), 1)),
+        "per_tag": per_tag,
+    }

@@ -1,68 +1,42 @@
-"""What a classifier is compared with, and how its run is summed up."""
+"""The classifier task. One class to an item and tags each have their own results."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from ladle.core import Task
-from ladle.evaluation import intervals
+from ladle.data import Dataset, Spec, Tags
 from ladle.files import Json
 from ladle.report import Figure, Summary
-from ladle.tasks.classifier.baseline import linear_baseline
+from ladle.tasks.classifier import class_results, tag_results
 from ladle.tasks.classifier.data import ClassifierDataModule
-from ladle.tasks.classifier.figures import figures, figures_from
+from ladle.tasks.classifier.figures import class_figures
 from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.module import ClassifierModule
-from ladle.tasks.classifier.scores import classifier_scores
 
-TRAIN_SAMPLE = 200
-OVERFIT_GAP = 0.1
+
+def calibrate(model: ClassifierModel, module: ClassifierModule) -> ClassifierModel:
+    if not isinstance(tags := model.target, Tags):
+        return model
+    data, val = module.data.dataset, module.data.dataset.rows("val")
+    tags = tag_results.calibrated(tags, tags.probs(model.on_rows(model.net, data, val)), data.truth(val))
+    return model.with_card(replace(model.card, spec=Spec(model.codec, tags)))
 
 
 def conclude(model: ClassifierModel, module: ClassifierModule, run: Path) -> tuple[Json, list[Figure]]:
-    data, dataset = module.data, module.data.dataset
-    rows, seen = dataset.rows("test"), dataset.sample("train", TRAIN_SAMPLE)
-    logits = model.on_rows(model.net, dataset, rows)
-    test = classifier_scores(logits, torch.from_numpy(dataset.targets[rows]), model.classes)
-    counts = [each["count"] for each in test["per_class"].values()]
-    # A mean of recalls is as uncertain as a share of this many items.
-    key, count = (
-        ("balanced_accuracy", len(counts) ** 2 / sum(1 / n for n in counts))
-        if data.is_imbalanced
-        else ("accuracy", len(rows))
-    )
-    commonest = model.classes[data.class_counts.argmax()]
-    hits = test["per_class"].get(commonest, {"count": 0})["count"]
-    right = model.on_rows(model.net, dataset, seen).argmax(dim=1).numpy() == dataset.targets[seen]
-    results = {
-        "test": test,
-        "interval": intervals.named(key, intervals.of_share(test[key], count)),
-        "baseline": linear_baseline(dataset, balanced=data.balance != "none"),
-        "majority": {"class": commonest, "accuracy": hits / len(rows), "balanced_accuracy": bool(hits) / len(counts)},
-        "train": {"accuracy": float(right.mean())},
-    }
-    return results, figures_from(logits, dataset, rows)
+    if isinstance(model.target, Tags):
+        return tag_results.conclude(model, model.target, module.data.dataset)
+    return class_results.conclude(model, module.data)
 
 
 def summary(results: Json) -> Summary:
-    test, key, trained = results["test"], results["interval"]["score"], results["train"]["accuracy"]
-    columns = {"model": test, f"{results['baseline']['name']} baseline": results["baseline"]}
-    if key == "balanced_accuracy":
-        columns[f"always '{results['majority']['class']}'"] = results["majority"]
-    worst = test["per_class"][test["worst_class"]]
-    overfitted = trained > max(
-        test["accuracy"] + OVERFIT_GAP, intervals.of_share(test["accuracy"], results["counts"]["test"])[1]
-    )
-    return Summary(
-        columns,
-        rows={"accuracy": ".1%", "balanced_accuracy": ".1%", "macro_f1": ".3f", "roc_auc": ".3f"},
-        notes=[f"Worst class: '{test['worst_class']}', with {worst['recall']:.1%} of {worst['count']:,} found."],
-        headline=(key, 1),
-        commands=[("predict", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")],
-        doubts=[f"The model has overfitted: it gets {trained:.0%} of training items right. Add data or augmentation."]
-        if overfitted
-        else [],
-    )
+    return (tag_results if "per_tag" in results["test"] else class_results).summary(results)
 
 
-TASK = Task(ClassifierModule, ClassifierDataModule, ClassifierModel, conclude, summary, figures)
+def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> list[Figure]:
+    logits = model.on_rows(model.net, data, rows := data.rows(split))
+    if isinstance(model.target, Tags):
+        return tag_results.tag_figures(model.target, logits, data, rows)
+    return class_figures(logits, data, rows)
+
+
+TASK = Task(ClassifierModule, ClassifierDataModule, ClassifierModel, conclude, summary, figures, calibrate)

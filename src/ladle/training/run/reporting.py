@@ -8,7 +8,7 @@ import yaml
 from ladle.config import changes
 from ladle.config.overrides import Override, flat
 from ladle.console import log, muted, shell
-from ladle.data import SPLITS, Dataset, Record
+from ladle.data import SPLITS, Dataset, Record, Spec
 from ladle.errors import LadleError
 from ladle.files import Json, read_json
 from ladle.report import Figure, Table, sheets
@@ -74,9 +74,10 @@ def write_report(folder: Path, results: Json | None, figures: list[Figure], data
 
 
 def _about_data(folder: Path, spec: Json, data: Dataset | None) -> list[Figure]:
-    items = Record.read(folder).items.values()
-    counts, splits = Counter((item.label, item.split) for item in items), (*SPLITS, "skipped")
-    labels = [label for label, _ in Counter(item.label for item in items).most_common(MOST_CLASSES) if label]
+    items, target = Record.read(folder).items.values(), Spec.from_json(spec).target
+    named = [(name, item.split) for item in items for name in target.classes_in(item.label)]
+    counts, splits = Counter(named), (*SPLITS, "skipped")
+    labels = [name for name, _ in Counter(name for name, _ in named).most_common(MOST_CLASSES)]
     totals = Counter(item.split for item in items)
     rows = [("all items", *(totals[split] for split in splits))]
     rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ladle.console import log
-from ladle.data.index import MOST_NAME, NONE, SPLIT_NAMES, Index, Reading, split_in_name
+from ladle.data.index import MOST_NAME, SPLIT_NAMES, Index, Reading, split_in_name
 from ladle.data.items import Item, Stack, Text
-from ladle.data.sources.tables import formats, names, targets
+from ladle.data.labels import are_indicators, entries_of, from_columns, is_list
+from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
-from ladle.data.sources.tables.numbers import read_numbers
+from ladle.data.sources.tables.numbers import read_numbers, shown_mark
 from ladle.data.sources.tables.roles import RoleFinder, Roles
 from ladle.errors import LadleError, listed
 
@@ -62,18 +63,12 @@ def index_tables(tables: Mapping[str, Path], reading: Reading, origin: str) -> I
             continue
         assert index.reading is not None
         grid = Grid.read(path, index.reading.names())
-        header = map(names.plain, grid.header)
-        if index.reading.label not in (None, NONE) and names.plain(index.reading.label) not in header:
+        header = set(map(names.plain, grid.header))
+        if any(names.plain(name) not in header for name in index.reading.label_names(grid.header)):
             log.info(f"{path.name} has no labels, so it is left out. `ladle predict` can label it.")
         else:
             index.extend(_index_grid(grid, index.reading, split))
     assert index is not None
-    if not reading.force_labels and (reason := targets.doubt(index.labels)):
-        raise LadleError(
-            f"The labels of {origin} {reason}. Ladle learns one class for each item. Name another column as "
-            "data.label, or none, or set data.force_labels=true to take each value as a class."
-        )
-    _warn_of_lookalikes(index.labels)
     return replace(index, origin=origin, names=_unique(index))
 
 
@@ -89,7 +84,9 @@ def _index_grid(grid: Grid, reading: Reading, split: str, keep_ids: bool = False
         raise LadleError(f"There is no folder '{root}', which data.root names.")
     place = split or split_of_table(path)
     roles, blank = RoleFinder(grid, reading, root, place).roles(), ("",) * len(grid.lines)
-    labels, groups, ids = (blank if at is None else grid.columns[at] for at in (roles.label, roles.group, roles.id))
+    groups, ids = (blank if at is None else grid.columns[at] for at in (roles.group, roles.id))
+    label_names, label_columns = _label_columns(grid, roles)
+    labels = [_tidy(label) for label in from_columns(label_names, label_columns or [blank])]
     splits = [own or split for own in (blank if roles.split is None else _splits(grid, roles.split))]
     finder = Finder(root, labels=labels)
 
@@ -111,18 +108,38 @@ def _index_grid(grid: Grid, reading: Reading, split: str, keep_ids: bool = False
     first, second = (ids, shown) if keep_ids else (shown, ids)
     called = [a or b or row for a, b, row in zip(first, second, rows, strict=True)]
     log.info(_about(grid, roles))
+    mark = shown_mark([grid.sample(column) for column in roles.inputs]) if roles.kind == "numbers" else ""
     return Index(
         str(path),
         called,
         items,
-        [unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in labels],
+        labels,
         splits,
         list(groups),
         target_images=[] if roles.target is None else files(roles.target),
         root=root,
         reading=_settled(grid, roles, reading),
+        labels_from="table",
+        label_names=label_names,
+        decimal_mark=mark
+        or ("," if grid.delimiter == ";" and any("," in cell for column in label_columns for cell in column) else ""),
+        class_order=label_names if are_indicators(label_columns) else (),
         how_to_label=f"Set data.label to one of its columns: {grid.listed()}.",
     )
+
+
+def _label_columns(grid: Grid, roles: Roles) -> tuple[list[str], Sequence[Sequence[str]]]:
+    """With their names. One column of lists such as `[0, 1, 0]` stands for as many columns."""
+    columns = [grid.columns[column] for column in roles.labels]
+    if len(columns) == 1 and all(map(is_list, columns[0])):
+        rows = [entries_of(cell) for cell in columns[0]]
+        if len(set(map(len, rows))) == 1 and are_indicators(unlisted := list(zip(*rows, strict=True))):
+            return [str(place) for place in range(len(unlisted))], unlisted
+    return [_tidy(grid.header[column]).replace('"', "'") for column in roles.labels], columns
+
+
+def _tidy(label: str) -> str:
+    return unicodedata.normalize("NFC", label).replace("\u00a0", " ")
 
 
 def _splits(grid: Grid, column: int) -> list[str]:
@@ -134,8 +151,9 @@ def _splits(grid: Grid, column: int) -> list[str]:
 
 
 def _about(grid: Grid, roles: Roles) -> str:
-    others = {role: getattr(roles, role) for role in ("label", "target", "split", "group")}
-    parts = [f"{role} from {grid.header[column]}" for role, column in others.items() if column is not None]
+    others = {role: getattr(roles, role) for role in ("target", "split", "group")}
+    parts = [f"label from {grid.listed(roles.labels)}"] if roles.labels else []
+    parts += [f"{role} from {grid.header[column]}" for role, column in others.items() if column is not None]
     header = "" if grid.has_header else " and no header, so its columns go by number"
     found = ", ".join([f"{roles.kind} from {grid.listed(roles.inputs)}", *parts])
     return f"{grid.path.name} has {len(grid.lines):,} rows{header}: {found}."
@@ -145,7 +163,8 @@ def _settled(grid: Grid, roles: Roles, reading: Reading) -> Reading:
     """With the names of the columns that were found, so that other tables are read by them, in any order."""
     if not grid.has_header:
         return reading
-    label = reading.label if roles.label is None else grid.header[roles.label]
+    labels = [grid.header[column] for column in roles.labels]
+    label = labels[0] if len(labels) == 1 else labels or reading.label
     inputs = [grid.header[c] if grid.header.count(grid.header[c]) == 1 else str(c + 1) for c in roles.inputs]
     return replace(reading, input=inputs, label=label)
 
@@ -160,11 +179,3 @@ def _unique(index: Index) -> list[str]:
         seen[name] += 1
         unique.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
     return unique
-
-
-def _warn_of_lookalikes(labels: Sequence[str]) -> None:
-    forms: dict[str, list[str]] = {}
-    for label in sorted(set(labels)):
-        forms.setdefault(re.sub(r"(?<=\d)[.,]0+$", "", label.casefold()), []).append(repr(label))
-    if alike := [" and ".join(own) for own in forms.values() if len(own) > 1]:
-        log.warning(f"These labels look alike, and count as different classes: {listed(alike, 3)}.")

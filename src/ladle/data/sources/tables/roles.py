@@ -20,7 +20,7 @@ Kind = Literal["files", "text", "numbers"]
 class Roles:
     kind: Kind = "numbers"
     inputs: list[int] = field(default_factory=list)
-    label: int | None = None
+    labels: list[int] = field(default_factory=list)
     split: int | None = None
     group: int | None = None
     target: int | None = None
@@ -38,7 +38,8 @@ class RoleFinder:
     def roles(self) -> Roles:
         grid, reading = self.grid, self.reading
         roles = Roles(inputs=[self._take(grid.column("data.input", name)) for name in reading.input_names(grid.header)])
-        for role in ("label", "group", "target"):
+        roles.labels = [self._take(grid.column("data.label", name)) for name in reading.label_names(grid.header)]
+        for role in ("group", "target"):
             if (name := getattr(reading, role)) not in (None, NONE, "auto"):
                 setattr(roles, role, self._take(grid.column(f"data.{role}", name)))
         roles.split = self._take_first([column for column in self.free if self._holds_splits(column)])
@@ -47,15 +48,15 @@ class RoleFinder:
         if reading.target == "auto":
             roles.target = self._the_only("data.target", [c for c in self.free if self._is_files(c)][1:])
         if reading.label is None:
-            roles.label = self._the_only("data.label", next(filter(None, map(self._named, names.LABELS)), []))
+            roles.labels = _listed(self._the_only("data.label", next(filter(None, map(self._named, names.LABELS)), [])))
         ids = [column for column in self.free if self._is_id(column)]
         ids += [c for c in self.free if names.is_row_number(grid.header[c]) or self._counts_rows(c)]
         roles.id = next((c for c in ids if len(set(grid.columns[c])) == len(grid.lines)), next(iter(ids), None))
         # Whatever looks like an id or a label would leak the answer.
         self.free = [column for column in self.free if column not in ids + grid.named(names.LABELS[0])]
         roles.kind = self._kind(roles.inputs) if roles.inputs else self._find_inputs(roles, ids)
-        if roles.label is None and reading.label is None:
-            roles.label = self._guess_label(roles)
+        if not roles.labels and reading.label is None:
+            roles.labels = _listed(self._guess_label(roles))
         if not roles.inputs:
             roles.inputs = self._features()
         return roles
@@ -119,7 +120,8 @@ class RoleFinder:
         """Files if any column names them, else text, else numbers, whose columns are whatever is left in the end."""
         grid = self.grid
         prose = [column for column in self.free if self._is_prose(column)]
-        has_other_inputs = bool(prose or len(self.free) > (roles.label is None))
+        for_label = 0 if roles.labels else 1  # One of the free columns may yet be the label.
+        has_other_inputs = bool(prose or len(self.free) > for_label)
         suspects = [column for column in self.free + ids if names.speaks_of_files(grid.header[column])]
         suspects = self._named(names.FILES) or [column for column in suspects if column in prose + ids]
         files = [column for column in suspects if self._is_files(column, thorough=True)]
@@ -129,7 +131,7 @@ class RoleFinder:
         files = files or [column for column in ids if self._is_files(column, thorough=not has_other_inputs)][:1]
         texts = self._named(names.TEXTS)
         numbers = [column for column in self.free if is_numeric(grid.sample(column))]
-        if not files and not texts and prose and len(numbers) > (roles.label is None):
+        if not files and not texts and prose and len(numbers) > for_label:
             raise LadleError(
                 f"{grid.path} has both text ({grid.listed(prose)}) and numbers ({grid.listed(numbers)}). "
                 "Set data.input to one text column, or to the number columns with commas between."
@@ -167,3 +169,7 @@ class RoleFinder:
         if others := [column for column in self.free if column not in numbers]:
             log.warning(f"Leaving out the columns that are not numbers: {grid.listed(others)}.")
         return numbers
+
+
+def _listed(column: int | None) -> list[int]:
+    return [] if column is None else [column]

@@ -1,0 +1,62 @@
+# ladle train recipe=regressor data.path=TABLE data.label=COLUMN
+about:
+  summary: One number or several from your own images, sounds, texts or vectors, each with a 90% interval.
+
+defaults:
+  - override /task: regressor
+
+# The data picks one of these, unless net= does.
+presets:
+  timm:
+    suits: [photos]
+    defaults:
+      - override /net: timm
+      - override /optim: adamw
+      - override /augment: photos  # For net.frozen=false.
+    net: {frozen: true, two_stages: true}
+    data: {size: 224, fit: stretch}
+    optim: {lr: 0.01, weight_decay: 0.1}
+    trainer: {max_epochs: 15, min_steps: 300}
+  small_conv:
+    suits: [small images]
+    defaults:
+      - override /net: small_conv
+      - override /optim: muon
+      - override /schedule: linear
+      - override /augment: light
+    data: {batch_size: 128}
+    trainer: {max_epochs: 6, min_steps: 400}
+  sounds:
+    suits: [sounds]
+    defaults:
+      - override /net: small_conv
+      - override /optim: muon
+      - override /schedule: linear
+      - override /augment: sounds
+    optim: {lr: 0.004, weight_decay: 0.1}
+    trainer: {max_epochs: 10, min_steps: 400}
+  text_conv:
+    suits: [texts]
+    defaults:
+      - override /net: text_conv
+      - override /optim: adamw
+      - override /schedule: linear
+      - override /augment: typos
+    optim: {lr: 0.005, weight_decay: 0.3}
+    trainer: {max_epochs: 4, min_steps: 250}
+  text_rnn:
+    suits: [texts]
+    defaults:
+      - override /net: text_rnn
+      - override /optim: adamw
+      - override /schedule: linear
+      - override /augment: typos
+    optim: {lr: 0.005, weight_decay: 0.3}
+    trainer: {max_epochs: 4, min_steps: 250}
+  mlp:
+    suits: [vectors]
+    defaults:
+      - override /net: mlp
+      - override /optim: adamw
+    net: {dropout: 0.1}
+    trainer: {max_epochs: 15, min_steps: 500}

@@ -1,0 +1,92 @@
+"""Any number of tags to an item."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.console import log
+from ladle.data.index import Index, in_natural_order
+from ladle.data.items import Array
+from ladle.data.labels import entries_of, is_list
+from ladle.data.store import Decoding
+from ladle.data.targets import Encoded, LabelTarget
+from ladle.errors import LadleError, counted, listed
+
+MOST_TAGS = 5000
+
+
+@dataclass(frozen=True)
+class Tags(LabelTarget):
+    """Stored as a row of 0 and 1 for each item, or of -1 for one with no label."""
+
+    names: tuple[str, ...]
+    separator: str = ""  # Between the tags of a label that is not a list in brackets.
+    shares: tuple[float, ...] = ()  # Of the training items that have each tag.
+    thresholds: tuple[float, ...] = ()  # Of each tag's probability, from validation data. Until then they are a half.
+
+    @classmethod
+    def infer(cls, index: Index, separator: str) -> Self:
+        found = {tag for label in index.classes for tag in cls((), separator).classes_in(label)}
+        if len(names := tuple(index.class_order) or in_natural_order(found)) > MOST_TAGS:
+            raise LadleError(f"{index.origin} has {len(names):,} different tags, and the limit is {MOST_TAGS:,}.")
+        log.info(f"The labels are tags, of which an item may have any number: {listed(names)}.")
+        if separator and (blank := index.labels.count("")):
+            log.info(f"{counted(blank, 'label is', 'labels are')} blank. That means no tags, unless a whole split is.")
+        return cls(names, separator)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.names
+
+    def classes_in(self, label: str) -> list[str]:
+        parts = label.split(self.separator) if self.separator and not is_list(label) else entries_of(label)
+        return [tag for tag in dict.fromkeys(part.strip() for part in parts) if tag]
+
+    def encode(self, index: Index) -> Encoded:
+        labels, which = np.unique(index.labels, return_inverse=True)
+        places, table = (
+            {name: place for place, name in enumerate(self.names)},
+            np.zeros((len(labels), len(self.names)), np.int8),
+        )
+        for row, label in zip(table, labels.tolist(), strict=True):
+            row[[places[tag] for tag in self.classes_in(label) if tag in places]] = 1
+        encoded, is_blank, splits = table[which], labels[which] == "", np.array(index.splits)
+        # A list says "no tags" with []. Between separators only a blank can, which it does in any labelled split.
+        encoded[is_blank & ~np.isin(splits, splits[~is_blank] if self.separator else [])] = -1
+        return Encoded(encoded)
+
+    def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
+        return replace(self, shares=tuple(((encoded[train].sum(axis=0) + 0.5) / (len(train) + 1)).tolist()))
+
+    def to_tensor(self, stored: Tensor) -> Tensor:
+        return stored.float()
+
+    def strata(self, index: Index) -> Array:
+        """Each item's rarest tag. The items of a group have many."""
+        if any(index.groups):
+            return super().strata(index)
+        has = np.asarray(self.encode(index).array) > 0
+        rarest_first = np.argsort(has.sum(axis=0), kind="stable")
+        return np.where(has.any(axis=1), rarest_first[has[:, rarest_first].argmax(axis=1)], -1)
+
+    def is_labelled(self, encoded: Array) -> Array:
+        return encoded[:, 0] >= 0
+
+    def prior(self) -> Tensor:
+        """From a half, a rare tag would take much of a short run just to become rare."""
+        return torch.tensor(self.shares).logit()
+
+    def probs(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def chosen(self, probs: Tensor) -> Tensor:
+        return probs >= torch.tensor(self.thresholds or 0.5)
+
+    def columns(self, outputs: Tensor) -> dict[str, Array]:
+        """The confidence is that of the least sure decision, for a tag or against one."""
+        names, chosen = np.array(self.names), self.chosen(probs := self.probs(outputs))
+        labels = np.array([",".join(names[row]) for row in chosen.numpy()])
+        return {"label": labels, "confidence": torch.where(chosen, probs, 1 - probs).amin(dim=1).numpy()}

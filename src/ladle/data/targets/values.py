@@ -1,0 +1,116 @@
+"""One number to an item, or several."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.console import log
+from ladle.data.index import Index
+from ladle.data.items import Array
+from ladle.data.labels import entries_of
+from ladle.data.sources.tables.numbers import is_numeric, read_amounts, without_units
+from ladle.data.store import Decoding
+from ladle.data.targets import Encoded, LabelTarget
+from ladle.errors import LadleError, listed
+
+MOST_VALUES = 1000
+SKEWED = 1.0  # The skewness past which a target that is never negative is predicted through its logarithm.
+MOST_STRATA = 10
+LEAST_STRATUM = 20
+
+
+@dataclass(frozen=True)
+class Values(LabelTarget):
+    """Stored in their own units, with NaN for a gap. Each field has an entry for each name."""
+
+    names: tuple[str, ...]
+    # Of the training split.
+    means: tuple[float, ...] = ()
+    stds: tuple[float, ...] = ()
+    least: tuple[float, ...] = ()
+    greatest: tuple[float, ...] = ()
+    skewed: tuple[bool, ...] = ()
+    # The ends of the 90% interval, from validation data. They are added to a prediction, or if skewed multiply it.
+    below: tuple[float, ...] = ()
+    above: tuple[float, ...] = ()
+
+    @classmethod
+    def infer(cls, index: Index) -> Self:
+        if not (rows := [entries_of(label) for label in index.sample(index.labels) if label]):
+            raise LadleError(f"{index.origin} has no labels. {index.how_to_label}")
+        width = int(np.bincount([len(row) for row in rows]).argmax())
+        if width > MOST_VALUES:
+            raise LadleError(f"{index.origin} has {width:,} numbers to predict, and the limit is {MOST_VALUES:,}.")
+        stem = next(iter(index.label_names), "label")
+        numbered = [stem] if width == 1 else [f"{stem}{place}" for place in range(width)]
+        names = tuple(index.label_names if len(index.label_names) == width and not index.class_order else numbered)
+        columns = zip(*(row for row in rows if len(row) == width), strict=True)
+        if (
+            index.class_order
+            or not width
+            or not all(is_numeric([without_units(cell) for cell in cells]) for cells in columns)
+        ):
+            raise LadleError(
+                f"The labels of {index.origin} are not numbers to predict, but such as {listed(index.classes, 3)}. "
+                f"{index.how_to_label} For classes or tags, use recipe=classifier."
+            )
+        return cls(names)
+
+    def classes_in(self, label: str) -> list[str]:
+        return []
+
+    def encode(self, index: Index) -> Encoded:
+        gap = [""] * len(self.names)
+        rows = [row if len(row := entries_of(label)) == len(gap) else gap for label in index.labels]
+        with np.errstate(over="ignore"):
+            values = read_amounts(list(zip(*rows, strict=True)), index.decimal_mark, index.origin).astype(np.float32)
+        return Encoded(np.where(np.isfinite(values), values, np.nan))
+
+    def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
+        values = encoded[train].astype(np.float64)
+        means, stds, least, greatest = values.mean(axis=0), values.std(axis=0), values.min(axis=0), values.max(axis=0)
+        if constant := np.array(self.names)[least == greatest].tolist():
+            raise LadleError(f"All training items have the same {listed(constant)}, so there is nothing to learn.")
+        skewed = (least >= 0) & ((((values - means) / stds) ** 3).mean(axis=0) > SKEWED)
+        if skewed.any():
+            log.info(f"The net predicts the logarithm of {listed(np.array(self.names)[skewed])}, for it is skewed.")
+        return type(self)(self.names, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed)))
+
+    def calibrated(self, predictions: Tensor, truth: Tensor, coverage: float) -> Self:
+        """Split conformal prediction: a new item misses each end no more often than its share of `1 - coverage`."""
+        is_ratio, count = torch.tensor(self.skewed), len(truth)
+        misses = torch.where(is_ratio, truth / predictions, truth - predictions).sort(dim=0).values
+        rank = min(count, math.ceil((count + 1) * (1 + coverage) / 2))
+        exact = is_ratio.float()  # So that an interval always holds its prediction.
+        below, above = misses[count - rank].minimum(exact), misses[rank - 1].maximum(exact)
+        return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist()))
+
+    def interval(self, predictions: Tensor) -> tuple[Tensor, Tensor]:
+        is_ratio, least = predictions.new_tensor(self.skewed) > 0, predictions.new_tensor(self.least)
+        low, high = (
+            torch.where(is_ratio, predictions * end, predictions + end)
+            for end in map(predictions.new_tensor, (self.below, self.above))
+        )
+        return torch.where((least >= 0) & (predictions >= 0), low.clamp(min=0), low), high
+
+    def strata(self, index: Index) -> Array:
+        """Bins of the first number, each with equally many items. The items of a group lie in many."""
+        first = np.asarray(self.encode(index).array)[:, 0]
+        if any(index.groups) or not len(known := first[~np.isnan(first)]):
+            return super().strata(index)
+        bins = int(np.clip(len(known) // LEAST_STRATUM, 1, MOST_STRATA))
+        return np.searchsorted(np.quantile(known, np.arange(1, bins) / bins), first)
+
+    def is_labelled(self, encoded: Array) -> Array:
+        return ~np.isnan(encoded.sum(axis=1))
+
+    def columns(self, outputs: Tensor) -> dict[str, Array]:
+        parts = dict(zip(("prediction", "low", "high"), (outputs, *self.interval(outputs)), strict=True))
+        prefixes = [f"{name}_" for name in self.names] if len(self.names) > 1 else [""]
+        return {
+            prefix + key: part[:, place].numpy() for place, prefix in enumerate(prefixes) for key, part in parts.items()
+        }

@@ -1,0 +1,34 @@
+"""What the models that predict a label share."""
+
+from abc import abstractmethod
+
+from torch import Tensor
+
+from ladle.data import Dataset, LabelTarget
+from ladle.errors import LadleError, listed
+from ladle.inference.model import Model, Scores
+from ladle.nets.heads import HeadedNet
+
+
+class SupervisedModel(Model):
+    verbs = ("predict", "embed", "eval", "export")
+    net: HeadedNet
+
+    @property
+    def target(self) -> LabelTarget:
+        assert isinstance(self.spec.target, LabelTarget)
+        return self.spec.target
+
+    @abstractmethod
+    def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores: ...
+
+    def scores(self, data: Dataset, split: str) -> Scores:
+        found = {
+            name for label in set(data.labels[data.rows(split)].tolist()) for name in self.target.classes_in(label)
+        }
+        if unknown := sorted(found - set(self.classes)):
+            raise LadleError(f"The model does not know the classes {listed(unknown)}. It knows {listed(self.classes)}.")
+        unlabelled = ~self.target.is_labelled(data.targets) & (data.splits == split)
+        if not len(rows := data.without(unlabelled, "with no label").rows(split)):
+            raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")
+        return self.scores_from(self.on_rows(self.net, data, rows), data.truth(rows))

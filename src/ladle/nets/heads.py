@@ -1,0 +1,34 @@
+"""An encoder with a linear head."""
+
+from torch import Tensor, nn
+
+from ladle.data import LabelTarget, Spec
+from ladle.nets import Net
+from ladle.nets.encoders import Encoder
+from ladle.settings import Section
+
+
+class HeadedNet(Net):
+    """It has an output for each of the target's names."""
+
+    def __init__(self, spec: Spec, section: Section) -> None:
+        super().__init__()
+        assert isinstance(spec.target, LabelTarget)
+        self.encoder, names = Encoder(spec, section), spec.target.names
+        self.section = self.encoder.section
+        self.head: nn.Module = nn.Identity()  # For the user's net that gives the outputs by itself.
+        if not (self.encoder.is_own and self.encoder.features == len(names)):
+            self.head = nn.Linear(self.encoder.features, len(names))
+            self.row_names = dict.fromkeys(("head.weight", "head.bias"), names)
+            # A head that starts out with the same answer for every item sends no noise into pretrained weights.
+            nn.init.zeros_(self.head.weight)
+            self.head.bias.data[:] = spec.target.prior()
+
+    def from_features(self, features: Tensor) -> Tensor:
+        return self.head(features)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return self.from_features(self.encoder(batch))
+
+    def embed(self, batch: Tensor) -> Tensor:
+        return self.encoder(batch)

@@ -1,0 +1,1 @@
+"""Predict one number for each item, or several, each with an interval."""

@@ -1,0 +1,54 @@
+"""Where a regressor goes wrong."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.data import Array, Dataset, Values
+from ladle.report import Chart, Figure, Series, Table, pictures
+from ladle.tasks.regressor.scores import regression_scores
+
+MOST_CHARTS = 12
+MOST_DOTS = 1000
+MOST_ERRORS = 24
+
+
+def regression_figures(values: Values, predictions: Tensor, data: Dataset, rows: Array) -> list[Figure]:
+    truth, some = data.truth(rows), np.random.default_rng(0).permutation(len(rows))[:MOST_DOTS]
+    charts = [
+        _predicted_against_true(values, place, predictions[some, place].numpy(), truth[some, place].numpy())
+        for place in range(min(len(values.names), MOST_CHARTS))
+    ]
+    each = regression_scores(values, predictions, truth)["per_target"]
+    columns = "target", *each[values.names[0]]
+    worst = _errors(values, predictions, truth).amax(dim=1).argsort(descending=True, stable=True)[:MOST_ERRORS].numpy()
+    return [
+        *charts,
+        Table("per_target", "Each target", columns, [(name, *own.values()) for name, own in each.items()]),
+        predictions_table("worst", "The worst errors", values, predictions[worst], data, rows[worst]),
+    ]
+
+
+def predictions_table(name: str, title: str, values: Values, predictions: Tensor, data: Dataset, rows: Array) -> Table:
+    """Of several targets, each item shows the one that is furthest off."""
+    truth = data.truth(rows)
+    numbers = {"true": truth, "prediction": predictions}
+    if values.below:
+        numbers["low"], numbers["high"] = values.interval(predictions)
+    cells = [
+        (values.names[place], *(column[at, place].item() for column in numbers.values()), data.index.names[rows[at]])
+        for at, place in enumerate(_errors(values, predictions, truth).argmax(dim=1).tolist())
+    ]
+    return Table(name, title, ("target", *numbers, "input"), cells, pictures(data.codec, data.inputs(rows)))
+
+
+def _errors(values: Values, predictions: Tensor, truth: Tensor) -> Tensor:
+    """In standard deviations, so that targets can be compared."""
+    return (predictions - truth).abs() / torch.tensor(values.stds)
+
+
+def _predicted_against_true(values: Values, place: int, predicted: Array, true: Array) -> Chart:
+    target, ends = values.names[place], [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
+    series = [Series("items", true, predicted, "dots"), Series("exact", ends, ends, "guide")]
+    name, logarithmic = f"predicted_{place + 1}" if place else "predicted", values.skewed[place] and ends[0] > 0
+    return Chart(name, f"Predicted against true: {target}", ("true", "predicted"), series, logarithmic)
