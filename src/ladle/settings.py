@@ -4,12 +4,15 @@ import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import yaml
 from annotated_types import Ge, Gt, Le, Lt
 
 from ladle.errors import LadleError, unknown
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 T = TypeVar("T")
 
@@ -32,12 +35,18 @@ def defaults(file: str) -> Section:
     return yaml.safe_load((CONF / f"{file}.yaml").read_text(encoding="utf-8"))
 
 
-def check(key: str, value: object, annotation: Any) -> Any:
-    from pydantic import ConfigDict, TypeAdapter, ValidationError
+@cache
+def _adapter(annotation: Any) -> "TypeAdapter[Any]":
+    from pydantic import ConfigDict, TypeAdapter
 
-    adapter = TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
+    return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
+
+
+def check(key: str, value: object, annotation: Any) -> Any:
+    from pydantic import ValidationError
+
     try:
-        return adapter.validate_python(value, strict=True)
+        return _adapter(annotation).validate_python(value, strict=True)
     except ValidationError as error:
         wants = dict.fromkeys(problem["msg"].split("should be ")[-1] for problem in error.errors())
         raise LadleError(f"{key} should be {' or '.join(wants)}, not {value!r}.") from None

@@ -1,6 +1,8 @@
 """From a recipe and overrides to one plain config."""
 
+import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +133,17 @@ def _with_hydra(recipe: Config, choices: dict[str, str]) -> Config:
         recipe["trainer"] = {"max_epochs": None, **trainer}
     if "defaults" in recipe:
         recipe["defaults"] = [*(entry for entry in recipe["defaults"] if entry != "_self_")]
-    ConfigStore.instance().store("ladle_recipe", recipe, group="recipe", package="_global_")
+    return copy.deepcopy(_composed(yaml.safe_dump(recipe, sort_keys=False), tuple(choices.items())))
 
+
+@lru_cache
+def _composed(recipe: str, choices: tuple[tuple[str, str], ...]) -> Config:
+    """Hydra takes longer than a tiny run does, and the jobs of a sweep mostly ask it the same."""
+    ConfigStore.instance().store("ladle_recipe", yaml.safe_load(recipe), group="recipe", package="_global_")
     callers_hydra, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            return _plain(hydra.compose("train", [f"{group}={option}" for group, option in choices.items()]))
+            return _plain(hydra.compose("train", [f"{group}={option}" for group, option in choices]))
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise LadleError(f"Cannot compose the recipe: {str(error).splitlines()[0]}") from error
     finally:

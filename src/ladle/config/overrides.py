@@ -110,7 +110,7 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
         config["trainer"].update(max_epochs=None, max_steps=None, min_steps=0)
     for override in sorted(overrides, key=lambda override: not names_code(override)):
         _set(config, override)
-    if not resolve:
+    if not resolve or not re.search(r"\$\{|\?\?\?", repr(config)):
         return config
     texts = [Override(key, value) for key, value in flat(config) if key in TEXT_KEYS and "${" in str(value)]
     for text in texts:
