@@ -15,7 +15,7 @@ presets:
       - override /augment: photos  # For net.frozen=false.
     net: {frozen: true, two_stages: true}
     data: {size: 224, fit: stretch}
-    optim: {lr: 0.01, weight_decay: 0.1}
+    optim: {lr: 0.002, weight_decay: 0.1}
     trainer: {max_epochs: 15, min_steps: 300}
   small_conv:
     suits: [small images]

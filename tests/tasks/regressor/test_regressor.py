@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 
 import ladle
 from ladle.data import Values
-from tests.support import cli, exported, refusal, reviews, table, write_table
+from tests.support import checkpoint, cli, exported, refusal, reviews, table, write_table
 
 QUICK = ["trainer.max_steps=200", "trainer.val_every=100steps", "net.width=32", "optim.lr=0.01"]
 
@@ -97,6 +97,11 @@ def test_nothing_is_fitted_on_the_test(run, data):
     assert target.means[0] == pytest.approx(price[in_split(run, "train")].mean())
     ratios = (price / run.model.predict(data).prediction)[in_split(run, "val")]
     assert all(np.isclose(ratios, end, rtol=1e-5).any() for end in (*target.below, *target.above))
+
+
+def test_a_head_with_one_output_decays(run):
+    groups = {group["name"]: group for group in checkpoint(run.dir)["optimizer_states"][0]["param_groups"]}
+    assert (groups["head"]["weight_decay"], len(groups["head"]["params"])) == (0.01, 1)
 
 
 def test_several_targets_each_get_their_columns_and_scores(several, data):

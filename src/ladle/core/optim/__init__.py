@@ -12,6 +12,7 @@ from ladle.core.optim.groups import Group, Groups
 from ladle.core.optim.muon import Muon
 from ladle.errors import LadleError
 from ladle.nets.encoders.backbone import Backbone
+from ladle.nets.heads import HeadedNet
 from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
 
 ParamGroups = list[dict[str, Any]]
@@ -35,10 +36,18 @@ class Optim(ABC):
             w for part in net.modules() if isinstance(part, Backbone) and part.pretrained for w in part.parameters()
         }
         tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
+        # A head with one output is a single row, and would pass for a gain.
+        heads = {
+            w
+            for part in net.modules()
+            if isinstance(part, HeadedNet)
+            for w in part.head.parameters()
+            if w.shape[1:] > (1,)
+        }
         groups: dict[str, dict[str, Any]] = {}
         for path, weight in ((path, weight) for path, weight in net.named_parameters() if weight.requires_grad):
             own_name, own = (named.of if named else {}).get(weight, ("", Group(match="*")))
-            is_matrix, is_pretrained = weight.squeeze().ndim > 1, weight in pretrained
+            is_matrix, is_pretrained = weight.squeeze().ndim > 1 or weight in heads, weight in pretrained
             hidden = is_matrix and weight not in tables and "head" not in path.split(".")
             kind = "hidden" if hidden else "head" if is_matrix else "biases"
             name = prefix + "_".join(filter(None, (own_name, "pretrained" if is_pretrained else "", kind)))
