@@ -3,13 +3,16 @@ BIN := .venv/bin
 
 DATA ?= data
 
-.PHONY: demo test soak lint bench reproduce
+.PHONY: demo test test-slow soak lint bench reproduce
 
 demo: .venv/installed
 	$(BIN)/ladle train recipe=classifier/digits
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m slow
 
 soak: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.soak

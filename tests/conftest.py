@@ -13,11 +13,14 @@ import pytest
 import timm
 import torch
 from hypothesis import settings
+from PIL import Image
 from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
 from ladle.data.sources.named import NAMED_SETS, Download
+from ladle.report import charts
 from tests.support import cli, describe_people, reviews, write_classes, write_masks, write_people, write_sounds
+from tests.training.commands import training
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -34,6 +37,20 @@ def _isolated(tmp_path_factory):
     os.environ.update(LADLE_CACHE=str(tmp_path_factory.mktemp("cache")), OMP_NUM_THREADS="1")
     torch.set_num_threads(1)
     gc.freeze()  # Or each full collection goes through all that the imports made.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_charts():
+    """Matplotlib takes a third of a tiny run. Tests that look at charts ask for `with_charts`."""
+    real = {"svg": charts.svg, "png": charts.png}
+    charts.svg, charts.png = lambda chart: "<svg></svg>", lambda several: Image.new("RGB", (1, 1))
+    return real
+
+
+@pytest.fixture
+def with_charts(real_charts, monkeypatch):
+    for name, function in real_charts.items():
+        monkeypatch.setattr(charts, name, function)
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +91,19 @@ def signal_after(after_step):
 @pytest.fixture(scope="session")
 def people(tmp_path_factory):
     return describe_people(write_people(tmp_path_factory.mktemp("people") / "people", 18, 6))
+
+
+@pytest.fixture(scope="session")
+def unbroken(people, tmp_path_factory):
+    """A task's tiny run on `people`, which nothing has disturbed. Tests share it, so they must not change it."""
+    root = tmp_path_factory.mktemp("unbroken")
+
+    def run(task="classifier"):
+        if not (root / task).exists():
+            cli(*training(task, people, root / task))
+        return root / task
+
+    return run
 
 
 @pytest.fixture

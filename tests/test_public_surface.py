@@ -15,7 +15,7 @@ from ladle.core.ramps import RampSettings
 from ladle.data.dataset import Dataset
 from ladle.settings import CONF
 from tests.support import cli, results, table
-from tests.training.commands import TASKS, training
+from tests.training.commands import TASKS
 
 NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclass the other.
 MEMBERS = {
@@ -35,7 +35,7 @@ def signature(function):
     return str(inspect.Signature(bare))
 
 
-def surface(people):
+def surface(people, unbroken):
     for name in ladle.__all__:
         yield f"python {name}{'' if name in NOT_CALLED else signature(getattr(ladle, name))}"
     for owner, names in MEMBERS.items():
@@ -54,7 +54,7 @@ def surface(people):
         yield from (f"key {section}.NAME.{field.name}" for field in fields(settings))
     yield from (f"inspect {name}" for name in cli("inspect", people, "--json").json)
     for task in TASKS:
-        cli(*training(task, people, task), "trainer.max_steps=1")
+        Path(task).symlink_to(unbroken(task))
         model = ladle.load(task)
         yield from (f"{task} model.{verb}{signature(getattr(model, verb))}" for verb in model.verbs)
         yield from (f"{task} logs {name}" for name in table(f"{task}/metrics.csv")[0])
@@ -62,8 +62,8 @@ def surface(people):
         yield from (f"{task} results test.{name}" for name in results(task)["test"])
 
 
-def test_the_public_surface_is_as_recorded(people):
-    found = sorted(set(surface(people)))
+def test_the_public_surface_is_as_recorded(people, unbroken):
+    found = sorted(set(surface(people, unbroken)))
     Path("public_surface.txt").write_text("\n".join(found) + "\n")
     recorded = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
     assert found == recorded, f"Today's surface is in {Path.cwd()}"

@@ -5,9 +5,12 @@ import venv
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support import ROOT, ended, results, spawn
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_in_any_directory(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", ROOT], check=True)
     (wheel,) = Path("dist").glob("*.whl")

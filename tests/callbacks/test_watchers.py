@@ -19,15 +19,14 @@ def steps_in(folder, suffix):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_watching_never_changes_the_result(task, people):
+def test_watching_never_changes_the_result(task, people, unbroken):
     watchers = "histograms.every=1step gradient_norms.every=1step tiles.every=4steps curves.every=2epochs"
     overrides = [f"callbacks.{word}" for word in [*watchers.split(), "histograms.keys=[output]"]]
     cli(*training(task, people, "watched"), *overrides)
-    cli(*training(task, people, "alone"))
-    assert_same_run("watched", "alone")
+    assert_same_run("watched", unbroken(task))
     assert steps_in(f"watched/media/val/{PICTURES.get(task, 'answers')}", ".png") == [4, 8, 12, 14]
-    assert Image.open("watched/media/curves.png").width > 800
-    assert {path.name for path in Path("alone/media").iterdir()} == {"inputs.png", "test"}
+    assert Path("watched/media/curves.png").exists()
+    assert {path.name for path in (unbroken(task) / "media").iterdir()} == {"inputs.png", "test"}
 
 
 def test_scalars_histograms_and_norms_are_the_real_values(after_step):
@@ -72,6 +71,7 @@ def test_a_steps_images_by_key(people):
     assert "500steps or 2epochs" in refusal(*command, "run.dir=third", "callbacks.scalars.every=1minute")
 
 
+@pytest.mark.slow
 def test_curves_show_inline_in_a_notebook():
     overrides = ["trainer.max_epochs=3", "callbacks.curves.every=1epoch"]
     code = f"import ladle; ladle.train('classifier/digits', overrides={overrides})"
@@ -84,10 +84,11 @@ def test_curves_show_inline_in_a_notebook():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_under_a_plain_trainer():
+def test_under_a_plain_trainer(with_charts):
     data = ladle.AutoencoderDataModule("digits")
     callbacks = [ladle.Scalars(), ladle.Histograms(), ladle.GradientNorms(), ladle.Tiles(), ladle.Curves()]
     trainer = pl.Trainer(max_epochs=2, callbacks=callbacks, default_root_dir="out", logger=False)
     trainer.fit(ladle.AutoencoderModule(data.spec), data)
     assert [row["step"] for row in table("out/metrics.csv")] == ["22", "44"]
     assert {path.name for path in Path("out/media").iterdir()} == {"curves.png", "histograms", "train", "val"}
+    assert Image.open("out/media/curves.png").width > 800

@@ -135,6 +135,7 @@ def test_help_needs_no_torch(words, shown):
     assert not re.search(r"\| +(torch|numpy)$", outcome.err, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_no_library_noise():
     ours, theirs = pty.openpty()
     words = [LADLE, "train", "recipe=classifier/digits", "trainer.max_epochs=4"]

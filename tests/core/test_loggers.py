@@ -106,6 +106,7 @@ def test_a_dashboard_that_fails_does_not_fail_the_training(people):
     assert results("run")["steps"] == 14
 
 
+@pytest.mark.slow
 def test_the_example_sweep_on_two_ranks_with_a_server_that_refuses():
     class Refuse(BaseHTTPRequestHandler):
         def do_POST(self):

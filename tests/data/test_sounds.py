@@ -80,6 +80,7 @@ def test_a_run_counts_what_it_skips_and_cuts(sounds):
     assert cli("inspect", "data", "--json").json["sizes"]["seconds"]["max"] == 2
 
 
+@pytest.mark.slow
 def test_a_reconstruction_has_the_pitch_of_its_input(sounds):
     cli("train", "recipe=autoencoder", f"data.path={sounds}", "trainer.max_steps=150", "net.width=8", "run.dir=run")
     cli("reconstruct", "run", sounds / "600" / "0.wav", "-o", "out")

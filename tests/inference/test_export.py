@@ -8,7 +8,6 @@ from PIL import Image
 
 import ladle
 from tests.support import COLOURS, ROOT, cli, exported, picture, refusal
-from tests.training.commands import training
 
 
 def close(found, expected, atol=1e-4):
@@ -24,6 +23,7 @@ def images(people):
     return np.stack([Image.open(file) for file in sorted(people.glob("p0[01]/*"))[:7]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framing", [[], ["data.fit=stretch", "data.crop=0.8"], ["data.fit=crop", "data.crop=900"]])
 def test_the_example_agrees_with_predict_on_large_turned_photos(framing, colours):
     cli(
@@ -48,15 +48,15 @@ def test_the_example_agrees_with_predict_on_large_turned_photos(framing, colours
     assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
 
 
-def test_an_embedding_with_its_threshold(people, images):
-    cli(*training("metric", people, "run"))
+def test_an_embedding_with_its_threshold(unbroken, images):
+    Path("run").symlink_to(unbroken("metric"))
     (run, about), model = exported("run"), ladle.load("run")
     close(run(input=images)["embedding"], model.embed(images))
     assert about["threshold"] == model.verify(*images[:2])["threshold"]
 
 
-def test_an_autoencoder_and_its_halves(people, images):
-    cli(*training("autoencoder", people, "run"))
+def test_an_autoencoder_and_its_halves(unbroken, images):
+    Path("run").symlink_to(unbroken("autoencoder"))
     (run, about), model = exported("run"), ladle.load("run")
     close(run(input=images)["score"], model.score(images).score)
     assert about["threshold"] == model.threshold
@@ -65,8 +65,8 @@ def test_an_autoencoder_and_its_halves(people, images):
     assert "Did you mean 'encoder'" in refusal("export", "run", "-o", "model.onnx", "--half", "encode")
 
 
-def test_both_halves_of_a_gan(people, images):
-    cli(*training("gan", people, "run"))
+def test_both_halves_of_a_gan(unbroken, images):
+    Path("run").symlink_to(unbroken("gan"))
     model, codes = ladle.load("run"), np.random.default_rng(0).standard_normal((2, 64), np.float32)
     made = exported("run")[0](code=codes, label=np.array([3, 3]))["output"]
     close(as_bytes(made), model.decode(codes, model.classes[3]), 0.51)
@@ -82,8 +82,8 @@ def test_text_goes_in_as_code_points(texts, net):
     close(exported("run")[0](input=points)["probs"], model.predict("好吃 ζ great", probs=True).probs)
 
 
-def test_a_pipeline_is_one_graph(people, images):
-    cli(*training("autoencoder", people, "first"))
+def test_a_pipeline_is_one_graph(people, unbroken, images):
+    Path("first").symlink_to(unbroken("autoencoder"))
     model = ladle.train("classifier", people, ["data.encoder=first", "trainer.max_steps=5", "run.dir=run"]).model
     close(exported("run")[0](input=images)["probs"], model.predict(images, probs=True).probs)
 

@@ -44,7 +44,7 @@ def test_intervals():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_report_for_a_stopped_run_and_for_a_finished_one(task, people, signal_after):
+def test_a_report_for_a_stopped_run_and_for_a_finished_one(task, people, signal_after, with_charts):
     signal_after(7)
     cli(*training(task, people, "run"), "callbacks.tiles.every=3steps", code=143)
     assert cli("report", "run").out == "run/report.html\n"
@@ -88,7 +88,7 @@ def test_a_warning_when_the_baseline_is_not_beaten():
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_in_a_browser_names_stay_text_and_nothing_overflows_or_is_fetched():
+def test_in_a_browser_names_stay_text_and_nothing_overflows_or_is_fetched(with_charts):
     write_classes(Path("data"), dict.fromkeys(NAMES, 12))
     runs = {
         task: ladle.train(task, "data", ["trainer.max_steps=3"]).dir for task in ("classifier", "autoencoder", "gan")

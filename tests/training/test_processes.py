@@ -71,6 +71,7 @@ def test_the_lock_holds_while_a_job_lives_and_kill_9_loses_nothing(people):
     assert_same_run("run", "whole")
 
 
+@pytest.mark.slow
 def test_two_ranks_survive_a_lagging_rank_a_dead_rank_and_a_dead_parent(people, two_ranks):
     process = spawn(sys.executable, "-m", "ladle", *training("classifier", people, "run"), *LONG, "trainer.devices=2")
     ranks = ranks_once_training(process, "run")
@@ -99,6 +100,7 @@ def test_two_ranks_survive_a_lagging_rank_a_dead_rank_and_a_dead_parent(people, 
     assert_same_run("run", two_ranks)
 
 
+@pytest.mark.slow
 def test_three_ranks_resume_exactly_and_another_number_goes_on(people):
     command = *LONG, "trainer.devices=3"
     process = spawn(LADLE, *training("classifier", people, "run"), *command)
@@ -112,6 +114,7 @@ def test_three_ranks_resume_exactly_and_another_number_goes_on(people):
     assert "by 3 processes so far, and by 1" in cli("resume", "run", "trainer.devices=1", "trainer.max_steps=61").err
 
 
+@pytest.mark.slow
 def test_two_torchrun_nodes_train_as_two_local_ranks_do(people, two_ranks):
     launcher = sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"
     command = f"--master-port={free_port()}", "-m", "ladle", *training("classifier", people, "null"), *LONG
@@ -126,6 +129,7 @@ def slurm(tasks, rank=0):
     return {f"SLURM_{name}": str(value) for name, value in values.items()} | {"SLURM_JOB_ID": "7"}
 
 
+@pytest.mark.slow
 def test_srun_tasks_join_as_ranks(people, two_ranks):
     command, port = (LADLE, *training("classifier", people, "run"), *LONG, "trainer.devices=2"), str(free_port())
     for task in [spawn(*command, **slurm(2, rank), MASTER_PORT=port) for rank in (0, 1)]:
@@ -155,6 +159,7 @@ def test_two_ranks_take_the_same_steps_as_one_and_count_each_item_once(monkeypat
         assert one.results[split]["loss"] == pytest.approx(two.results[split]["loss"], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_in_every_task_ranks_differ_in_data_and_noise_agree_in_weights_and_resume_exactly(people):
     launcher = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
     ended(
@@ -164,6 +169,7 @@ def test_in_every_task_ranks_differ_in_data_and_noise_agree_in_weights_and_resum
         assert_same_run(f"{task}/whole", f"{task}/stopped")
 
 
+@pytest.mark.slow
 def test_the_sbatch_script_passes_the_signal_on_and_requeues(people):
     scontrol = Path("scontrol")
     scontrol.write_text('#!/bin/sh\necho "$@" > asked\n')

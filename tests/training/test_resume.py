@@ -25,19 +25,6 @@ from tests.support import (
 from tests.training.commands import TASKS, training
 
 
-@pytest.fixture(scope="module")
-def unbroken(people, tmp_path_factory):
-    """The run of a task that nothing has disturbed."""
-    root = tmp_path_factory.mktemp("unbroken")
-
-    def run(task="classifier"):
-        if not (root / task).exists():
-            cli(*training(task, people, root / task))
-        return root / task
-
-    return run
-
-
 @pytest.fixture
 def stopped(people, signal_after):
     signal_after(7)

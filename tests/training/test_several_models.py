@@ -20,12 +20,12 @@ def saved(folder):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_member_trains_as_it_would_alone_and_a_plan_resumes(task, people, signal_after):
-    cli(*training(task, people, "alone"))
+def test_a_member_trains_as_it_would_alone_and_a_plan_resumes(task, people, unbroken, signal_after):
+    alone = unbroken(task)
     cli(*training(task, people, "whole"), PLAN)
     if task != "autoencoder":  # Alone, a VAE is picked on its loss, which members may not have in common.
-        assert saved("whole/members/same") == saved("alone")
-    alone, whole = table("alone/metrics.csv"), table("whole/metrics.csv")
+        assert saved("whole/members/same") == saved(alone)
+    alone, whole = table(alone / "metrics.csv"), table("whole/metrics.csv")
     assert [row["train/loss"] for row in alone] == [row["train/same/loss"] for row in whole]
     assert [bool(row["train/late/loss"]) for row in whole] == [float(row["epoch"]) > 1 for row in whole]
 

@@ -43,6 +43,7 @@ def test_a_mistyped_key_ends_a_sweep_before_it_begins():
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_two_jobs_on_two_ranks_give_two_folders():
     cli(*COMMAND, "seed=0,1", "trainer=cpu", "trainer.devices=2")
     assert [checkpoint(file.parent)["world_size"] for file in Path().rglob("config.yaml")] == [2, 2]

@@ -109,9 +109,8 @@ def test_a_backbone_s_own_file_with_another_head(colours, backbone):
     assert torch.equal(weights("run")["encoder.body.model.conv1.0.weight"], net.conv1[0].weight)
 
 
-def test_kept_splits_give_way_to_identities(people):
-    cli(*training("classifier", people, "first"))
-    assert "cut through" in cli(*training("metric", people, "run"), "init.path=first").err
+def test_kept_splits_give_way_to_identities(people, unbroken):
+    assert "cut through" in cli(*training("metric", people, "run"), f"init.path={unbroken()}").err
     assert len({(row["label"], row["split"]) for row in table("run/splits.csv")}) == 18
 
 
@@ -128,8 +127,8 @@ def test_a_file_that_needs_unpickling_is_refused(colours):
     )
 
 
-def test_a_run_resumes_without_its_source(people, signal_after):
-    cli(*training("gan", people, "source"))
+def test_a_run_resumes_without_its_source(people, unbroken, signal_after):
+    shutil.copytree(unbroken("gan"), "source")
     cli(*training("gan", people, "whole"), "init.path=source")
     signal_after(3)
     cli(*training("gan", people, "stopped"), "init.path=source", code=143)

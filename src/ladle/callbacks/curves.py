@@ -8,8 +8,7 @@ import pytorch_lightning as pl
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.watcher import Watcher
 from ladle.core import Loggers, Losses, TaskModule
-from ladle.report import save_png
-from ladle.report.charts import png
+from ladle.report import charts, save_png
 from ladle.report.curves import curves
 from ladle.settings import defaults
 
@@ -36,7 +35,7 @@ class Curves(Watcher):
         history = next((callback.rows for callback in callbacks if isinstance(callback, Scalars)), [])
         if not history:
             return
-        image = png(curves(history, module.monitor))
+        image = charts.png(curves(history, module.monitor))
         save_png(self.loggers.folder / "media" / "curves.png", image)
         ipython = sys.modules.get("IPython")
         if self._display is not None:

@@ -74,6 +74,7 @@ def test_bad_requests(run):
         ladle.train("autoencoder", blobs([20, 20])[0], ["loss=bce"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overrides", ["loss=l1", "loss=bce", "net=mlp net.code_size=8"])
 def test_variants_beat_pca(overrides):
     results = ladle.train("autoencoder", "digits", [*QUICK, *overrides.split()]).results
@@ -95,6 +96,7 @@ def test_vectors_come_back_on_their_own_scale():
     assert (np.abs(run.model.reconstruct(vectors) - vectors).mean(axis=0) < [0.1, 100, 0.002, 0.1]).all()
 
 
+@pytest.mark.slow
 def test_a_vae():
     mean, log_variance = torch.randn(2, 5, 3)
     normal = torch.distributions.Normal

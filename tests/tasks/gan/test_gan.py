@@ -24,14 +24,15 @@ def run(colours, tmp_path_factory):
     overrides = [
         "net.width=8",
         "net.hidden=32",
-        "trainer.max_steps=200",
+        "trainer.max_steps=350",
         "augment=none",
-        "trainer.val_every=200steps",
+        "trainer.val_every=350steps",
         f"run.dir={tmp_path_factory.mktemp('run')}",
     ]
     return ladle.train("gan", colours, overrides)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["non_saturating", "hinge", "wgan_gp objective.penalty=0.1", "relativistic"])
 def test_each_objective_recovers_a_known_distribution(objective):
     run = ladle.train("gan", mixture(), [*SMALL, "trainer.max_steps=600", *f"objective={objective}".split()])
@@ -42,6 +43,7 @@ def test_each_objective_recovers_a_known_distribution(objective):
     assert run.results["test"]["precision"] > run.results["baseline"]["precision"]
 
 
+@pytest.mark.slow
 def test_without_labels_it_finds_the_modes_itself():
     run = ladle.train("gan", mixture(), [*SMALL, "trainer.max_steps=800", "net.conditional=false"])
     distances = np.linalg.norm(run.model.sample(1000)[:, None] - CENTRES, axis=2)
