@@ -1,6 +1,6 @@
 # ladle train recipe=classifier data.path=FOLDER
 about:
-  summary: Your own labelled images, sounds, texts or vectors. Picks the net to suit them.
+  summary: Your own images, sounds, texts or vectors, with a class or tags. Picks the net to suit them.
   data: TensorFlow's flower photos, shrunk to 176 px
   source: flowers
   test: {accuracy: 0.902}
