@@ -15,6 +15,10 @@ class NotThere(LadleError):
     """The data lacks what it was said to hold: a named set's files, or an array of some name."""
 
 
+class Unavailable(LadleError):
+    """A pretrained model cannot be downloaded."""
+
+
 class RunFailed(LadleError):
     """A sound request that could not be carried out, such as a training that diverged."""
 

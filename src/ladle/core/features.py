@@ -16,7 +16,7 @@ from ladle.nets.layers import weights_digest
 def cached_features(data: Dataset, rows: Array, encoder: Encoder, device: torch.device) -> Array:
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
     items = f"{data.store.key} {digest(rows.tobytes())} {data.codec.preprocess}"
-    key = digest(f"{items} {encoder.section} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
+    key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
 
     def blocks() -> Iterator[Array]:
         apply = Chunker(device, chunk_size(data.codec))
@@ -24,7 +24,7 @@ def cached_features(data: Dataset, rows: Array, encoder: Encoder, device: torch.
         with progress("Computing features", len(rows)) as meter:
             for chunk in data.chunks(rows):
                 with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
-                    features = apply(encoder, chunk)
+                    features = apply(encoder.pooled, chunk)
                 yield features.float().numpy()
                 meter.advance(len(chunk))
 

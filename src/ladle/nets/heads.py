@@ -15,7 +15,7 @@ class HeadedNet(Net):
         super().__init__()
         assert isinstance(spec.target, LabelTarget)
         self.encoder, names = Encoder(spec, section), spec.target.names
-        self.section = self.encoder.section
+        self.section = self.encoder.architecture()
         self.head: nn.Module = nn.Identity()  # For the user's net that gives the outputs by itself.
         if not (self.encoder.is_own and self.encoder.features == len(names)):
             self.head = nn.Linear(self.encoder.features, len(names))
@@ -28,7 +28,7 @@ class HeadedNet(Net):
         return self.head(features)
 
     def forward(self, batch: Tensor) -> Tensor:
-        return self.from_features(self.encoder(batch))
+        return self.from_features(self.embed(batch))
 
     def embed(self, batch: Tensor) -> Tensor:
-        return self.encoder(batch)
+        return self.encoder.pooled(batch)

@@ -67,7 +67,7 @@ def evaluating(net: nn.Module) -> Iterator[None]:
 def weights_digest(net: nn.Module) -> str:
     content = hashlib.sha256()
     for weight in net.state_dict().values():
-        content.update(weight.cpu().numpy().tobytes())
+        content.update(weight.cpu().contiguous().flatten().view(torch.uint8).numpy())
     return content.hexdigest()
 
 

@@ -3,7 +3,9 @@
 from torch import Tensor, nn
 
 from ladle.data import Spec
+from ladle.files import Json
 from ladle.nets.encoders.backbone import Backbone
+from ladle.nets.encoders.features import Features
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.small_conv import SmallConv
 from ladle.nets.encoders.text import TextConv, TextRnn
@@ -19,6 +21,15 @@ def usual_net(spec: Spec) -> Section:
     return {"name": USUAL_ENCODERS[spec.codec.layout]}
 
 
+class OwnEncoder(nn.Sequential):
+    def __init__(self, spec: Spec, section: Section) -> None:
+        own, self.features = own_encoder(create_net(spec, section), spec.codec)
+        super().__init__(*own)
+
+    def forward(self, batch: Tensor) -> Features:
+        return Features(super().forward(batch))
+
+
 class Encoder(nn.Module):
     """The user's own net, a built-in one, or under any other name a timm backbone.
 
@@ -26,11 +37,11 @@ class Encoder(nn.Module):
     """
 
     body: nn.Module
-    features: int
+    features: int  # The length of `pooled`.
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
-        self.is_own, self.frozen, self.pretrained = TARGET in section, False, False
+        self.codec, self.is_own, self.frozen, self.pretrained = spec.codec, TARGET in section, False, False
         name = check("net.name", section.get("name", "own" if self.is_own else None), str)
         option = "own" if self.is_own else name if name in BUILT_IN else "timm"
         values = {key: value for key, value in {**defaults(f"net/{option}"), **section}.items() if key != "name"}
@@ -39,7 +50,8 @@ class Encoder(nn.Module):
             image_shape(spec.codec, "net.mirror")
 
         if self.is_own:
-            self.body, self.features = own_encoder(create_net(spec, values), spec.codec)
+            self.body = own = OwnEncoder(spec, values)
+            self.features = own.features
         elif name in BUILT_IN:
             values = arguments(BUILT_IN[name], "net", values)
             self.body = built_in = BUILT_IN[name](spec.codec, **values)
@@ -47,10 +59,18 @@ class Encoder(nn.Module):
         else:
             self.body = backbone = build(Backbone, "net", values, spec.codec, name)
             self.features, self.frozen, self.pretrained = backbone.features, backbone.frozen, backbone.pretrained
-            name, values = backbone.architecture, {"pretrained": False, "two_stages": backbone.two_stages}
-        self.section = {"name": name, **values, "mirror": self.mirror}
+            values = backbone.architecture()
+        self._section = {"name": name, **values, "mirror": self.mirror}
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def architecture(self) -> Json:
+        """The `net` section that builds it again with no download, whatever the defaults have become."""
+        return self._section
+
+    def forward(self, batch: Tensor) -> Features:
+        features: Features = self.body(batch)
         if self.mirror and (self.frozen or not self.training):
-            return (self.body(batch.flip(-1)) + self.body(batch)) / 2
-        return self.body(batch)
+            return features._replace(pooled=(self.body(batch.flip(-1)).pooled + features.pooled) / 2)
+        return features
+
+    def pooled(self, batch: Tensor) -> Tensor:
+        return self(batch).pooled

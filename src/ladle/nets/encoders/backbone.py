@@ -2,31 +2,41 @@
 
 import logging
 from typing import Any, Self
+from urllib.error import URLError
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data import Codec
-from ladle.errors import LadleError, unknown
+from ladle.errors import LadleError, Unavailable, unknown
+from ladle.files import Json
+from ladle.nets.encoders.features import Features, patch_maps
 from ladle.nets.layers import Normalize, image_shape
+
+# What timm passes to a net only when it also loads the weights.
+PRETRAINED_ARGUMENTS: dict[str, Json] = {"fbnetc_100": {"bn_eps": 1e-3}}
+NO_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir")  # By these, a config could name weights from elsewhere.
 
 
 class Backbone(nn.Module):
     """With `two_stages`, the stage before the last joins the features: it knows less of ImageNet, and more of textures.
 
     Older versions of timm do not give the stages of every net. Such a net keeps its usual features.
+    `arguments` are for timm's constructor: a saved model has those that its weights were made for.
     """
 
-    def __init__(self, codec: Codec, name: str, *, pretrained: bool, frozen: bool, two_stages: bool) -> None:
+    def __init__(
+        self, codec: Codec, name: str, *, pretrained: bool, frozen: bool, two_stages: bool, arguments: Json | None
+    ) -> None:
         super().__init__()
         channels, height, width = image_shape(codec, f"The timm net {name}")
         self.pretrained, self.frozen = pretrained, frozen
         self.channels = 3 if channels == 1 else channels
-        self.model = _create(name, pretrained, self.channels, (height, width)).requires_grad_(not frozen)
+        self.model, self.arguments = _create(name, pretrained, self.channels, (height, width), arguments or {})
+        self.model.requires_grad_(not frozen)
         self.two_stages = two_stages and hasattr(self.model, "forward_intermediates")
         pretraining = self.model.pretrained_cfg
-        self.architecture: str = pretraining["architecture"]
         if pretrained and self.channels == 3:
             self.normalize = Normalize(codec, pretraining["mean"], pretraining["std"])
         else:
@@ -34,27 +44,42 @@ class Backbone(nn.Module):
             self.normalize = Normalize(codec, codec.mean * repeats, codec.std * repeats)
         try:
             with torch.no_grad():
-                self.features: int = self.eval()(torch.zeros(1, *codec.shape)).shape[1]
+                self.features: int = self.eval()(torch.zeros(1, *codec.shape)).pooled.shape[1]
         except (RuntimeError, AssertionError) as error:
             side = pretraining["input_size"][-1]
             raise LadleError(f"{name} cannot take images of {height}x{width}. Try data.size={side}.") from error
         self.train()
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def architecture(self) -> Json:
+        usual = {"name": self.model.pretrained_cfg["architecture"], "pretrained": False, "two_stages": self.two_stages}
+        return usual | {"arguments": self.arguments} if self.arguments else usual
+
+    def forward(self, batch: Tensor) -> Features:
         batch = self.normalize(batch)  # This broadcasts a grey image to three channels.
         if not self.two_stages:
-            return self.model(batch)
-        last, (earlier, _) = self.model.forward_intermediates(batch, indices=2)
+            last = self.model.forward_features(batch)
+            return Features(self.model.forward_head(last), self._maps(last))
+        last, (earlier, maps) = self.model.forward_intermediates(batch, indices=2)
         earlier = earlier.mean(dim=(2, 3))  # In some nets it is in the hundreds, so it needs normalising.
-        return torch.cat([self.model.forward_head(last), F.layer_norm(earlier, earlier.shape[1:])], dim=1)
+        return Features(torch.cat([self.model.forward_head(last), F.layer_norm(earlier, earlier.shape[1:])], 1), maps)
+
+    def _maps(self, last: object) -> Tensor | None:
+        if not isinstance(last, Tensor):
+            return None
+        if last.ndim == 4:
+            return last.movedim(-1, 1) if getattr(self.model, "output_fmt", "") == "NHWC" else last
+        grid = getattr(getattr(self.model, "patch_embed", None), "grid_size", None)
+        return patch_maps(last, *grid) if grid and last.ndim == 3 else None
 
     def train(self, mode: bool = True) -> Self:
         """A frozen backbone keeps its batch-norm statistics too."""
         return super().train(mode and not self.frozen)
 
 
-def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int]) -> Any:
+def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], given: Json) -> tuple[Any, Json]:
+    """The net, and the arguments that build it again from its architecture's name alone."""
     import timm
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if ":" not in name:
@@ -63,16 +88,31 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int]) -
             raise unknown("net", architecture, ["mlp", "small_conv", "text_conv", "text_rnn", *timm.list_models()])
         if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
             raise unknown("net", name, tagged or [architecture])
-    options = {"pretrained": pretrained, "num_classes": 0, "in_chans": channels}
     try:
+        architecture, arguments = _published(name)
+        arguments = {**(PRETRAINED_ARGUMENTS.get(architecture, {}) if pretrained else {}), **arguments, **given}
+        arguments = {key: value for key, value in arguments.items() if not key.startswith(NO_ARGUMENTS)}
+        options = {**arguments, "pretrained": pretrained, "num_classes": 0, "in_chans": channels}
         try:
-            return timm.create_model(name, **options, img_size=size)  # type: ignore[arg-type]
+            return timm.create_model(name, **options | {"img_size": size}), arguments
         except TypeError:  # Only the nets whose weights depend on the size take it.
-            return timm.create_model(name, **options)  # type: ignore[arg-type]
-    except Exception as error:  # The hub's client has errors of many kinds, with no common base.
-        if not pretrained:
-            raise LadleError(f"Cannot build {name} for images of {size[0]}x{size[1]}: {error}") from error
-        raise LadleError(
+            return timm.create_model(name, **options), arguments
+    except (EntryNotFoundError, HfHubHTTPError, ConnectionError, URLError) as error:
+        raise Unavailable(
             f"Cannot fetch the pretrained weights of {name} ({type(error).__name__}). "
             "Check the connection to huggingface.co, or add net=small_conv to train without them."
         ) from error
+    except Exception as error:  # Each net's constructor refuses in its own way.
+        raise LadleError(f"Cannot build {name} for images of {size[0]}x{size[1]}: {error}") from error
+
+
+def _published(name: str) -> tuple[str, Json]:
+    """A net's architecture, and any arguments in the config that came with it."""
+    from timm.models._factory import parse_model_name
+    from timm.models._hub import load_model_config_from_hf, load_model_config_from_path
+
+    source, place = parse_model_name(name)
+    if source is None:
+        return place.partition(".")[0], {}
+    read = load_model_config_from_path if source == "local-dir" else load_model_config_from_hf
+    return read(place)[1:]

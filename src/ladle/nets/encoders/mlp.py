@@ -2,9 +2,10 @@
 
 import math
 
-from torch import nn
+from torch import Tensor, nn
 
 from ladle.data import Codec
+from ladle.nets.encoders.features import Features
 from ladle.nets.layers import Normalize
 from ladle.settings import Count, Fraction, Whole
 
@@ -18,3 +19,6 @@ class Mlp(nn.Sequential):
         for _ in range(depth):
             self.extend([nn.Linear(self.features, width), nn.ReLU(), nn.Dropout(dropout)])
             self.features = width
+
+    def forward(self, batch: Tensor) -> Features:
+        return Features(super().forward(batch))

@@ -1,8 +1,9 @@
 """A small conv net that trains quickly from scratch."""
 
-from torch import nn
+from torch import Tensor, nn
 
 from ladle.data import Codec
+from ladle.nets.encoders.features import Features
 from ladle.nets.layers import Normalize, image_shape
 from ladle.settings import Count, Fraction
 
@@ -31,7 +32,11 @@ class SmallConv(nn.Sequential):
                 rows, columns = -(-rows // 2), -(-columns // 2)
             channels, stage = wider, stage + 1
         self.extend([nn.Flatten(), nn.Dropout(dropout)])
-        self.features = channels * rows * columns
+        self.features, self.last_map = channels * rows * columns, (channels, rows, columns)
+
+    def forward(self, batch: Tensor) -> Features:
+        flat = super().forward(batch)
+        return Features(flat, flat.unflatten(1, self.last_map))
 
 
 def _conv(inputs: int, outputs: int, pool: bool) -> list[nn.Module]:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data import Codec
+from ladle.nets.encoders.features import Features
 from ladle.nets.layers import PADDING, UNKNOWN, Tokens
 from ladle.settings import Count, Fraction, Whole
 
@@ -45,13 +46,13 @@ class TextNet(nn.Module):
         """From N x length x size to N x length x width, with values from -1 up."""
         raise NotImplementedError
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def forward(self, batch: Tensor) -> Features:
         tokens = self.tokens(batch)
         mixed = self.mix(self.dropout(self.characters(tokens)))
         features = [mixed.masked_fill((batch == PADDING)[..., None], -1).max(dim=1).values]
         if self.ngrams is not None:
             features.append(self.ngrams(batch.masked_fill(tokens == UNKNOWN, UNKNOWN)))
-        return self.dropout(torch.cat(features, dim=1))
+        return Features(self.dropout(torch.cat(features, dim=1)))
 
 
 class TextConv(TextNet):

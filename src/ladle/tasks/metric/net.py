@@ -17,12 +17,12 @@ class MetricNet(Net):
         self.encoder = Encoder(Spec(spec.codec, Classes()), rest)  # The saved model has no classes either.
         size = self.embedding_size
         self.project = nn.Sequential(nn.Linear(self.encoder.features, size, bias=False), nn.BatchNorm1d(size))
-        self.section = {**self.encoder.section, "embedding_size": size}
+        self.section = {**self.encoder.architecture(), "embedding_size": size}
 
     def from_features(self, features: Tensor) -> Tensor:
         return F.normalize(self.project(features).float())
 
     def embed(self, batch: Tensor) -> Tensor:
-        return self.from_features(self.encoder(batch))
+        return self.from_features(self.encoder.pooled(batch))
 
     forward = embed

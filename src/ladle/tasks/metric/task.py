@@ -55,7 +55,7 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json,
     }
     if module.net.encoder.pretrained:
         backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
-        results["pretrained"] = _scores_of(partial(model.apply, backbone), val, test)
+        results["pretrained"] = _scores_of(partial(model.apply, backbone.pooled), val, test)
     return results, figures_from(similarities(embeddings, test.pairs), test, model.threshold)
 
 
