@@ -34,7 +34,9 @@ def colours(chart: Chart) -> list[str]:
 def svg(chart: Chart) -> str:
     """Without a title or a legend, which the page sets as text."""
     with _canvas(1, 1) as figure:
-        _draw(chart, figure.add_axes((0.15, 0.16, 0.82, 0.8)))
+        _draw(chart, axes := figure.add_axes((0.15, 0.16, 0.82, 0.8)))
+        if max(map(abs, axes.get_ylim())) >= 10_000:  # Its numbers would push the axis's name off the page.
+            axes.set_position((0.22, 0.16, 0.75, 0.8))
         figure.savefig(
             text := io.StringIO(),
             format="svg",
