@@ -38,6 +38,15 @@ presets:
       - override /augment: sounds
     optim: {lr: 0.004, weight_decay: 0.3}
     trainer: {max_epochs: 15, min_steps: 400}
+  text_conv:
+    suits: [texts]
+    defaults:
+      - override /net: text_conv
+      - override /optim: adamw
+      - override /schedule: linear
+      - override /augment: typos
+    optim: {lr: 0.005, weight_decay: 0.3}
+    trainer: {max_epochs: 10, min_steps: 400}
   mlp:
     suits: [vectors]
     defaults:
@@ -45,3 +54,21 @@ presets:
       - override /optim: adamw
     augment: {noise: 0.3}
     trainer: {max_epochs: 20, min_steps: 500}
+  dinov2:
+    suits: [photos]
+    defaults: [override /net: hub, override /optim: adamw, override /augment: photos]
+    net: {name: facebook/dinov2-small}
+    data: {size: 168, fit: stretch}
+  dinov2_112:
+    suits: [small images]
+    defaults: [override /net: hub, override /optim: adamw, override /augment: light]
+    net: {name: facebook/dinov2-small}
+    data: {size: 112, fit: stretch}
+  minilm:
+    suits: [texts]
+    defaults: [override /net: hub, override /optim: adamw]
+    net: {name: sentence-transformers/all-MiniLM-L6-v2}
+  whisper:
+    suits: [sounds]
+    defaults: [override /net: hub, override /optim: adamw]
+    net: {name: openai/whisper-base}

@@ -60,3 +60,21 @@ presets:
       - override /optim: adamw
     net: {dropout: 0.1}
     trainer: {max_epochs: 15, min_steps: 500}
+  dinov2:
+    suits: [photos]
+    defaults: [override /net: hub, override /optim: adamw, override /augment: photos]
+    net: {name: facebook/dinov2-small}
+    data: {size: 168, fit: stretch}
+  dinov2_112:
+    suits: [small images]
+    defaults: [override /net: hub, override /optim: adamw, override /augment: light]
+    net: {name: facebook/dinov2-small}
+    data: {size: 112, fit: stretch}
+  minilm:
+    suits: [texts]
+    defaults: [override /net: hub, override /optim: adamw]
+    net: {name: sentence-transformers/all-MiniLM-L6-v2, ngrams: true}
+  whisper:
+    suits: [sounds]
+    defaults: [override /net: hub, override /optim: adamw]
+    net: {name: openai/whisper-base}

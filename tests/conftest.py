@@ -5,13 +5,14 @@ import os
 import signal
 import threading
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 import timm
 import torch
+from huggingface_hub import constants as hub_constants
 from hypothesis import settings
 from PIL import Image
 from safetensors.torch import save_file
@@ -19,6 +20,7 @@ from safetensors.torch import save_file
 from ladle.core.module import TaskModule
 from ladle.data.sources.named import NAMED_SETS, Download
 from ladle.report import charts
+from tests.hub_models import write_hub_model
 from tests.support import cli, describe_people, reviews, write_classes, write_masks, write_people, write_sounds
 from tests.training.commands import training
 
@@ -51,6 +53,21 @@ def real_charts():
 def with_charts(real_charts, monkeypatch):
     for name, function in real_charts.items():
         monkeypatch.setattr(charts, name, function)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _offline(tmp_path_factory):
+    """Nothing can be downloaded, or has been. Tests that need the hub ask for `online`."""
+    before = {name: getattr(hub_constants, name) for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE")}
+    hub_constants.HF_HUB_OFFLINE, hub_constants.HF_HUB_CACHE = True, str(tmp_path_factory.mktemp("hub"))
+    os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=hub_constants.HF_HUB_CACHE)
+    return before
+
+
+@pytest.fixture
+def online(_offline, monkeypatch):
+    for name, value in _offline.items():
+        monkeypatch.setattr(hub_constants, name, value)
 
 
 @pytest.fixture(autouse=True)
@@ -140,6 +157,12 @@ def backbone():
         json.dumps({"architecture": "test_resnet", "pretrained_cfg": net.pretrained_cfg})
     )
     return net, [f"net.name='local-dir:{folder}'", "data.size=32", "optim.lr=0.05"]
+
+
+@pytest.fixture(scope="session")
+def hub_model(tmp_path_factory):
+    """The folder of a tiny model. Tests share it, so they must not change it."""
+    return cache(lambda name: write_hub_model(name, tmp_path_factory.mktemp(name)))
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,9 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle.config.overrides import Config, Override, apply, names_code, picks_another
-from ladle.config.presets import pick_preset
+from ladle.config.presets import Facts, net_of, suited, with_preset
 from ladle.config.recipes import find_recipe, group_keys, groups
+from ladle.console import log
 from ladle.errors import LadleError, unknown
 from ladle.settings import CONF, check, options_in
 from ladle.user_code import TARGET
@@ -47,15 +48,21 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
         choices["net"] = "own"
     elif isinstance(recipe.get("net"), dict) and TARGET in recipe["net"]:
         del recipe["net"]
-    if presets := recipe.pop("presets", None):
-        net = choices.get("net") or next(("timm" for value in values if value.key == "net.name"), None)
-        data = apply(_with_hydra(recipe, choices), [value for value in values if value.key.startswith("data.")])["data"]
-        has_data = needs_data or any(data[key] for key in ("path", "name", "dataset"))
-        chosen, source = pick_preset(presets, net, data if has_data else None, source)
-        picks = options_in(recipe) | options_in(chosen)
-        recipe = _plain(OmegaConf.merge(recipe, chosen)) | {"defaults": [{k: v} for k, v in picks.items()]}
-    config = apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve)
-    return Request(_with_members_filled(config), source, words)
+    if "presets" in recipe and "net" not in choices and any(_names_repository(value) for value in values):
+        choices["net"] = "hub"
+
+    def config(recipe: Config) -> Config:
+        return _with_members_filled(apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve))
+
+    if not (presets := recipe.pop("presets", None)):
+        return Request(config(recipe), source, words)
+    data = apply(_with_hydra(recipe, choices), [value for value in values if value.key.startswith("data.")])["data"]
+    facts = Facts.of(data, source) if needs_data or any(data[key] for key in ("path", "name", "dataset")) else None
+    net = choices.get("net") or ("timm" if any(value.key == "net.name" for value in values) else None)
+    picked = presets[suited(presets, net, facts)[0]]
+    if facts and net is None:
+        log.info(f"The data is {facts.kind}, so the recipe picks net={net_of(picked)}.")
+    return Request(config(with_preset(recipe, picked, overrides)), facts.index if facts else source, words)
 
 
 def _has_own_net(recipe: Config, choices: dict[str, str], values: list[Override]) -> bool:
@@ -63,6 +70,11 @@ def _has_own_net(recipe: Config, choices: dict[str, str], values: list[Override]
     if "net" not in choices and isinstance(recipe.get("net"), dict) and TARGET in recipe["net"]:
         values.insert(0, Override("net", recipe.pop("net")))
     return any(value.key in ("net", f"net.{TARGET}") and names_code(value) for value in values)
+
+
+def _names_repository(override: Override) -> bool:
+    """timm's names have no slash, unless they have a prefix such as `hf-hub:`."""
+    return override.key == "net.name" and "/" in str(override.value) and ":" not in str(override.value)
 
 
 def _with_members_filled(config: Config) -> Config:
@@ -74,7 +86,7 @@ def _with_members_filled(config: Config) -> Config:
             if group in GENERAL_GROUPS or not isinstance(section, dict) or group not in config:
                 continue
             if picks_another(section, config[group]):
-                option = "own" if TARGET in section else section["name"]
+                option = "own" if TARGET in section else section.get("source") or section["name"]
                 option = option if option in options or group != "net" else "timm"
                 if option not in options:
                     raise unknown(group, option, options)

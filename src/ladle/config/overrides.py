@@ -23,7 +23,7 @@ Config = dict[str, Any]
 # Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
 TEXT_KEYS = (
     *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
-    *("data.input", "data.label", "data.target", "data.pairs", "data.group"),
+    *("data.input", "data.label", "data.target", "data.pairs", "data.group", "net.name"),
 )
 OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")

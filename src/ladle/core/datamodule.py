@@ -12,9 +12,9 @@ import pytorch_lightning as pl
 import torch
 
 from ladle.console import log
-from ladle.core.features import cached_features
+from ladle.core.features import CachedFeatures, cached_features
 from ladle.data import SPLITS, Array, Classes, Dataset, Index, Record, Sampler, Spec, Target, chunk_size
-from ladle.data.codecs import Codec, Framing
+from ladle.data.codecs import Codec, Framing, Kept
 from ladle.data.codecs.registry import infer_codec
 from ladle.data.sources.settings import SourceSettings
 from ladle.data.splits import SKIPPED, draw_splits, straddling
@@ -26,6 +26,7 @@ from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
 from ladle.inference import Model
 from ladle.nets.encoders import Encoder
+from ladle.nets.encoders.hub import hub_codec, is_hub
 from ladle.settings import Count, Section, Share, Whole, build, defaults
 
 DATA = defaults("data/files")
@@ -43,6 +44,7 @@ class DataSettings(Framing, SourceSettings):
     splits: str | None = None
     preprocess: Section | None = None
     encoder: Model | None = None
+    net: Section | None = None  # The `net` section, since an encoder from the hub dictates the codec.
 
     @property
     def shares(self) -> Mapping[str, float]:
@@ -75,7 +77,8 @@ class TaskDataModule(pl.LightningDataModule):
         self.settings = build(self.Settings, "data", settings)
         self.split_runs = [*([Path(self.settings.splits).expanduser()] if self.settings.splits else []), *_parent_runs]
         self.seconds_gathering = 0.0
-        self._features: tuple[Array, Rows, Rows] | None = None
+        self.features: CachedFeatures | None = None
+        self._in_batches: tuple[Rows, Rows] | None = None  # Those features and the targets, on the device.
         self._on_device: dict[torch.device, tuple[Rows, Rows]] = {}
 
     @cached_property
@@ -84,14 +87,15 @@ class TaskDataModule(pl.LightningDataModule):
         return self._inferred(index) if self._recorded_run is None else self._restored(index, self._recorded_run)
 
     def _restored(self, index: Index, run: Path) -> Dataset:
-        spec = Spec.from_json(read_json(run / "run.json")["spec"], lambda: self.settings.encoder)
+        kept = Kept(run / "borrowed", lambda: self.settings.encoder)
+        spec = Spec.from_json(read_json(run / "run.json")["spec"], kept)
         data, record = Dataset.decode(index, spec), Record.read(run)
         if differences := record.differences(data):
             raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
         return record.restore(data)
 
     def _inferred(self, index: Index) -> Dataset:
-        codec = self._infer_codec(index)
+        codec = self.infer_codec(index)
         spec = Spec(codec, self.infer_target(index, codec))
         if index.target_images and spec.output is codec:
             raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
@@ -104,18 +108,22 @@ class TaskDataModule(pl.LightningDataModule):
                 f"Training, validation and test take at least three different {kinds} of a kind."
             )
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
-        for (earlier, later), rows in straddling(data.splits, data.store.copies).items():
+        for (earlier, later), rows in straddling(data.splits, data.plain.store.copies).items():
             log.warning(
                 f"{counted(len(rows), 'item')} of the {later} split can also be found in the {earlier} split, which "
                 f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
             )
         return data.fitted()
 
-    def _infer_codec(self, index: Index) -> Codec:
-        encoder = self.settings.encoder
-        codec = infer_codec(index, self.settings) if encoder is None else encoder.embedding_codec()
+    def infer_codec(self, index: Index) -> Codec:
+        if self.settings.encoder is not None:
+            codec: Codec = self.settings.encoder.embedding_codec()
+        elif is_hub(net := self.settings.net or {}):
+            codec = hub_codec(net, index, self.settings)
+        else:
+            codec = infer_codec(index, self.settings)
         if codec.layout == "tokens" and not self.takes_text:
-            raise LadleError(f"{index.origin} is text, which only a classifier takes, or a regressor.")
+            raise LadleError(f"{index.origin} is text, which only a classifier takes, or a regressor or a metric.")
         return replace(codec, preprocess=dict(self.settings.preprocess) if self.settings.preprocess else None)
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
@@ -138,7 +146,7 @@ class TaskDataModule(pl.LightningDataModule):
                 f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
                 "Mend the splits, or set data.group=none."
             )
-        splits, too_small = self.draw(data, self.strata(data), groups, data.store.copies)
+        splits, too_small = self.draw(data, self.strata(data), groups, data.plain.store.copies)
         if names := [data.spec.classes[target] for target in too_small if 0 <= target < len(data.spec.classes)]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
@@ -181,8 +189,8 @@ class TaskDataModule(pl.LightningDataModule):
     def cache_features(self, encoder: Encoder, device: torch.device) -> None:
         """From now on, training and validation batches hold a frozen encoder's `features` in place of `input`."""
         rows = np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
-        features = cached_features(self.dataset, rows, encoder, device)
-        self._features = rows, Rows(features, device), Rows(self.dataset.stored_targets, device)
+        self.features = cached_features(self.dataset, rows, encoder, device)
+        self._in_batches = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
 
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
@@ -192,7 +200,7 @@ class TaskDataModule(pl.LightningDataModule):
         return TrainingBatches(self._gather_timed, sampler, position, *self._place, self._expect)
 
     def val_dataloader(self) -> OrderedBatches:
-        return OrderedBatches(self._gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)
+        return OrderedBatches(self.gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)
 
     def test_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self.gather, self.dataset.rows("test"), self._eval_size, *self._place)
@@ -228,20 +236,22 @@ class TaskDataModule(pl.LightningDataModule):
         return self._about(rows, targets) | {"input": self.spec.codec.prepare(inputs[rows])}
 
     def _expect(self, rows: Array) -> None:
-        for array in self._stored(self._device) if self._features is None else ():
+        for array in self._stored(self._device) if self._in_batches is None else ():
             array.expect(rows)
 
     def _gather_timed(self, rows: Array) -> Batch:
         start = time.monotonic()
-        batch = self._gather_for_fit(rows)
+        batch = self.gather_for_fit(rows)
         self.seconds_gathering += time.monotonic() - start
         return batch
 
-    def _gather_for_fit(self, rows: Array) -> Batch:
-        if self._features is None:
+    def gather_for_fit(self, rows: Array) -> Batch:
+        if self.features is None or self._in_batches is None:
             return self.gather(rows)
-        known, features, targets = self._features
-        return self._about(rows, targets) | {"features": features[np.searchsorted(known, rows)]}
+        features, targets = self._in_batches
+        # A text's tokens are small, and a head with n-grams needs them.
+        rest = self.gather(rows, targets.device) if self.spec.codec.layout == "tokens" else self._about(rows, targets)
+        return rest | {"features": features[self.features.places(rows)]}
 
     def _about(self, rows: Array, targets: Rows) -> Batch:
         extras = {key: send(values[rows], targets.device) for key, values in self.dataset.index.extras.items()}

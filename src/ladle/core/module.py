@@ -335,6 +335,18 @@ class TaskModule(pl.LightningModule, ABC):
 
     # Checkpoints
 
+    def frozen_weights(self) -> dict[str, Tensor]:
+        """Those of frozen encoders. A run keeps them once, and leaves them out of its checkpoints."""
+        frozen = ((path, part) for path, part in self.named_modules() if isinstance(part, Encoder) and part.frozen)
+        return {key: value for path, part in frozen for key, value in part.state_dict(prefix=f"{path}.").items()}
+
+    def trained_weights(self) -> dict[str, Tensor]:
+        frozen = self.frozen_weights()
+        return {key: value for key, value in self.state_dict().items() if key not in frozen}
+
+    def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False) -> Any:
+        return super().load_state_dict({**self.frozen_weights(), **state_dict}, strict, assign)
+
     def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
         checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.best_tracker))
 

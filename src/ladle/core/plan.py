@@ -122,7 +122,7 @@ class PlanModule(TaskModule):
             (member := self.members[name]).record(scores, self.monitor)
             if member.best_tracker.best_step == self.global_step:
                 self.best_weights[name] = {
-                    key: value.to("cpu", copy=True) for key, value in member.state_dict().items()
+                    key: value.to("cpu", copy=True) for key, value in member.trained_weights().items()
                 }
         best = max(each.values(), key=lambda scores: self.monitors[self.monitor] * scores[self.monitor])
         numbers = {f"{name}/{key}": v for name, own in each.items() for key, v in own.items() if isinstance(v, float)}

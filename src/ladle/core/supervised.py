@@ -10,6 +10,8 @@ from ladle.data import Batch, Dataset, LabelTarget
 from ladle.errors import LadleError
 from ladle.nets.heads import HeadedNet
 
+NGRAM_SAMPLE = 50_000
+
 
 class SupervisedDataModule(TaskDataModule):
     takes_text = True
@@ -28,6 +30,10 @@ class SupervisedModule(TaskModule):
     @abstractmethod
     def losses(self, batch: Batch) -> Losses: ...
 
+    def on_attach(self) -> None:
+        if self.net.ngrams is not None and not self.net.ngrams.is_fitted:
+            self.net.ngrams.fit(self.data.dataset.chunks(self.data.dataset.sample("train", NGRAM_SAMPLE)))
+
     def on_fit_start(self) -> None:
         self.use_cached_features(self.net.encoder)
 
@@ -38,6 +44,6 @@ class SupervisedModule(TaskModule):
         return self.update(self.losses, batch)
 
     def outputs(self, batch: Batch) -> Batch:
-        return {
-            "output": self.net.from_features(batch["features"]) if "features" in batch else self.net(batch["input"])
-        }
+        if "features" in batch:
+            return {"output": self.net.from_features(batch["features"], batch.get("input"))}
+        return {"output": self.net(batch["input"])}

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.console import log
+from ladle.console import log, muted
 from ladle.data.codecs import Codec
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
@@ -69,6 +69,15 @@ class Dataset:
         """Each item's encoded label. Target images may be too many to hold, and come through `truth`."""
         assert isinstance(self.stored_targets, np.ndarray)
         return self.stored_targets
+
+    @cached_property
+    def plain(self) -> Self:
+        """As the `plain` codec decodes it."""
+        if self.codec.plain is self.codec:
+            return self
+        with muted():
+            store = open_store(self.index.items, self.codec.plain)
+        return replace(self, spec=Spec(self.codec.plain, self.spec.target), store=store)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ladle.data.codecs import Codec, LoadEncoder, fields_to_json, json_to_fields
-from ladle.data.codecs.registry import CODECS
+from ladle.data.codecs import Codec, Kept, fields_to_json, json_to_fields
+from ladle.data.codecs.registry import codec_from_json
 from ladle.data.targets import Target
 from ladle.data.targets.classes import Classes
 from ladle.data.targets.images import Images
@@ -48,11 +48,11 @@ class Spec:
         return content
 
     @classmethod
-    def from_json(cls, saved: Section, load_encoder: LoadEncoder = lambda: None) -> Self:
+    def from_json(cls, saved: Section, kept: Kept | None = None) -> Self:
         content = dict(saved)
         target: Target = Classes(tuple(content.pop("classes")), content.pop("integer_labels"))
         if (other := content.pop("target")) and other["modality"] in OTHER_TARGETS:
             target = OTHER_TARGETS[other["modality"]](**json_to_fields(other))
         elif other:
             target = Images(cls.from_json(other).codec)
-        return cls(CODECS[content["modality"]].from_json(content, load_encoder), target)
+        return cls(codec_from_json(content, kept or Kept()), target)

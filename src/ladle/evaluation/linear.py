@@ -50,6 +50,8 @@ def linear_view(data: Dataset) -> LinearView:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.preprocessing import StandardScaler
 
+    data = data.plain
+
     def of_rows(convert: Callable[[Tensor], Array | Tensor]) -> Callable[[Array], Array]:
         return lambda rows: np.concatenate([convert(chunk) for chunk in data.chunks(rows)])
 

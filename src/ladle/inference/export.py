@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladle.data import Array, Codec
+from ladle.data import Array, Codec, Text
 from ladle.errors import LadleError, RunFailed
 from ladle.files import FORMAT, Json, writing
 from ladle.nets import GenerativeNet
@@ -58,14 +58,14 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
     if lacking := [name for name in ("onnx", "onnxscript", "onnxruntime") if not importlib.util.find_spec(name)]:
         raise LadleError(f"Export needs Ladle's extra 'onnx'. Install it with: pip install {' '.join(lacking)}")
     module, example = Exported(model, graph).eval(), _example(model, graph, 3)
-    names, batch = list(module(*example.values())), torch.export.Dim.DYNAMIC
+    names, free_axes = list(module(*example.values())), model.codec.source.free_axes
     try:
         with _quiet():
             program = torch.onnx.export(
                 module,
                 tuple(example.values()),
                 input_names=list(example),
-                dynamic_shapes=(tuple({0: batch} for _ in example),),
+                dynamic_shapes=(tuple(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC) for _ in example),),
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -77,6 +77,8 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
         del node.metadata_props[:]  # They hold stack traces, with this machine's paths.
     for value in [*proto.graph.input, *proto.graph.output]:
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    if 1 in free_axes:
+        proto.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "length"
     proto.metadata_props.add(key="ladle", value=json.dumps(_metadata(model)))
     content = proto.SerializeToString()
     with torch.backends.cudnn.flags(enabled=False):  # cuDNN's TF32 is too coarse to compare with.
@@ -90,7 +92,8 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
 
 def _name_outputs(graph: "onnx_ir.Graph", names: list[str]) -> None:
     """Inner values are named after their operators, such as `embedding`, and have to give way."""
-    for value in (value for node in graph for value in node.outputs if value.name in names):
+    inner = [*graph.initializers.values(), *(value for node in graph for value in node.outputs)]
+    for value in (value for value in inner if value.name in names):
         value.name = f"inner/{value.name}"
     for value, name in zip(graph.outputs, names, strict=True):
         value.name = name
@@ -125,6 +128,9 @@ def _example(model: "Model", graph: Graph, count: int) -> dict[str, Tensor]:
 def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
     """Stored items on the scale of real ones."""
     blank, shape = codec.blank(), (count, *codec.blank().shape)
+    if codec.layout == "tokens":
+        words = random.choice(["a", "good", "day", "很", "好"], (count, codec.shape[0]))
+        return np.stack([codec.decode(Text(" ".join(some[: 1 + 7**place]))) for place, some in enumerate(words)])
     if codec.layout == "vector":
         return random.normal(codec.mean or 0, codec.std or 1, shape).astype(blank.dtype)
     return (random.random(shape) * (256 if blank.dtype.kind in "iu" else 1)).astype(blank.dtype)

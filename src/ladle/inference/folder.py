@@ -1,16 +1,22 @@
 """The model folder: `model.json` and `weights.safetensors`. It holds no pickle, and loads with no network."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import safetensors.torch
 from torch import Tensor
 
 from ladle import user_code
 from ladle.data import Reading, Spec
-from ladle.data.codecs import LoadEncoder
+from ladle.data.codecs import Kept
 from ladle.errors import LadleError, listed
 from ladle.files import Json, digest, read_json, staged, write_json, writing
+from ladle.nets.encoders.hub import is_hub
+
+if TYPE_CHECKING:
+    from ladle.inference.model import Model
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,23 @@ def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
         card.spec.codec.save(draft)
 
 
-def read_model(folder: Path, load_encoder: LoadEncoder) -> tuple[Card, dict[str, Tensor]]:
+def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card, dict[str, Tensor]]:
     content = read_json(folder / "model.json")
     try:
-        spec, reading = Spec.from_json(content["spec"], load_encoder), Reading(**content["data"])
+        spec, reading = Spec.from_json(content["spec"], Kept(folder, load_encoder)), Reading(**content["data"])
         card = Card(content["task"], dict(content["net"]), spec, content["settings"], reading, dict(content["code"]))
         weights = safetensors.torch.load(stored := (folder / "weights.safetensors").read_bytes())
         if digest(stored) != content["weights"]:
             raise LadleError(f"The model in {folder} is damaged: its weights are not those that were saved.")
     except (KeyError, TypeError, ValueError, AttributeError, OSError, safetensors.SafetensorError) as error:
         raise LadleError(f"The model in {folder} is damaged: {error!r}") from error
-    # These would have timm reach for the network, or for another folder.
-    if user_code.TARGET not in card.net and (":" in str(card.net.get("name")) or card.net.get("pretrained")):
+    if _names_other_weights(card.net):
         raise LadleError(f"{folder / 'model.json'} names weights from elsewhere, which a saved model never does.")
     return card, weights
+
+
+def _names_other_weights(net: Json) -> bool:
+    """Whether building the net would reach for the network, or for another folder."""
+    if is_hub(net):
+        return not net.get("config")
+    return user_code.TARGET not in net and (":" in str(net.get("name")) or bool(net.get("pretrained")))

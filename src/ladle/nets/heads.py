@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from ladle.data import LabelTarget, Spec
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
+from ladle.nets.ngrams import Ngrams
 from ladle.settings import Section
 
 
@@ -23,12 +24,19 @@ class HeadedNet(Net):
             # A head that starts out with the same answer for every item sends no noise into pretrained weights.
             nn.init.zeros_(self.head.weight)
             self.head.bias.data[:] = spec.target.prior()
+        self.ngrams = Ngrams(len(names)) if self.encoder.with_ngrams else None
 
-    def from_features(self, features: Tensor) -> Tensor:
-        return self.head(features)
+    def link(self, scores: Tensor) -> Tensor:
+        """From what the linear layers give to the net's outputs."""
+        return scores
+
+    def from_features(self, features: Tensor, batch: Tensor | None = None) -> Tensor:
+        """Only a net with n-grams needs the `batch` that the features are of."""
+        scores = self.head(features)
+        return self.link(scores if self.ngrams is None else scores + self.ngrams(batch))
 
     def forward(self, batch: Tensor) -> Tensor:
-        return self.from_features(self.embed(batch))
+        return self.from_features(self.embed(batch), batch)
 
     def embed(self, batch: Tensor) -> Tensor:
         return self.encoder.pooled(batch)

@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from ladle.core.optim.groups import Group, Groups
 from ladle.core.optim.muon import Muon
 from ladle.errors import LadleError
-from ladle.nets.encoders.backbone import Backbone
+from ladle.nets.encoders import Encoder
 from ladle.nets.heads import HeadedNet
 from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
 
@@ -33,7 +33,7 @@ class Optim(ABC):
     def create(self, net: nn.Module, named: Groups | None = None, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
         """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
         pretrained = {
-            w for part in net.modules() if isinstance(part, Backbone) and part.pretrained for w in part.parameters()
+            w for part in net.modules() if isinstance(part, Encoder) and part.pretrained for w in part.parameters()
         }
         tables = {part.weight for part in net.modules() if isinstance(part, nn.Embedding)}
         # A head with one output is a single row, and would pass for a gain.

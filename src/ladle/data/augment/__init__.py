@@ -60,6 +60,8 @@ class Augment:
         return [name for name, off in OFF.items() if getattr(self, name) != off]
 
     def check(self, codec: Codec) -> None:
+        if codec.variant and self.active:
+            raise LadleError(f"A pretrained encoder of {codec.modality} takes no augmentation. Use augment=none.")
         if unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:
             raise LadleError(
                 f"{listed(unfit)} cannot be used on {codec.modality}s, which this data is. Use augment=none."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, ClassVar, Literal, Self
+from typing import IO, TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,7 +28,13 @@ STATISTICS_VALUES = 2**23
 
 # What a net gets: channels x height x width from 0 to 1, a sequence of symbols, or numbers on any scale.
 Layout = Literal["planes", "tokens", "vector"]
-LoadEncoder = Callable[[], "Model | None"]
+
+
+class Kept(NamedTuple):
+    """What `Codec.save` wrote. A checkpoint's hyperparameters come without it."""
+
+    folder: Path | None = None
+    encoder: Callable[[], "Model | None"] = lambda: None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +58,9 @@ class Codec(ABC):
     """It is inferred from the training data and saved with the model, so training and inference decode alike."""
 
     modality: ClassVar[str]
+    variant: ClassVar[str] = ""  # Of a codec that a pretrained encoder dictates.
     layout: ClassVar[Layout]
+    free_axes: ClassVar[tuple[int, ...]] = (0,)  # Those of a stored batch that may have any size in ONNX.
     suffix: ClassVar[str] = ""  # Of the files that `write` makes.
     method: ClassVar[Json] = {}  # What `decode` does beyond the fields, for programs that redo it.
 
@@ -62,9 +70,9 @@ class Codec(ABC):
     preprocess: Json | None = None  # The user's function on a batch.
 
     @classmethod
-    @abstractmethod
     def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
-        """The codec that suits some training items. It tells the user what it found."""
+        """The codec that suits some training items. It tells the user what it found. A variant is made by its net."""
+        raise NotImplementedError
 
     @classmethod
     def kind(cls, sample: Sequence[Item]) -> str:
@@ -104,6 +112,11 @@ class Codec(ABC):
     def scale(self) -> Tensor:
         """The unit in which errors are measured: the full range if there is one, and else the standard deviation."""
         return torch.ones(()) if self.layout == "planes" else self.spread()
+
+    @property
+    def plain(self) -> "Codec":
+        """Ladle's own codec for such items. Baselines, pictures and the search for copies use it with any net."""
+        return self
 
     # From items to the net
 
@@ -200,10 +213,11 @@ class Codec(ABC):
         """Write whatever it needs beside its JSON."""
 
     def to_json(self) -> Json:
-        return {"modality": self.modality, **fields_to_json(self)}
+        variant = {"variant": self.variant} if self.variant else {}
+        return {"modality": self.modality, **variant, **fields_to_json(self)}
 
     @classmethod
-    def from_json(cls, content: Json, load_encoder: LoadEncoder) -> "Codec":
+    def from_json(cls, content: Json, kept: Kept) -> "Codec":
         return cls(**json_to_fields(content))
 
     def decoding(self) -> Json:
@@ -230,4 +244,4 @@ def fields_to_json(frozen: "DataclassInstance") -> Json:
 
 
 def json_to_fields(content: Json) -> Json:
-    return {k: tuple(v) if isinstance(v, list) else v for k, v in content.items() if k != "modality"}
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in content.items() if k not in ("modality", "variant")}

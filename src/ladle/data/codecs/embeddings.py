@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data.codecs import Codec, LoadEncoder
+from ladle.data.codecs import Codec, Kept
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item
 from ladle.data.store.decoding import chunk_size, chunked
@@ -61,10 +61,8 @@ class EmbeddingCodec(VectorCodec):
         self.encoder.save(folder / "encoder")
 
     @classmethod
-    def from_json(cls, content: Json, load_encoder: LoadEncoder) -> Codec:
+    def from_json(cls, content: Json, kept: Kept) -> Codec:
         """A checkpoint's hyperparameters come without the encoder, and then its embeddings are plain vectors."""
-        if (encoder := load_encoder()) is None:
-            return VectorCodec.from_json(
-                {key: value for key, value in content.items() if key != "weights"}, load_encoder
-            )
-        return super().from_json({**content, "encoder": encoder}, load_encoder)
+        if (encoder := kept.encoder()) is None:
+            return VectorCodec.from_json({key: value for key, value in content.items() if key != "weights"}, kept)
+        return super().from_json({**content, "encoder": encoder}, kept)

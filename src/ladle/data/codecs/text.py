@@ -74,14 +74,18 @@ class TextCodec(Codec):
         return batch.int().contiguous().numpy(force=True).view(f"U{self.shape[0]}")[:, 0]
 
 
-def _text(item: Item, needed: int) -> str:
-    """In lower case and one normal form, with single spaces. It may end soon after `needed` characters."""
+def start_of(item: Item, needed: int) -> str:
+    """An item's text with single spaces. It may end soon after `needed` characters."""
     if not isinstance(item, Text | Path):
         raise BadItem("expected a text")
     text = item if isinstance(item, Text) else read_text(item, 4 * MOST_CHARACTERS)[0]
     if len(text) > MOST_CHARACTERS:
         raise BadItem(f"it has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}")
-    start = " ".join(text.replace("\0", " ").split(maxsplit=needed + 1)[: needed + 1])[: 4 * needed + 4]
-    if not (normal := " ".join(unicodedata.normalize("NFKC", start).lower().split())):
+    if not (start := " ".join(text.replace("\0", " ").split(maxsplit=needed + 1)[: needed + 1])[: 4 * needed + 4]):
         raise BadItem("it is empty")
-    return normal
+    return start
+
+
+def _text(item: Item, needed: int) -> str:
+    """In lower case and one normal form."""
+    return " ".join(unicodedata.normalize("NFKC", start_of(item, needed)).lower().split())

@@ -3,9 +3,11 @@
 from torch import Tensor, nn
 
 from ladle.data import Spec
+from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.features import Features
+from ladle.nets.encoders.hub import hub_encoder, is_hub
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.small_conv import SmallConv
 from ladle.nets.encoders.text import TextConv, TextRnn
@@ -21,6 +23,15 @@ def usual_net(spec: Spec) -> Section:
     return {"name": USUAL_ENCODERS[spec.codec.layout]}
 
 
+def option_of(section: Section) -> str:
+    """The file of `conf/net` that a section comes from."""
+    if TARGET in section:
+        return "own"
+    if is_hub(section):
+        return "hub"
+    return section["name"] if section["name"] in BUILT_IN else "timm"
+
+
 class OwnEncoder(nn.Sequential):
     def __init__(self, spec: Spec, section: Section) -> None:
         own, self.features = own_encoder(create_net(spec, section), spec.codec)
@@ -31,7 +42,7 @@ class OwnEncoder(nn.Sequential):
 
 
 class Encoder(nn.Module):
-    """The user's own net, a built-in one, or under any other name a timm backbone.
+    """The user's own net, one from the hub, a built-in one, or under any other name a timm backbone.
 
     With `mirror`, an image's features outside training are averaged with those of its mirror image.
     """
@@ -43,15 +54,24 @@ class Encoder(nn.Module):
         super().__init__()
         self.codec, self.is_own, self.frozen, self.pretrained = spec.codec, TARGET in section, False, False
         name = check("net.name", section.get("name", "own" if self.is_own else None), str)
-        option = "own" if self.is_own else name if name in BUILT_IN else "timm"
+        option = option_of(section)
         values = {key: value for key, value in {**defaults(f"net/{option}"), **section}.items() if key != "name"}
         self.mirror: bool = check("net.mirror", values.pop("mirror", False), bool)
         if self.mirror:
             image_shape(spec.codec, "net.mirror")
 
+        self.with_ngrams = False
         if self.is_own:
             self.body = own = OwnEncoder(spec, values)
             self.features = own.features
+        elif option == "hub":
+            self.with_ngrams = check("net.ngrams", values.pop("ngrams"), bool)
+            if self.with_ngrams and spec.codec.layout != "tokens":
+                raise LadleError(f"net.ngrams is for text, and this data is {spec.codec.modality}s.")
+            del values["source"]
+            self.body = hub = hub_encoder(spec.codec, name, values)
+            self.features, self.frozen, self.pretrained = hub.features, hub.frozen, hub.pretrained
+            values = hub.architecture() | {"ngrams": self.with_ngrams}
         elif name in BUILT_IN:
             values = arguments(BUILT_IN[name], "net", values)
             self.body = built_in = BUILT_IN[name](spec.codec, **values)

@@ -92,9 +92,10 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], g
         architecture, arguments = _published(name)
         arguments = {**(PRETRAINED_ARGUMENTS.get(architecture, {}) if pretrained else {}), **arguments, **given}
         arguments = {key: value for key, value in arguments.items() if not key.startswith(NO_ARGUMENTS)}
-        options = {**arguments, "pretrained": pretrained, "num_classes": 0, "in_chans": channels}
+        options: Json = {**arguments, "pretrained": pretrained, "num_classes": 0, "in_chans": channels}
+        sized: Json = {"img_size": size}
         try:
-            return timm.create_model(name, **options | {"img_size": size}), arguments
+            return timm.create_model(name, **options | sized), arguments
         except TypeError:  # Only the nets whose weights depend on the size take it.
             return timm.create_model(name, **options), arguments
     except (EntryNotFoundError, HfHubHTTPError, ConnectionError, URLError) as error:

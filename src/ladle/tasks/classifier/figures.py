@@ -32,7 +32,7 @@ def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Ar
         (",".join(target.classes_in(data.index.labels[row])), str(answer), sure, data.index.names[row])
         for row, answer, sure in zip(rows, answers["label"], answers["confidence"].tolist(), strict=True)
     ]
-    shown = pictures(data.codec, data.inputs(rows))
+    shown = pictures(data.plain.codec, data.plain.inputs(rows))
     return Table(name, title, ("true", "answer", "confidence", "input"), cells, shown)
 
 

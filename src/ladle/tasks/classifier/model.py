@@ -40,7 +40,7 @@ class ClassifierModel(SupervisedModel):
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
             embedding = self.net.embed(batch)
-            return {"probs": self.target.probs(self.net.from_features(embedding)), "embedding": embedding}
+            return {"probs": self.target.probs(self.net.from_features(embedding, batch)), "embedding": embedding}
 
         return {"whole": Graph(whole)}
 

@@ -50,6 +50,7 @@ class ClassifierModule(SupervisedModule):
         return "balanced_accuracy" if self.is_attached and self.data.is_imbalanced else super().default_monitor
 
     def on_attach(self) -> None:
+        super().on_attach()
         data = self.data
         if data.balance == "weights":
             counts = torch.from_numpy(data.class_counts)
@@ -61,7 +62,7 @@ class ClassifierModule(SupervisedModule):
     def losses(self, batch: Batch) -> Losses:
         if "features" in batch:
             inputs, targets = batch["features"], batch["target"]
-            logits = self.net.from_features(inputs)
+            logits = self.outputs(batch)["output"]
         else:
             inputs, targets = self.augment.mix(self.augmented(batch["input"]), batch["target"], len(self.spec.classes))
             logits = self.net(inputs)

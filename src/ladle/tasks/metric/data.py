@@ -31,6 +31,7 @@ class MetricDataModule(TaskDataModule):
 
     Settings = MetricDataSettings
     settings: MetricDataSettings
+    takes_text = True
 
     def split(self, data: Dataset) -> Dataset:
         if not data.index.classes:

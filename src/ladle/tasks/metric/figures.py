@@ -42,7 +42,7 @@ def figures_from(similarity: Array, trial: Trial, threshold: float) -> list[Figu
 
 def pairs_table(name: str, title: str, trial: Trial, pairs: Pairs, similarity: Array) -> Table:
     """A changed view of an unlabelled item is shown as the item itself."""
-    data = trial.data
+    data = trial.data.plain
     a, b = (trial.rows[places % len(trial.rows)] for places in (pairs.a, pairs.b))
     names = ([data.index.names[row] for row in rows] for rows in (a, b))
     cells = list(zip(similarity.tolist(), *names, strict=True))

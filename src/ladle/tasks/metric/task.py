@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ladle.core import Task
 from ladle.data import Classes, Dataset, by_class
 from ladle.evaluation import intervals
+from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
 from ladle.inference import Scores
@@ -51,7 +53,7 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json,
         "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
         "train": _on_training_identities(embed, module.data.dataset),
         "labelled": not test.has_views,
-        "baseline": {"name": "eigenfaces", **_scores_of(_eigenfaces(val), val, test)},
+        "baseline": _baseline(*(replace(trial, data=trial.data.plain) for trial in (val, test))),
     }
     if module.net.encoder.pretrained:
         backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
@@ -82,6 +84,22 @@ def _scores_of(embed: Callable[[Tensor], Tensor], val: Trial, test: Trial) -> Sc
     return test.scores(test.embed(embed), threshold)
 
 
+def _baseline(val: Trial, test: Trial) -> Scores:
+    if val.data.codec.layout == "tokens":
+        return {"name": "tfidf", **_scores_of(_latent_semantics(val.data), val, test)}
+    return {"name": "eigenfaces", **_scores_of(_eigenfaces(val), val, test)}
+
+
+def _latent_semantics(data: Dataset) -> Callable[[Tensor], Tensor]:
+    """TF-IDF, along its principal directions."""
+    from sklearn.utils.extmath import randomized_svd
+
+    view = linear_view(data)
+    train = view.transformer.fit_transform(view.features(data.sample("train", MOST_ITEMS)))
+    directions = randomized_svd(train, max(COMPONENTS), n_iter=2, random_state=0)[2].T
+    return lambda batch: torch.from_numpy(view.transformer.transform(data.codec.to_array(batch)) @ directions)
+
+
 def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
     """Whitened PCA, with the number of components that does best on validation pairs."""
     pca = Pca.fit(val.data, max(COMPONENTS))
@@ -93,7 +111,7 @@ def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
 
 
 def summary(results: Json) -> Summary:
-    test, columns = results["test"], {"model": results["test"], "eigenfaces": results["baseline"]}
+    test, columns = results["test"], {"model": results["test"], results["baseline"]["name"]: results["baseline"]}
     if "pretrained" in results:
         columns["before training"] = results["pretrained"]
     shares = ("accuracy", "accuracy_10fold", "eer", *(key for key in test if key.startswith("tar_")), "recall_at_1")

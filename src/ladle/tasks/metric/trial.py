@@ -23,6 +23,7 @@ from ladle.tasks.metric.scores import retrieval_scores, similarities, verificati
 VIEWS: dict[str, Section] = {
     "image": {"crop": 0.5, "rotate": 10, "brightness": 0.3, "contrast": 0.3, "saturation": 0.3},
     "sound": {"time_shift": 0.1, "time_mask": 0.1, "frequency_mask": 0.1, "noise": 0.2},
+    "text": {"typos": 0.1},
     "vector": {"noise": 0.5},
 }
 

@@ -39,7 +39,8 @@ def predictions_table(name: str, title: str, values: Values, predictions: Tensor
         (values.names[place], *(column[at, place].item() for column in numbers.values()), data.index.names[rows[at]])
         for at, place in enumerate(_errors(values, predictions, truth).argmax(dim=1).tolist())
     ]
-    return Table(name, title, ("target", *numbers, "input"), cells, pictures(data.codec, data.inputs(rows)))
+    shown = pictures(data.plain.codec, data.plain.inputs(rows))
+    return Table(name, title, ("target", *numbers, "input"), cells, shown)
 
 
 def _errors(values: Values, predictions: Tensor, truth: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ class RegressorModel(SupervisedModel):
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
-            prediction = self.net.from_features(embedding := self.net.embed(batch))
+            prediction = self.net.from_features(embedding := self.net.embed(batch), batch)
             low, high = self.target.interval(prediction)
             return {"prediction": prediction, "low": low, "high": high, "embedding": embedding}
 

@@ -41,7 +41,7 @@ class RegressorModule(SupervisedModule):
 
     def losses(self, batch: Batch) -> Losses:
         inputs = batch["features"] if "features" in batch else self.augmented(batch["input"])
-        predictions = self.net.from_features(inputs) if "features" in batch else self.net(inputs)
+        predictions = self.outputs(batch)["output"] if "features" in batch else self.net(inputs)
         loss = self.deviance(predictions, batch["target"]).mean()
         return {"loss": loss, "input": inputs, "output": predictions, "target": batch["target"]}
 

@@ -30,8 +30,8 @@ class RegressorNet(HeadedNet):
         self.register_buffer("skewed", skewed, persistent=False)
         self.register_buffer("ceiling", torch.where(skewed, (REACH * greatest / mean).log(), 0), persistent=False)
 
-    def from_features(self, features: Tensor) -> Tensor:
-        offsets = self.head(features).float() * self.spread
+    def link(self, scores: Tensor) -> Tensor:
+        offsets = scores.float() * self.spread
         # Without its bounds, the exponential would turn one odd input into an absurd number.
         factors = offsets.minimum(self.ceiling).clamp(min=FLOOR).exp()
         return torch.where(self.skewed, self.mean * factors, self.mean + offsets)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pytorch_lightning as pl
 
-from ladle.core import Interval, TaskModule
+from ladle.core import Checkpoint, Interval, TaskModule
 from ladle.errors import RunFailed, Stopped
 from ladle.files import FORMAT, writing
 from ladle.settings import Whole
@@ -36,6 +36,9 @@ class Checkpoints(pl.Callback):
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self._validated = True
+
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
+        checkpoint["state_dict"] = module.trained_weights()
 
     def on_train_batch_start(self, trainer: pl.Trainer, module: TaskModule, *_: object) -> None:
         self._between_steps(trainer, module)

@@ -38,7 +38,7 @@ from ladle.training.run.modules import build_module
 from ladle.training.run.parent_runs import ParentRuns
 from ladle.training.settings import TrainerSettings
 
-LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm")
+LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm", "transformers")
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ class Job:
         source = existing(path) if source is None and path is not None else source
         recorded = recorded if recorded and (recorded / "run.json").exists() else None
         parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
-        settings["encoder"] = parents.models.get("encoder")
+        settings |= {"encoder": parents.models.get("encoder"), "net": parents.net(config)}
         kind = find_task(config["task"]).data
         data = kind(source, seed, _parent_runs=parents.runs(config), _recorded_run=recorded, **settings)
-        return cls(config, data, build_module(config, data, parents, trust_code), parents)
+        return cls(config, data, build_module(config | {"net": settings["net"]}, data, parents, trust_code), parents)
 
     @property
     def folder(self) -> Path:
@@ -131,7 +131,7 @@ class Job:
             return
         Record.write(self.folder, data)
         self.parents.keep(self.folder, self.config, self.module)
-        for seen in sheets("inputs", "", data.codec, data.inputs(data.sample("train", 64))):
+        for seen in sheets("inputs", "", data.plain.codec, data.plain.inputs(data.sample("train", 64))):
             save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}

@@ -1,4 +1,4 @@
-"""What a run takes from other runs: an encoder, a teacher and first weights. It keeps copies, to stand alone."""
+"""What a run takes from elsewhere: an encoder, a teacher and first weights. It keeps copies, to stand alone."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,9 @@ from ladle.data.splits.record import run_of
 from ladle.errors import LadleError
 from ladle.files import writing
 from ladle.inference import Model
+from ladle.nets.encoders.backbone import Backbone
+from ladle.nets.encoders.hub import files as hub_files
+from ladle.nets.encoders.hub import is_hub
 from ladle.settings import check
 from ladle.tasks import load
 
@@ -37,17 +40,27 @@ class ParentRuns:
         runs += [run_of(Path(path)) for path in _initial_paths(config)]
         return list(dict.fromkeys(filter(None, runs)))
 
+    def net(self, config: Config) -> Config:
+        """The `net` section, which leads to the run's own copy of an encoder from the hub once there is one."""
+        if self.copies and (self.copies / "hub").is_dir():
+            return config["net"] | {"folder": str(self.copies / "hub")}
+        return config["net"]
+
     def restore_weights(self, config: Config, module: TaskModule) -> None:
-        if self.copies and _initial_paths(config):
+        if self.copies and ((file := self.copies / "initial.safetensors").exists() or _initial_paths(config)):
             try:
-                module.load_state_dict(safetensors.torch.load((self.copies / "initial.safetensors").read_bytes()))
+                module.load_state_dict(safetensors.torch.load(file.read_bytes()))
             except (OSError, safetensors.SafetensorError) as error:
-                raise LadleError(f"{self.copies / 'initial.safetensors'} is missing or damaged.") from error
+                raise LadleError(f"{file} is missing or damaged.") from error
 
     def keep(self, run: Path, config: Config, module: TaskModule) -> None:
         for role, model in self.models.items():
             model.save(run / "borrowed" / role)
-        if _initial_paths(config):
+        if module.spec.codec.variant:
+            module.spec.codec.save(run / "borrowed")
+        if is_hub(config["net"]) and "folder" not in config["net"]:
+            hub_files.copy(hub_files.fetch(config["net"]["name"]), run / "borrowed" / "hub")
+        if _initial_paths(config) or any(isinstance(part, Backbone) and part.frozen for part in module.modules()):
             with writing(run / "borrowed" / "initial.safetensors") as file:
                 file.write(safetensors.torch.save({k: v.contiguous().clone() for k, v in module.state_dict().items()}))
 

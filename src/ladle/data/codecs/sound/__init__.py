@@ -73,7 +73,8 @@ class SoundCodec(PlaneCodec):
     def blank(self) -> Array:
         return np.zeros((*self.shape[1:], 1), np.uint8)
 
-    def decode(self, item: Item) -> Array:
+    def wave(self, item: Item) -> Array:
+        """At the codec's rate, and within -1 to 1. It may be shorter or longer than `seconds`."""
         if isinstance(item, Path | Window):
             path, start = item if isinstance(item, Window) else (item, 0.0)
             wave = recordings.read_wave(path, self.rate, start, self.seconds)
@@ -83,8 +84,10 @@ class SoundCodec(PlaneCodec):
             raise BadItem(f"expected a sound file, or one channel of samples at {self.rate:,} Hz")
         if not np.isfinite(wave).all():
             raise BadItem("it holds NaN or infinity")
-        wave = wave / max(1.0, np.abs(wave.astype(np.float64)).max())
-        levels = self._mel.spectrogram(torch.from_numpy(wave.astype(np.float32)), self.shape[2])
+        return (wave / max(1.0, np.abs(wave.astype(np.float64)).max())).astype(np.float32)
+
+    def decode(self, item: Item) -> Array:
+        levels = self._mel.spectrogram(torch.from_numpy(self.wave(item)), self.shape[2])
         return levels.mul(255).round().byte().numpy()[..., None]
 
     def _length(self, item: Item) -> float:

@@ -1,0 +1,111 @@
+"""A model in transformers' format: fetch its folder, and build it from that or from its config. No code of its runs."""
+
+import contextlib
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+
+from ladle.errors import LadleError, Unavailable
+from ladle.files import Json, staged
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+DESCRIPTIONS = ("*.json", "*.txt", "*.model", "1_Pooling/config.json")
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that is there. The second loads as weights only.
+# By these keys, a config would have transformers fetch or run something.
+UNSAFE_KEYS = ("auto_map", "_name_or_path", "_implementation", "quantization_config", "use_pretrained_backbone")
+
+
+def fetch(name: str) -> Path:
+    """A folder as it is, or a repository's folder in Hugging Face's cache."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils import disable_progress_bars
+
+    if not (folder := Path(name).expanduser()).is_dir():
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        try:
+            for weights in WEIGHTS:
+                with disable_progress_bars():
+                    folder = Path(snapshot_download(name, allow_patterns=[*DESCRIPTIONS, weights]))
+                if any(folder.glob(weights)):
+                    break
+        except HFValidationError as error:
+            raise LadleError(f"net.name={name} is neither a folder nor a repository's name.") from error
+        except Exception as error:  # The hub's client has errors of many kinds, with no common base.
+            raise Unavailable(
+                f"Cannot fetch {name} ({type(error).__name__}). Check its name and the connection to huggingface.co, "
+                "or give a folder that holds it."
+            ) from error
+    if not (folder / "config.json").is_file() or not _weights(folder):
+        raise LadleError(f"{name} is no model of transformers: it needs a config.json and a model.safetensors.")
+    return folder
+
+
+def _weights(folder: Path) -> list[Path]:
+    return next(filter(None, (list(folder.glob(pattern)) for pattern in WEIGHTS)), [])
+
+
+def copy(folder: Path, to: Path) -> None:
+    with staged(to) as draft:
+        for file in {*_weights(folder), *(file for pattern in DESCRIPTIONS for file in folder.glob(pattern))}:
+            (place := draft / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, place)
+
+
+@contextlib.contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Keep transformers quiet, and turn its errors into Ladle's."""
+    from transformers.utils import logging as their
+
+    level, has_bars = their.get_verbosity(), their.is_progress_bar_enabled()
+    their.set_verbosity_error()
+    their.disable_progress_bar()
+    try:
+        yield
+    except LadleError:
+        raise
+    except Exception as error:  # Each model and each format refuses in its own way.
+        why = str(error).strip().partition("\n")[0]
+        raise LadleError(f"Cannot load {what}: {why}") from error
+    finally:
+        their.set_verbosity(level)
+        if has_bars:
+            their.enable_progress_bar()
+
+
+def read_config(folder: Path, name: str) -> Json:
+    with reading(f"the config of {name}"):
+        return _safe(json.loads((folder / "config.json").read_bytes()))
+
+
+def _safe(config: Json) -> Json:
+    kept = {key: value for key, value in config.items() if not any(word in key for word in UNSAFE_KEYS)}
+    return {key: _safe(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
+def build(config: Json, name: str, folder: Path | None) -> tuple["PreTrainedModel", set[torch.Tensor]]:
+    """The model with the weights in a folder, and those that the folder lacks. Without one, its weights are unset."""
+    from transformers import CONFIG_MAPPING, AutoModel
+    from transformers.initialization import no_init_weights
+
+    if config.get("model_type") not in CONFIG_MAPPING:
+        raise LadleError(
+            f"transformers does not know the architecture of {name}, and Ladle never runs a repository's code. "
+            "A newer transformers may. A timm model goes with net=timm."
+        )
+    with reading(name):
+        settings = CONFIG_MAPPING[config["model_type"]].from_dict(_safe(config))
+        if folder is None:
+            with no_init_weights():
+                return AutoModel.from_config(settings, dtype=torch.float32, trust_remote_code=False), set()
+        model, report = AutoModel.from_pretrained(
+            folder, config=settings, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+    return model, {weight for key, weight in model.named_parameters() if key in report["missing_keys"]}
