@@ -61,20 +61,30 @@ presets:
     net: {dropout: 0.1}
     trainer: {max_epochs: 15, min_steps: 500}
   dinov2:
+    <<: &solved
+      trainer: {max_epochs: 8}
+      by_descent:  # For net.frozen=false, and for overrides of optim, schedule, losses and the like.
+        defaults: [override /optim: adamw]
+        data: {batch_size: 32}
+        optim: {lr: 0.002, pretrained_lr_scale: 0.02}
+        trainer: {max_epochs: 5, min_steps: 200}
     suits: [photos]
-    defaults: [override /net: hub, override /optim: adamw, override /augment: photos]
+    defaults: [override /net: hub, override /optim: lbfgs, override /augment: photos]
     net: {name: facebook/dinov2-small}
     data: {size: 168, fit: stretch}
   dinov2_112:
+    <<: *solved
     suits: [small images]
-    defaults: [override /net: hub, override /optim: adamw, override /augment: light]
+    defaults: [override /net: hub, override /optim: lbfgs, override /augment: light]
     net: {name: facebook/dinov2-small}
     data: {size: 112, fit: stretch}
   minilm:
+    <<: *solved
     suits: [texts]
-    defaults: [override /net: hub, override /optim: adamw]
+    defaults: [override /net: hub, override /optim: lbfgs]
     net: {name: sentence-transformers/all-MiniLM-L6-v2, ngrams: true}
   whisper:
+    <<: *solved
     suits: [sounds]
-    defaults: [override /net: hub, override /optim: adamw]
+    defaults: [override /net: hub, override /optim: lbfgs]
     net: {name: openai/whisper-base}

@@ -122,11 +122,7 @@ def test_the_regressor_and_the_metric_task_take_text(command):
     texts = reviews(240)[0]
     stars = [1.0 + ("great" in text) + 2 * ("好吃" in text) for text in texts]
     write_table("stars.csv", text=texts, label=stars)
-    cli(
-        *command(
-            "bert", "run.dir=stars", "optim.lr=0.05", "trainer.max_steps=100", recipe="regressor", data="stars.csv"
-        )
-    )
+    cli(*command("bert", "run.dir=stars", "callbacks=minimal", recipe="regressor", data="stars.csv"))
     assert results("stars")["test"]["r2"] > 0.8
 
     topics = [f"{a} {b}" for a in WORDS[4:8] for b in WORDS[8:11]]

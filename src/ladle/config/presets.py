@@ -11,7 +11,9 @@ from ladle.errors import LadleError
 from ladle.settings import build, options_in
 
 PRETRAINED = ("timm", "hub")
-CONDITIONS = ("suits", "by_steps")  # The keys of a preset that are no part of a config.
+# `optim=lbfgs` has no use for these.
+DESCENT_KEYS = ("optim", "schedule", "teacher", "losses", "ramps", "members", "init")
+CONDITIONS = ("suits", "by_descent")  # The keys of a preset that are no part of a config.
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,16 @@ def with_preset(recipe: Config, preset: Config, overrides: Sequence[Override]) -
     asked = {override.key: override.value for override in overrides}
     if net_of(preset) == "hub" and asked.get("net.name") not in (None, preset["net"]["name"]):
         values["data"] = values.get("data", {}) | {"size": None}  # Another encoder has a size of its own.
-    return _merged(recipe, values)
+    recipe = _merged(recipe, values)
+    if "by_descent" in preset and asked.get("optim") != "lbfgs" and any(map(_needs_descent, overrides)):
+        return _merged(recipe, preset["by_descent"])
+    return recipe
+
+
+def _needs_descent(override: Override) -> bool:
+    if override.key == "net.frozen":
+        return override.value is not True
+    return override.key.startswith(DESCENT_KEYS) and override.key not in ("optim.penalty", "optim.iterations")
 
 
 def _merged(recipe: Config, preset: Config) -> Config:

@@ -19,6 +19,7 @@ from ladle.data.codecs.registry import infer_codec
 from ladle.data.sources.settings import SourceSettings
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
+from ladle.data.splits.folds import draw_folds
 from ladle.data.store.transfer import Rows, send
 from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
 from ladle.data.targets.guessing import amounts, tag_separator
@@ -182,14 +183,22 @@ class TaskDataModule(pl.LightningDataModule):
         _, place, sizes = np.unique(strata, return_inverse=True, return_counts=True)
         return np.where(sizes[place] >= LEAST_STRATUM, strata, -1)
 
+    def folds_of(self, rows: Array, count: int) -> Array:
+        """A fold for each of some items, drawn like the splits. Where all are one group, its items are parted."""
+        data = self.dataset
+        together = joined(data.plain.store.copies[rows], np.array(data.index.groups)[rows])
+        together = together if together.any() else rows
+        return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)
+
     @cached_property
     def sampler(self) -> Sampler:
         return Sampler(self.dataset.rows("train"), self.settings.batch_size, self.seed)
 
     def cache_features(self, encoder: Encoder, device: torch.device) -> None:
         """From now on, training and validation batches hold a frozen encoder's `features` in place of `input`."""
-        rows = np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
-        self.features = cached_features(self.dataset, rows, encoder, device)
+        if self.features is None:
+            rows = np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
+            self.features = cached_features(self.dataset, rows, encoder, device)
         self._in_batches = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
 
     def train_dataloader(self) -> TrainingBatches:

@@ -21,7 +21,7 @@ from ladle.console import log
 from ladle.core.best import BestTracker
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.extras import ExtraLosses, ExtraMetrics, Extras
-from ladle.core.optim import read_optim
+from ladle.core.optim import LbfgsOptim, read_optim
 from ladle.core.optim.groups import Groups
 from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
@@ -30,7 +30,7 @@ from ladle.data import Sampler, Spec
 from ladle.data.augment import Augment
 from ladle.data.streams.batches import Batch, concatenated, in_parts
 from ladle.errors import LadleError, unknown
-from ladle.files import FORMAT
+from ladle.files import FORMAT, Json
 from ladle.inference import Scores
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
@@ -119,6 +119,13 @@ class TaskModule(pl.LightningModule, ABC):
     def on_net_loaded(self) -> None:
         """`net` has been given other first weights."""
 
+    def cache_features(self, device: torch.device) -> None:
+        """Have `data` serve a frozen encoder's features, if the task can train on those."""
+
+    def refit(self) -> Json:
+        """Train on the validation items too, once nothing more is chosen by them. Returns entries for the results."""
+        return {}
+
     def pictures(self) -> Sequence[Figure]:
         """What the `Tiles` callback shows. It is called in eval mode, and has to be quick."""
         return []
@@ -130,6 +137,15 @@ class TaskModule(pl.LightningModule, ABC):
     @property
     def is_attached(self) -> bool:
         return "data" in vars(self)
+
+    @property
+    def is_solved(self) -> bool:
+        """By `optim=lbfgs`, and not trained by gradient descent."""
+        return isinstance(self.optim, LbfgsOptim)
+
+    @property
+    def can_be_solved(self) -> bool:
+        return False
 
     @property
     def default_monitor(self) -> str:
@@ -160,13 +176,18 @@ class TaskModule(pl.LightningModule, ABC):
     def _check_settings(self) -> None:
         if self.monitor not in self.monitors:
             raise unknown("task.monitor", self.monitor, self.monitors)
+        if self.is_solved and not self.can_be_solved:
+            raise LadleError(
+                "optim=lbfgs solves the head of a frozen encoder, in a classifier or a regressor with a Ladle "
+                "DataModule, and with no teacher or losses of your own. Use optim=adamw."
+            )
         if self.groups.of and not any(weight.requires_grad for weight in self.parameters()):
             raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
 
     def augmented(self, inputs: Tensor) -> Tensor:
         return self.augment(inputs, self.spread)
 
-    def use_cached_features(self, encoder: Encoder) -> None:
+    def use_cached_features(self, encoder: Encoder, device: torch.device) -> None:
         if encoder.frozen and not self.own_losses.is_plain:
             log.info(
                 "The backbone is frozen, but runs on every step, because a teacher or your losses need the inputs."
@@ -174,7 +195,7 @@ class TaskModule(pl.LightningModule, ABC):
         elif encoder.frozen and self.is_attached:
             off = ", and random augmentation is off" if self.augment.active else ""
             log.info(f"The backbone is frozen, so its features are computed once{off}.")
-            self.data.cache_features(encoder, self.trainer.strategy.root_device)
+            self.data.cache_features(encoder, device)
 
     def check_batches(self, sampler: Sampler, world_size: int) -> None:
         parts = world_size * self.optim.accumulate
@@ -192,6 +213,9 @@ class TaskModule(pl.LightningModule, ABC):
             self.attach(data)
         self._check_settings()
         use_channels_last(self)
+
+    def on_fit_start(self) -> None:
+        self.cache_features(self.trainer.strategy.root_device)
 
     def configure_optimizers(self) -> Optimizer | list[Optimizer]:
         return self.optim.create(self, self.groups)

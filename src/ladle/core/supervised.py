@@ -1,16 +1,28 @@
 """What the tasks that predict a label share."""
 
 from abc import abstractmethod
+from functools import cached_property
 
+import numpy as np
+import torch
 from torch import Tensor
 
+from ladle.console import log
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.module import Losses, TaskModule
-from ladle.data import Batch, Dataset, LabelTarget
+from ladle.core.head_solver import HeadSolver
+from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.core.optim import LbfgsOptim
+from ladle.data import Array, Batch, Dataset, LabelTarget, Sampler, chunk_size
+from ladle.data.store.decoding import chunked
 from ladle.errors import LadleError
+from ladle.evaluation.probe import Loss
+from ladle.files import Json
+from ladle.inference import SupervisedModel
 from ladle.nets.heads import HeadedNet
 
 NGRAM_SAMPLE = 50_000
+REFIT_STEPS = 3
+WATCHED_ITEMS = 256
 
 
 class SupervisedDataModule(TaskDataModule):
@@ -26,24 +38,100 @@ class SupervisedDataModule(TaskDataModule):
 
 class SupervisedModule(TaskModule):
     net: HeadedNet
+    tuning: dict[str, float] | None = None  # Under `optim=lbfgs`: the `penalty`, and the `share` of any n-grams.
 
     @abstractmethod
-    def losses(self, batch: Batch) -> Losses: ...
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    def augmented_pair(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The inputs and the targets."""
+        return self.augmented(batch["input"]), batch["target"]
+
+    def losses(self, batch: Batch) -> Losses:
+        if "features" in batch:
+            inputs, targets, outputs = batch["features"], batch["target"], self.outputs(batch)["output"]
+        else:
+            inputs, targets = self.augmented_pair(batch)
+            outputs = self.net(inputs)
+        return {"loss": self.loss(outputs, targets), "input": inputs, "output": outputs, "target": targets}
 
     def on_attach(self) -> None:
         if self.net.ngrams is not None and not self.net.ngrams.is_fitted:
             self.net.ngrams.fit(self.data.dataset.chunks(self.data.dataset.sample("train", NGRAM_SAMPLE)))
 
-    def on_fit_start(self) -> None:
-        self.use_cached_features(self.net.encoder)
+    def cache_features(self, device: torch.device) -> None:
+        self.use_cached_features(self.net.encoder, device)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        if self.is_solved:
+            with torch.autocast(self.device.type, enabled=False):
+                self._solve(self.data.dataset.rows("train"), steps=1)
         return self.update(self.losses, batch)
 
     def outputs(self, batch: Batch) -> Batch:
         if "features" in batch:
             return {"output": self.net.from_features(batch["features"], batch.get("input"))}
         return {"output": self.net(batch["input"])}
+
+    def outputs_of(self, model: SupervisedModel, rows: Array) -> Tensor:
+        """A model's outputs for some items, from the cached features if they have been computed for those."""
+        data, features = self.data.dataset, self.data.features
+        if features is None or not np.isin(rows, features.rows).all():
+            return model.on_rows(model.net, data, rows)
+        parts = chunked(rows.tolist(), chunk_size(data.codec))
+        pairs = ((torch.from_numpy(features.of(some)), data.inputs(some)) for some in map(np.array, parts))
+        return torch.cat([model.apply(model.net.from_features, *pair) for pair in pairs])
+
+    def some_answers(self) -> tuple[Array, Tensor]:
+        """A few validation items, and the outputs for them."""
+        rows = self.data.dataset.sample("val", 16)
+        return rows, self.outputs(self.data.gather_for_fit(rows))["output"].float().cpu()
+
+    # Under `optim=lbfgs`
+
+    @property
+    def can_be_solved(self) -> bool:
+        return self.is_attached and self.net.encoder.frozen and self.own_losses.is_plain
+
+    @cached_property
+    def train_sampler(self) -> Sampler:
+        """The solver takes all items in each step. The batch is a sample of them, for the callbacks to look at."""
+        if not self.is_solved:
+            return self.data.sampler
+        return Sampler(self.data.dataset.sample("train", WATCHED_ITEMS), WATCHED_ITEMS, self.seed)
+
+    def _loss_of(self, rows: Array) -> Loss:
+        truth = self.data.dataset.truth(rows).to(self.device)
+        return lambda scores: self.loss(self.net.link(scores.to(self.device)), truth)
+
+    @cached_property
+    def _solver(self) -> HeadSolver:
+        assert self.data.features is not None
+        return HeadSolver(self.net, self.data, self.data.features, self._loss_of)
+
+    def _solve(self, rows: Array, steps: int) -> None:
+        assert isinstance(self.optim, LbfgsOptim)
+        asked = None if self.optim.penalty == "auto" else self.optim.penalty
+        if self.tuning is None or asked not in (None, self.tuning["penalty"]):
+            penalty, share, *_ = self._solver.tune(asked)
+            self.tuning = {"penalty": penalty, "share": share}
+            joined = f", and n-grams make up {share:.0%} of its features" if self.net.ngrams is not None else ""
+            log.info(f"By cross-validation, the head's penalty is {penalty:.2g}{joined}.")
+        self._solver.improve(rows, self.tuning["penalty"], self.tuning["share"], steps * self.optim.iterations)
+
+    def refit(self) -> Json:
+        if not self.is_solved:
+            return {}
+        self._solve(self._solver.rows, REFIT_STEPS)
+        return {"head": {**(self.tuning or {}), "items": len(self._solver.rows)}}
+
+    def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["tuning"] = self.tuning
+
+    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.tuning = checkpoint.get("tuning")

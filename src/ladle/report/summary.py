@@ -73,6 +73,8 @@ class Summary:
 
 
 def training_words(results: Json) -> str:
+    if "head" in results:
+        return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     return (
         f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
         f"{results['selected_step']:,}, the best on val/{results['monitor']}."

@@ -1,8 +1,8 @@
 """The `optim` section."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -96,7 +96,24 @@ class MuonOptim(AdamWOptim):
         return Muon(groups, self.lr, self.momentum, (self.beta1, self.beta2))
 
 
-OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim}
+@dataclass(frozen=True, kw_only=True)
+class LbfgsOptim(Optim):
+    """`HeadSolver` does the work, so the settings of gradient descent are not to be had."""
+
+    penalty: Positive | Literal["auto"]
+    iterations: Count
+    lr: float = field(default=0.0, init=False)
+    weight_decay: float = field(default=0.0, init=False)
+    pretrained_lr_scale: float = field(default=0.0, init=False)
+    clip: None = field(default=None, init=False)
+    accumulate: int = field(default=1, init=False)
+    groups: None = field(default=None, init=False)
+
+    def _create(self, groups: ParamGroups) -> Optimizer:
+        return torch.optim.SGD(groups, self.lr)  # At a rate of 0, it only counts the steps.
+
+
+OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim, "lbfgs": LbfgsOptim}
 
 
 def read_optim(section: Section | None) -> Optim:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core import Losses, SupervisedModule
+from ladle.core import SupervisedModule
 from ladle.data import Batch, Spec, Tags
 from ladle.errors import LadleError
 from ladle.inference import Scores
@@ -52,22 +52,18 @@ class ClassifierModule(SupervisedModule):
     def on_attach(self) -> None:
         super().on_attach()
         data = self.data
-        if data.balance == "weights":
+        if data.balance == "weights" or (data.balance == "sampling" and self.is_solved):
             counts = torch.from_numpy(data.class_counts)
             self.class_weights.copy_(counts.sum() / (counts.count_nonzero() * counts.clamp(min=1)))
         validated = set(data.dataset.labels[data.dataset.rows("val")])
         if self.monitor == "roc_auc" and not len(self.spec.classes) == len(validated) == 2:
             raise LadleError("task.monitor=roc_auc needs exactly two classes, both in the validation split.")
 
-    def losses(self, batch: Batch) -> Losses:
-        if "features" in batch:
-            inputs, targets = batch["features"], batch["target"]
-            logits = self.outputs(batch)["output"]
-        else:
-            inputs, targets = self.augment.mix(self.augmented(batch["input"]), batch["target"], len(self.spec.classes))
-            logits = self.net(inputs)
-        loss = self._tag_loss(logits, targets) if self.has_tags else self._class_loss(logits, targets)
-        return {"loss": loss, "input": inputs, "output": logits, "target": targets}
+    def augmented_pair(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.augment.mix(*super().augmented_pair(batch), len(self.spec.classes))
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return self._tag_loss(outputs, targets) if self.has_tags else self._class_loss(outputs, targets)
 
     def _class_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         weights = targets @ self.class_weights if targets.ndim == 2 else self.class_weights[targets]
@@ -80,8 +76,8 @@ class ClassifierModule(SupervisedModule):
         return F.binary_cross_entropy_with_logits(logits.float(), smoothed)
 
     def pictures(self) -> list[Figure]:
-        data, rows = self.data.dataset, self.data.dataset.sample("val", 16)
-        return [answers_table("answers", "Answers", self.net(data.inputs(rows, self.device)), data, rows)]
+        rows, logits = self.some_answers()
+        return [answers_table("answers", "Answers", logits, self.data.dataset, rows)]
 
     def scores(self, outputs: Batch) -> Scores:
         return scores_of(self.spec, outputs["output"], outputs["target"])

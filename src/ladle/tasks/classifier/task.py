@@ -18,7 +18,7 @@ def calibrate(model: ClassifierModel, module: ClassifierModule) -> ClassifierMod
     if not isinstance(tags := model.target, Tags):
         return model
     data, val = module.data.dataset, module.data.dataset.rows("val")
-    tags = tag_results.calibrated(tags, tags.probs(model.on_rows(model.net, data, val)), data.truth(val))
+    tags = tag_results.calibrated(tags, tags.probs(module.outputs_of(model, val)), data.truth(val))
     return model.with_card(replace(model.card, spec=Spec(model.codec, tags)))
 
 

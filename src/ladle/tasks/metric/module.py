@@ -65,9 +65,9 @@ class MetricModule(TaskModule):
         usual = PER_IDENTITY if isinstance(self.loss, PairLoss) else 1
         return self.data.sampler_of(self.data.settings.per_identity or usual)
 
-    def on_fit_start(self) -> None:
+    def cache_features(self, device: torch.device) -> None:
         if self.spec.classes:
-            self.use_cached_features(self.net.encoder)
+            self.use_cached_features(self.net.encoder, device)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ladle.core import Losses, SupervisedModule
+from ladle.core import SupervisedModule
 from ladle.data import Batch, Spec, Values
 from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
@@ -39,11 +39,8 @@ class RegressorModule(SupervisedModule):
         assert isinstance(self.spec.target, Values)
         return self.spec.target
 
-    def losses(self, batch: Batch) -> Losses:
-        inputs = batch["features"] if "features" in batch else self.augmented(batch["input"])
-        predictions = self.outputs(batch)["output"] if "features" in batch else self.net(inputs)
-        loss = self.deviance(predictions, batch["target"]).mean()
-        return {"loss": loss, "input": inputs, "output": predictions, "target": batch["target"]}
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return self.deviance(outputs, targets).mean()
 
     def deviance(self, predictions: Tensor, truth: Tensor) -> Tensor:
         """The squared error, or for a skewed target Tweedie's deviance of power 1.5, each about 1 at the start.
@@ -60,9 +57,8 @@ class RegressorModule(SupervisedModule):
         return torch.where(net.skewed, tweedie / net.spread.square(), ((predictions - truth) / net.spread).square())
 
     def pictures(self) -> list[Figure]:
-        data, rows = self.data.dataset, self.data.dataset.sample("val", 16)
-        predictions = self.net(data.inputs(rows, self.device)).cpu()
-        return [predictions_table("answers", "Answers", self.target, predictions, data, rows)]
+        rows, predictions = self.some_answers()
+        return [predictions_table("answers", "Answers", self.target, predictions, self.data.dataset, rows)]
 
     def scores(self, outputs: Batch) -> Scores:
         return regression_scores(self.target, outputs["output"], outputs["target"])

@@ -34,7 +34,7 @@ def calibrate(model: RegressorModel, module: RegressorModule) -> RegressorModel:
     data, val = module.data.dataset, module.data.dataset.rows("val")
     if len(val) < LEAST_FOR_COVERAGE:
         log.warning(f"Too few validation items ({len(val)}) to set a 90% interval: expect more true values outside it.")
-    values = model.target.calibrated(model.on_rows(model.net, data, val), data.truth(val), COVERAGE)
+    values = model.target.calibrated(module.outputs_of(model, val), data.truth(val), COVERAGE)
     return model.with_card(replace(model.card, spec=Spec(model.codec, values)))
 
 

@@ -5,8 +5,9 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from ladle.console import log, nearby
+from ladle.console import log, muted, nearby
 from ladle.core import Checkpoint, TaskModule
 from ladle.core.plan import PlanModule
 from ladle.data import Item, Row, Text
@@ -37,6 +38,9 @@ def finish(job: Job) -> None:
     else:
         best = _best(folder, last)
         job.module.load_state_dict(best["state_dict"])
+        job.module.on_load_checkpoint(best)
+        with muted():
+            job.module.cache_features(torch.device(job.trainer.device_type))
         tested = _test(job, job.module, last, best["global_step"], best["standing"]["latest"])
     results = tested.results
     tested.model.save(folder / "model")
@@ -54,6 +58,8 @@ def finish(job: Job) -> None:
 def _test(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) -> Tested:
     # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
     model = job.model(module)
+    if refit := module.refit():
+        model.net.load_state_dict(module.net.state_dict())
     scores, figures = find_task(job.config["task"]).conclude(model, module, job.folder)
     results = {
         "steps": last["global_step"],
@@ -63,6 +69,7 @@ def _test(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) 
         "selected_step": step,
         "counts": job.data.dataset.counts(),
         "val": val,
+        **refit,
         **scores,
     }
     if module.extra_metrics.by_name:

@@ -108,7 +108,7 @@ class Job:
     def stretched(self) -> Self:
         """With `trainer.min_steps` for a small data set, by multiplying its epochs and what is counted in them."""
         values, factor = dict(flat(self.config)), -(-self.trainer.min_steps // self.total_steps)
-        if factor < 2 or self.trainer.max_steps is not None:
+        if factor < 2 or self.trainer.max_steps is not None or self.module.is_solved:
             return self
         log.info(f"The data is small, so it gets {factor} times the recipe's epochs.")
         delays = [

@@ -1,0 +1,132 @@
+"""Linear probes: a linear model on fixed features, solved by L-BFGS, with a penalty that cross-validation picks."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.data import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Matrix: TypeAlias = "Tensor | csr_array"  # A row for each item. Rows should have a length of about 1.
+Loss = Callable[[Tensor], Tensor]  # From the scores of some items to their mean loss.
+
+PENALTIES = tuple(4.0**power for power in range(1, -11, -1))  # From the strongest.
+SHARES = (0.5, 0.8, 0.95)
+TUNING_ITERATIONS = 40
+ENOUGH_HELD_OUT = 400
+HISTORY = 10
+
+
+class Linear(NamedTuple):
+    weights: list[Tensor]  # For each matrix, its columns x the outputs.
+    bias: Tensor
+
+    def scores(self, matrices: Sequence[Matrix]) -> Tensor:
+        return sum(map(_product, matrices, self.weights), self.bias)
+
+
+class Tuning(NamedTuple):
+    penalty: float
+    share: float  # Of the second matrix, in a row's squared length.
+    places: Array  # The items that were held out.
+    scores: Tensor  # Theirs, each from a model that had not seen it.
+    loss: float
+
+
+def standardised(features: Tensor) -> tuple[Tensor, Tensor, float]:
+    """Centred, with rows of length 1 on average. The mean and the scale follow."""
+    mean = features.mean(dim=0)
+    scale = (features - mean).square().sum(dim=1).mean().sqrt().item() or 1.0
+    return (features - mean) / scale, mean, scale
+
+
+def mixed(matrices: Sequence[Matrix], share: float) -> list[Matrix]:
+    """Side by side, their rows again have a length of 1."""
+    if not share:
+        return [matrices[0]]
+    return [matrices[0] * math.sqrt(1 - share), matrices[1] * math.sqrt(share)]
+
+
+def solve(matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float, iterations: int) -> Linear:
+    """Lower the items' summed loss plus `penalty / 2` times the squared weights. In scikit-learn, C is 1 / penalty."""
+    model = Linear([weight.contiguous().clone() for weight in start.weights], start.bias.clone())
+    solver = torch.optim.LBFGS(
+        [*model.weights, model.bias],
+        max_iter=iterations,
+        history_size=HISTORY,
+        tolerance_change=1e-5,
+        line_search_fn="strong_wolfe",
+    )
+
+    def objective() -> float:
+        scores = model.scores(matrices).requires_grad_()
+        with torch.enable_grad():
+            total = len(scores) * loss(scores)
+            (slopes,) = torch.autograd.grad(total, scores)
+        # By hand from here, since torch has no fast gradient of a sparse product.
+        for matrix, weight in zip(matrices, model.weights, strict=True):
+            weight.grad = _product(matrix.T, slopes).add_(weight, alpha=penalty)
+        model.bias.grad = slopes.sum(dim=0)
+        return total.item() + penalty / 2 * sum(weight.square().sum().item() for weight in model.weights)
+
+    solver.step(objective)
+    return model
+
+
+def tune(
+    matrices: Sequence[Matrix], loss_of: Callable[[Array], Loss], folds: Array, bias: Tensor, penalty: float | None
+) -> Tuning:
+    """The penalty, unless one is given, and the share of any second matrix, with the least loss on held-out items.
+
+    `loss_of` takes the places of some items. Only as many `folds` are held out as it takes to have enough items.
+    """
+    names, sizes = np.unique(folds, return_counts=True)
+    used = names[: np.searchsorted(sizes.cumsum(), ENOUGH_HELD_OUT) + 1]
+    seen, held = [np.flatnonzero(folds != fold) for fold in used], [np.flatnonzero(folds == fold) for fold in used]
+    places, small = np.concatenate(held), [compact(matrix) for matrix in matrices]
+
+    def each_penalty(share: float, penalties: Sequence[float]) -> Iterator[Tuning]:
+        """Each solution starts from the one before."""
+        both = torch.cat(mixed(small, share), dim=1)
+        models = [Linear([torch.zeros(both.shape[1], len(bias))], bias)] * len(used)
+        for one in penalties:
+            starts = zip(models, seen, strict=True)
+            models = [solve([both[own]], loss_of(own), start, one, TUNING_ITERATIONS) for start, own in starts]
+            scores = torch.cat([model.scores([both[own]]) for model, own in zip(models, held, strict=True)])
+            yield Tuning(one, share, places, scores, loss_of(places)(scores).item())
+
+    def each_share() -> Iterator[Tuning]:
+        penalties = [penalty] if penalty else PENALTIES
+        for share in (0.0, *SHARES) if len(matrices) > 1 else (0.0,):
+            yield (best := _while_falling(each_penalty(share, penalties)))
+            penalties = [one for one in penalties if one <= 4 * best.penalty]
+
+    return _while_falling(each_share())
+
+
+def _while_falling(tunings: Iterator[Tuning]) -> Tuning:
+    best = next(tunings)
+    for tuning in tunings:
+        if not tuning.loss < 0.998 * best.loss:
+            break
+        best = tuning
+    return best
+
+
+def compact(matrix: Matrix) -> Tensor:
+    """With no more columns than rows, and the same products between rows. To a linear model, nothing has changed."""
+    if isinstance(matrix, Tensor) and matrix.shape[1] <= matrix.shape[0]:
+        return matrix
+    gram = matrix @ matrix.T if isinstance(matrix, Tensor) else torch.from_numpy((matrix @ matrix.T).toarray())
+    jitter = 1e-4 * gram.diagonal().max().clamp(min=1) * torch.eye(len(gram))  # Copies make the products singular.
+    return torch.linalg.cholesky(gram.double() + jitter).float()
+
+
+def _product(matrix: Matrix, other: Tensor) -> Tensor:
+    return matrix @ other if isinstance(matrix, Tensor) else torch.from_numpy(matrix @ other.numpy())
