@@ -15,7 +15,14 @@ defaults:
 task:
   label_smoothing: 0.05
 
-# The data picks one of these, unless net= does.
+# What is tried on each kind of data, in order of preference, within each preset's at_least and at_most.
+candidates:
+  photos: [dinov2, timm]
+  small images: [wide_conv, small_conv, resnet_112, dinov2_112]
+  sounds: [sounds, whisper]
+  texts: [multilingual, minilm, text_conv]
+
+# There is no trial if net= is given, or an override of net, optim, augment or the like. Then it is the first that suits.
 presets:
   timm:
     suits: [photos]
@@ -27,8 +34,9 @@ presets:
     data: {size: 224, fit: stretch}
     optim: {lr: 0.01, weight_decay: 0.1}
     trainer: {max_epochs: 15, min_steps: 300}
-  small_conv:
+  small_conv: &small_conv
     suits: [small images]
+    head_start: 0.1  # In a trial the baseline stands in for it, and a trained net does better than that.
     defaults:
       - override /net: small_conv
       - override /optim: muon
@@ -38,6 +46,7 @@ presets:
     trainer: {max_epochs: 6, min_steps: 400}
   sounds:
     suits: [sounds]
+    head_start: 0.1
     defaults:
       - override /net: small_conv
       - override /optim: muon
@@ -70,6 +79,14 @@ presets:
       - override /optim: adamw
     net: {dropout: 0.1}
     trainer: {max_epochs: 15, min_steps: 500}
+  wide_conv:
+    <<: *small_conv
+    at_least: {items: 20000, channels: 3}
+    net: {width: 32}
+    data: {batch_size: 256}
+    optim: {lr: 0.006, weight_decay: 0.1}
+    augment: {shift: 0.12}
+    trainer: {max_epochs: 12}
   dinov2:
     <<: &solved
       task: {label_smoothing: 0.0}
@@ -83,12 +100,28 @@ presets:
     defaults: [override /net: hub, override /optim: lbfgs, override /augment: photos]
     net: {name: facebook/dinov2-small}
     data: {size: 168, fit: stretch}
+  resnet_112:
+    <<: *solved
+    suits: []
+    at_least: {side: 28}
+    at_most: {items: 10000, channels: 3}
+    defaults: [override /net: timm, override /optim: lbfgs]
+    net: {frozen: true, two_stages: true}
+    data: {size: 112, fit: stretch}
   dinov2_112:
     <<: *solved
     suits: [small images]
+    at_least: {side: 28}
+    at_most: {items: 10000, channels: 3}
     defaults: [override /net: hub, override /optim: lbfgs, override /augment: light]
     net: {name: facebook/dinov2-small}
     data: {size: 112, fit: stretch}
+  multilingual:
+    <<: *solved
+    suits: [texts]
+    at_most: {english: 0.05}
+    defaults: [override /net: hub, override /optim: lbfgs]
+    net: {name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, ngrams: true}
   minilm:
     <<: *solved
     suits: [texts]

@@ -7,7 +7,13 @@ defaults:
 
 data: {val_fraction: 0.15, test_fraction: 0.2}
 
-# The data picks one of these, unless net= does. None mirrors: an animal's two flanks differ.
+# What is tried on each kind of data, in order of preference, within each preset's at_least and at_most.
+candidates:
+  photos: [dinov2, timm]
+  texts: [multilingual, minilm, text_conv]
+
+# There is no trial if net= is given, or an override of net, optim, augment or the like. Then it is the first that suits.
+# None mirrors: an animal's two flanks differ.
 presets:
   timm:
     suits: [photos]
@@ -55,20 +61,28 @@ presets:
     augment: {noise: 0.3}
     trainer: {max_epochs: 20, min_steps: 500}
   dinov2:
-    suits: [photos]
-    defaults: [override /net: hub, override /optim: adamw, override /augment: photos]
+    <<: &projected
+      at_least: {classes: 2}
+      optim: {lr: 0.002, pretrained_lr_scale: 0.02}
+      trainer: {max_epochs: 10, min_steps: 150}
+    suits: [photos, small images]
+    defaults: [override /net: hub, override /optim: adamw]
     net: {name: facebook/dinov2-small}
     data: {size: 168, fit: stretch}
-  dinov2_112:
-    suits: [small images]
-    defaults: [override /net: hub, override /optim: adamw, override /augment: light]
-    net: {name: facebook/dinov2-small}
-    data: {size: 112, fit: stretch}
+    augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
+  multilingual:
+    <<: *projected
+    suits: [texts]
+    at_most: {english: 0.05}
+    defaults: [override /net: hub, override /optim: adamw]
+    net: {name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2}
   minilm:
+    <<: *projected
     suits: [texts]
     defaults: [override /net: hub, override /optim: adamw]
     net: {name: sentence-transformers/all-MiniLM-L6-v2}
   whisper:
+    <<: *projected
     suits: [sounds]
     defaults: [override /net: hub, override /optim: adamw]
     net: {name: openai/whisper-base}

@@ -16,7 +16,7 @@ class NotThere(LadleError):
 
 
 class Unavailable(LadleError):
-    """A pretrained model cannot be downloaded."""
+    """A pretrained model cannot be downloaded or loaded."""
 
 
 class RunFailed(LadleError):

@@ -34,7 +34,8 @@ def run(args: argparse.Namespace) -> int:
     from ladle.config.overrides import expand, parse
 
     if args.cfg:
-        shown: Any = compose(parse(args.overrides), resolve=args.resolve, needs_data=False).config
+        request = compose(parse(args.overrides), resolve=args.resolve, needs_data=False)
+        shown: Any = (request.candidates[0] if request.candidates else request).config
         for name in args.package.split(".") if args.package else []:
             if not isinstance(shown, dict) or name not in shown:
                 raise unknown("section", name, shown if isinstance(shown, dict) else [])

@@ -1,6 +1,8 @@
 """From a recipe and overrides to one plain config."""
 
+import contextlib
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle.config.overrides import Config, Override, apply, names_code, picks_another
-from ladle.config.presets import Facts, net_of, suited, with_preset
+from ladle.config.presets import Facts, contenders, net_of, net_specific, suited, with_preset
 from ladle.config.recipes import find_recipe, group_keys, groups
 from ladle.console import log
 from ladle.errors import LadleError, unknown
@@ -28,10 +30,18 @@ SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "mem
 
 
 @dataclass(frozen=True)
-class Request:
+class Candidate:
+    name: str  # Of its preset.
     config: Config
+    head_start: float = 0.0  # Is added to its score in the trial.
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config  # Of a general recipe, with its usual preset for the data.
     source: object = None  # The data, if it is in memory or already indexed. Otherwise the config says where it is.
     overrides: tuple[str, ...] = ()  # The words that would ask for it again.
+    candidates: tuple[Candidate, ...] = ()  # If there are any, a trial picks one in place of `config`.
 
 
 def compose(overrides: list[Override], source: object = None, resolve: bool = True, needs_data: bool = True) -> Request:
@@ -54,15 +64,35 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
     def config(recipe: Config) -> Config:
         return _with_members_filled(apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve))
 
-    if not (presets := recipe.pop("presets", None)):
+    presets, listed = recipe.pop("presets", None), recipe.pop("candidates", {})
+    if not presets:
         return Request(config(recipe), source, words)
     data = apply(_with_hydra(recipe, choices), [value for value in values if value.key.startswith("data.")])["data"]
     facts = Facts.of(data, source) if needs_data or any(data[key] for key in ("path", "name", "dataset")) else None
     net = choices.get("net") or ("timm" if any(value.key == "net.name" for value in values) else None)
-    picked = presets[suited(presets, net, facts)[0]]
-    if facts and net is None:
-        log.info(f"The data is {facts.kind}, so the recipe picks net={net_of(picked)}.")
-    return Request(config(with_preset(recipe, picked, overrides)), facts.index if facts else source, words)
+
+    def config_of(preset: str) -> Config:
+        return config(with_preset(recipe, presets[preset], overrides))
+
+    picked, usual = _first_to_take(suited(presets, net, facts, overrides), config_of)
+    if facts is None or net is not None:
+        return Request(usual, facts.index if facts else source, words)
+    names, specific = contenders(presets, listed.get(facts.kind, []), facts), net_specific(overrides)
+    if specific or names in ([], [picked]):
+        why = f" and {specific[0]} is set" if specific and names not in ([], [picked]) else ""
+        log.info(f"The data is {facts.kind}{why}, so the recipe picks net={net_of(presets[picked])}.")
+        return Request(usual, facts.index, words)
+    log.info(f"The data is {facts.kind}, for which the recipe has these candidates: {', '.join(names)}.")
+    candidates = tuple(Candidate(name, config_of(name), presets[name].get("head_start", 0.0)) for name in names)
+    return Request(usual, facts.index, words, candidates)
+
+
+def _first_to_take(presets: list[str], config_of: Callable[[str], Config]) -> tuple[str, Config]:
+    """The first preset that has all the keys that are overridden. If none has, the error is about the first."""
+    for preset in presets:
+        with contextlib.suppress(LadleError):
+            return preset, config_of(preset)
+    return presets[0], config_of(presets[0])
 
 
 def _has_own_net(recipe: Config, choices: dict[str, str], values: list[Override]) -> bool:

@@ -7,13 +7,14 @@ from typing import Self
 from omegaconf import OmegaConf
 
 from ladle.config.overrides import Config, Override
-from ladle.errors import LadleError
+from ladle.errors import LadleError, unknown
 from ladle.settings import build, options_in
 
 PRETRAINED = ("timm", "hub")
-# `optim=lbfgs` has no use for these.
+# Overrides that make sense only for training by gradient descent, and those that also depend on the net.
 DESCENT_KEYS = ("optim", "schedule", "teacher", "losses", "ramps", "members", "init")
-CONDITIONS = ("suits", "by_descent")  # The keys of a preset that are no part of a config.
+NET_KEYS = (*DESCENT_KEYS, "net", "augment", "data.preprocess", "data.rate", "callbacks.tiles.keys")
+OWN_KEYS = ("suits", "at_least", "at_most", "head_start", "by_descent")  # Of a preset. The rest is config.
 
 
 @dataclass(frozen=True)
@@ -21,45 +22,80 @@ class Facts:
     """What presets are picked by."""
 
     kind: str
+    numbers: dict[str, float]  # `items`, `classes`, and what the codec measures of a typical item.
     index: object  # So that the data need not be indexed again.
 
     @classmethod
     def of(cls, data: Config, source: object) -> Self:
-        from ladle.data.codecs.registry import kind_of
+        from ladle.data.codecs.registry import codec_class
         from ladle.data.sources import existing
         from ladle.data.sources.settings import SourceSettings
 
         if source is None and data["path"] is not None:
             source = existing(str(data["path"]))
-        settings = build(SourceSettings, "data", {field.name: data[field.name] for field in fields(SourceSettings)})
+        settings = build(SourceSettings, "data", {field.name: data.get(field.name) for field in fields(SourceSettings)})
         index = settings.open(source)
-        return cls("vectors" if data["encoder"] else kind_of(index), index)
+        if data["encoder"]:
+            return cls("vectors", {}, index)
+        codec, sample = codec_class(index), index.sample(index.items)
+        counts = {"items": len(index) - index.splits.count("test"), "classes": len(index.classes)}
+        return cls(codec.kind(typical := codec.typical(sample)), typical | counts, index)
+
+    def allow(self, preset: Config) -> bool:
+        least, most = preset.get("at_least", {}), preset.get("at_most", {})
+        if unexpected := (least | most).keys() - self.numbers.keys():
+            raise unknown("limit of a preset", min(unexpected), self.numbers)
+        return all(least.get(key, value) <= value <= most.get(key, value) for key, value in self.numbers.items())
 
 
 def net_of(preset: Config) -> str | None:
     return options_in(preset).get("override /net")
 
 
-def suited(presets: Config, net: str | None, facts: Facts | None) -> list[str]:
-    """The presets that suit the data, in the recipe's order, among those for `net` if one was asked for."""
+def suited(presets: Config, net: str | None, facts: Facts | None, overrides: Sequence[Override]) -> list[str]:
+    """The presets that suit the data, among those for `net` if one was asked for. The usual one is the first."""
     from_scratch = [name for name in presets if net_of(presets[name]) not in PRETRAINED]
     of_net = [name for name in presets if net_of(presets[name]) == net]
     names = list(presets) if net is None else of_net or from_scratch or list(presets)
     found = [name for name in names if facts is None or facts.kind in presets[name].get("suits", ())]
     if facts and net is None and not found:
         raise LadleError(f"The data is {facts.kind}, which this recipe does not take. `ladle recipes` lists others.")
-    return found or names[:1]
+    asked = _asked(overrides).get("net.name")
+
+    def rank(name: str) -> int:
+        """Of the hub's presets, first the one for the encoder that was asked for, then those whose limits hold."""
+        if net_of(presets[name]) != "hub" or presets[name]["net"]["name"] == asked:
+            return 0
+        return 1 if facts is None or facts.allow(presets[name]) else 2
+
+    return sorted(found, key=rank) or names[:1]
+
+
+def contenders(presets: Config, listed: Sequence[str], facts: Facts) -> list[str]:
+    """Those of a recipe's candidates that are worth a trial. Nets from scratch cannot be told apart, so one will do."""
+    for name in (name for name in listed if name not in presets):
+        raise unknown("preset", name, presets)
+    names = [name for name in listed if facts.allow(presets[name])]
+    from_scratch = [name for name in names if net_of(presets[name]) not in PRETRAINED]
+    return [name for name in names if name not in from_scratch[1:]]
+
+
+def net_specific(overrides: Sequence[Override]) -> list[str]:
+    return [override.key for override in overrides if override.key.startswith(NET_KEYS)]
 
 
 def with_preset(recipe: Config, preset: Config, overrides: Sequence[Override]) -> Config:
-    values = {key: value for key, value in preset.items() if key not in CONDITIONS}
-    asked = {override.key: override.value for override in overrides}
+    values, asked = {key: value for key, value in preset.items() if key not in OWN_KEYS}, _asked(overrides)
     if net_of(preset) == "hub" and asked.get("net.name") not in (None, preset["net"]["name"]):
         values["data"] = values.get("data", {}) | {"size": None}  # Another encoder has a size of its own.
     recipe = _merged(recipe, values)
     if "by_descent" in preset and asked.get("optim") != "lbfgs" and any(map(_needs_descent, overrides)):
         return _merged(recipe, preset["by_descent"])
     return recipe
+
+
+def _asked(overrides: Sequence[Override]) -> Config:
+    return {override.key: override.value for override in overrides}
 
 
 def _needs_descent(override: Override) -> bool:

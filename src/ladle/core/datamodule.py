@@ -13,7 +13,7 @@ import torch
 
 from ladle.console import log
 from ladle.core.features import CachedFeatures, cached_features
-from ladle.data import SPLITS, Array, Classes, Dataset, Index, Record, Sampler, Spec, Target, chunk_size
+from ladle.data import SPLITS, Array, Classes, Dataset, Index, Record, Sampler, Spec, Target, by_class, chunk_size
 from ladle.data.codecs import Codec, Framing, Kept
 from ladle.data.codecs.registry import infer_codec
 from ladle.data.sources.settings import SourceSettings
@@ -32,6 +32,8 @@ from ladle.settings import Count, Section, Share, Whole, build, defaults
 
 DATA = defaults("data/files")
 LEAST_STRATUM = 10
+TRIAL_ITEMS = 400
+LEAST_OF_A_LABEL = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,11 +196,24 @@ class TaskDataModule(pl.LightningDataModule):
     def sampler(self) -> Sampler:
         return Sampler(self.dataset.rows("train"), self.settings.batch_size, self.seed)
 
+    @cached_property
+    def pool(self) -> Array:
+        """The rows for which a frozen encoder's features are computed."""
+        return np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
+
+    @cached_property
+    def trial_sample(self) -> Array:
+        """The rows of the pool on which nets are tried: equally many of each label, or of many labels a few each."""
+        random, labels = np.random.default_rng(0), np.unique(self.dataset.labels, return_inverse=True)[1]
+        by_label = by_class(random.permutation(self.pool), labels)
+        each = max(LEAST_OF_A_LABEL, TRIAL_ITEMS // len(by_label))
+        return np.sort(np.concatenate([by_label[at][:each] for at in random.permutation(len(by_label))])[:TRIAL_ITEMS])
+
     def cache_features(self, encoder: Encoder, device: torch.device) -> None:
         """From now on, training and validation batches hold a frozen encoder's `features` in place of `input`."""
         if self.features is None:
-            rows = np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
-            self.features = cached_features(self.dataset, rows, encoder, device)
+            known = cached_features(self.dataset, self.trial_sample, encoder, device)
+            self.features = cached_features(self.dataset, self.pool, encoder, device, known)
         self._in_batches = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
 
     def train_dataloader(self) -> TrainingBatches:

@@ -8,7 +8,7 @@ import torch
 
 from ladle.console import progress
 from ladle.data import Array, Dataset, chunk_size
-from ladle.data.store import cached_rows
+from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
 from ladle.inference import Chunker, has_bf16
 from ladle.nets.encoders import Encoder
@@ -32,7 +32,7 @@ def cached_features(
     data: Dataset, rows: Array, encoder: Encoder, device: torch.device, known: CachedFeatures | None = None
 ) -> CachedFeatures:
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
-    items = f"{data.store.key} {digest(rows.tobytes())} {data.codec.preprocess}"
+    items = f"{store_key([data.index.items[row] for row in rows], data.codec)} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
     size = CHUNKS_AT_ONCE * chunk_size(data.codec)
     is_known = np.isin(rows, known.rows if known else [])

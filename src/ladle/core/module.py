@@ -26,10 +26,11 @@ from ladle.core.optim.groups import Groups
 from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
-from ladle.data import Sampler, Spec
+from ladle.data import Array, Sampler, Spec
 from ladle.data.augment import Augment
 from ladle.data.streams.batches import Batch, concatenated, in_parts
 from ladle.errors import LadleError, unknown
+from ladle.evaluation.probe import Matrix
 from ladle.files import FORMAT, Json
 from ladle.inference import Scores
 from ladle.nets import Net
@@ -121,6 +122,10 @@ class TaskModule(pl.LightningModule, ABC):
 
     def cache_features(self, device: torch.device) -> None:
         """Have `data` serve a frozen encoder's features, if the task can train on those."""
+
+    def rate(self, matrices: list[Matrix], rows: Array) -> float:
+        """How well some features of these items would serve the task, up to 1. A recipe's candidates need it."""
+        raise LadleError("This task cannot try candidates. Remove them from the recipe.")
 
     def refit(self) -> Json:
         """Train on the validation items too, once nothing more is chosen by them. Returns entries for the results."""

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from ladle.console import log
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.head_solver import HeadSolver
+from ladle.core.head_solver import HeadSolver, tuned
 from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.core.optim import LbfgsOptim
 from ladle.data import Array, Batch, Dataset, LabelTarget, Sampler, chunk_size
 from ladle.data.store.decoding import chunked
 from ladle.errors import LadleError
-from ladle.evaluation.probe import Loss
+from ladle.evaluation.probe import Loss, Matrix
 from ladle.files import Json
 from ladle.inference import SupervisedModel
 from ladle.nets.heads import HeadedNet
@@ -89,6 +89,11 @@ class SupervisedModule(TaskModule):
         """A few validation items, and the outputs for them."""
         rows = self.data.dataset.sample("val", 16)
         return rows, self.outputs(self.data.gather_for_fit(rows))["output"].float().cpu()
+
+    def rate(self, matrices: list[Matrix], rows: Array) -> float:
+        tuning = tuned(self.data, rows, matrices, self._loss_of, penalty=None)
+        held_out = {"output": self.net.link(tuning.scores), "target": self.data.dataset.truth(rows[tuning.places])}
+        return self.scores(held_out)[self.default_monitor]
 
     # Under `optim=lbfgs`
 

@@ -43,12 +43,14 @@ class Summary:
         return cells
 
     def extra_lines(self, results: Json) -> list[str]:
-        """Lines on the user's own metrics, and on a plan's members."""
+        """Lines on the user's own metrics, on a plan's members, and on how the net was picked."""
         lines = [f"Test {name}: {value:.4g}" for name, value in results.get("metrics", {}).items()]
         monitor, key = results["monitor"], self.headline[0]
         for name, own in results.get("members", {}).items():
             scores = f"val/{monitor} {own['val'][monitor]:.4g}, test {key} {self.shown(own['test'][key])}"
             lines.append(f"Member {name}: {scores}" + (". It is the run's model." if name == results["member"] else ""))
+        if "choice" in results:
+            lines.append(choice_words(results["choice"]))
         return lines
 
     def text(self, results: Json, run: str, examples: Mapping[str, str], flags: Sequence[str] = ()) -> str:
@@ -79,3 +81,10 @@ def training_words(results: Json) -> str:
         f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
         f"{results['selected_step']:,}, the best on val/{results['monitor']}."
     )
+
+
+def choice_words(choice: Json) -> str:
+    if len(choice["scores"]) < 2:
+        return f"The recipe picked {choice['picked']}."
+    scores = ", ".join(f"{name} {score:.3f}" for name, score in choice["scores"].items())
+    return f"The recipe picked {choice['picked']}, by a trial on {choice['items']:,} items: {scores}."

@@ -150,12 +150,10 @@ def test_fine_tuning_moves_the_backbone(photos, backbone):
     assert 0 < moved < 0.01  # A tenth of the head's rate.
 
 
-def test_weights_that_cannot_be_fetched_name_the_way_round(photos, monkeypatch, tmp_path):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+def test_weights_that_cannot_be_fetched_name_the_way_round(photos):
     command = "train", "recipe=classifier", "data.path=photos", "run.dir=run", "trainer.max_steps=2"
     outcome = cli(*command, code=2)
-    assert "The data is photos, so the recipe picks net=timm" in outcome.err
+    assert "Cannot fetch facebook/dinov2-small" in outcome.err
     assert "Cannot fetch the pretrained weights of resnet18.a1_in1k" in outcome.err
     assert "net=small_conv" in outcome.err
     cli(*command, "net=small_conv")

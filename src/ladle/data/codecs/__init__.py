@@ -75,8 +75,13 @@ class Codec(ABC):
         raise NotImplementedError
 
     @classmethod
-    def kind(cls, sample: Sequence[Item]) -> str:
-        """The word by which a general recipe picks its preset."""
+    def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
+        """The numbers by which a general recipe limits its presets."""
+        return {}
+
+    @classmethod
+    def kind(cls, typical: dict[str, float]) -> str:
+        """The word by which a general recipe picks its presets."""
         return f"{cls.modality}s"
 
     @classmethod

@@ -40,10 +40,6 @@ def codec_class(index: Index) -> type[Codec]:
     return CODECS[commonest([_modality(item) for item in index.sample(index.items)]) or "image"]
 
 
-def kind_of(index: Index) -> str:
-    return codec_class(index).kind(index.sample(index.items))
-
-
 def infer_codec(index: Index, framing: Framing) -> Codec:
     codec = codec_class(index).infer(index.sample(index.items), framing)
     return VectorCodec(shape=codec.shape, fields=index.fields) if index.fields else codec

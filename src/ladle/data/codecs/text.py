@@ -1,6 +1,8 @@
 """The codec of text, character by character, so that any script works."""
 
+import contextlib
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +24,8 @@ MOST_LENGTH = 16_384
 MOST_CHARACTERS = 10_000_000  # Of an item, before it is cut.
 MOST_VOCABULARY = 10_000
 VOCABULARY_SAMPLE = 200_000
+# Without those that other languages have too, such as `a`, `in` and `is`.
+ENGLISH = {"the", "and", "to", "it", "that", "this", "you", "my", "with", "for", "have", "not", "are", "what", "how"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +48,15 @@ class TextCodec(Codec):
         length = math.ceil(framing.length or usual)
         log.info(f"Texts, typically of {np.median(lengths):,.0f} characters. The net reads the first {length:,}.")
         return cls(shape=(length,))
+
+    @classmethod
+    def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
+        """`english` is the share of the words that are in `ENGLISH`. In English prose it is about 0.15."""
+        words: list[str] = []
+        for item in sample:
+            with contextlib.suppress(BadItem):
+                words += re.findall(r"[a-z]+|[^\W\d_]", _text(item, 100))
+        return {"english": sum(word in ENGLISH for word in words) / max(len(words), 1)}
 
     @classmethod
     def measure(cls, item: Item) -> dict[str, float]:

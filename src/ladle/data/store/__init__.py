@@ -61,8 +61,12 @@ class Store:
         return joined(self.hashes, near_copies(self.sketches))
 
 
+def store_key(items: Sequence[Item], codec: Codec) -> str:
+    return digest("\n".join([json.dumps([DECODER, codec.decoding()]), *(digest(stamp(item)) for item in items)]))
+
+
 def open_store(items: Sequence[Item], codec: Codec) -> Store:
-    key = digest("\n".join([json.dumps([DECODER, codec.decoding()]), *(digest(stamp(item)) for item in items)]))
+    key = store_key(items, codec)
     size = len(items) * codec.blank().nbytes
     with cache.entry("stores", key) as entry:
         store = None

@@ -4,20 +4,24 @@ from functools import cached_property
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import log
 from ladle.core import Losses, TaskModule
-from ladle.data import Batch, Sampler, Spec
+from ladle.data import Array, Batch, Sampler, Spec
 from ladle.errors import LadleError
+from ladle.evaluation.probe import Matrix, compact
 from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
 from ladle.report import Figure
 from ladle.settings import Section, defaults
 from ladle.tasks.metric.data import MetricDataModule
 from ladle.tasks.metric.figures import pairs_table
+from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.losses import PairLoss, build_loss
 from ladle.tasks.metric.net import MetricNet
+from ladle.tasks.metric.scores import retrieval_scores
 
 DEFAULTS = defaults("task/metric")["task"]
 PER_IDENTITY = 4
@@ -68,6 +72,10 @@ class MetricModule(TaskModule):
     def cache_features(self, device: torch.device) -> None:
         if self.spec.classes:
             self.use_cached_features(self.net.encoder, device)
+
+    def rate(self, matrices: list[Matrix], rows: Array) -> float:
+        embeddings = F.normalize(compact(matrices[0]))
+        return retrieval_scores(embeddings, Identities.of(self.data.dataset, rows)).get("map", 0.0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)

@@ -11,7 +11,7 @@ from ladle.console import log, muted, nearby
 from ladle.core import Checkpoint, TaskModule
 from ladle.core.plan import PlanModule
 from ladle.data import Item, Row, Text
-from ladle.files import Json, write_json, writing
+from ladle.files import Json, read_json, write_json, writing
 from ladle.inference import Model
 from ladle.report import Figure
 from ladle.tasks import find_task
@@ -43,6 +43,8 @@ def finish(job: Job) -> None:
             job.module.cache_features(torch.device(job.trainer.device_type))
         tested = _test(job, job.module, last, best["global_step"], best["standing"]["latest"])
     results = tested.results
+    if choice := read_json(folder / "run.json").get("choice"):
+        results["choice"] = choice
     tested.model.save(folder / "model")
     write_report(folder, results, tested.figures, data)
     job.open_loggers()

@@ -26,7 +26,7 @@ from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
 from ladle.data import Reading, Record
 from ladle.data.sources import existing
 from ladle.errors import LadleError, unknown
-from ladle.files import write_json
+from ladle.files import Json, write_json
 from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, build, check
@@ -47,6 +47,7 @@ class Job:
     data: TaskDataModule
     module: TaskModule
     parents: ParentRuns
+    choice: Json | None = None  # How a trial picked the config, for `run.json`.
 
     @classmethod
     def build(
@@ -139,6 +140,7 @@ class Job:
             "overrides": list(overrides) or [f"recipe={self.config['recipe']}"],
             "requested": requested,
             "started": self.config,
+            "choice": self.choice,
         }
         write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), **asked})
 

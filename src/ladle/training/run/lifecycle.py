@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -19,6 +19,7 @@ from ladle.settings import build
 from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.distributed import signals, world
 from ladle.training.distributed.launch import launch
+from ladle.training.run.choice import choose
 from ladle.training.run.finish import finish
 from ladle.training.run.fit import fit
 from ladle.training.run.folder import (
@@ -51,6 +52,7 @@ Prepare = Callable[[contextlib.ExitStack], tuple[Prepared, Job | None]]
 def start(request: Request, trust_code: bool = False) -> Run:
     """`trust_code` is for saved files. The code that the request itself names is the user's own choice."""
     config, source = changes.with_absolute_paths(request.config), request.source
+    candidates = [replace(one, config=changes.with_absolute_paths(one.config)) for one in request.candidates]
     settings = build(RunSettings, "run", config["run"])
     asked = Path(settings.dir) if settings.dir else None
     if settings.resume == "auto" and asked is None:
@@ -58,18 +60,21 @@ def start(request: Request, trust_code: bool = False) -> Run:
 
     def prepare(stack: contextlib.ExitStack) -> tuple[Prepared, Job | None]:
         if asked is not None and settings.resume == "auto" and holds_run(asked):
-            saved, asked_for = changes.repeated(asked, read_config(asked), config), set(user_code.targets(config))
+            saved = read_config(asked)
+            picked = next((one.config for one in candidates if one.config["net"] == saved["net"]), config)
+            saved, asked_for = changes.repeated(asked, saved, picked), set(user_code.targets(config))
             require_trust(asked, saved, trust_code or asked_for)
             return _reopen(stack, saved, source, trust_code, changed=False)
         if asked is not None:
             require_vacant(asked)
-        job = Job.build(config, source, trust_code=trust_code).stretched()
+        job = choose(candidates, source, trust_code) if candidates else Job.build(config, source, None, trust_code)
+        requested, job = job.config, job.stretched()
         _check_ranks(job)
         folder = make_folder(asked, config["recipe"])
         stack.enter_context(locked(folder))
         require_vacant(folder)
         job = job.in_folder(folder)
-        job.write_records(config, request.overrides)
+        job.write_records(requested, request.overrides)
         return Prepared(folder), job
 
     return _train_and_finish(config, source, prepare)

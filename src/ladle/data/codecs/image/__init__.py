@@ -76,9 +76,13 @@ class ImageCodec(PlaneCodec):
             log.warning(f"Images are reduced {reduction:.1f} times, so small details are lost. Raise data.size.")
 
     @classmethod
-    def kind(cls, sample: Sequence[Item]) -> str:
-        height, width, channels = np.median(cls.sizes(sample).astype(int), axis=0)
-        return "photos" if max(height, width) > PHOTO_SIDE and channels <= 3 else "small images"
+    def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
+        height, width, channels = np.median(cls.sizes(sample), axis=0).tolist()
+        return {"side": max(height, width), "channels": channels}
+
+    @classmethod
+    def kind(cls, typical: dict[str, float]) -> str:
+        return "photos" if typical["side"] > PHOTO_SIDE and typical["channels"] <= 3 else "small images"
 
     @classmethod
     def measure(cls, item: Item) -> dict[str, float]:

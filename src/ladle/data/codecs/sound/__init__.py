@@ -57,6 +57,10 @@ class SoundCodec(PlaneCodec):
         return codec
 
     @classmethod
+    def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
+        return {"seconds": float(np.median(cls.sizes(sample)[:, 0]))}
+
+    @classmethod
     def measure(cls, item: Item) -> dict[str, float]:
         if not isinstance(item, Path):
             raise BadItem("expected a sound file")

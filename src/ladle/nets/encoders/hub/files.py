@@ -73,7 +73,7 @@ def reading(what: str) -> Iterator[None]:
         raise
     except Exception as error:  # Each model and each format refuses in its own way.
         why = str(error).strip().partition("\n")[0]
-        raise LadleError(f"Cannot load {what}: {why}") from error
+        raise Unavailable(f"Cannot load {what}: {why}") from error
     finally:
         their.set_verbosity(level)
         if has_bars:

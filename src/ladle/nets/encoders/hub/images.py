@@ -13,7 +13,7 @@ from torch import Tensor
 from ladle.data import Codec, Item
 from ladle.data.codecs import Framing
 from ladle.data.codecs.image import ImageCodec
-from ladle.errors import LadleError
+from ladle.errors import Unavailable
 from ladle.files import Json
 from ladle.nets.encoders.features import Features, patch_maps
 from ladle.nets.encoders.hub import files
@@ -48,7 +48,7 @@ class ImageEncoder(HubEncoder):
     def __init__(self, codec: Codec, name: str, *, frozen: bool, folder: str | None, config: Json | None) -> None:
         super().__init__(codec, name, frozen, folder, config)
         if (channels := image_shape(codec, name)[0]) not in (1, 3):
-            raise LadleError(f"{name} takes grey or colour images, and these have {channels} channels. Use net=timm.")
+            raise Unavailable(f"{name} takes grey or colour images, and these have {channels} channels. Use net=timm.")
         _, mean, std = _preprocessing(self.folder, name) if self.folder else Preprocessing()
         self.normalize = Normalize(codec, mean, std)
         takes_any_size = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters

@@ -14,7 +14,7 @@ from ladle.data import Codec, Item
 from ladle.data.codecs import Framing
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.sound.extractor import INPUTS, ExtractorCodec
-from ladle.errors import LadleError
+from ladle.errors import LadleError, Unavailable
 from ladle.files import Json
 from ladle.nets.encoders.features import Features
 from ladle.nets.encoders.hub import files
@@ -38,7 +38,7 @@ class SoundEncoder(HubEncoder):
         """Whisper asks for 30 seconds. Its layers also run on less, with the positions cut to match."""
         table = self.model.get_submodule("embed_positions").get_parameter("weight")
         if positions > len(table):
-            raise LadleError(f"{self.name} hears at most {len(table) / 50:g} seconds. Lower data.length.")
+            raise Unavailable(f"{self.name} hears at most {len(table) / 50:g} seconds. Lower data.length.")
         self.model.embed_positions = nn.Embedding.from_pretrained(table[:positions].clone())
         self.model.config.max_source_positions = positions
 

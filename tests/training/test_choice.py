@@ -1,0 +1,130 @@
+import json
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+import ladle
+from ladle.config.compose import compose
+from ladle.config.overrides import parse
+from ladle.config.recipes import find_recipe
+from tests.support import assert_same_run, cli, results, table, write_classes, write_table
+
+ENGLISH = ["what is the fee for this", "my card has not come"]
+
+
+def candidates(data, *overrides, recipe="classifier"):
+    request = compose(parse([f"recipe={recipe}", *overrides]), data)
+    return [one.name for one in request.candidates] or request.config["net"]["name"]
+
+
+def images(count, side, channels=3):
+    return np.zeros((count, side, side, channels), np.uint8), np.arange(count) % 2
+
+
+def test_the_data_decides_what_is_worth_trying():
+    assert candidates(images(10, 100)) == ["dinov2", "timm"]
+    assert candidates(images(10, 32)) == ["small_conv", "resnet_112", "dinov2_112"]
+    assert candidates(images(10, 16)) == candidates(images(20_000, 28, 1)) == "small_conv"
+    assert candidates(images(20_000, 8)) == ["wide_conv"]
+    assert candidates((ENGLISH, [0, 1])) == ["minilm", "text_conv"]
+    for texts in (["好吃 送得也快", "太慢了"], ["la carte est arrivée", "die Karte ist in der Post"]):
+        assert candidates((texts, [0, 1])) == ["multilingual", "minilm", "text_conv"]
+    assert candidates(images(10, 100)[0], recipe="metric") == "resnet18.a1_in1k"
+
+
+@pytest.mark.parametrize(
+    ("data", "override", "net"),
+    [
+        (images(10, 100), "net.two_stages=false", "resnet18.a1_in1k"),
+        (images(10, 100), "net.frozen=false", "resnet18.a1_in1k"),
+        (images(10, 100), "net.name=convnext_tiny", "convnext_tiny"),
+        (images(10, 100), "init.path=earlier", "resnet18.a1_in1k"),
+        (images(10, 100), "net=hub", "facebook/dinov2-small"),
+        (images(10, 100), "net.name=google/vit-base-patch16-224", "google/vit-base-patch16-224"),
+        (images(10, 32), "net.width=8", "small_conv"),
+        (images(10, 32), "optim.momentum=0.8", "small_conv"),
+        ((ENGLISH, [0, 1]), "net.width=8", "text_conv"),
+        ((ENGLISH, [0, 1]), "augment.typos=0.1", "text_conv"),
+        ((ENGLISH, [0, 1]), "net.frozen=false", "sentence-transformers/all-MiniLM-L6-v2"),
+    ],
+)
+def test_an_override_that_belongs_to_a_net_gets_that_net(data, override, net):
+    assert candidates(data, override) == net
+
+
+def test_with_no_network_text_trains_from_scratch_and_says_why(texts):
+    outcome = cli("train", "recipe=classifier", f"data.path={texts}", "run.dir=run", "trainer.max_steps=2")
+    assert "Going on with text_conv. Cannot fetch sentence-transformers/all-MiniLM-L6-v2" in outcome.err
+    assert ladle.load("run").card.net["name"] == "text_conv"
+
+
+@pytest.fixture
+def rivals(hub_model):
+    """A recipe whose candidates are an encoder that sees nothing, and one that sees."""
+    blind = Path(shutil.copytree(hub_model("resnet"), "blind"))
+    weights = load_file(blind / "model.safetensors")
+    save_file({name: 0 * value for name, value in weights.items()}, blind / "model.safetensors")
+    shutil.copytree(hub_model("vit"), "seeing")
+    write_classes(Path("photos"), {"red": 15, "green": 15, "blue": 15}, size=(70, 70))
+
+    def command(*order, task="classifier"):
+        recipe = yaml.safe_load(find_recipe(task)[1].read_text())
+        usual = recipe["presets"]["dinov2"] | {"data": {}}
+        recipe["presets"] |= {name: usual | {"net": {"name": name}} for name in ("blind", "seeing")}
+        Path("mine.yaml").write_text(yaml.safe_dump(recipe | {"candidates": {"photos": order}}, sort_keys=False))
+        return "train", "recipe=mine.yaml", "data.path=photos", "trainer.max_steps=3", "callbacks=minimal"
+
+    return command
+
+
+def test_the_trial_picks_by_evidence_and_says_so(rivals):
+    outcome = cli(*rivals("blind", "seeing"), "run.dir=second")
+    choice = results("second")["choice"]
+    assert choice["scores"]["blind"] < 0.5 < choice["scores"]["seeing"]
+    assert choice["items"] == 45 - results("second")["counts"]["test"]
+    assert f"The recipe picked seeing, by a trial on {choice['items']} items: blind 0." in outcome.out
+    assert ladle.load("second").card.net["name"] == "seeing"
+
+    cli(*rivals("seeing", "blind"), "run.dir=first")
+    assert results("first")["choice"]["scores"] == {"seeing": 1}, "Nothing can beat that, so nothing more is tried."
+    assert table("first/splits.csv") == table("second/splits.csv")
+
+
+def test_the_metric_task_has_a_trial_too(rivals, people):
+    for file in people.glob("*/*.png"):
+        (Path("people") / file.parent.name).mkdir(parents=True, exist_ok=True)
+        Image.open(file).resize((70, 70)).save(Path("people") / file.parent.name / file.name)
+    cli(*rivals("blind", "seeing", task="metric"), "data.path=people", "run.dir=run")
+    assert results("run")["choice"]["picked"] == "seeing"
+
+
+def test_a_resume_does_not_choose_again(rivals, signal_after):
+    command = *rivals("blind", "seeing"), "run.resume=auto"
+    cli(*command, "run.dir=whole")
+    signal_after(1)
+    cli(*command, "run.dir=broken", code=143)
+    assert json.loads(Path("broken/run.json").read_text())["choice"]["picked"] == "seeing"
+    for folder in ("blind", "seeing"):
+        shutil.rmtree(folder)
+    assert "trial" not in cli(*command, "run.dir=broken").err
+    assert_same_run("whole", "broken")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("online")
+def test_the_general_recipe_understands_words_that_it_was_not_trained_on():
+    words = {
+        "animal": ["dog", "cat", "horse", "sheep", "tiger", "rabbit", "monkey", "wolf"],
+        "vehicle": ["car", "truck", "bus", "train", "boat", "bicycle", "van", "tractor"],
+    }
+    rows = [(f"the {word} and the {other}", label) for label, own in words.items() for word, other in pairwise(own)]
+    write_table("things.csv", text=[text for text, _ in rows], label=[label for _, label in rows])
+    run = ladle.train("classifier", "things.csv", ["callbacks=minimal"])
+    assert run.results["choice"]["picked"] == "minilm"
+    assert run.model.predict(["a zebra", "my motorcycle"]).label.tolist() == ["animal", "vehicle"]
