@@ -5,6 +5,7 @@ task:
   label_smoothing: 0.0
 data:
   balance: auto  # none, sampling or weights. auto is sampling past 5:1 imbalance.
+  folds: null  # Cross-validate in this many folds, or in those that a column or a pattern gives, as for data.group.
 
 teacher:
   path: null  # A trained classifier to distil.

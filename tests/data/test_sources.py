@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from ladle.data.codecs import Framing
-from ladle.data.codecs.registry import infer_codec, kind_of
+from ladle.data.codecs.registry import codec_class, infer_codec
 from ladle.data.dataset import Dataset
 from ladle.data.index import Reading
 from ladle.data.sources import open_source
@@ -134,7 +134,8 @@ def test_pickled_arrays_are_not_opened():
 
 def test_kinds():
     sources = PIXELS, PIXELS[:, 0, 0], [picture((0, 0, 0), 0, (80, 100))]
-    assert [kind_of(open_source(source)) for source in sources] == ["small images", "vectors", "photos"]
+    kinds = [(kind := codec_class(index)).kind(kind.typical(index.items)) for index in map(open_source, sources)]
+    assert kinds == ["small images", "vectors", "photos"]
 
 
 def test_people_called_val_and_dev_are_not_splits(tmp_path):

@@ -40,7 +40,7 @@ def test_folders_of_text_files_and_a_vocabulary_from_training_alone():
     said = cli(
         "train", "recipe=classifier", "data.path=data", "data.length=200", "trainer.max_steps=1", "run.dir=r"
     ).err
-    assert "picks net=text_conv" in said
+    assert "picked text_conv" in said
     vocabulary = ladle.load("r").codec.vocabulary
     assert ("好" in vocabulary, "ж" in vocabulary) == (True, False)
     assert cli("inspect", "data", "--json").json["modality"] == "text"

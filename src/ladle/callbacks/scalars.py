@@ -46,7 +46,8 @@ class Scalars(pl.Callback):
             total, count = self._sums.get(name, (0, 0))
             self._sums[name] = total + value, count + 1
         self._items += len(batch["target"]) * trainer.world_size
-        if self.every.due(trainer.global_step, int(trainer.num_training_batches)):
+        step = trainer.global_step
+        if step == module.total_steps or self.every.due(step, int(trainer.num_training_batches)):
             self._add_row(trainer, module)
 
     def on_validation_start(self, trainer: pl.Trainer, module: TaskModule) -> None:

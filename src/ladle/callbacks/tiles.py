@@ -30,6 +30,6 @@ class Tiles(Watcher):
             codec = module.spec.output if key in ("output", "target") else module.spec.codec
             returned += sheets(key, key, codec, batch[:MOST_TILES], 8)
         with evaluating(module):  # So that no batch-norm statistic or spectral norm moves.
-            own = module.pictures() if module.is_attached else []
+            own = module.pictures() if module.is_attached and module.data.has_validation else []
         self.loggers.send(lambda logger: logger.figures(trainer.global_step, "train", returned))
         self.loggers.send(lambda logger: logger.figures(trainer.global_step, "val", own))

@@ -33,8 +33,8 @@ class Facts:
 
         if source is None and data["path"] is not None:
             source = existing(str(data["path"]))
-        settings = build(SourceSettings, "data", {field.name: data.get(field.name) for field in fields(SourceSettings)})
-        index = settings.open(source)
+        settings = build(SourceSettings, "data", {field.name: data[field.name] for field in fields(SourceSettings)})
+        index = settings.open(source, data.get("folds"))
         if data["encoder"]:
             return cls("vectors", {}, index)
         codec, sample = codec_class(index), index.sample(index.items)

@@ -86,8 +86,11 @@ class TaskDataModule(pl.LightningDataModule):
 
     @cached_property
     def dataset(self) -> Dataset:
-        index = self.settings.open(self.source)
+        index = self._index()
         return self._inferred(index) if self._recorded_run is None else self._restored(index, self._recorded_run)
+
+    def _index(self) -> Index:
+        return self.settings.open(self.source)
 
     def _restored(self, index: Index, run: Path) -> Dataset:
         kept = Kept(run / "borrowed", lambda: self.settings.encoder)
@@ -104,10 +107,10 @@ class TaskDataModule(pl.LightningDataModule):
             raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
         data = self.split(Dataset.decode(index, spec))
         counts = data.counts()
-        if not all(counts.values()):
+        if lacking := [split for split in ("train", *self.settings.shares) if not counts[split]]:
             kinds = "groups" if any(index.groups) else "items"
             raise LadleError(
-                f"{index.origin} has too few items: none is left for the {min(counts, key=lambda s: counts[s])} split. "
+                f"{index.origin} has too few items: none is left for the {lacking[0]} split. "
                 f"Training, validation and test take at least three different {kinds} of a kind."
             )
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
@@ -141,6 +144,10 @@ class TaskDataModule(pl.LightningDataModule):
     def spec(self) -> Spec:
         return self.dataset.spec
 
+    @cached_property
+    def has_validation(self) -> bool:
+        return "val" in self.dataset.splits
+
     def split(self, data: Dataset) -> Dataset:
         """Draw the missing splits, class by class. Groups, and copies of an item, stay together."""
         groups = np.array(data.index.groups)
@@ -159,7 +166,7 @@ class TaskDataModule(pl.LightningDataModule):
     def draw(
         self, data: Dataset, strata: Array, groups: Array, copies: Array | None = None, least: int = 1
     ) -> tuple[Array, list[int]]:
-        earlier = self._earlier_splits(data, joined(groups)) if self.split_runs else None
+        earlier = self._earlier_splits(data, joined(groups)) if self.split_runs and self.settings.shares else None
         together, settings = groups if copies is None else joined(copies, groups), self.settings
         return draw_splits(data.splits, strata, together, settings.shares, settings.split_seed, least, earlier)
 

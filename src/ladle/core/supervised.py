@@ -2,19 +2,20 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core.datamodule import TaskDataModule
 from ladle.core.head_solver import HeadSolver, tuned
 from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.core.optim import LbfgsOptim
-from ladle.data import Array, Batch, Dataset, LabelTarget, Sampler, chunk_size
+from ladle.core.scorer import Scorer
+from ladle.core.supervised_data import SupervisedDataModule
+from ladle.data import Array, Batch, Sampler, chunk_size
 from ladle.data.store.decoding import chunked
-from ladle.errors import LadleError
 from ladle.evaluation.probe import Loss, Matrix
 from ladle.files import Json
 from ladle.inference import SupervisedModel
@@ -25,23 +26,17 @@ REFIT_STEPS = 3
 WATCHED_ITEMS = 256
 
 
-class SupervisedDataModule(TaskDataModule):
-    takes_text = True
-
-    def split(self, data: Dataset) -> Dataset:
-        target = data.spec.target
-        assert isinstance(target, LabelTarget)
-        if not target.names:
-            raise LadleError(f"{data.index.origin} has no labels. {data.index.how_to_label}")
-        return super().split(data.without(~target.is_labelled(data.targets), "with no label"))
-
-
 class SupervisedModule(TaskModule):
     net: HeadedNet
+    data: SupervisedDataModule
     tuning: dict[str, float] | None = None  # Under `optim=lbfgs`: the `penalty`, and the `share` of any n-grams.
 
     @abstractmethod
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    @property
+    @abstractmethod
+    def scorer(self) -> Scorer[Any]: ...
 
     def augmented_pair(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The inputs and the targets."""

@@ -23,6 +23,8 @@ class SupervisedModel(Model):
     def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores: ...
 
     def scores(self, data: Dataset, split: str) -> Scores:
+        if split not in data.splits and (data.splits == "train").any():
+            raise LadleError("The model trained on all of these items. Its run's results have their score out of fold.")
         found = {
             name for label in set(data.labels[data.rows(split)].tolist()) for name in self.target.classes_in(label)
         }

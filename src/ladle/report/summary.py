@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ladle.console import clock, command, printable, table
-from ladle.errors import counted
+from ladle.errors import counted, listed
 from ladle.files import Json
 
 FEW_TO_TEST = 10
@@ -24,11 +24,15 @@ class Summary:
     def shown(self, score: float) -> str:
         return format(score, self.rows[self.headline[0]])
 
-    def warnings(self, results: Json) -> list[str]:
+    def lead(self, results: Json) -> float:
+        """Over the baseline."""
         key, sign = self.headline
+        return sign * (results["test"][key] - results["baseline"][key])
+
+    def warnings(self, results: Json) -> list[str]:
         warnings, count = [], results["counts"]["test"]
-        if sign * results["test"][key] <= sign * results["baseline"][key]:
-            warnings.append(f"The model does not beat the baseline on {key}.")
+        if self.lead(results) <= 0:
+            warnings.append(f"The model does not beat the baseline on {self.headline[0]}.")
         if count < FEW_TO_TEST:
             warnings.append(
                 f"With {counted(count, 'test item')}, neither the scores nor their interval can be trusted."
@@ -36,19 +40,26 @@ class Summary:
         return [*warnings, *self.doubts]
 
     def cells(self, results: Json) -> list[list[str]]:
-        cells = [[f"Test, {counted(results['counts']['test'], 'item')}", *self.columns]]
+        cells = [[f"{results['scored_on']}, {counted(results['counts']['test'], 'item')}", *self.columns]]
         for key, style in self.rows.items():
             if key in results["test"]:
                 cells.append([key, *(format(s[key], style) if key in s else "" for s in self.columns.values())])
         return cells
 
     def extra_lines(self, results: Json) -> list[str]:
-        """Lines on the user's own metrics, on a plan's members, and on how the net was picked."""
+        """Lines on the user's own metrics, on a plan's members, on folds, and on how the net was picked."""
         lines = [f"Test {name}: {value:.4g}" for name, value in results.get("metrics", {}).items()]
         monitor, key = results["monitor"], self.headline[0]
         for name, own in results.get("members", {}).items():
             scores = f"val/{monitor} {own['val'][monitor]:.4g}, test {key} {self.shown(own['test'][key])}"
             lines.append(f"Member {name}: {scores}" + (". It is the run's model." if name == results["member"] else ""))
+        if folds := results.get("folds"):
+            low, high = (self.shown(folds["interval"][end]) for end in ("low", "high"))
+            own, theirs = (self.shown(scores[key]) for scores in (results["cross_validation"], folds["baseline"]))
+            lines.append(
+                f"Cross-validation of {folds['items']:,} items: {key} {own} ({low} to {high}), baseline {theirs}. "
+                f"The folds got {listed(map(self.shown, folds['scores']), 10)}."
+            )
         if "choice" in results:
             lines.append(choice_words(results["choice"]))
         return lines
@@ -74,13 +85,21 @@ class Summary:
         )
 
 
+def as_tested(results: Json) -> Json:
+    """The results as a `Summary` takes them. Where a run has no test, its scores out of fold stand in."""
+    if "test" in results:
+        return results | {"scored_on": "Test"}
+    counts = {"test": results["folds"]["items"]}
+    return results | {"scored_on": "Out of fold", "test": results["cross_validation"], "counts": counts}
+
+
 def training_words(results: Json) -> str:
     if "head" in results:
         return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
-    return (
-        f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}, and kept step "
-        f"{results['selected_step']:,}, the best on val/{results['monitor']}."
-    )
+    trained = f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}"
+    if "folds" in results:
+        return f"{trained}, on all folds."
+    return f"{trained}, and kept step {results['selected_step']:,}, the best on val/{results['monitor']}."
 
 
 def choice_words(choice: Json) -> str:

@@ -81,7 +81,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
     }
 
     def scores(entry: Entry) -> list[float | str]:
-        return [entry.results[part].get(key, "") for part, key in columns.values()]
+        return [entry.results.get(part, {}).get(key, "") for part, key in columns.values()]
 
     def settings(entry: Entry, chosen: list[str]) -> tuple[str, ...]:
         return tuple(str(entry.settings.get(key, "")) for key in chosen)
@@ -116,7 +116,7 @@ def _entries(paths: Sequence[Path]) -> list[Entry]:
         found = [path] if holds_run(path) else sorted(file.parent for file in path.rglob("run.json"))
         if not found:
             raise LadleError(f"{path} is not a run folder, and holds none.")
-        folders += found
+        folders += [one for one in found if not (one.parent.name == "folds" and holds_run(one.parent.parent))]
     if unfinished := [folder for folder in folders if not is_finished(folder)]:
         log.warning(f"Leaving out {counted(len(unfinished), 'unfinished run')}, such as {nearby(unfinished[0])}.")
     if not (entries := [Entry.read(folder) for folder in dict.fromkeys(filter(is_finished, folders))]):

@@ -130,11 +130,11 @@ def test_a_frozen_backbone_sees_each_item_once(photos, backbone, monkeypatch, ca
     )
     overrides.append("callbacks=minimal")
     run = ladle.train("classifier", photos, [*overrides, "trainer.max_steps=30", "trainer.val_every=10steps"])
-    at_the_end = run.results["counts"]["test"] + run.results["counts"]["train"]  # To see if it has overfitted.
-    assert sum(seen) == (cached := 20 - run.results["counts"]["test"]) + at_the_end
+    assert sum(seen) == 20
     assert "features are computed once, and random augmentation is off" in capsys.readouterr().err
     ladle.train("classifier", photos, [*overrides, "trainer.max_steps=1", "seed=1"])
-    assert sum(seen) == cached + 2 * at_the_end
+    assert sum(seen) == 20 + run.results["counts"]["test"]
+    assert not any(".encoder." in key for key in checkpoint(run.dir)["state_dict"])
 
     shutil.rmtree("backbone")
     assert run.model.card.net["name"] == "test_resnet"
@@ -179,3 +179,16 @@ def test_under_a_plain_trainer(colours):
     assert "train/loss" in table("logs/lightning_logs/version_0/metrics.csv")[0]
     again = ladle.ClassifierModule.load_from_checkpoint(best.best_model_path, weights_only=True)
     assert pl.Trainer(logger=False).test(again, data)[0]["test/accuracy"] == 1
+
+
+def test_advice_fits_the_run():
+    np.savez("noise.npz", np.random.default_rng(0).normal(size=(60, 40)), y=np.arange(60) % 2)
+    command = "train", "recipe=classifier", "data.path=noise.npz", "optim.lr=0.05", "task.monitor=accuracy"
+    assert "overfitted" not in cli(*command, "trainer.max_steps=4").out
+    assert "right. Add data.\n" in cli(*command, "trainer.max_steps=30", "trainer.val_every=30steps").out
+
+    np.savez("blobs.npz", *blobs([40, 40, 40]))
+    behind = cli(
+        "train", "recipe=classifier", "data.path=blobs.npz", "optim.lr=1e-9", "trainer.max_steps=1", "net.dropout=0.99"
+    ).out
+    assert "does not beat the baseline on accuracy.\nTry net=mlp net.depth=0" in behind

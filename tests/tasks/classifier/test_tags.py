@@ -9,7 +9,6 @@ from sklearn import metrics
 import ladle
 from ladle.data import Tags
 from ladle.tasks.classifier.scores import tag_scores
-from ladle.tasks.classifier.tag_results import calibrated
 from tests.support import cli, exported, refusal, table, tone, write_table
 
 NAMES = np.array(["blue sky", "rare", "sea"])
@@ -73,7 +72,7 @@ def test_thresholds_are_the_best_on_validation_data(run, data):
 
 def test_tags_with_few_validation_items_share_a_threshold():
     probs, has = torch.tensor([[0.9, 0.2], [0.4, 0.1], [0.3, 0.8]]), torch.tensor([[1.0, 0], [1, 0], [0, 1]])
-    assert calibrated(Tags(("a", "b")), probs, has).thresholds == pytest.approx((0.35, 0.35))
+    assert Tags(("a", "b")).calibrated(probs.logit(), has).thresholds == pytest.approx((0.35, 0.35))
 
 
 def test_a_rare_tag_is_in_every_split(run):

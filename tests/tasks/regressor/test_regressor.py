@@ -87,7 +87,7 @@ def test_intervals_cover_nine_in_ten_new_items(count, skewed):
     torch.manual_seed(0)
     values, ones, covered = Values(("y",), least=(-1,), skewed=(skewed,)), torch.ones(count + 100, 1), []
     for truth in torch.randn(400, count + 100, 1).exp():
-        low, high = values.calibrated(ones[:count], truth[:count], 0.9).interval(ones[count:])
+        low, high = values.calibrated(ones[:count], truth[:count]).interval(ones[count:])
         covered.append(((low <= truth[count:]) & (truth[count:] <= high)).float().mean())
     assert np.mean(covered) == pytest.approx(0.9, abs=0.012)
 

@@ -41,7 +41,8 @@ class Logger:
             self.figure(step, section, figure)
 
     def results(self, results: Json, model: Path) -> None:
-        scores = {f"{part}/{key}": value for part in ("test", "baseline") for key, value in results[part].items()}
+        parts = results.keys() & {"test", "baseline", "cross_validation"}
+        scores = {f"{part}/{key}": value for part in sorted(parts) for key, value in results[part].items()}
         self.scalars(results["steps"], {name: value for name, value in scores.items() if isinstance(value, float)})
 
     def close(self, finished: bool) -> None: ...

@@ -1,9 +1,9 @@
 """The keys of the `data` section that lead from a source to an index."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from ladle import user_code
-from ladle.data.index import Index, Reading
+from ladle.data.index import NONE, Index, Reading
 from ladle.data.sources import open_source
 from ladle.data.sources.filters import Filter
 from ladle.data.sources.torch_datasets import Datasets, fixed_randomness, is_dataset
@@ -18,7 +18,8 @@ class SourceSettings(Reading):
     extras: list[str | int] | None = None
     filter: Section | None = None
 
-    def open(self, source: object) -> Index:
+    def open(self, source: object, folds: object = None) -> Index:
+        """Where `folds` names a column or a pattern, it is read as the groups are."""
         if isinstance(source, Index):
             return source
         made = self.dataset is not None and source is None
@@ -31,4 +32,8 @@ class SourceSettings(Reading):
         elif self.select or self.extras:
             raise LadleError("data.select and data.extras are for a torch Dataset.")
         reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)})
+        if isinstance(folds, str):
+            if self.group not in (None, NONE):
+                raise LadleError(f"data.folds={folds} already says which items belong together. Drop data.group.")
+            reading = replace(reading, group=folds)
         return build(Filter, "data.filter", self.filter)(open_source(source, reading))

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -52,6 +53,17 @@ class LabelTarget(Target):
     """One that is read from the items' labels, and predicted by a net with an output for each name."""
 
     names: tuple[str, ...]
+    calibration: ClassVar[tuple[str, ...]] = ()  # The fields that `calibrated` sets.
+
+    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+        """With whatever is set by a net's outputs for items that it has not trained on, such as thresholds."""
+        return self
+
+    def cross_calibrated(self, outputs: Tensor, truth: Tensor, folds: Array) -> Self:
+        """For scoring these very items: each field of the calibration has a row for each, set on the other folds."""
+        each = {fold: self.calibrated(outputs[folds != fold], truth[folds != fold]) for fold in set(folds.tolist())}
+        rows = {name: tuple(getattr(each[fold], name) for fold in folds.tolist()) for name in self.calibration}
+        return replace(self, **rows)  # type: ignore[type-var]  # Every target is a dataclass.
 
     def prior(self) -> Tensor:
         """The outputs of a net that has learnt nothing yet."""

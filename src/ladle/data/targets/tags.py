@@ -16,6 +16,7 @@ from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import LadleError, counted, listed
 
 MOST_TAGS = 5000
+LEAST_FOR_OWN_THRESHOLD = 10  # Validation items with the tag.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Tags(LabelTarget):
     separator: str = ""  # Between the tags of a label that is not a list in brackets.
     shares: tuple[float, ...] = ()  # Of the training items that have each tag.
     thresholds: tuple[float, ...] = ()  # Of each tag's probability, from validation data. Until then they are a half.
+
+    calibration = ("thresholds",)
 
     @classmethod
     def infer(cls, index: Index, separator: str) -> Self:
@@ -79,6 +82,16 @@ class Tags(LabelTarget):
         """From a half, a rare tag would take much of a short run just to become rare."""
         return torch.tensor(self.shares).logit()
 
+    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+        """With the threshold that gives each tag its best F1. Tags with few items share one, which all tags decide."""
+        scores, has = self.probs(outputs).double().numpy(), truth.numpy() > 0
+        shared = _best_threshold(scores.ravel(), has.ravel())
+        thresholds = [
+            _best_threshold(own, true) if true.sum() >= LEAST_FOR_OWN_THRESHOLD else shared
+            for own, true in zip(scores.T, has.T, strict=True)
+        ]
+        return replace(self, thresholds=tuple(thresholds))
+
     def probs(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
 
@@ -90,3 +103,13 @@ class Tags(LabelTarget):
         names, chosen = np.array(self.names), self.chosen(probs := self.probs(outputs))
         labels = np.array([",".join(names[row]) for row in chosen.numpy()])
         return {"label": labels, "confidence": torch.where(chosen, probs, 1 - probs).amin(dim=1).numpy()}
+
+
+def _best_threshold(scores: Array, has: Array) -> float:
+    """Halfway between the last item that gets the tag and the first that does not."""
+    if not has.any():
+        return 0.5
+    negated, place = np.unique(-scores, return_inverse=True)
+    hits, answered = np.bincount(place, has).cumsum(), np.bincount(place).cumsum()
+    best = int((hits / (answered + has.sum())).argmax())
+    return float(-negated[best : best + 2].mean())

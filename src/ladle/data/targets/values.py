@@ -19,6 +19,8 @@ from ladle.errors import LadleError, listed
 
 MOST_VALUES = 1000
 SKEWED = 1.0  # The skewness past which a target that is never negative is predicted through its logarithm.
+COVERAGE = 0.9
+LEAST_FOR_COVERAGE = 19  # With fewer validation items, even their worst errors are exceeded too often.
 MOST_STRATA = 10
 LEAST_STRATUM = 20
 
@@ -37,6 +39,8 @@ class Values(LabelTarget):
     # The ends of the 90% interval, from validation data. They are added to a prediction, or if skewed multiply it.
     below: tuple[float, ...] = ()
     above: tuple[float, ...] = ()
+
+    calibration = ("below", "above")
 
     @classmethod
     def infer(cls, index: Index) -> Self:
@@ -80,11 +84,15 @@ class Values(LabelTarget):
             log.info(f"The net predicts the logarithm of {listed(np.array(self.names)[skewed])}, for it is skewed.")
         return type(self)(self.names, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed)))
 
-    def calibrated(self, predictions: Tensor, truth: Tensor, coverage: float) -> Self:
-        """Split conformal prediction: a new item misses each end no more often than its share of `1 - coverage`."""
+    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+        """Split conformal prediction: a new item misses each end no more often than its share of `1 - COVERAGE`."""
         is_ratio, count = torch.tensor(self.skewed), len(truth)
-        misses = torch.where(is_ratio, truth / predictions, truth - predictions).sort(dim=0).values
-        rank = min(count, math.ceil((count + 1) * (1 + coverage) / 2))
+        if count < LEAST_FOR_COVERAGE:
+            log.warning(
+                f"Too few validation items ({count}) to set a 90% interval: expect more true values outside it."
+            )
+        misses = torch.where(is_ratio, truth / outputs, truth - outputs).sort(dim=0).values
+        rank = min(count, math.ceil((count + 1) * (1 + COVERAGE) / 2))
         exact = is_ratio.float()  # So that an interval always holds its prediction.
         below, above = misses[count - rank].minimum(exact), misses[rank - 1].maximum(exact)
         return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist()))

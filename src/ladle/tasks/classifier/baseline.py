@@ -2,20 +2,22 @@
 
 import copy
 import warnings
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from ladle.core.scorer import Baseline
 from ladle.data import Array, Dataset, by_class
 from ladle.evaluation.linear import MOST_ITEMS, linear_view
-from ladle.inference import Scores
 from ladle.tasks.classifier.scores import classifier_scores
 
 ITERATIONS_EACH = 30  # Each fit starts from the one before.
 NEVER = -30.0  # The logit of a class that the baseline has not seen.
 
 
-def linear_baseline(data: Dataset, balanced: bool) -> Scores:
+def linear_baseline(data: Dataset, balanced: bool) -> Baseline:
     """Logistic regression, with the regularisation that does best on validation data."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
@@ -26,7 +28,7 @@ def linear_baseline(data: Dataset, balanced: bool) -> Scores:
     name, plain, transformer, strengths, _ = linear_view(data)
     inputs = transformer.fit_transform(plain(train))
 
-    def scores(linear: LogisticRegression, rows: Array) -> Scores:
+    def logits_of(linear: LogisticRegression, rows: Array) -> Tensor:
         logits = torch.full((len(rows), len(data.spec.classes)), NEVER)
         for start in range(0, len(rows), MOST_ITEMS):
             part = slice(start, start + MOST_ITEMS)
@@ -34,7 +36,11 @@ def linear_baseline(data: Dataset, balanced: bool) -> Scores:
             if margins.ndim == 1:
                 margins = np.column_stack([np.zeros_like(margins), margins])
             logits[part, linear.classes_] = torch.from_numpy(margins).float()
-        return classifier_scores(logits, torch.from_numpy(data.targets[rows]), data.spec.classes)
+        return logits
+
+    def score(linear: LogisticRegression) -> float:
+        scores = classifier_scores(logits_of(linear, val), data.truth(val), data.spec.classes)
+        return scores["balanced_accuracy" if balanced else "accuracy"]
 
     solver = LogisticRegression(
         max_iter=ITERATIONS_EACH, warm_start=True, class_weight="balanced" if balanced else None
@@ -42,5 +48,4 @@ def linear_baseline(data: Dataset, balanced: bool) -> Scores:
     # NumPy and SciPy each bring a thread pool, and the two fight over the cores when they take turns.
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
         fits = [copy.deepcopy(solver.set_params(C=strength).fit(inputs, data.targets[train])) for strength in strengths]
-    best = max(fits, key=lambda linear: scores(linear, val)["balanced_accuracy" if balanced else "accuracy"])
-    return {"name": name, **scores(best, data.rows("test"))}
+    return Baseline(name, partial(logits_of, max(fits, key=score)))

@@ -1,43 +1,49 @@
 """With one class to an item: what the classifier is compared with, and how its run is summed up."""
 
-import torch
+from dataclasses import dataclass
 
+import numpy as np
+from torch import Tensor
+
+from ladle.core.scorer import Baseline, Predictions, Scorer
+from ladle.data import Array, Classes, Dataset
 from ladle.evaluation import intervals
 from ladle.files import Json
+from ladle.inference import Scores
 from ladle.report import Figure, Summary
 from ladle.tasks.classifier.baseline import linear_baseline
-from ladle.tasks.classifier.data import ClassifierDataModule
 from ladle.tasks.classifier.figures import class_figures
-from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.scores import classifier_scores
 
-TRAIN_SAMPLE = 200
 OVERFIT_GAP = 0.1
 
 
-def conclude(model: ClassifierModel, data: ClassifierDataModule) -> tuple[Json, list[Figure]]:
-    dataset = data.dataset
-    rows, seen = dataset.rows("test"), dataset.sample("train", TRAIN_SAMPLE)
-    logits = model.on_rows(model.net, dataset, rows)
-    test = classifier_scores(logits, torch.from_numpy(dataset.targets[rows]), model.classes)
-    counts = [each["count"] for each in test["per_class"].values()]
-    # A mean of recalls is as uncertain as a share of this many items.
-    key, count = (
-        ("balanced_accuracy", len(counts) ** 2 / sum(1 / n for n in counts))
-        if data.is_imbalanced
-        else ("accuracy", len(rows))
-    )
-    commonest = model.classes[data.class_counts.argmax()]
-    hits = test["per_class"].get(commonest, {"count": 0})["count"]
-    right = model.on_rows(model.net, dataset, seen).argmax(dim=1).numpy() == dataset.targets[seen]
-    results = {
-        "test": test,
-        "interval": intervals.named(key, intervals.of_share(test[key], count)),
-        "baseline": linear_baseline(dataset, balanced=data.balance != "none"),
-        "majority": {"class": commonest, "accuracy": hits / len(rows), "balanced_accuracy": bool(hits) / len(counts)},
-        "train": {"accuracy": float(right.mean())},
-    }
-    return results, class_figures(logits, dataset, rows)
+@dataclass(frozen=True)
+class ClassScorer(Scorer[Classes]):
+    is_imbalanced: bool
+    is_balanced_in_training: bool
+
+    def baseline(self, data: Dataset) -> Baseline:
+        return linear_baseline(data, self.is_balanced_in_training)
+
+    def results(self, own: Predictions[Classes], baseline: Predictions[Classes]) -> Json:
+        data, classes = self.data, own.target.names
+        test, theirs = (classifier_scores(one.outputs, data.truth(one.rows), classes) for one in (own, baseline))
+        counts = [each["count"] for each in test["per_class"].values()]
+        key, count = "accuracy", float(sum(counts))
+        if self.is_imbalanced:  # A mean of recalls is as uncertain as a share of this many items.
+            key, count = "balanced_accuracy", len(counts) ** 2 / sum(1 / n for n in counts)
+        commonest = classes[np.bincount(data.targets[data.rows("train")]).argmax()]
+        hits = test["per_class"].get(commonest, {"count": 0})["count"]
+        majority = {"class": commonest, "accuracy": hits / sum(counts), "balanced_accuracy": bool(hits) / len(counts)}
+        interval = intervals.named(key, intervals.of_share(test[key], count))
+        return {"test": test, "interval": interval, "baseline": theirs, "majority": majority}
+
+    def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
+        return {"accuracy": float((outputs.argmax(dim=1).numpy() == self.data.targets[rows]).mean())}
+
+    def figures(self, target: Classes, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+        return class_figures(outputs, self.data, rows)
 
 
 def summary(results: Json) -> Summary:
@@ -49,7 +55,7 @@ def summary(results: Json) -> Summary:
     overfitted = trained > max(
         test["accuracy"] + OVERFIT_GAP, intervals.of_share(test["accuracy"], results["counts"]["test"])[1]
     )
-    doubt = f"The model has overfitted: it gets {trained:.0%} of training items right. Add data or augmentation."
+    doubt = f"The model has overfitted: it gets {trained:.0%} of training items right. Add data."
     return Summary(
         columns,
         rows={"accuracy": ".1%", "balanced_accuracy": ".1%", "macro_f1": ".3f", "roc_auc": ".3f"},

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ladle.console import log
-from ladle.core import DataSettings, SupervisedDataModule
+from ladle.core import SupervisedDataModule, SupervisedDataSettings
 from ladle.data import Array, Classes, Codec, Dataset, Index, Tags, Target
 from ladle.data.streams.samplers import BalancedSampler, Sampler
 from ladle.data.targets.guessing import amounts, tag_separator
@@ -18,7 +18,7 @@ IMBALANCE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifierDataSettings(DataSettings):
+class ClassifierDataSettings(SupervisedDataSettings):
     balance: Literal["auto", "none", "sampling", "weights"] = defaults("task/classifier")["data"]["balance"]
 
 

@@ -45,7 +45,7 @@ class ClassifierModel(SupervisedModel):
         return {"whole": Graph(whole)}
 
     def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores:
-        return scores_of(self.spec, outputs, truth)
+        return scores_of(self.target, outputs, truth)
 
 
 MODEL = ClassifierModel

@@ -12,9 +12,11 @@ from ladle.nets.encoders import usual_net
 from ladle.nets.heads import HeadedNet
 from ladle.report import Figure
 from ladle.settings import Fraction, Section, defaults
+from ladle.tasks.classifier.class_results import ClassScorer
 from ladle.tasks.classifier.data import ClassifierDataModule
 from ladle.tasks.classifier.figures import answers_table
 from ladle.tasks.classifier.scores import scores_of
+from ladle.tasks.classifier.tag_results import TagScorer
 
 DEFAULTS = defaults("task/classifier")["task"]
 TAG_MONITORS = {"map": 1, "macro_f1": 1, "micro_f1": 1, "loss": -1}
@@ -49,13 +51,19 @@ class ClassifierModule(SupervisedModule):
     def default_monitor(self) -> str:
         return "balanced_accuracy" if self.is_attached and self.data.is_imbalanced else super().default_monitor
 
+    @property
+    def scorer(self) -> ClassScorer | TagScorer:
+        if self.has_tags:
+            return TagScorer(self.data.dataset)
+        return ClassScorer(self.data.dataset, self.data.is_imbalanced, self.data.balance != "none")
+
     def on_attach(self) -> None:
         super().on_attach()
         data = self.data
         if data.balance == "weights" or (data.balance == "sampling" and self.is_solved):
             counts = torch.from_numpy(data.class_counts)
             self.class_weights.copy_(counts.sum() / (counts.count_nonzero() * counts.clamp(min=1)))
-        validated = set(data.dataset.labels[data.dataset.rows("val")])
+        validated = set(data.dataset.labels[data.dataset.rows("val")]) or self.spec.classes
         if self.monitor == "roc_auc" and not len(self.spec.classes) == len(validated) == 2:
             raise LadleError("task.monitor=roc_auc needs exactly two classes, both in the validation split.")
 
@@ -80,4 +88,4 @@ class ClassifierModule(SupervisedModule):
         return [answers_table("answers", "Answers", logits, self.data.dataset, rows)]
 
     def scores(self, outputs: Batch) -> Scores:
-        return scores_of(self.spec, outputs["output"], outputs["target"])
+        return scores_of(self.spec.target, outputs["output"], outputs["target"])

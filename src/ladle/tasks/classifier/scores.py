@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Array, Spec, Tags
+from ladle.data import Array, Tags, Target
 from ladle.evaluation.auc import roc_auc
 from ladle.inference import Scores
 
 
-def scores_of(spec: Spec, logits: Tensor, targets: Tensor) -> Scores:
-    if not isinstance(tags := spec.target, Tags):
-        return classifier_scores(logits, targets, spec.classes)
+def scores_of(target: Target, logits: Tensor, targets: Tensor) -> Scores:
+    if not isinstance(tags := target, Tags):
+        return classifier_scores(logits, targets, target.classes)
     loss = F.binary_cross_entropy_with_logits(logits.double(), targets.double()).item()
     return {"loss": loss, **tag_scores(tags, tags.probs(logits), targets)}
 

@@ -1,22 +1,19 @@
-"""With tags: their thresholds, what the classifier is compared with, and how its run is summed up."""
-
-from dataclasses import replace
+"""With tags: what the classifier is compared with, and how its run is summed up."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ladle.core.scorer import Baseline, Predictions, Scorer
 from ladle.data import Array, Dataset, Tags
 from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
 from ladle.files import Json
+from ladle.inference import Scores
 from ladle.report import Chart, Figure, Series, Summary, Table
 from ladle.tasks.classifier.figures import MOST_MISTAKES, answers_table
-from ladle.tasks.classifier.model import ClassifierModel
-from ladle.tasks.classifier.scores import mean_average_precision, tag_scores
+from ladle.tasks.classifier.scores import mean_average_precision, scores_of, tag_scores
 
-LEAST_FOR_OWN_THRESHOLD = 10  # Validation items with the tag.
-TRAIN_SAMPLE = 500
 OVERFIT_GAP = 0.15
 BOOTSTRAP_CELLS = 2 * 10**7  # Items times tags times draws.
 MOST_CURVES = 10
@@ -24,70 +21,46 @@ CURVE_POINTS = 100
 MOST_LISTED = 12
 
 
-def calibrated(tags: Tags, probs: Tensor, targets: Tensor) -> Tags:
-    """With the threshold that gives each tag its best F1. Tags with few items share one, which all tags decide."""
-    scores, has = probs.double().numpy(), targets.numpy() > 0
-    shared = _best_threshold(scores.ravel(), has.ravel())
-    thresholds = [
-        _best_threshold(own, true) if true.sum() >= LEAST_FOR_OWN_THRESHOLD else shared
-        for own, true in zip(scores.T, has.T, strict=True)
-    ]
-    return replace(tags, thresholds=tuple(thresholds))
+class TagScorer(Scorer[Tags]):
+    def baseline(self, data: Dataset) -> Baseline:
+        has = data.targets > 0
+        name, ridge = best_ridge(data, has, lambda scores, some: mean_average_precision(scores, has[some]))
+        return Baseline(name, lambda rows: torch.from_numpy(ridge(rows)))
 
+    def results(self, own: Predictions[Tags], baseline: Predictions[Tags]) -> Json:
+        truth = self.data.truth(own.rows)
+        probs, has = own.target.probs(own.outputs).numpy(), truth.numpy() > 0
+        draws = int(np.clip(BOOTSTRAP_CELLS // probs.size, 20, 200))
+        ends = intervals.by_bootstrap(lambda at: mean_average_precision(probs[at], has[at]), len(has), draws, most=1)
+        return {
+            "test": scores_of(own.target, own.outputs, truth),
+            "interval": intervals.named("map", ends),
+            "baseline": tag_scores(baseline.target, baseline.target.probs(baseline.outputs), truth),
+        }
 
-def _best_threshold(scores: Array, has: Array) -> float:
-    """Halfway between the last item that gets the tag and the first that does not."""
-    if not has.any():
-        return 0.5
-    negated, place = np.unique(-scores, return_inverse=True)
-    hits, answered = np.bincount(place, has).cumsum(), np.bincount(place).cumsum()
-    best = int((hits / (answered + has.sum())).argmax())
-    return float(-negated[best : best + 2].mean())
+    def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
+        return {"map": mean_average_precision(outputs.numpy(), self.data.targets[rows] > 0)}
 
-
-def conclude(model: ClassifierModel, tags: Tags, data: Dataset) -> tuple[Json, list[Figure]]:
-    rows, seen, has = data.rows("test"), data.sample("train", TRAIN_SAMPLE), data.targets > 0
-    logits = model.on_rows(model.net, data, rows)
-    probs, truth = tags.probs(logits).numpy(), has[rows]
-    draws = int(np.clip(BOOTSTRAP_CELLS // probs.size, 20, 200))
-    ends = intervals.by_bootstrap(
-        lambda some: mean_average_precision(probs[some], truth[some]), len(rows), draws, most=1
-    )
-
-    name, ridge = best_ridge(data, has, lambda scores, some: mean_average_precision(scores, has[some]))
-    on_val, on_test = (torch.from_numpy(ridge(some)) for some in (data.rows("val"), rows))
-    results = {
-        "test": model.scores_from(logits, data.truth(rows)),
-        "interval": intervals.named("map", ends),
-        "baseline": {
-            "name": name,
-            **tag_scores(calibrated(tags, on_val, data.truth(data.rows("val"))), on_test, data.truth(rows)),
-        },
-        "train": {"map": mean_average_precision(model.on_rows(model.net, data, seen).numpy(), has[seen])},
-    }
-    return results, tag_figures(tags, logits, data, rows)
-
-
-def tag_figures(tags: Tags, logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
-    probs, truth = tags.probs(logits), data.truth(rows)
-    thresholds = dict(zip(tags.names, tags.thresholds, strict=True))
-    per_tag = tag_scores(tags, probs, truth)["per_tag"]
-    cells = sorted(((name, *own.values(), thresholds[name]) for name, own in per_tag.items()), key=lambda row: row[1])
-    columns = "tag", "average precision", "precision", "recall", "f1", "items", "threshold"
-    commonest = [
-        place for place in truth.sum(dim=0).argsort(descending=True)[:MOST_CURVES].tolist() if truth[:, place].any()
-    ]
-    curves = [_precision_by_recall(tags.names[at], probs[:, at].numpy(), truth[:, at].numpy()) for at in commonest]
-    # An item's mistake is as confident as its most confident wrong decision.
-    sureness = ((probs - truth).abs() * (tags.chosen(probs) != truth)).amax(dim=1).numpy()
-    worst = np.argsort(-sureness, kind="stable")[: min(MOST_MISTAKES, np.count_nonzero(sureness))]
-    return [
-        Table("per_tag", "Each tag", columns, cells, note="The worst first. Thresholds are from validation data."),
-        Chart(
-            "precision_recall", "Precision and recall", ("recall", "precision"), curves, note="Of the commonest tags."
-        ),
-        answers_table("mistakes", "The most confident mistakes", logits[worst], data.with_target(tags), rows[worst]),
-    ]
+    def figures(self, target: Tags, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+        probs, truth = target.probs(outputs), self.data.truth(rows)
+        thresholds = dict(zip(target.names, target.thresholds, strict=True))
+        cells = [(name, *own.values(), thresholds[name]) for name, own in scores["per_tag"].items()]
+        columns = "tag", "average precision", "precision", "recall", "f1", "items", "threshold"
+        commonest = [
+            at for at in truth.sum(dim=0).argsort(descending=True)[:MOST_CURVES].tolist() if truth[:, at].any()
+        ]
+        curves = [
+            _precision_by_recall(target.names[at], probs[:, at].numpy(), truth[:, at].numpy()) for at in commonest
+        ]
+        # An item's mistake is as confident as its most confident wrong decision.
+        sureness = ((probs - truth).abs() * (target.chosen(probs) != truth)).amax(dim=1).numpy()
+        worst = np.argsort(-sureness, kind="stable")[: min(MOST_MISTAKES, np.count_nonzero(sureness))]
+        data, axes = self.data.with_target(target), ("recall", "precision")
+        return [
+            Table("per_tag", "Each tag", columns, sorted(cells, key=lambda row: row[1]), note="The worst first."),
+            Chart("precision_recall", "Precision and recall", axes, curves, note="Of the commonest tags."),
+            answers_table("mistakes", "The most confident mistakes", outputs[worst], data, rows[worst]),
+        ]
 
 
 def _precision_by_recall(name: str, probs: Array, has: Array) -> Series:

@@ -5,21 +5,21 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array, Dataset, Values
+from ladle.inference import Scores
 from ladle.report import Chart, Figure, Series, Table, pictures
-from ladle.tasks.regressor.scores import regression_scores
 
 MOST_CHARTS = 12
 MOST_DOTS = 1000
 MOST_ERRORS = 24
 
 
-def regression_figures(values: Values, predictions: Tensor, data: Dataset, rows: Array) -> list[Figure]:
+def regression_figures(values: Values, predictions: Tensor, data: Dataset, rows: Array, scores: Scores) -> list[Figure]:
     truth, some = data.truth(rows), np.random.default_rng(0).permutation(len(rows))[:MOST_DOTS]
     charts = [
         _predicted_against_true(values, place, predictions[some, place].numpy(), truth[some, place].numpy())
         for place in range(min(len(values.names), MOST_CHARTS))
     ]
-    each = regression_scores(values, predictions, truth)["per_target"]
+    each = scores["per_target"]
     columns = "target", *each[values.names[0]]
     worst = _errors(values, predictions, truth).amax(dim=1).argsort(descending=True, stable=True)[:MOST_ERRORS].numpy()
     return [

@@ -11,6 +11,7 @@ from ladle.report import Figure
 from ladle.settings import Section, defaults
 from ladle.tasks.regressor.figures import predictions_table
 from ladle.tasks.regressor.net import RegressorNet
+from ladle.tasks.regressor.results import ValueScorer
 from ladle.tasks.regressor.scores import regression_scores
 
 DEFAULTS = defaults("task/regressor")["task"]
@@ -38,6 +39,10 @@ class RegressorModule(SupervisedModule):
     def target(self) -> Values:
         assert isinstance(self.spec.target, Values)
         return self.spec.target
+
+    @property
+    def scorer(self) -> ValueScorer:
+        return ValueScorer(self.data.dataset)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return self.deviance(outputs, targets).mean()

@@ -51,7 +51,7 @@ class Checkpoints(pl.Callback):
         due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
         stop, is_due = world.all_reduce_max(self._signal.pending, due)
         epoch_ended = step % per_epoch == 0 and self.every.unit != "epoch"
-        if step > self._saved_step and (stop or is_due or epoch_ended or self._validated):
+        if step > self._saved_step and (stop or is_due or epoch_ended or self._validated or step == module.total_steps):
             names = ["best"] if self._validated and module.best_tracker.best_step == step else []
             if self.keep and (epoch_ended if self.every.by_clock else is_due):
                 names.append(f"step-{step:06}")

@@ -14,10 +14,20 @@ from ladle.data import Item, Row, Text
 from ladle.files import Json, read_json, write_json, writing
 from ladle.inference import Model
 from ladle.report import Figure
+from ladle.report.summary import as_tested
 from ladle.tasks import find_task
 from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
+from ladle.training.run.advice import summary_of
+from ladle.training.run.folds import cross_validation, fold_count
 from ladle.training.run.job import Job
 from ladle.training.run.reporting import write_report
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    module: TaskModule
+    results: Json  # Those that need no test.
 
 
 @dataclass(frozen=True)
@@ -29,19 +39,11 @@ class Tested:
 
 def finish(job: Job) -> None:
     folder, data = job.folder, job.data.dataset
-    path, _ = latest(folder)
-    assert path is not None
-    last = read_checkpoint(path)
     log.info("Testing the model and the baseline.")
     if isinstance(job.module, PlanModule):
-        tested = _test_members(job, job.module, last)
+        tested = _test_members(job, job.module)
     else:
-        best = _best(folder, last)
-        job.module.load_state_dict(best["state_dict"])
-        job.module.on_load_checkpoint(best)
-        with muted():
-            job.module.cache_features(torch.device(job.trainer.device_type))
-        tested = _test(job, job.module, last, best["global_step"], best["standing"]["latest"])
+        tested = _test_with_folds(job, trained(job)) if fold_count(job) else _test(job, trained(job))
     results = tested.results
     if choice := read_json(folder / "run.json").get("choice"):
         results["choice"] = choice
@@ -51,18 +53,27 @@ def finish(job: Job) -> None:
     job.loggers.send(lambda logger: logger.results(results, folder / "model"))
     job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    summary = find_task(job.config["task"]).summary(results)
+    summary = summary_of(job.config, results, data)
     examples = _examples(job, {word for words in summary.commands for word in words})
     flags = ["--trust-code"] if tested.model.has_user_code else []
-    print(summary.text(results, nearby(folder), examples, flags), flush=True)
+    print(summary.text(as_tested(results), nearby(folder), examples, flags), flush=True)
 
 
-def _test(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) -> Tested:
-    # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
+def trained(job: Job) -> Trained:
+    """With the weights of the best checkpoint."""
+    last = _last(job.folder)
+    best = _best(job.folder, last)
+    job.module.load_state_dict(best["state_dict"])
+    job.module.on_load_checkpoint(best)
+    with muted():
+        job.module.cache_features(torch.device(job.trainer.device_type))
+    return _trained(job, job.module, last, best["global_step"], best["standing"]["latest"])
+
+
+def _trained(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) -> Trained:
     model = job.model(module)
     if refit := module.refit():
         model.net.load_state_dict(module.net.state_dict())
-    scores, figures = find_task(job.config["task"]).conclude(model, module, job.folder)
     results = {
         "steps": last["global_step"],
         "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2),
@@ -71,22 +82,37 @@ def _test(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) 
         "selected_step": step,
         "counts": job.data.dataset.counts(),
         "val": val,
-        **refit,
-        **scores,
     }
-    if module.extra_metrics.by_name:
-        results["metrics"] = module.test_extra_metrics()
-    return Tested(model, results, figures)
+    return Trained(model, module, results | refit)
 
 
-def _test_members(job: Job, plan: PlanModule, last: Checkpoint) -> Tested:
+def _test(job: Job, one: Trained) -> Tested:
+    # The test goes through the model as it is saved, so that `eval` and `predict` cannot disagree with it.
+    scores, figures = find_task(job.config["task"]).conclude(one.model, one.module, job.folder)
+    if one.module.extra_metrics.by_name:
+        scores["metrics"] = one.module.test_extra_metrics()
+    return Tested(one.model, one.results | scores, figures)
+
+
+def _test_with_folds(job: Job, one: Trained) -> Tested:
+    """The scores out of fold also stand as `val`, by which runs are ranked. Only a given test split is tested."""
+    found = cross_validation(job, one.model)
+    scores = found.results.pop("test")
+    results = one.results | found.results | {"val": scores, "cross_validation": scores, "folds": found.folds}
+    if not results["counts"]["test"]:
+        return Tested(found.model, results, found.figures)
+    return _test(job, Trained(found.model, one.module, results))
+
+
+def _test_members(job: Job, plan: PlanModule) -> Tested:
     """Each gets a folder. Returns the one that was best on validation data."""
-    plan.on_load_checkpoint(last)
+    plan.on_load_checkpoint(last := _last(job.folder))
     tested = {}
     for name in plan.ranking():
         member, folder = plan.members[name], job.folder / "members" / name
         member.load_state_dict(plan.best_weights[name])
-        tested[name] = _test(job, member, last, member.best_tracker.best_step, member.best_tracker.best)
+        tracker = member.best_tracker
+        tested[name] = _test(job, _trained(job, member, last, tracker.best_step, tracker.best))
         tested[name].model.save(folder / "model")
         write_json(folder / "results.json", tested[name].results)
     if late := [name for name in plan.members if name not in tested]:
@@ -96,8 +122,14 @@ def _test_members(job: Job, plan: PlanModule, last: Checkpoint) -> Tested:
     return Tested(best.model, {**best.results, "member": name, "members": members}, best.figures)
 
 
+def _last(folder: Path) -> Checkpoint:
+    path, _ = latest(folder)
+    assert path is not None
+    return read_checkpoint(path)
+
+
 def _best(folder: Path, last: Checkpoint) -> Checkpoint:
-    if last["standing"]["best_step"] == last["global_step"]:
+    if not last["standing"]["best"] or last["standing"]["best_step"] == last["global_step"]:
         return last
     try:
         return read_checkpoint(folder / "checkpoints" / "best.ckpt")
@@ -113,7 +145,7 @@ def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:
         "DATA": nearby(Path(source)) if source else "GALLERY",
         "OUT": {".png": "out.png", "": "out.npy"}.get(data.spec.output.made.suffix, "out"),
     }
-    for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test", 2))):
+    for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test" if "test" in data.splits else "train", 2))):
         if word in placeholders:
             examples[word] = _as_file(data.index.items[row], job.folder / "media" / f"example_{word.lower()}")
     return examples

@@ -40,6 +40,7 @@ def fit(job: Job, checkpoint: Path | None) -> None:
             max_epochs=-1,
             val_check_interval=settings.val_steps(job.module.train_sampler.steps_per_epoch),
             check_val_every_n_epoch=None,
+            limit_val_batches=None if job.data.has_validation else 0,
             num_sanity_val_steps=0,
             callbacks=[Position(), *callbacks(job.config, job.loggers)],
             default_root_dir=job.folder,

@@ -30,6 +30,8 @@ CONTENTS = (
     "checkpoints",
     "model",
     "members",
+    "folds",
+    "out_of_fold.csv",
     "borrowed",
     "media",
     "report.html",

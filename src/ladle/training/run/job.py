@@ -3,7 +3,7 @@
 import platform
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +20,7 @@ from ladle.callbacks.histograms import Histograms
 from ladle.callbacks.progress import Progress
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.tiles import Tiles
+from ladle.config.compose import Candidate
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import log, muted
 from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
@@ -124,7 +125,9 @@ class Job:
             module = build_module(config, self.data, self.parents, trust_code=True) if delays else self.module
         return replace(self, config=config, module=module)
 
-    def write_records(self, requested: Config, overrides: Sequence[str] = ()) -> None:
+    def write_records(
+        self, requested: Config, overrides: Sequence[str] = (), candidates: Sequence[Candidate] = ()
+    ) -> None:
         """`config.yaml` comes first and makes the folder a run. `run.json` comes last, and says that all are there."""
         data = self.data.dataset
         write_config(self.folder, self.config)
@@ -141,6 +144,7 @@ class Job:
             "requested": requested,
             "started": self.config,
             "choice": self.choice,
+            "candidates": [asdict(candidate) for candidate in candidates],  # Each fold chooses between them anew.
         }
         write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), **asked})
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,7 +21,7 @@ from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.distributed import signals, world
 from ladle.training.distributed.launch import launch
 from ladle.training.run.choice import choose
-from ladle.training.run.finish import finish
+from ladle.training.run.finish import finish, trained
 from ladle.training.run.fit import fit
 from ladle.training.run.folder import (
     Run,
@@ -32,6 +33,7 @@ from ladle.training.run.folder import (
     require_trust,
     require_vacant,
 )
+from ladle.training.run.folds import check_folds, fold_folders, fold_job, is_scored, score_fold
 from ladle.training.run.job import Job, is_in_memory
 from ladle.training.settings import RunSettings, TrainerSettings
 
@@ -70,11 +72,12 @@ def start(request: Request, trust_code: bool = False) -> Run:
         job = choose(candidates, source, trust_code) if candidates else Job.build(config, source, None, trust_code)
         requested, job = job.config, job.stretched()
         _check_ranks(job)
+        check_folds(job)
         folder = make_folder(asked, config["recipe"])
         stack.enter_context(locked(folder))
         require_vacant(folder)
         job = job.in_folder(folder)
-        job.write_records(requested, request.overrides)
+        job.write_records(requested, request.overrides, candidates)
         return Prepared(folder), job
 
     return _train_and_finish(config, source, prepare)
@@ -85,6 +88,8 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
     config = changes.overridden(saved, overrides)
     require_trust(folder.expanduser(), config, trust_code)
     changed = bool(changes.to_training(saved, config))
+    if changed and config["data"].get("folds") is not None:
+        raise LadleError("A resume cannot change how a run with folds trains: they would no longer score it.")
     return _train_and_finish(
         config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, explicit=True)
     )
@@ -160,6 +165,7 @@ def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
         advice = f"To continue: {command('resume', nearby(prepared.folder), *(['--trust-code'] if has_code else []))}"
         stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
         try:
+            _train_folds(job)
             _train(job, prepared.checkpoint)
             world.on_rank_zero(lambda: finish(job))
         except Stopped as stop:
@@ -169,6 +175,23 @@ def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
         except RunFailed as error:
             raise RunFailed(f"{error}\n{advice}") from error
     return Run(prepared.folder, True)
+
+
+def _train_folds(job: Job) -> None:
+    for number, folder in enumerate(folders := fold_folders(job), 1):
+        if not world.on_rank_zero(partial(is_scored, folder)):
+            log.info(f"Fold {number} of {len(folders)}.")
+            _train_fold(job, folder)
+    if folders:
+        log.info("The final fit, on all folds.")
+
+
+def _train_fold(job: Job, folder: Path) -> None:
+    recorded: list[Job] = []
+    world.on_rank_zero(lambda: recorded.append(fold_job(job, folder)))
+    fold = recorded[0] if recorded else Job.build(read_config(folder), job.data.dataset.index, folder, trust_code=True)
+    _train(fold, latest(folder)[0])
+    world.on_rank_zero(lambda: score_fold(fold, trained(fold).model))
 
 
 def _train(job: Job, checkpoint: Path | None) -> None:

@@ -14,10 +14,12 @@ from ladle.files import Json, read_json
 from ladle.report import Figure, Table, sheets
 from ladle.report.curves import curves, read_history
 from ladle.report.page import write_page
-from ladle.report.summary import training_words
+from ladle.report.summary import as_tested, training_words
 from ladle.tasks import find_task, load
 from ladle.training.checkpoints.files import latest, read_checkpoint
+from ladle.training.run.advice import summary_of
 from ladle.training.run.folder import is_finished, read_config, require_trust
+from ladle.training.run.folds import cross_validation
 from ladle.training.run.job import Job, is_in_memory
 
 MOST_CLASSES = 200
@@ -36,9 +38,12 @@ def report(folder: Path, trust_code: bool = False) -> Path:
             raise LadleError(f"{error} The report that the run wrote is kept.") from error
         log.warning(f"{error} The report has no figures of the model.")
         return write_report(folder, results, [], None)
+    if results and "test" not in results:
+        figures = cross_validation(job, load(folder, trust_code=trust_code)).figures
+        return write_report(folder, results, figures, job.data.dataset)
     if results:
         model, split = load(folder, trust_code=trust_code), "test"
-    elif (checkpoint := latest(folder)[0]) is not None:
+    elif job.data.has_validation and (checkpoint := latest(folder)[0]) is not None:
         job.module.load_state_dict((saved := read_checkpoint(checkpoint))["state_dict"])
         job.module.on_load_checkpoint(saved)
         model, split = job.model(job.module.leader), "val"
@@ -50,7 +55,10 @@ def report(folder: Path, trust_code: bool = False) -> Path:
 
 def write_report(folder: Path, results: Json | None, figures: list[Figure], data: Dataset | None) -> Path:
     config, about, history = read_config(folder), read_json(folder / "run.json"), read_history(folder)
-    summary = find_task(config["task"]).summary(results) if results else None
+    summary = summary_of(config, results, data) if results else None
+    heading = "The last checkpoint, on validation data"
+    if results:
+        heading, results = "On the test data" if "test" in results else "Out of fold", as_tested(results)
     unfinished = "This run has not finished, so it has no test score. `ladle resume` finishes it."
     first_score = next((key.removeprefix("val/") for row in history for key in row if key.startswith("val/")), "")
     write_page(
@@ -63,7 +71,7 @@ def write_report(folder: Path, results: Json | None, figures: list[Figure], data
         results=results,
         sections={
             "Curves": curves(history, results["monitor"] if results else first_score),
-            "On the test data" if results else "The last checkpoint, on validation data": figures,
+            heading: figures,
             "Data": _about_data(folder, about["spec"], data),
         },
         commands=_commands(config, about),

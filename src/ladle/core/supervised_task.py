@@ -1,0 +1,56 @@
+"""The parts of a `Task` that are the same for all that predict labels."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from torch import Tensor
+
+from ladle.console import muted
+from ladle.core.scorer import Predictions
+from ladle.core.supervised import SupervisedModule
+from ladle.data import LabelTarget, Spec
+from ladle.files import Json
+from ladle.inference import SupervisedModel
+from ladle.report import Figure
+
+TRAIN_SAMPLE = 300
+
+Trained = TypeVar("Trained", bound=SupervisedModel)
+
+
+def calibrate(model: Trained, module: SupervisedModule) -> Trained:
+    """On the validation split. A run with folds has none, and calibrates on its predictions out of fold."""
+    data = module.data.dataset
+    if not model.target.calibration or not len(val := data.rows("val")):
+        return model
+    return calibrated(model, module.outputs_of(model, val), data.truth(val))
+
+
+def calibrated(model: Trained, outputs: Tensor, truth: Tensor) -> Trained:
+    if not model.target.calibration:
+        return model
+    return model.with_card(replace(model.card, spec=Spec(model.codec, model.target.calibrated(outputs, truth))))
+
+
+def conclude(model: SupervisedModel, module: SupervisedModule, run: Path) -> tuple[Json, list[Figure]]:
+    data = module.data.with_validation()
+    test, val, baseline = data.rows("test"), data.rows("val"), module.scorer.baseline(data)
+    with muted():
+        theirs = model.target.calibrated(baseline.outputs(val), data.truth(val))
+    own = Predictions(model.target, model.on_rows(model.net, data, test), test)
+    return assess(model, module, own, Predictions(theirs, baseline.outputs(test), test), baseline.name)
+
+
+def assess(
+    model: SupervisedModel,
+    module: SupervisedModule,
+    own: Predictions[LabelTarget],
+    baseline: Predictions[LabelTarget],
+    baseline_name: str,
+) -> tuple[Json, list[Figure]]:
+    scorer, seen = module.scorer, module.data.dataset.sample("train", TRAIN_SAMPLE)
+    results = scorer.results(own, baseline)
+    results["baseline"] = {"name": baseline_name, **results["baseline"]}
+    results["train"] = scorer.on_training_items(module.outputs_of(model, seen), seen)
+    return results, scorer.figures(model.target, own.outputs, own.rows, results["test"])

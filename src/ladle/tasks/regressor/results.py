@@ -1,0 +1,93 @@
+"""What a regressor is compared with, and how its run is summed up."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.core.scorer import Baseline, Predictions, Scorer
+from ladle.data import Array, Dataset, Values
+from ladle.evaluation import intervals
+from ladle.evaluation.linear import best_ridge
+from ladle.files import Json
+from ladle.inference import Scores
+from ladle.report import Figure, Summary
+from ladle.tasks.regressor.figures import regression_figures
+from ladle.tasks.regressor.net import REACH
+from ladle.tasks.regressor.scores import per_target, regression_scores
+
+OVERFIT_GAP = 0.2
+MOST_LISTED = 12
+
+
+class ValueScorer(Scorer[Values]):
+    def baseline(self, data: Dataset) -> Baseline:
+        """Ridge regression on the targets, or on the logarithms of skewed ones if that does better."""
+        values, val = data.spec.target, data.rows("val")
+        assert isinstance(values, Values)
+        fits = [
+            _ridge(values, np.array(logged), data) for logged in sorted({values.skewed, (False,) * len(values.names)})
+        ]
+        return max(fits, key=lambda fit: _r2(fit.outputs(val), data, val))
+
+    def results(self, own: Predictions[Values], baseline: Predictions[Values]) -> Json:
+        truth = self.data.truth(own.rows)
+        # Several targets may have different units, and only r2 has none.
+        key, least, most = ("rmse", 0, np.inf) if len(own.target.names) == 1 else ("r2", -np.inf, 1)
+
+        def score(some: Array) -> float:
+            return per_target(own.outputs[some], truth[some])[key].mean().item()
+
+        return {
+            "test": regression_scores(own.target, own.outputs, truth),
+            "interval": intervals.named(key, intervals.by_bootstrap(score, len(truth), least=least, most=most)),
+            "baseline": regression_scores(replace(baseline.target, below=()), baseline.outputs, truth),
+        }
+
+    def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
+        return {"r2": _r2(outputs, self.data, rows)}
+
+    def figures(self, target: Values, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+        return regression_figures(target, outputs, self.data, rows, scores)
+
+
+def _r2(predictions: Tensor, data: Dataset, rows: Array) -> float:
+    return per_target(predictions, data.truth(rows))["r2"].mean().item()
+
+
+def _ridge(values: Values, logged: Array, data: Dataset) -> Baseline:
+    means, unit = np.array(values.means), np.where(logged, np.array(values.means) / 100, 1)  # log1p takes zeros.
+    ceiling = np.log1p(np.abs(REACH * np.array(values.greatest) / unit))
+
+    def own_units(fitted: Array) -> Tensor:
+        return torch.from_numpy(np.where(logged, np.expm1(np.minimum(fitted, ceiling)) * unit, fitted + means))
+
+    wanted = np.where(logged, np.log1p(np.abs(data.targets / unit)), data.targets - means)
+    name, predict = best_ridge(data, wanted, lambda fitted, rows: _r2(own_units(fitted), data, rows))
+    return Baseline(name, lambda rows: own_units(predict(rows)))
+
+
+def summary(results: Json) -> Summary:
+    test, baseline, trained = results["test"], results["baseline"], results["train"]["r2"]
+    rows, notes = {"r2": ".3f", "coverage": ".1%"}, ["coverage is the share of true values inside their 90% interval."]
+    if len(test["per_target"]) == 1:
+        rows = dict.fromkeys(("rmse", "mae"), _style(test["rmse"])) | rows
+    else:
+        for name, own in list(test["per_target"].items())[:MOST_LISTED]:
+            style, theirs = _style(own["rmse"]), baseline["per_target"][name]["rmse"]
+            errors = f"rmse {own['rmse']:{style}} (baseline {theirs:{style}}), mae {own['mae']:{style}}"
+            notes.append(f"'{name}': {errors}, r2 {own['r2']:.3f}, coverage {own['coverage']:.1%}.")
+    doubt = f"The model has overfitted: its r2 is {trained:.2f} on training items. Add data."
+    return Summary(
+        {"model": test, f"{baseline['name']} baseline": baseline},
+        rows,
+        notes,
+        headline=("rmse", -1) if "rmse" in rows else ("r2", 1),
+        commands=[("predict", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")],
+        doubts=[doubt] if trained > max(test["r2"], 0) + OVERFIT_GAP else [],
+    )
+
+
+def _style(error: float) -> str:
+    return ",.0f" if error >= 1000 else ".4g"
