@@ -63,7 +63,7 @@ presets:
   dinov2:
     <<: &projected
       at_least: {classes: 2}
-      optim: {lr: 0.002, pretrained_lr_scale: 0.02}
+      optim: {lr: 0.0003}  # At a higher rate, the projection forgets what the training identities do not need.
       trainer: {max_epochs: 10, min_steps: 150}
     suits: [photos, small images]
     defaults: [override /net: hub, override /optim: adamw]

@@ -21,6 +21,9 @@ class CachedFeatures(NamedTuple):
     rows: Array  # Of the data set, in rising order.
     values: Array
 
+    def has(self, rows: Array) -> bool:
+        return bool(np.isin(rows, self.rows).all())
+
     def places(self, rows: Array) -> Array:
         return np.searchsorted(self.rows, rows)
 

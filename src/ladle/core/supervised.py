@@ -74,7 +74,7 @@ class SupervisedModule(TaskModule):
     def outputs_of(self, model: SupervisedModel, rows: Array) -> Tensor:
         """A model's outputs for some items, from the cached features if they have been computed for those."""
         data, features = self.data.dataset, self.data.features
-        if features is None or not np.isin(rows, features.rows).all():
+        if features is None or not features.has(rows):
             return model.on_rows(model.net, data, rows)
         parts = chunked(rows.tolist(), chunk_size(data.codec))
         pairs = ((torch.from_numpy(features.of(some)), data.inputs(some)) for some in map(np.array, parts))

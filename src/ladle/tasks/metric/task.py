@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.core import Task
@@ -35,34 +36,48 @@ COMPONENTS = (16, 32, 64, 128, 256)
 
 def calibrate(model: MetricModel, module: MetricModule) -> MetricModel:
     val = module.trials["val"]
-    calibration = Calibration.of(val, val.embed(partial(model.apply, model.net.embed)))
+    calibration = Calibration.of(val, _embeddings(model, _features(model, module, val)))
     settings = {"calibration": asdict(calibration), "pair_seed": module.data.settings.split_seed}
     # The names of the training identities serve no verb, so they do not travel with the model.
     return model.with_card(replace(model.card, spec=replace(model.spec, target=Classes()), settings=settings))
 
 
 def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json, list[Figure]]:
-    val, test, embed = module.trials["val"], module.trials["test"], partial(model.apply, model.net.embed)
+    val, test, encoder = module.trials["val"], module.trials["test"], module.net.encoder
     if not test.has_views:
         write_pairs(run / "pairs.csv", test.pairs, [test.data.index.names[row] for row in test.rows])
 
-    embeddings = test.embed(embed)
+    embeddings = _embeddings(model, features := _features(model, module, test))
     scores = test.scores(embeddings, model.threshold)
     results = {
         "test": scores,
         "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
-        "train": _on_training_identities(embed, module.data.dataset),
+        "train": _on_training_identities(model, module),
         "labelled": not test.has_views,
         "baseline": _baseline(*(replace(trial, data=trial.data.plain) for trial in (val, test))),
     }
-    if module.net.encoder.pretrained:
+    if encoder.pretrained and encoder.frozen:
+        results["pretrained"] = _scores(val, _features(model, module, val), test, features)
+    elif encoder.pretrained:
         backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
         results["pretrained"] = _scores_of(partial(model.apply, backbone.pooled), val, test)
     return results, figures_from(similarities(embeddings, test.pairs), test, model.threshold)
 
 
-def _on_training_identities(embed: Callable[[Tensor], Tensor], data: Dataset) -> Scores:
+def _features(model: MetricModel, module: MetricModule, trial: Trial) -> Tensor:
+    """The encoder's, from the cache where training has left them there."""
+    if (cached := module.data.features) is not None and cached.has(trial.rows):
+        return torch.from_numpy(cached.of(trial.rows))
+    return trial.apply(partial(model.apply, model.net.encoder.pooled))
+
+
+def _embeddings(model: MetricModel, features: Tensor) -> Tensor:
+    return F.normalize(model.apply(model.net.from_features, features))
+
+
+def _on_training_identities(model: MetricModel, module: MetricModule) -> Scores:
     """On a few items of a few identities, each item from another group. There may be too few of those to score."""
+    data = module.data.dataset
     rows = data.sample("train", TRAIN_SAMPLE)
     if data.spec.classes:
         rows = data.rows("train")
@@ -72,16 +87,20 @@ def _on_training_identities(embed: Callable[[Tensor], Tensor], data: Dataset) ->
     if len(rows) < 2:
         return {}
     trial = Trial.of(replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", 0)
-    return {"roc_auc": _auc(trial, embed)}
+    return {"roc_auc": _auc(trial, _embeddings(model, _features(model, module, trial)))}
 
 
-def _auc(trial: Trial, embed: Callable[[Tensor], Tensor]) -> float:
-    return verification_scores(similarities(trial.embed(embed), trial.pairs), trial.pairs, None)["roc_auc"]
+def _auc(trial: Trial, embeddings: Tensor) -> float:
+    return verification_scores(similarities(embeddings, trial.pairs), trial.pairs, None)["roc_auc"]
 
 
 def _scores_of(embed: Callable[[Tensor], Tensor], val: Trial, test: Trial) -> Scores:
-    threshold = best_threshold(similarities(val.embed(embed), val.pairs), val.pairs.same)
-    return test.scores(test.embed(embed), threshold)
+    return _scores(val, val.apply(embed), test, test.apply(embed))
+
+
+def _scores(val: Trial, on_val: Tensor, test: Trial, on_test: Tensor) -> Scores:
+    threshold = best_threshold(similarities(F.normalize(on_val), val.pairs), val.pairs.same)
+    return test.scores(F.normalize(on_test), threshold)
 
 
 def _baseline(val: Trial, test: Trial) -> Scores:
@@ -107,7 +126,7 @@ def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
     def whitened(count: int, batch: Tensor) -> Tensor:
         return (pca.encode(batch) / pca.spread)[:, :count]
 
-    return max((partial(whitened, count) for count in COMPONENTS), key=partial(_auc, val))
+    return max((partial(whitened, count) for count in COMPONENTS), key=lambda embed: _auc(val, val.embed(embed)))
 
 
 def summary(results: Json) -> Summary:

@@ -60,10 +60,13 @@ class Trial:
         return len(self.identities.who) > len(self.rows)
 
     def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
+        return F.normalize(self.apply(function))
+
+    def apply(self, function: Callable[[Tensor], Tensor]) -> Tensor:
         parts = []
         with progress("Scoring", len(self.identities.who)) as meter:
             for chunk in chain(self.data.chunks(self.rows), self.views()):
-                parts.append(F.normalize(function(chunk).float()))
+                parts.append(function(chunk).float())
                 meter.advance(len(chunk))
         return torch.cat(parts)
 
