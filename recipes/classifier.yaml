@@ -84,9 +84,9 @@ presets:
     at_least: {items: 20000, channels: 3}
     net: {width: 32}
     data: {batch_size: 256}
-    optim: {lr: 0.006, weight_decay: 0.1}
-    augment: {shift: 0.12}
-    trainer: {max_epochs: 12}
+    optim: {lr: 0.01, weight_decay: 0.2}
+    augment: {shift: 0.12, scale: 0.15, rotate: 8.0, brightness: 0.2, contrast: 0.2, erase: 0.25}
+    trainer: {max_epochs: 12, precision: fastest}
   dinov2:
     <<: &solved
       task: {label_smoothing: 0.0}

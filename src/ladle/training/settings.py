@@ -26,7 +26,7 @@ class TrainerSettings:
     val_every: str
     accelerator: Literal["auto", "cpu", "gpu"]
     devices: Count | Literal["auto"]
-    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed"]
+    precision: Literal["auto", "fastest", 32, "32", "32-true", "bf16-mixed", "16-mixed"]
     compile: bool
 
     def __post_init__(self) -> None:
@@ -63,7 +63,9 @@ class TrainerSettings:
 
     @property
     def lightning_precision(self) -> str:
-        if self.precision != "auto":
+        if self.precision == "fastest" and self.device_type == "cpu" and has_bf16(torch.device("cpu")):
+            return "bf16-mixed"
+        if self.precision not in ("auto", "fastest"):
             return str(self.precision)
         if self.device_type != "cuda":
             return "32"
