@@ -104,3 +104,16 @@ def test_two_ranks_solve_the_same_head(texts, hub):
         )
     assert same_weights("1", "2")
     assert results("1")["test"] == results("2")["test"]
+
+
+def test_many_rare_tags_are_not_left_at_their_prior():
+    random = np.random.default_rng(0)
+    tags = np.eye(80)[np.arange(400) % 80]
+    features = torch.from_numpy(tags @ random.normal(size=(80, 64)) + random.normal(0, 0.5, (400, 64))).float()
+    truth, prior = torch.from_numpy(tags).float(), torch.full([80], 1 / 80).logit()
+
+    def loss_of(places):
+        return lambda scores: torch.nn.functional.binary_cross_entropy_with_logits(scores, truth[places])
+
+    tuning = probe.tune([probe.standardised(features)[0]], loss_of, np.arange(400) // 80, prior, None)
+    assert tuning.loss < 0.3 * loss_of(np.arange(400))(prior.expand(400, 80))

@@ -64,6 +64,7 @@ class SupervisedModule(TaskModule):
         if self.is_solved:
             with torch.autocast(self.device.type, enabled=False):
                 self._solve(self.data.dataset.rows("train"), steps=1)
+        # After the solver this moves no weight. It counts the step, and gives the callbacks a loss and gradients.
         return self.update(self.losses, batch)
 
     def outputs(self, batch: Batch) -> Batch:
@@ -104,8 +105,9 @@ class SupervisedModule(TaskModule):
         return Sampler(self.data.dataset.sample("train", WATCHED_ITEMS), WATCHED_ITEMS, self.seed)
 
     def _loss_of(self, rows: Array) -> Loss:
+        """Summed over tags or targets, so that each meets the penalty as it would alone."""
         truth = self.data.dataset.truth(rows).to(self.device)
-        return lambda scores: self.loss(self.net.link(scores.to(self.device)), truth)
+        return lambda scores: truth.shape[1:].numel() * self.loss(self.net.link(scores.to(self.device)), truth)
 
     @cached_property
     def _solver(self) -> HeadSolver:

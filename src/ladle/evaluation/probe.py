@@ -21,6 +21,7 @@ SHARES = (0.5, 0.8, 0.95)
 TUNING_ITERATIONS = 40
 ENOUGH_HELD_OUT = 400
 HISTORY = 10
+LEAST_GAIN = 0.002  # As a share of the loss.
 
 
 class Linear(NamedTuple):
@@ -111,11 +112,12 @@ def tune(
 
 
 def _while_falling(tunings: Iterator[Tuning]) -> Tuning:
-    best = next(tunings)
+    """Small gains end the search only once they shrink: under a strong penalty they are small too, but grow."""
+    best, last_gain = next(tunings), 0.0
     for tuning in tunings:
-        if not tuning.loss < 0.998 * best.loss:
+        if not (gain := best.loss - tuning.loss) > min(last_gain, LEAST_GAIN * best.loss):
             break
-        best = tuning
+        best, last_gain = tuning, gain
     return best
 
 
