@@ -1,14 +1,19 @@
+import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ladle
+from ladle.config.overrides import expand, parse
 from ladle.data.splits.folds import draw_folds
 from ladle.nets.encoders.hub.images import ImageEncoder
+from ladle.nets.encoders.hub.texts import TextEncoder
 from tests.support import assert_same_run, blobs, cli, refusal, results, table, write_classes, write_table
 
 QUICK = "trainer.max_steps=6", "callbacks=minimal"
@@ -110,6 +115,39 @@ def test_frozen_features_are_computed_once_for_all_folds(hub_model, monkeypatch)
     ladle.train("classifier", photos, ["net=hub", f"net.name={hub_model('vit')}", "data.folds=3", *QUICK])
     assert sum(seen) == 18
     assert len(list(Path().rglob("*.safetensors"))) == 2
+
+
+def test_texts_of_uneven_length_are_encoded_once_too(hub_model, monkeypatch):
+    seen, forward = [], TextEncoder.forward
+    monkeypatch.setattr(TextEncoder, "forward", lambda net, x: seen.append(len(x) * bool(x.any())) or forward(net, x))
+    texts = [f"{'好吃' if n % 2 else 'awful'} {n}" + " food" * 5 * n for n in range(18)], [0, 1] * 9
+    ladle.train("classifier", texts, ["net=hub", f"net.name={hub_model('bert')}", "data.folds=3", *QUICK])
+    assert sum(seen) == 18
+
+
+def test_a_pattern_needs_no_quotes_and_a_count_can_be_swept():
+    assert parse([r"data.folds=^(\d{1,2})-"])[0].value == r"^(\d{1,2})-"
+    assert [job[0].value for job in expand(["data.folds=3,5"])] == [3, 5]
+
+
+@pytest.mark.parametrize("file", ["run.json", "folds/0/config.yaml"])
+def test_code_that_only_the_folds_would_run_needs_trust(file, numbers, signal_after):
+    signal_after(2)
+    cli("train", "recipe=classifier", "data.path=plain.csv", "data.folds=2", "run.dir=run", *QUICK, code=143)
+    content = yaml.safe_load((path := Path("run", file)).read_text())
+    content.get("requested", content)["data"]["preprocess"] = {"_target_": "torch.relu"}
+    path.write_text(json.dumps(content))
+    assert "--trust-code" in refusal("resume", "run")
+
+
+def test_folds_learn_from_the_copy_of_a_teacher(numbers, signal_after):
+    command = "train", "recipe=classifier", "data.path=plain.csv", *QUICK
+    cli(*command, "run.dir=teacher")
+    signal_after(2)
+    cli(*command, "data.folds=2", "teacher.path=teacher", "run.dir=run", code=143)
+    shutil.rmtree("teacher")
+    cli("resume", "run")
+    assert "trained on all of these items, as with data.folds" in refusal(*command, "teacher.path=run")
 
 
 def test_it_resumes_inside_a_fold_and_inside_the_final_fit(numbers, signal_after):

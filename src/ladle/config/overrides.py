@@ -23,8 +23,9 @@ Config = dict[str, Any]
 # Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
 TEXT_KEYS = (
     *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
-    *("data.input", "data.label", "data.target", "data.pairs", "data.group", "net.name"),
+    *("data.input", "data.label", "data.target", "data.pairs", "data.group", "data.folds", "net.name"),
 )
+UNSWEPT_KEYS = ("run.dir", "data.group", "data.folds", "data.input")  # Their commas belong to the text.
 OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
 
@@ -71,10 +72,9 @@ def _choices(word: str, sweep: bool) -> list[Override]:
     sign = left.removesuffix(key)
     if not equals and sign != "~":
         raise LadleError(f"'{word}' is not key=value. For example: ladle train recipe=classifier data.path=FOLDER")
-    if key in TEXT_KEYS and equals:
-        is_one = key in ("run.dir", "data.group", "data.input") or (
-            _unquoted(text) != text and text.count(text[0]) == 2
-        )
+    is_count = key == "data.folds" and re.fullmatch(r"[-\d,.]+|range\(.*", text)
+    if key in TEXT_KEYS and equals and not is_count:
+        is_one = key in UNSWEPT_KEYS or (_unquoted(text) != text and text.count(text[0]) == 2)
         several = sweep and not is_one and not os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
         return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
     try:

@@ -63,7 +63,7 @@ class TaskDataModule(pl.LightningDataModule):
     """
 
     Settings: ClassVar[type[DataSettings]] = DataSettings
-    takes_text: ClassVar[bool] = False
+    takes_any_encoder: ClassVar[bool] = False  # Whether its net starts with an `Encoder`, and so can read text.
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class TaskDataModule(pl.LightningDataModule):
             codec = hub_codec(net, index, self.settings)
         else:
             codec = infer_codec(index, self.settings)
-        if codec.layout == "tokens" and not self.takes_text:
+        if codec.layout == "tokens" and not self.takes_any_encoder:
             raise LadleError(f"{index.origin} is text, which only a classifier takes, or a regressor or a metric.")
         return replace(codec, preprocess=dict(self.settings.preprocess) if self.settings.preprocess else None)
 
@@ -181,6 +181,11 @@ class TaskDataModule(pl.LightningDataModule):
                 "items are drawn anew. What was trained there may be tested here, which flatters the scores."
             )
         known = (earlier != "") & (data.splits != SKIPPED)
+        if (earlier[data.trainable] == "train").all() and "val" not in data.splits:
+            raise LadleError(
+                f"{listed(runs)} trained on all of these items, as with data.folds, so none is left to score this run. "
+                "Build on a run without folds, or add new items."
+            )
         log.info(f"{known.sum():,} of {len(known):,} items keep their split from {listed(runs)}.")
         if moved := int((known & (data.splits == "test") & (earlier != "test")).sum()):
             log.warning(f"{counted(moved, 'item')} of the given test split were used before, and are not tested.")
@@ -196,7 +201,8 @@ class TaskDataModule(pl.LightningDataModule):
         """A fold for each of some items, drawn like the splits. Where all are one group, its items are parted."""
         data = self.dataset
         together = joined(data.plain.store.copies[rows], np.array(data.index.groups)[rows])
-        together = together if together.any() else rows
+        if len(np.unique(together)) == 1:
+            together = rows
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)
 
     @cached_property

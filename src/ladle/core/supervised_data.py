@@ -10,7 +10,7 @@ from annotated_types import Ge, Le
 
 from ladle.console import log
 from ladle.core.datamodule import DataSettings, TaskDataModule
-from ladle.data import SKIPPED, Array, Dataset, Index, LabelTarget
+from ladle.data import SKIPPED, Array, Codec, Dataset, Index, LabelTarget
 from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits
 from ladle.data.splits.copies import joined
@@ -35,10 +35,16 @@ class SupervisedDataModule(TaskDataModule):
 
     Settings = SupervisedDataSettings
     settings: SupervisedDataSettings
-    takes_text = True
+    takes_any_encoder = True
 
     def _index(self) -> Index:
         return self.settings.open(self.source, self.settings.folds)
+
+    def infer_codec(self, index: Index) -> Codec:
+        """All folds decode as the final fit does, to the same size or length, so that they can share features."""
+        if self.settings.fold is not None:
+            index = replace(index, splits=[split.replace("test", "train") for split in index.splits])
+        return super().infer_codec(index)
 
     def split(self, data: Dataset) -> Dataset:
         target = data.spec.target
@@ -67,7 +73,10 @@ class SupervisedDataModule(TaskDataModule):
             raise LadleError(f"data.folds={asked} gives no fold to {counted(given.count(''), 'item')}.")
         if not 2 <= len(names := in_natural_order(set(given))) <= MOST_FOLDS:
             raise LadleError(f"data.folds={asked} gives {counted(len(names), 'fold')}, and not 2 to {MOST_FOLDS}.")
-        return np.array([names.index(name) for name in given])
+        folds, copies = np.array([names.index(name) for name in given]), data.plain.store.copies[rows]
+        if parted := len(set(zip(copies, folds, strict=True))) - len(set(copies)):
+            log.warning(f"{counted(parted, 'item')} can also be found in another fold, which flatters the scores.")
+        return folds
 
     def index_of_fold(self, fold: int) -> Index:
         """The data with that fold as its test split, and without any given one."""

@@ -31,7 +31,7 @@ class MetricDataModule(TaskDataModule):
 
     Settings = MetricDataSettings
     settings: MetricDataSettings
-    takes_text = True
+    takes_any_encoder = True
 
     def split(self, data: Dataset) -> Dataset:
         if not data.index.classes:

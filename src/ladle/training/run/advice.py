@@ -16,14 +16,14 @@ LEAST_STEPS_TO_OVERFIT = 20
 
 def summary_of(config: Config, results: Json, data: Dataset | None) -> Summary:
     """The task's summary, with advice."""
-    shown = as_tested(results)
-    summary = find_task(config["task"]).summary(shown)
+    shown, task = as_tested(results), find_task(config["task"])
+    summary = task.summary(shown)
     notes, doubts = list(summary.notes), list(summary.doubts) if results["steps"] >= LEAST_STEPS_TO_OVERFIT else []
-    if data is not None and "folds" in config["data"]:  # The task predicts labels.
-        if config["data"]["folds"] is None and results["counts"]["test"] < SMALL_TEST:
-            notes.append("The test is small. data.folds=5 scores every item, and then trains on them all.")
-        if summary.lead(shown) < 0:
-            doubts.append(f"Try {_better_route(config, data)}.")
+    can_use_folds = "folds" in config["data"] and config["data"]["folds"] is None
+    if can_use_folds and results["counts"]["test"] < SMALL_TEST:
+        notes.append("The test is small. data.folds=5 scores every item, and then trains on them all.")
+    if data is not None and task.data.takes_any_encoder and summary.lead(shown) < 0:
+        doubts.append(f"Try {_better_route(config, data)}.")
     return replace(summary, notes=notes, doubts=doubts)
 
 
@@ -34,5 +34,6 @@ def _better_route(config: Config, data: Dataset) -> str:
     if option_of(net) not in ("hub", "timm"):
         return "net=hub, a pretrained encoder, or a longer training"
     if modality == "text":
-        return "net=text_conv, which reads characters" if net.get("ngrams") else "net.ngrams=true, for exact words"
+        lacks_ngrams = not net.get("ngrams") and "embedding_size" not in net  # An embedding has no head for them.
+        return "net.ngrams=true, for exact words" if lacks_ngrams else "net=text_conv, which reads characters"
     return "net=small_conv, since this encoder's features do not suit the data"

@@ -110,7 +110,12 @@ def locked(folder: Path) -> Iterator[None]:
 def require_trust(folder: Path, config: Json, trusted: bool | set[str]) -> None:
     """For all the code that a run's files name."""
     about = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
-    user_code.require_trust([config, about.get("spec")], trusted, folder)
+    named = [config, about.get("spec")]
+    if config["data"].get("folds") is not None:  # Folds are built from these, or from their own files.
+        named += [about.get("requested"), about.get("candidates")]
+    user_code.require_trust(named, trusted, folder)
+    for fold in filter(holds_run, folder.glob("folds/*")):
+        require_trust(fold, read_config(fold), trusted)
 
 
 def write_config(folder: Path, config: Json) -> None:

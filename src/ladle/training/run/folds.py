@@ -26,6 +26,7 @@ from ladle.report import Figure
 from ladle.training.run.choice import choose
 from ladle.training.run.folder import read_config
 from ladle.training.run.job import Job
+from ladle.training.run.parent_runs import MODELS
 
 UNWATCHED = ("tiles", "curves", "histograms", "gradient_norms")
 PREDICTIONS = "predictions.npz"
@@ -75,12 +76,14 @@ def fold_job(job: Job, folder: Path) -> Job:
 
 
 def _for_fold(config: Config, job: Job, folder: Path) -> Config:
-    """It is carried out as the run now is, but without dashboards and pictures."""
-    shared = [Override(key, value) for key, value in flat(job.config) if is_among(key, RUNTIME_KEYS)]
+    """It is carried out as the run now is, from the run's own copies of models, but without dashboards and pictures."""
+    borrowed, unlogged = job.folder / "borrowed", job.config | {"logger": {}}
+    shared = [Override(key, value) for key, value in flat(unlogged) if is_among(key, RUNTIME_KEYS)]
     own = [Override(f"callbacks.{name}.every", None) for name in UNWATCHED]
     own += [Override("run.dir", str(folder)), Override("data.fold", int(folder.name), "+")]
-    config = apply(config | {"logger": job.config["logger"]}, [*shared, *own]) | {"logger": {}}
-    if config["net"]["name"] == job.config["net"]["name"] and (copy := job.folder / "borrowed" / "hub").is_dir():
+    own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
+    config = apply(config | {"logger": {}}, [*shared, *own])
+    if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
         config["net"]["folder"] = str(copy)
     return config
 

@@ -187,9 +187,14 @@ def _train_folds(job: Job) -> None:
 
 
 def _train_fold(job: Job, folder: Path) -> None:
-    recorded: list[Job] = []
-    world.on_rank_zero(lambda: recorded.append(fold_job(job, folder)))
-    fold = recorded[0] if recorded else Job.build(read_config(folder), job.data.dataset.index, folder, trust_code=True)
+    fold: Job | None = None
+
+    def record() -> None:
+        nonlocal fold
+        fold = fold_job(job, folder)
+
+    world.on_rank_zero(record)  # The other ranks build theirs from its records.
+    fold = fold or Job.build(read_config(folder), job.data.dataset.index, folder, trust_code=True)
     _train(fold, latest(folder)[0])
     world.on_rank_zero(lambda: score_fold(fold, trained(fold).model))
 
