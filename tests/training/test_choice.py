@@ -13,7 +13,7 @@ import ladle
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
 from ladle.config.recipes import find_recipe
-from tests.support import assert_same_run, cli, results, table, write_classes, write_table
+from tests.support import assert_same_run, cli, refusal, results, table, write_classes, write_table
 
 ENGLISH = ["what is the fee for this", "my card has not come"]
 
@@ -128,3 +128,24 @@ def test_the_general_recipe_understands_words_that_it_was_not_trained_on():
     run = ladle.train("classifier", "things.csv", ["callbacks=minimal"])
     assert run.results["choice"]["picked"] == "minilm"
     assert run.model.predict(["a zebra", "my motorcycle"]).label.tolist() == ["animal", "vehicle"]
+
+
+@pytest.mark.parametrize("key", ["init.path", "teacher.path"])
+def test_a_run_that_builds_on_an_encoder_gets_that_encoder(key, texts, hub_model):
+    command = "train", "recipe=classifier", f"data.path={texts}", "trainer.max_steps=2", "callbacks=minimal"
+    cli(*command, f"net.name={hub_model('bert')}", "run.dir=parent")
+    cli(*command, f"{key}=parent", "run.dir=child")
+    assert ladle.load("child").card.net == ladle.load("parent").card.net
+    assert "read text in different ways" in refusal(*command, "teacher.path=parent", "net=text_conv")
+
+
+def test_a_rival_that_cannot_read_the_data_is_passed_over(rivals, hub_model):
+    shutil.rmtree("seeing")
+    shutil.copytree(hub_model("bert"), "seeing")
+    assert "Going on without seeing" in cli(*rivals("blind", "seeing"), "run.dir=run").err
+
+
+def test_a_sweep_names_its_group_whichever_candidate_wins(rivals, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    cli(*rivals("blind", "seeing"), "-m", "seed=0,1", "logger=wandb", "run.dir=sweep")
+    assert yaml.safe_load(Path("sweep/1/config.yaml").read_text())["logger"]["wandb"]["group"].endswith("/sweep")

@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle.config.overrides import Config, Override, apply, names_code, picks_another
-from ladle.config.presets import Facts, contenders, net_of, net_specific, suited, with_preset
+from ladle.config.presets import Facts, contenders, inherited_encoder, net_of, net_specific, suited, with_preset
 from ladle.config.recipes import find_recipe, group_keys, groups
 from ladle.console import log
 from ladle.errors import LadleError, unknown
@@ -60,6 +60,10 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
         del recipe["net"]
     if "presets" in recipe and "net" not in choices and any(_names_repository(value) for value in values):
         choices["net"] = "hub"
+    if "presets" in recipe and "net" not in choices and (inherited := inherited_encoder(values)):
+        choices["net"] = "hub"
+        values.insert(0, inherited)
+        overrides = [inherited, *overrides]
 
     def config(recipe: Config) -> Config:
         return _with_members_filled(apply({"recipe": name, **_with_hydra(recipe, choices)}, values, resolve))

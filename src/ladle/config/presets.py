@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Self
 
 from omegaconf import OmegaConf
 
 from ladle.config.overrides import Config, Override
 from ladle.errors import LadleError, unknown
-from ladle.settings import build, options_in
+from ladle.files import read_json
+from ladle.settings import build, defaults, options_in
 
 PRETRAINED = ("timm", "hub")
 # Overrides that make sense only for training by gradient descent, and those that also depend on the net.
@@ -82,6 +84,26 @@ def contenders(presets: Config, listed: Sequence[str], facts: Facts) -> list[str
 
 def net_specific(overrides: Sequence[Override]) -> list[str]:
     return [override.key for override in overrides if override.key.startswith(NET_KEYS)]
+
+
+def inherited_encoder(overrides: Sequence[Override]) -> Override | None:
+    """A recipe may have picked a hub's encoder for an earlier run. Its weights fit no other net, and as a teacher of
+    text or sound it reads only its own tokens or spectrograms. So the run that builds on it gets the same `net.name`.
+    """
+    asked = _asked(overrides)
+    of_net = {key.removeprefix("net.") for key in asked if key.startswith("net.")}
+    if "name" in of_net or of_net - defaults("net/hub").keys() - {"embedding_size"}:
+        return None
+    for key in ("init.path", "teacher.path"):
+        card = _model_json(Path(str(asked[key])).expanduser()) if asked.get(key) else {}
+        if card.get("net", {}).get("source") == "hub" and (key == "init.path" or "variant" in card["spec"]):
+            return Override("net.name", card["net"]["name"])
+    return None
+
+
+def _model_json(folder: Path) -> Config:
+    files = (folder / "model.json", folder / "model" / "model.json")
+    return next((read_json(file) for file in files if file.is_file()), {})
 
 
 def with_preset(recipe: Config, preset: Config, overrides: Sequence[Override]) -> Config:

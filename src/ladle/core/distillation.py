@@ -43,7 +43,12 @@ class Distillation:
         if isinstance(spec.codec, ImageCodec):  # Images can be resized for it, and texts can have any length.
             own["shape"], its["shape"] = own["shape"][0], its["shape"][0]
         elif spec.codec.layout == "tokens":
-            own["shape"] = its["shape"]
+            own |= {key: its[key] for key in ("shape", "characters") if key in its}
+        if spec.codec.variant != teacher.codec.variant:
+            raise LadleError(
+                f"The teacher's net, {teacher.card.net['name']}, and this one read {spec.codec.modality} in different "
+                "ways. Give both the same net=hub, or both a net from scratch."
+            )
         if differing := [f"{key} {its.get(key)}, not {value}" for key, value in own.items() if its.get(key) != value]:
             raise LadleError(f"The teacher reads its data differently: {listed(differing, 3)}. Set data to match.")
 

@@ -58,8 +58,9 @@ def _any_config(jobs: list[list[Override]]) -> Config:
 def _attempt(job: list[Override], folder: Path, label: str, trust_code: bool) -> Outcome:
     try:
         request = compose([*job, Override("run.dir", str(folder))])
-        if wandb := request.config["logger"].get("wandb"):
-            wandb["group"] = wandb["group"] or "/".join(folder.parts[-3:-1])
+        for config in (request.config, *(candidate.config for candidate in request.candidates)):
+            if wandb := config["logger"].get("wandb"):
+                wandb["group"] = wandb["group"] or "/".join(folder.parts[-3:-1])
         start(request, trust_code)
     except Exception as error:
         agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))

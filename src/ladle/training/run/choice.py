@@ -13,7 +13,7 @@ from ladle.console import log, muted
 from ladle.core.features import cached_features
 from ladle.core.head_solver import ngram_matrix
 from ladle.data import Array, Classes, Dataset, Spec
-from ladle.errors import Unavailable
+from ladle.errors import LadleError, Unavailable
 from ladle.evaluation.linear import linear_view
 from ladle.evaluation.probe import Matrix, standardised
 from ladle.nets.encoders import Encoder, option_of
@@ -40,7 +40,7 @@ def choose(candidates: Sequence[Candidate], source: object, trust_code: bool) ->
             if to_beat >= 1:
                 break
             scores[rival.name] = _score(job, rival.config, rows)
-        except Unavailable as error:
+        except LadleError as error:
             log.warning(f"Going on without {rival.name}. {error}")
             continue
         if scores[rival.name] > to_beat:
@@ -82,13 +82,14 @@ def _plain_features(data: Dataset, rows: Array) -> Matrix:
 
 
 def _frozen_features(job: Job, config: Config, rows: Array) -> list[Matrix]:
-    """Only the sample is decoded for it. The winner finds these features in the cache."""
+    """Only the sample is decoded for it. They stay in the cache, for the run itself."""
     task, index, sample = find_task(config["task"]), job.data.dataset.index, job.data.trial_sample
     with muted():
         settings = {key: value for key, value in config["data"].items() if key != "path"}
         codec = task.data(index, net=config["net"], **settings).infer_codec(index)
         data = Dataset.unchecked(index.only(np.isin(np.arange(len(index)), sample)), Spec(codec, Classes()))
-    net = task.model.build_net(Spec(codec, job.data.spec.target), config["net"] | {"frozen": True})
+        data = replace(data, splits=np.where(np.isin(sample, rows), "train", "")).fitted()
+    net = task.model.build_net(Spec(data.codec, job.data.spec.target), config["net"] | {"frozen": True})
     encoder, places = net.get_submodule("encoder"), np.searchsorted(sample, rows)
     assert isinstance(encoder, Encoder)
     features = cached_features(data, np.arange(len(sample)), encoder, torch.device(job.trainer.device_type))
