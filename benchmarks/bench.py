@@ -6,13 +6,18 @@ DATA is as for reproduce.py. Each side is a process of its own, with an empty ca
 """
 
 import argparse
+import csv
 import json
 import os
+import random
+import shutil
 import statistics
 import sys
 import tempfile
 import time
 from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -93,8 +98,40 @@ def to_92(args, _):
 def flowers(args, _):
     folder, script = args.data / "flowers", HERE / "peers" / "fastai_fine_tune.py"
     fastai = partial(timed, args.peers, script, folder, "resnet18.a1_in1k", 224)
+    ladle = partial(train, "recipe=classifier", f"data.path={folder}", "net=timm")
+    yield "The flowers, with ResNet-18", "seconds accuracy", {"Ladle": ladle, "fastai": fastai}
+
+
+def against_script(title, folder):
+    script = partial(timed, sys.executable, HERE / "peers" / "frozen_features.py", folder)
     ladle = partial(train, "recipe=classifier", f"data.path={folder}")
-    yield "The flowers", "seconds accuracy", {"Ladle": ladle, "fastai": fastai}
+    return title, "seconds accuracy", {"the short script": script, "Ladle": ladle}
+
+
+def script_flowers(args, _):
+    yield against_script("The flowers", args.data / "flowers")
+
+
+def script_few_flowers(args, scratch):
+    shutil.copytree(args.data / "flowers" / "test", scratch / "test")
+    for folder in (args.data / "flowers" / "train").iterdir():
+        (scratch / "train" / folder.name).mkdir(parents=True)
+        for photo in sorted(folder.iterdir())[:15]:
+            shutil.copy(photo, scratch / "train" / folder.name)
+    yield against_script("The first 15 flowers of each class", scratch)
+
+
+def script_few_texts(args, scratch):
+    shutil.copy(args.data / "banking77" / "test.csv", scratch)
+    with (args.data / "banking77" / "train.csv").open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    random.Random(0).shuffle(rows)  # Neighbouring rows are near paraphrases.
+    rows.sort(key=itemgetter(1))
+    with (scratch / "train.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [header, *(row for _, own in groupby(rows, itemgetter(1)) for row in islice(own, 10))]
+        )
+    yield against_script("10 texts of each class of banking77", scratch)
 
 
 def predict(args, scratch):
@@ -110,18 +147,19 @@ def predict(args, scratch):
 
 
 def scaling(args, scratch):
-    random, sides = np.random.default_rng(0), {}
+    generator, sides = np.random.default_rng(0), {}
     for count in (20_000, 200_000):
         for number in range(count):
             (folder := scratch / str(count) / str(number % 10)).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(random.integers(0, 256, (16, 16, 3), np.uint8)).save(folder / f"{number}.png")
+            Image.fromarray(generator.integers(0, 256, (16, 16, 3), np.uint8)).save(folder / f"{number}.png")
         words = "recipe=classifier", f"data.path={folder.parent}", "trainer.max_epochs=1"
         sides[f"{count:,} files"] = partial(train, *words)
     yield "Ten times the data", "seconds megabytes", sides
 
 
 PARTS = ("decoding", "forward")
-MEASURES = {measure.__name__: measure for measure in (mlp_epoch, overhead, to_92, flowers, predict, scaling)}
+SCRIPTS = (script_flowers, script_few_flowers, script_few_texts)
+MEASURES = {measure.__name__: measure for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, predict, scaling)}
 
 
 def main():
