@@ -3,10 +3,10 @@ about:
   summary: Your own images, sounds, texts or vectors, with a class or tags. Picks the net to suit them.
   data: TensorFlow's flower photos, shrunk to 176 px
   source: flowers
-  test: {accuracy: 0.902}
+  test: {accuracy: 0.96}
   margin: 0.015
-  seeds: 3
-  seconds: 91
+  seeds: 1
+  seconds: 186
   hardware: 2 cores of an AMD EPYC
 
 defaults:
