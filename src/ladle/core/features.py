@@ -35,7 +35,7 @@ def cached_features(
     data: Dataset, rows: Array, encoder: Encoder, device: torch.device, known: CachedFeatures | None = None
 ) -> CachedFeatures:
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
-    items = f"{store_key([data.index.items[row] for row in rows], data.codec)} {data.codec.preprocess}"
+    items = f"{store_key([data.index.to_decode[row] for row in rows], data.codec)} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
     size = CHUNKS_AT_ONCE * chunk_size(data.codec)
     is_known = np.isin(rows, known.rows if known else [])

@@ -35,7 +35,7 @@ class Dataset:
     @classmethod
     def unchecked(cls, index: Index, spec: Spec) -> Self:
         """Whatever cannot be read is skipped without a word."""
-        store, targets = open_store(index.items, spec.codec), spec.target.encode(index)
+        store, targets = open_store(index.to_decode, spec.codec), spec.target.encode(index)
         if targets.hashes:
             errors = {row: f"its target: {why}" for row, why in targets.errors.items()} | store.errors
             hashes = [digest(a + b) for a, b in zip(store.hashes, targets.hashes, strict=True)]
@@ -47,7 +47,12 @@ class Dataset:
     @classmethod
     def decode(cls, index: Index, spec: Spec) -> Self:
         data = cls.unchecked(index, spec)
-        if errors := data.store.errors:
+        empty = [index.names[row] for row, why in data.store.errors.items() if why == spec.codec.no_subject]
+        if len(empty) == len(index):
+            raise LadleError(f"In all of {index.origin}, {spec.codec.no_subject}.")
+        if empty:
+            log.warning(f"Skipping {counted(len(empty), 'item')} in which {spec.codec.no_subject}: {listed(empty, 3)}.")
+        if errors := {row: why for row, why in data.store.errors.items() if why != spec.codec.no_subject}:
             which = listed((f"{index.names[row]} ({why})" for row, why in errors.items()), 3)
             if len(errors) > MOST_UNREADABLE * len(index):
                 raise LadleError(f"{len(errors):,} of {len(index):,} items cannot be read, over a fifth: {which}.")
@@ -98,6 +103,10 @@ class Dataset:
     def sample(self, split: str, most: int) -> Array:
         """Up to `most` rows of a split, the same on every call, in random order."""
         return np.random.default_rng(0).permutation(self.rows(split))[:most]
+
+    def examples(self, most: int) -> Tensor:
+        """Some inputs to show: of the training split, or of the test if that is all there is."""
+        return self.inputs(self.sample("train" if "train" in self.splits else "test", most))
 
     def inputs(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
         return self.codec.prepare(torch.from_numpy(self.store.array[rows]).to(device))

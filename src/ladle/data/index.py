@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
-from ladle.data.items import Array, Item
+from ladle.data.items import Array, Item, Subject
 
 T = TypeVar("T")
 
@@ -95,6 +95,7 @@ class Index:
     splits: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     target_images: list[Item] = field(default_factory=list)  # Masks or other images, where those are the target.
+    subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
     fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the inputs that each row packs.
     filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
@@ -109,6 +110,10 @@ class Index:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    @property
+    def to_decode(self) -> Sequence[Item]:
+        return self.subjects or self.items
 
     def add(self, names: Iterable[str], items: Sequence[Item], labels: Iterable[str] | None, split: str = "") -> None:
         self.names += names
@@ -146,4 +151,4 @@ def in_natural_order(names: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: (int(name) if are_numbers else 0, name)))
 
 
-LISTS = ("names", "items", "labels", "splits", "groups", "target_images")
+LISTS = ("names", "items", "labels", "splits", "groups", "target_images", "subjects")

@@ -1,4 +1,4 @@
-"""Raw items, before decoding: a file or a stretch of one, a row of an array, a PIL image, or a text."""
+"""Raw items, before decoding: a file or a stretch of one, a row of an array, a PIL image, a text, or a subject."""
 
 import hashlib
 import os
@@ -81,7 +81,17 @@ class Text(str):
     __slots__ = ()
 
 
-Item: TypeAlias = Path | Window | Row | Image.Image | Text
+class Subject(NamedTuple):
+    """The one thing that is meant in an item that may show several, such as a face in a photo."""
+
+    whole: "Item"
+    place: tuple[float, ...]  # In the codec's own terms.
+    error: str = ""  # Why there is none.
+    others: int = 0  # How many more the item shows.
+    agrees: bool = True  # With the other items that have its label.
+
+
+Item: TypeAlias = Path | Window | Row | Image.Image | Text | Subject
 
 
 def as_items(values: list[Any]) -> list[Item]:
@@ -98,6 +108,8 @@ def as_items(values: list[Any]) -> list[Item]:
 
 def stamp(item: Item) -> str:
     """Text that changes whenever the item does, and is cheaper to get than its content."""
+    if isinstance(item, Subject):
+        return f"{stamp(item.whole)} {item.place} {item.error}"
     if isinstance(item, Row):
         return f"{item.stack.stamp} {item.number}"
     if isinstance(item, Path):
@@ -110,6 +122,8 @@ def stamp(item: Item) -> str:
 
 
 def content_hash(item: Item) -> str:
+    if isinstance(item, Subject):
+        return content_hash(item.whole)
     if isinstance(item, Row):
         return digest(item.values.tobytes())
     if isinstance(item, Path):

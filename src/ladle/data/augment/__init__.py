@@ -60,7 +60,7 @@ class Augment:
         return [name for name, off in OFF.items() if getattr(self, name) != off]
 
     def check(self, codec: Codec) -> None:
-        if codec.variant and self.active:
+        if codec.plain is not codec and self.active:
             raise LadleError(f"A pretrained encoder of {codec.modality} takes no augmentation. Use augment=none.")
         if unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:
             raise LadleError(

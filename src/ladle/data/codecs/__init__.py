@@ -37,6 +37,15 @@ class Kept(NamedTuple):
     encoder: Callable[[], "Model | None"] = lambda: None
 
 
+class Decoded(NamedTuple):
+    """A row for each subject of some items, the most prominent of an item first. One that has none keeps a row."""
+
+    rows: Array  # Of the items.
+    places: Array  # N x `Codec.place_length`. A place starts with its box: left, top, width and height.
+    stored: Array
+    errors: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Framing:
     """How the user wants items of any size brought to one."""
@@ -58,11 +67,13 @@ class Codec(ABC):
     """It is inferred from the training data and saved with the model, so training and inference decode alike."""
 
     modality: ClassVar[str]
-    variant: ClassVar[str] = ""  # Of a codec that a pretrained encoder dictates.
+    variant: ClassVar[str] = ""  # Of a codec that comes with a pretrained model.
     layout: ClassVar[Layout]
     free_axes: ClassVar[tuple[int, ...]] = (0,)  # Those of a stored batch that may have any size in ONNX.
     suffix: ClassVar[str] = ""  # Of the files that `write` makes.
     method: ClassVar[Json] = {}  # What `decode` does beyond the fields, for programs that redo it.
+    place_length: ClassVar[int] = 0  # The numbers that locate a subject, where an item may show several.
+    no_subject: ClassVar[str | None] = None  # The error of a sound item that shows none.
 
     shape: tuple[int, ...]  # Of one item as the net takes it, channels first.
     mean: tuple[float, ...] = ()  # Of each channel, over the training split.
@@ -142,6 +153,12 @@ class Codec(ABC):
             except BadItem as error:
                 errors[position] = str(error) or "it cannot be decoded"
         return decoded, errors
+
+    def decode_main(self, items: Sequence[Item]) -> Decoded:
+        return Decoded(np.arange(len(items)), np.zeros((len(items), 0), np.float32), *self.decode_all(items))
+
+    def decode_subjects(self, items: Sequence[Item]) -> Decoded:
+        return self.decode_main(items)
 
     def overflows(self, item: Item) -> bool:
         """Whether decoding cuts off the end of an item that it can read."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ladle.data.codecs import Codec, Framing, Kept
 from ladle.data.codecs.embeddings import EmbeddingCodec
+from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.sound import SoundCodec
@@ -20,7 +21,7 @@ CODECS: dict[str, type[Codec]] = {
     codec.modality: codec for codec in (ImageCodec, MaskCodec, SoundCodec, TextCodec, VectorCodec, EmbeddingCodec)
 }
 
-VARIANTS: dict[str, type[Codec]] = {codec.variant: codec for codec in (TokenCodec, ExtractorCodec)}
+VARIANTS: dict[str, type[Codec]] = {codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec)}
 
 
 def codec_from_json(content: Json, kept: Kept) -> Codec:
