@@ -1,6 +1,7 @@
 """Turn inputs into vectors. Writes the arrays `embeddings` and `inputs`.
 
 A recording gives a vector for each window, and the array `start` has their times in seconds.
+A face model gives one for each face, and the array `box` has their left, top, width and height.
 An input that cannot be read keeps its place, as a row of NaN.
 """
 
@@ -24,8 +25,8 @@ def run(args: argparse.Namespace) -> int:
     model, failures = model_for("embed", args), Failures()
     with writing(args.output) as file:
         found = model.embed(args.inputs, details=True)
-        when = {"start": found["start"]} if "start" in (found.dtype.names or ()) else {}
-        np.savez(file, allow_pickle=False, embeddings=found["embedding"], inputs=found["input"], **when)
+        where = {name: found[name] for name in ("start", "box") if name in (found.dtype.names or ())}
+        np.savez(file, allow_pickle=False, embeddings=found["embedding"], inputs=found["input"], **where)
     log.info(f"Wrote {counted(len(found), 'vector')} to {args.output}")
     failures.note(found["input"], found["error"])
     return failures.exit_code()

@@ -14,18 +14,19 @@ from torch import Tensor
 
 from ladle import user_code
 from ladle.console import log, progress
-from ladle.data import NONE, Array, Dataset, Index, Item, Reading, Spec
+from ladle.data import NONE, Array, Dataset, Index, Reading, Spec
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
 from ladle.data.splits.record import Record, held_out
-from ladle.data.store.decoding import chunk_size, chunked, in_parallel
-from ladle.errors import LadleError, NotThere, counted, listed, unknown
+from ladle.data.store.decoding import chunk_size
+from ladle.errors import LadleError, NotThere, listed, unknown
 from ladle.files import Json, digest
 from ladle.inference.chunks import Chunker
 from ladle.inference.devices import best_device
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, write_model
+from ladle.inference.stream import Outputs, stream
 from ladle.nets import Net
 from ladle.nets.layers import weights_digest
 from ladle.nets.own import use_channels_last
@@ -124,9 +125,9 @@ class Model(ABC):
         return self.scores(held_out(self.dataset(data), self.record()), "test")
 
     def embed(self, inputs: object, details: bool = False) -> Array:
-        """One vector for each input, or for each window of a recording, as float32 N x D.
+        """One vector for each input, or for each window of a recording or face in a photo, as float32 N x D.
 
-        With `details` they are records: `input`, for recordings `start` in seconds, `embedding` and `error`.
+        With `details` they are records: `input`, any `start` in seconds or `box`, `embedding` and `error`.
         """
         index = self.collect(inputs)
         windows = [self.codec.source.windows(item) for item in index.items]
@@ -135,10 +136,14 @@ class Model(ABC):
             names = [name for name, own in zip(index.names, windows, strict=True) for _ in own]
             index = Index(index.origin, names, [window for own in windows for _, window in own])
         if not details:
-            return self.results(self.net.embed, index)
-        called, vectors, errors = map(np.concatenate, zip(*self.stream(self.net.embed, index), strict=True))
-        when = {"start": np.array(starts)} if starts else {}
-        return records([{"input": called, **when, "embedding": vectors, "error": errors}])
+            return without_errors(self.embed_subjects(index), index).results
+        found = Outputs.joined(self.embed_subjects(index))
+        columns = {"input": np.array(index.names)[found.rows]}
+        if starts:
+            columns["start"] = np.array(starts)
+        if self.codec.place_length:
+            columns["box"] = found.boxes
+        return records([columns | {"embedding": found.results, "error": found.errors}])
 
     def export(self, path: str | os.PathLike[str], half: str | None = None) -> None:
         """Write an ONNX file, after checking it against onnxruntime."""
@@ -160,11 +165,11 @@ class Model(ABC):
     def record(self) -> Record | None:
         return Record.read(self.run_dir) if self.run_dir else None
 
-    def dataset(self, source: object) -> Dataset:
+    def dataset(self, source: object, decode: Callable[[Index, Spec], Dataset] = Dataset.decode) -> Dataset:
         index, record = self.open(source, self.scores_by_group), self.record()
         if record is None:
-            return Dataset.decode(index, self.spec)
-        return record.relabel(Dataset.decode(record.narrow(index), self.spec))
+            return decode(index, self.spec)
+        return record.relabel(decode(record.narrow(index), self.spec))
 
     def open(self, source: object, grouped: bool = False) -> Index:
         """Index data in the way of the training data, as far as that fits: its named set, columns and arrays."""
@@ -207,33 +212,26 @@ class Model(ABC):
     def stream(self, function: Callable[[Tensor], Tensor], inputs: object) -> Iterator[Applied]:
         """Apply a function to inputs in bounded memory. Every input comes back, in order."""
         index = self.collect(inputs)
-        size, cut = chunk_size(self.codec), 0
+        for rows, _, results, errors in stream(function, index.items, self.codec, self.apply, subjects=False):
+            yield Applied(np.array([index.names[row] for row in rows]), results, errors)
 
-        def decode(items: Sequence[Item]) -> tuple[Array, list[str], int]:
-            stored, errors = self.codec.decode_all(items)
-            return stored, errors, self.codec.count_cut(items, errors)
-
-        decoded = in_parallel(decode, chunked(index.items, size))
-        with progress("Applying", len(index)) as meter:
-            for names, (stored, errors, too_long) in zip(chunked(index.names, size), decoded, strict=True):
-                results = self.apply(lambda batch: function(self.codec.prepare(batch)), torch.from_numpy(stored))
-                chunk = Applied(np.array(names), results.numpy(), np.array(errors))
-                chunk.results[chunk.errors != ""] = np.nan if results.is_floating_point() else 0
-                yield chunk
-                meter.advance(len(names))
-                cut += too_long
-        if cut:
-            log.warning(f"The model takes only the start of {counted(cut, 'input')}, for the rest is too long for it.")
+    def embed_subjects(self, index: Index) -> Iterator[Outputs]:
+        return stream(self.net.embed, index.items, self.codec, self.apply, subjects=True)
 
     def results(self, function: Callable[[Tensor], Tensor], inputs: object) -> Array:
         """A function's results as one array, which has no room for errors: the first is raised."""
-        parts = []
-        for chunk in self.stream(function, inputs):
-            for name, error in zip(chunk.names, chunk.errors, strict=True):
-                if error:
-                    raise LadleError(f"Cannot read input {name}: {error}.")
-            parts.append(chunk.results)
-        return np.concatenate(parts)
+        index = self.collect(inputs)
+        return without_errors(stream(function, index.items, self.codec, self.apply, subjects=False), index).results
+
+
+def without_errors(chunks: Iterable[Outputs], index: Index) -> Outputs:
+    parts = []
+    for chunk in chunks:
+        for row, error in zip(chunk.rows, chunk.errors, strict=True):
+            if error:
+                raise LadleError(f"Cannot read input {index.names[row]}: {error}.")
+        parts.append(chunk)
+    return Outputs.joined(parts)
 
 
 def records(table: Iterable[Columns]) -> Records:
