@@ -121,3 +121,8 @@ presets:
     suits: [sounds]
     defaults: [override /net: hub, override /optim: lbfgs]
     net: {name: openai/whisper-base}
+  onnx:
+    <<: *solved
+    suits: [photos, small images]
+    defaults: [override /net: onnx, override /optim: lbfgs]
+    data: {fit: stretch}

@@ -21,6 +21,7 @@ from ladle.core.module import TaskModule
 from ladle.data.sources.named import NAMED_SETS, Download
 from ladle.report import charts
 from tests.hub_models import write_hub_model
+from tests.stand_in_faces import write_detector, write_net
 from tests.support import cli, describe_people, reviews, write_classes, write_masks, write_people, write_sounds
 from tests.training.commands import training
 
@@ -180,3 +181,11 @@ def texts(tmp_path_factory):
 @pytest.fixture(scope="session")
 def masks(tmp_path_factory):
     return write_masks(tmp_path_factory.mktemp("masks"), 40)
+
+
+@pytest.fixture(scope="session")
+def face_models(tmp_path_factory):
+    """The overrides that name stand-ins for the detector and the net."""
+    folder = tmp_path_factory.mktemp("face_models")
+    detector, net = write_detector(folder / "yunet.onnx"), write_net(folder / "sface.onnx")
+    return [f"data.detector={detector}", f"net.path={net}", "net.threshold=0.85"]

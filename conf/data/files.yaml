@@ -17,6 +17,7 @@ select: null  # The _target_ of a function on each of its items.
 extras: null  # Further keys of its items, to carry in the batch.
 preprocess: null  # The _target_ of a function on a batch of inputs. It travels with the model.
 encoder: null  # A run or a model whose embeddings are to be the data.
+detector: null  # Find and align faces: yunet, or a file of it, which may be hf://OWNER/REPO/FILE.
 batch_size: 64  # The items of one step, over all devices and micro-batches.
 size: null  # N or HxW. By default the images' own size, up to max_size.
 max_size: 64  # Larger images keep their shape, at the area of a square with this side.

@@ -55,8 +55,9 @@ def refuse_fixed(before: Config, after: Config) -> None:
 def with_absolute_paths(config: Config) -> Config:
     """So that the run can be resumed from any directory."""
     values = dict(flat(config))
-    # These two may also name an array, or a file that lies with the data.
-    files = [key for key in ("data.label", "data.pairs") if _is_file(str(values.get(key)))]
+    # These may also name an array, a file that lies with the data, or one on the hub.
+    files = ["data.label", "data.pairs", "data.detector", *(["net.path"] if values.get("net.name") == "onnx" else [])]
+    files = [key for key in files if _is_file(str(values.get(key)))]
     keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])

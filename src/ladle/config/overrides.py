@@ -23,7 +23,8 @@ Config = dict[str, Any]
 # Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
 TEXT_KEYS = (
     *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
-    *("data.input", "data.label", "data.target", "data.pairs", "data.group", "data.folds", "net.name"),
+    *("data.input", "data.label", "data.target", "data.pairs", "data.group", "data.folds", "data.detector"),
+    *("net.name", "net.path"),
 )
 UNSWEPT_KEYS = ("run.dir", "data.group", "data.folds", "data.input")  # Their commas belong to the text.
 OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.

@@ -12,7 +12,7 @@ from ladle.errors import LadleError, unknown
 from ladle.files import read_json
 from ladle.settings import build, defaults, options_in
 
-PRETRAINED = ("timm", "hub")
+PRETRAINED = ("timm", "hub", "onnx")
 # Overrides that make sense only for training by gradient descent, and those that also depend on the net.
 DESCENT_KEYS = ("optim", "schedule", "teacher", "losses", "ramps", "members", "init")
 NET_KEYS = (*DESCENT_KEYS, "net", "augment", "data.preprocess", "data.rate", "callbacks.tiles.keys")

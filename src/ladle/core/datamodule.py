@@ -11,10 +11,11 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 
-from ladle.console import log
+from ladle.console import log, muted
 from ladle.core.features import CachedFeatures, cached_features
 from ladle.data import SPLITS, Array, Classes, Dataset, Index, Record, Sampler, Spec, Target, by_class, chunk_size
 from ladle.data.codecs import Codec, Framing, Kept
+from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.registry import infer_codec
 from ladle.data.sources.settings import SourceSettings
 from ladle.data.splits import SKIPPED, draw_splits, straddling
@@ -28,6 +29,7 @@ from ladle.files import read_json
 from ladle.inference import Model
 from ladle.nets.encoders import Encoder
 from ladle.nets.encoders.hub import hub_codec, is_hub
+from ladle.nets.encoders.onnx import OnnxFile, is_onnx
 from ladle.settings import Count, Section, Share, Whole, build, defaults
 
 DATA = defaults("data/files")
@@ -47,7 +49,8 @@ class DataSettings(Framing, SourceSettings):
     splits: str | None = None
     preprocess: Section | None = None
     encoder: Model | None = None
-    net: Section | None = None  # The `net` section, since an encoder from the hub dictates the codec.
+    detector: str | None = None
+    net: Section | None = None  # The `net` section, since a pretrained encoder dictates the codec.
 
     @property
     def shares(self) -> Mapping[str, float]:
@@ -95,7 +98,7 @@ class TaskDataModule(pl.LightningDataModule):
     def _restored(self, index: Index, run: Path) -> Dataset:
         kept = Kept(run / "borrowed", lambda: self.settings.encoder)
         spec = Spec.from_json(read_json(run / "run.json")["spec"], kept)
-        data, record = Dataset.decode(index, spec), Record.read(run)
+        data, record = self.decode(index, spec), Record.read(run)
         if differences := record.differences(data):
             raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
         return record.restore(data)
@@ -105,7 +108,9 @@ class TaskDataModule(pl.LightningDataModule):
         spec = Spec(codec, self.infer_target(index, codec))
         if index.target_images and spec.output is codec:
             raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
-        data = self.split(Dataset.decode(index, spec))
+        data = self.split(self.decode(index, spec))
+        if not self.needs_training(data):
+            return data
         counts = data.counts()
         if lacking := [split for split in ("train", *self.settings.shares) if not counts[split]]:
             kinds = "groups" if any(index.groups) else "items"
@@ -122,15 +127,31 @@ class TaskDataModule(pl.LightningDataModule):
         return data.fitted()
 
     def infer_codec(self, index: Index) -> Codec:
-        if self.settings.encoder is not None:
-            codec: Codec = self.settings.encoder.embedding_codec()
-        elif is_hub(net := self.settings.net or {}):
-            codec = hub_codec(net, index, self.settings)
-        else:
-            codec = infer_codec(index, self.settings)
+        with muted(self.settings.detector is not None):  # What the net sees of a whole photo does not hold then.
+            codec = self._codec_of_items(index)
+        if (detector := self.settings.detector) is not None:
+            codec = FaceCodec.around(codec, detector, self.settings, self.onnx.template if self.onnx else None)
         if codec.layout == "tokens" and not self.takes_any_encoder:
             raise LadleError(f"{index.origin} is text, which only a classifier takes, or a regressor or a metric.")
         return replace(codec, preprocess=dict(self.settings.preprocess) if self.settings.preprocess else None)
+
+    def _codec_of_items(self, index: Index) -> Codec:
+        if self.settings.encoder is not None:
+            return self.settings.encoder.embedding_codec()
+        if is_hub(net := self.settings.net or {}):
+            return hub_codec(net, index, self.settings)
+        return self.onnx.codec(index, self.settings) if self.onnx else infer_codec(index, self.settings)
+
+    @cached_property
+    def onnx(self) -> OnnxFile | None:
+        return OnnxFile.of(net) if is_onnx(net := self.settings.net or {}) else None
+
+    def decode(self, index: Index, spec: Spec) -> Dataset:
+        return Dataset.decode(index, spec)
+
+    def needs_training(self, data: Dataset) -> bool:
+        """A task may do without, if its net is of use as it comes. Then all items are in the test split."""
+        return True
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
         if not self.settings.force_labels and (amounts(index, whole_numbers=False) or tag_separator(index) is not None):

@@ -57,6 +57,8 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
     """Returns the largest disagreement. Nothing is written unless it is within the tolerance."""
     if lacking := [name for name in ("onnx", "onnxscript", "onnxruntime") if not importlib.util.find_spec(name)]:
         raise LadleError(f"Export needs Ladle's extra 'onnx'. Install it with: pip install {' '.join(lacking)}")
+    from ladle.inference.splice import splice
+
     module, example = Exported(model, graph).eval(), _example(model, graph, 3)
     names, free_axes = list(module(*example.values())), model.codec.source.free_axes
     try:
@@ -73,6 +75,7 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
     assert program is not None
     _name_outputs(program.model.graph, names)
     proto = program.model_proto
+    splice(proto, module)
     for node in proto.graph.node:
         del node.metadata_props[:]  # They hold stack traces, with this machine's paths.
     for value in [*proto.graph.input, *proto.graph.output]:

@@ -14,6 +14,7 @@ from ladle.data.codecs import Kept
 from ladle.errors import LadleError, listed
 from ladle.files import Json, digest, read_json, staged, write_json, writing
 from ladle.nets.encoders.hub import is_hub
+from ladle.nets.encoders.onnx import is_onnx
 
 if TYPE_CHECKING:
     from ladle.inference.model import Model
@@ -75,4 +76,6 @@ def _names_other_weights(net: Json) -> bool:
     """Whether building the net would reach for the network, or for another folder."""
     if is_hub(net):
         return not net.get("config")
+    if is_onnx(net):
+        return not net.get("saved")
     return user_code.TARGET not in net and (":" in str(net.get("name")) or bool(net.get("pretrained")))

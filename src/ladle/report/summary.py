@@ -30,6 +30,8 @@ class Summary:
         return sign * (results["test"][key] - results["baseline"][key])
 
     def warnings(self, results: Json) -> list[str]:
+        if not results["test"]:
+            return list(self.doubts)
         warnings, count = [], results["counts"]["test"]
         if self.lead(results) <= 0:
             warnings.append(f"The model does not beat the baseline on {self.headline[0]}.")
@@ -64,14 +66,18 @@ class Summary:
             lines.append(choice_words(results["choice"]))
         return lines
 
+    def _score_lines(self, results: Json) -> list[str]:
+        if not results["test"]:  # A pretrained net may be of use on data that allows no test.
+            return []
+        low, high = (self.shown(results["interval"][end]) for end in ("low", "high"))
+        return [table(self.cells(results)), f"The 95% interval of {self.headline[0]} is {low} to {high}."]
+
     def text(self, results: Json, run: str, examples: Mapping[str, str], flags: Sequence[str] = ()) -> str:
         """`examples` fill the commands' placeholders."""
-        low, high = (self.shown(results["interval"][end]) for end in ("low", "high"))
         return "\n".join(
             [
                 "",
-                table(self.cells(results)),
-                f"The 95% interval of {self.headline[0]} is {low} to {high}.",
+                *self._score_lines(results),
                 *map(printable, [*self.notes, *self.warnings(results)]),
                 *self.extra_lines(results),
                 training_words(results),
@@ -94,6 +100,8 @@ def as_tested(results: Json) -> Json:
 
 
 def training_words(results: Json) -> str:
+    if not results["steps"]:
+        return "Nothing was trained."
     if "head" in results:
         return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     trained = f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}"

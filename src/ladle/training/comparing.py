@@ -69,7 +69,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
     entries = _entries(paths)
     if len(tasks := sorted({entry.settings["task.name"] for entry in entries})) > 1:
         raise LadleError(f"Runs of different tasks have no score in common: {', '.join(tasks)}.")
-    headline = entries[0].results["interval"]["score"]
+    headline = next((entry.results["interval"]["score"] for entry in entries if "interval" in entry.results), "")
     monitor, entries = ranked(entries)
 
     every_key = dict.fromkeys(key for entry in entries for key in entry.settings)

@@ -9,6 +9,7 @@ from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.features import Features
 from ladle.nets.encoders.hub import hub_encoder, is_hub
 from ladle.nets.encoders.mlp import Mlp
+from ladle.nets.encoders.onnx import OnnxEncoder, is_onnx
 from ladle.nets.encoders.small_conv import SmallConv
 from ladle.nets.encoders.text import TextConv, TextRnn
 from ladle.nets.layers import USUAL_ENCODERS, image_shape
@@ -29,6 +30,8 @@ def option_of(section: Section) -> str:
         return "own"
     if is_hub(section):
         return "hub"
+    if is_onnx(section):
+        return "onnx"
     return section["name"] if section["name"] in BUILT_IN else "timm"
 
 
@@ -42,7 +45,7 @@ class OwnEncoder(nn.Sequential):
 
 
 class Encoder(nn.Module):
-    """The user's own net, one from the hub, a built-in one, or under any other name a timm backbone.
+    """The user's own net, one from the hub or an ONNX file, a built-in one, or under any other name a timm backbone.
 
     With `mirror`, an image's features outside training are averaged with those of its mirror image.
     """
@@ -72,6 +75,10 @@ class Encoder(nn.Module):
             self.body = hub = hub_encoder(spec.codec, name, values)
             self.features, self.frozen, self.pretrained = hub.features, hub.frozen, hub.pretrained
             values = hub.architecture() | {"ngrams": self.with_ngrams}
+        elif option == "onnx":
+            self.body = onnx = build(OnnxEncoder, "net", values, spec.codec)
+            self.features, self.frozen, self.pretrained = onnx.features, True, True
+            values = onnx.architecture()
         elif name in BUILT_IN:
             values = arguments(BUILT_IN[name], "net", values)
             self.body = built_in = BUILT_IN[name](spec.codec, **values)

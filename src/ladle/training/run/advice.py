@@ -22,7 +22,7 @@ def summary_of(config: Config, results: Json, data: Dataset | None) -> Summary:
     can_use_folds = "folds" in config["data"] and config["data"]["folds"] is None
     if can_use_folds and results["counts"]["test"] < SMALL_TEST:
         notes.append("The test is small. data.folds=5 scores every item, and then trains on them all.")
-    if data is not None and task.data.takes_any_encoder and summary.lead(shown) < 0:
+    if data is not None and task.data.takes_any_encoder and shown["test"] and summary.lead(shown) < 0:
         doubts.append(f"Try {_better_route(config, data)}.")
     return replace(summary, notes=notes, doubts=doubts)
 
@@ -31,7 +31,7 @@ def _better_route(config: Config, data: Dataset) -> str:
     net, modality = config["net"], data.codec.modality
     if modality not in ("image", "sound", "text"):
         return "net=mlp net.depth=0 optim.lr=0.03, which is a linear model like the baseline, or a longer training"
-    if option_of(net) not in ("hub", "timm"):
+    if option_of(net) not in ("hub", "timm", "onnx"):
         return "net=hub, a pretrained encoder, or a longer training"
     if modality == "text":
         lacks_ngrams = not net.get("ngrams") and "embedding_size" not in net  # An embedding has no head for them.

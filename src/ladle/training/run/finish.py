@@ -39,7 +39,8 @@ class Tested:
 
 def finish(job: Job) -> None:
     folder, data = job.folder, job.data.dataset
-    log.info("Testing the model and the baseline.")
+    if job.total_steps:
+        log.info("Testing the model and the baseline.")
     if isinstance(job.module, PlanModule):
         tested = _test_members(job, job.module)
     else:
@@ -61,6 +62,8 @@ def finish(job: Job) -> None:
 
 def trained(job: Job) -> Trained:
     """With the weights of the best checkpoint."""
+    if not job.total_steps:
+        return _trained(job, job.module, None, 0, {})
     last = _last(job.folder)
     best = _best(job.folder, last)
     job.module.load_state_dict(best["state_dict"])
@@ -70,13 +73,13 @@ def trained(job: Job) -> Trained:
     return _trained(job, job.module, last, best["global_step"], best["standing"]["latest"])
 
 
-def _trained(job: Job, module: TaskModule, last: Checkpoint, step: int, val: Json) -> Trained:
+def _trained(job: Job, module: TaskModule, last: Checkpoint | None, step: int, val: Json) -> Trained:
     model = job.model(module)
     if refit := module.refit():
         model.net.load_state_dict(module.net.state_dict())
     results = {
-        "steps": last["global_step"],
-        "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2),
+        "steps": last["global_step"] if last else 0,
+        "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2) if last else 0.0,
         "monitor": job.module.monitor,
         "higher_is_better": module.monitors[job.module.monitor] > 0,
         "selected_step": step,

@@ -22,11 +22,12 @@ from ladle.data import Array, LabelTarget
 from ladle.errors import LadleError
 from ladle.files import Json, read_json, write_csv, writing
 from ladle.inference import Model, SupervisedModel
+from ladle.nets.encoders.onnx import is_onnx
 from ladle.report import Figure
 from ladle.training.run.choice import choose
 from ladle.training.run.folder import read_config
 from ladle.training.run.job import Job
-from ladle.training.run.parent_runs import MODELS
+from ladle.training.run.parent_runs import MODELS, onnx_copy
 
 UNWATCHED = ("tiles", "curves", "histograms", "gradient_norms")
 PREDICTIONS = "predictions.npz"
@@ -77,14 +78,16 @@ def fold_job(job: Job, folder: Path) -> Job:
 
 def _for_fold(config: Config, job: Job, folder: Path) -> Config:
     """It is carried out as the run now is, from the run's own copies of models, but without dashboards and pictures."""
-    borrowed, unlogged = job.folder / "borrowed", job.config | {"logger": {}}
-    shared = [Override(key, value) for key, value in flat(unlogged) if is_among(key, RUNTIME_KEYS)]
+    borrowed = job.folder / "borrowed"
+    shared = [Override(key, value) for key, value in flat(job.config | {"logger": {}}) if is_among(key, RUNTIME_KEYS)]
     own = [Override(f"callbacks.{name}.every", None) for name in UNWATCHED]
     own += [Override("run.dir", str(folder)), Override("data.fold", int(folder.name), "+")]
     own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
     config = apply(config | {"logger": {}}, [*shared, *own])
     if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
         config["net"]["folder"] = str(copy)
+    if is_onnx(config["net"]):
+        config["net"]["path"] = str(onnx_copy(borrowed))
     return config
 
 

@@ -102,6 +102,8 @@ class Job:
 
     @property
     def total_steps(self) -> int:
+        if not self.data.needs_training(self.data.dataset):
+            return 0
         return self.trainer.total_steps(self.module.train_sampler.steps_per_epoch)
 
     def in_folder(self, folder: Path) -> Self:
@@ -109,6 +111,8 @@ class Job:
 
     def stretched(self) -> Self:
         """With `trainer.min_steps` for a small data set, by multiplying its epochs and what is counted in them."""
+        if not self.total_steps:
+            return self
         values, factor = dict(flat(self.config)), -(-self.trainer.min_steps // self.total_steps)
         if factor < 2 or self.trainer.max_steps is not None or self.module.is_solved:
             return self
@@ -135,7 +139,7 @@ class Job:
             return
         Record.write(self.folder, data)
         self.parents.keep(self.folder, self.config, self.module)
-        for seen in sheets("inputs", "", data.plain.codec, data.plain.inputs(data.sample("train", 64))):
+        for seen in sheets("inputs", "", data.plain.codec, data.plain.examples(64)):
             save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}

@@ -112,7 +112,7 @@ def _reopen(
     _check_ranks(job)
 
     checkpoint, step = latest(folder)
-    if checkpoint is None and (folder / "model").exists():
+    if checkpoint is None and job.total_steps and (folder / "model").exists():
         raise LadleError(f"{folder} has a model but no checkpoint to go on from. Start a new run.")
     if step > job.total_steps or (step == job.total_steps and is_finished(folder)):
         raise LadleError(
@@ -143,7 +143,8 @@ def _check_ranks(job: Job) -> None:
         raise LadleError(
             f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
         )
-    job.module.check_batches(job.module.train_sampler, _ranks(job))
+    if job.total_steps:
+        job.module.check_batches(job.module.train_sampler, _ranks(job))
 
 
 def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
@@ -166,7 +167,8 @@ def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
         stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
         try:
             _train_folds(job)
-            _train(job, prepared.checkpoint)
+            if job.total_steps:
+                _train(job, prepared.checkpoint)
             world.on_rank_zero(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None

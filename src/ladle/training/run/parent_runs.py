@@ -41,9 +41,11 @@ class ParentRuns:
         return list(dict.fromkeys(filter(None, runs)))
 
     def net(self, config: Config) -> Config:
-        """The `net` section, which leads to the run's own copy of an encoder from the hub once there is one."""
+        """The `net` section, which leads to the run's own copy of a pretrained encoder once there is one."""
         if self.copies and (self.copies / "hub").is_dir():
             return config["net"] | {"folder": str(self.copies / "hub")}
+        if self.copies and (file := onnx_copy(self.copies)):
+            return config["net"] | {"path": str(file)}
         return config["net"]
 
     def restore_weights(self, config: Config, module: TaskModule) -> None:
@@ -60,9 +62,17 @@ class ParentRuns:
             module.spec.codec.save(run / "borrowed")
         if is_hub(config["net"]) and "folder" not in config["net"]:
             hub_files.copy(hub_files.fetch(config["net"]["name"]), run / "borrowed" / "hub")
+        if module.data.onnx:
+            with writing(run / "borrowed" / "onnx" / module.data.onnx.path.name.lstrip(".")) as file:
+                file.write(module.data.onnx.path.read_bytes())
         if _initial_paths(config) or any(isinstance(part, Backbone) and part.frozen for part in module.modules()):
             with writing(run / "borrowed" / "initial.safetensors") as file:
                 file.write(safetensors.torch.save({k: v.contiguous().clone() for k, v in module.state_dict().items()}))
+
+
+def onnx_copy(copies: Path) -> Path | None:
+    """It keeps its name, which may tell its preprocessing."""
+    return next((copies / "onnx").glob("[!.]*"), None)
 
 
 def _initial_paths(config: Config) -> list[str]:

@@ -91,7 +91,7 @@ def _about_data(folder: Path, spec: Json, data: Dataset | None) -> list[Figure]:
     rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]
     note = f"The net takes {spec['modality']}s of shape {' x '.join(map(str, spec['shape']))}."
     data = data and data.plain
-    seen = sheets("inputs", "What the net sees", data.codec, data.inputs(data.sample("train", 32)), 16) if data else []
+    seen = sheets("inputs", "What the net sees", data.codec, data.examples(32), 16) if data else []
     return [Table("counts", "Items", ("class", *splits), rows, note=note), *seen]
 
 
