@@ -86,3 +86,10 @@ presets:
     suits: [sounds]
     defaults: [override /net: hub, override /optim: adamw]
     net: {name: openai/whisper-base}
+  onnx:
+    <<: *projected
+    suits: [photos, small images]
+    defaults: [override /net: onnx, override /optim: adamw]
+    net: {embedding_size: auto}
+    data: {fit: stretch}
+    augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}

@@ -7,17 +7,21 @@ from pathlib import Path
 import pytest
 
 from ladle.config.recipes import about, find_recipe, recipe_names
+from tests.stand_in_faces import write_album
 from tests.support import ROOT, cli, results
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, texts, masks):
+def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, texts, masks, face_models):
     data = {"spoken_digits": sounds, "text": texts, "image_to_image": masks}.get(name.partition("/")[2], people)
     data = sounds if name == "regressor" else data  # Their folders are named by their pitch.
+    data = write_album(Path("album"), range(3), 3) if "faces" in name else data
     assert find_recipe(name)[1].read_text(encoding="utf-8").startswith(f"# ladle train recipe={name}")
     tiny = ["data=files", f"data.path={data}", "trainer.max_steps=2", "run.dir=my run"]
     if "lfw" in name:
         tiny += ["data.pairs=null"]
+    if "faces" in name:
+        tiny += face_models
     if "finetune" in name:
         tiny += ["net.name=test_resnet", "net.pretrained=false"]
     if "distill" in name:

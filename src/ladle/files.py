@@ -78,6 +78,12 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
         os.fsync(file.fileno())
 
 
+def require_empty(folder: Path) -> None:
+    """So that nothing is overwritten or mixed up."""
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        raise LadleError(f"{folder} is not an empty folder. Choose a new one.")
+
+
 def write_text(path: Path, text: str) -> None:
     with writing(path) as file:
         file.write(text.encode(errors="surrogateescape"))

@@ -23,6 +23,7 @@ VERBS = (
     "sample",
     "verify",
     "search",
+    "cluster",
     "inspect",
     "export",
     "report",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ladle.cli.common import add_output
 from ladle.console import log
 from ladle.errors import LadleError, counted
-from ladle.files import writing
+from ladle.files import require_empty, writing
 
 if TYPE_CHECKING:
     from ladle.data import Array, Codec
@@ -55,11 +55,10 @@ def _numbers(count: int) -> Iterator[str]:
 
 
 class ItemFolder:
-    """A folder that has to start empty, so that nothing is overwritten or mixed up."""
+    """A folder that has to start empty."""
 
     def __init__(self, path: Path, codec: "Codec") -> None:
-        if path.is_file() or (path.is_dir() and any(path.iterdir())):
-            raise LadleError(f"{path} is not an empty folder. Choose a new one.")
+        require_empty(path)
         self.path, self.codec, self._taken = path, codec, dict[str, int]()
 
     def add(self, source: str, item: "Array") -> Path:

@@ -1,6 +1,7 @@
 """Find each query's nearest identities in a gallery. Prints CSV: input, rank, match, label, similarity, same, error.
 
 Where `same` is false at rank 1, the query is nobody that the gallery knows.
+A face model answers for each face in a query, and has its box (left, top, width and height) before error.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""Say whether two inputs show the same identity. Prints JSON: same, similarity, threshold."""
+"""Say whether two inputs show the same identity. Prints JSON: same, similarity, threshold.
+
+A face model compares the most prominent face of each, and adds box_a and box_b: left, top, width and height.
+"""
 
 import argparse
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -94,6 +96,25 @@ def test_thresholds_hold_their_false_accept_rate_on_new_strangers(capsys):
     assert not capsys.readouterr().err
     calibration.for_gallery(0.01, 100_000, 5000)
     assert "too small to tell" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("identities", "each"), [(3, 8), (5, 2), (10, 4), (30, 3)])
+def test_a_rate_that_validation_cannot_tell_errs_towards_nobody(identities, each):
+    strangers = trial(2000, 2, noise=0.5, seed=99)[1][::2]
+    best = (strangers[:1900] @ strangers[1900:].T).amax(dim=1)
+    calibrations = [Calibration.of(*trial(identities, each, noise=0.5, seed=seed)) for seed in range(9)]
+    assert np.median([(best >= one.for_gallery(0.01, 100, 100)).float().mean() for one in calibrations]) <= 0.01
+
+
+@pytest.mark.parametrize("known", [None, [[0.5, 0.0], [0.01, 0.2], [0.001, 0.5]]])
+@pytest.mark.parametrize("identities", [2, 3, 50])
+def test_a_stricter_rate_never_accepts_more(identities, known):
+    calibration = replace(Calibration.of(*trial(identities, 3, noise=0.5)), known=known)
+    rates = np.geomspace(0.99, 1e-12, 200).tolist()
+    for threshold in (calibration.for_pair, lambda far: calibration.for_gallery(far, 60, 20)):
+        thresholds = [threshold(far) for far in rates]
+        assert thresholds == sorted(thresholds)
+        assert thresholds[0] < thresholds[-1] <= 1
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])

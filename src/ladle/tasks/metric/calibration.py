@@ -1,5 +1,7 @@
-"""Match thresholds, from the validation identities."""
+"""Match thresholds, from the validation identities or from a pretrained net."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
+from ladle.nets.encoders.onnx.preprocessing import Preprocessing
 from ladle.settings import Share, check
 from ladle.tasks.metric.scores import LEAST_FALSE_ACCEPTS, best_threshold, similarities
 from ladle.tasks.metric.trial import Trial
@@ -15,6 +18,7 @@ from ladle.tasks.metric.trial import Trial
 MOST_ITEMS = 4000
 MOST_PER_IDENTITY = 20
 TABLE_ROWS = 120
+GROUPS_RATE = 0.03  # It grouped 100 to 7,000 faces of LFW's development-training people best.
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,10 @@ class Calibration:
     strangers: int  # How many non-matching pairs were measured.
     accepted: list[int]  # A table: this many of them lie above...
     thresholds: list[float]  # ...this threshold.
+    known: list[list[float]] | None = None  # A pretrained net's own false accept rates, each with its threshold.
 
     @classmethod
-    def of(cls, trial: Trial, embeddings: Tensor) -> Self:
+    def of(cls, trial: Trial, embeddings: Tensor, own: Preprocessing | None = None) -> Self:
         who = trial.identities.who
         shuffled = np.random.default_rng(0).permutation(len(who))
         in_order = shuffled[np.argsort(who[shuffled], kind="stable")]
@@ -42,31 +47,77 @@ class Calibration:
             len(strangers),
             accepted.tolist(),
             (strangers[accepted].double() + 1e-6).tolist(),
+            known_rates(own) if own else None,
         )
+
+    @classmethod
+    def of_net(cls, own: Preprocessing) -> Self:
+        """With no validation data, and so by what the net says of itself alone."""
+        assert own.threshold is not None
+        return cls(own.threshold, 0, 0, [0], [-1.0], known_rates(own))
 
     def for_pair(self, far: float | None) -> float:
         if far is None:
             return self.threshold
-        check("far", far, Share)
-        if far * self.strangers < LEAST_FALSE_ACCEPTS:
-            self._warn(f"a false accept rate of {far:g}")
-        return self._at(far)
+        return self._for_rate(check("far", far, Share), 1, f"a false accept rate of {far:g}")
 
     def for_gallery(self, far: float, items: int, identities: int) -> float:
         """A stranger gets one chance with each item, so each pair has to be judged that much more strictly."""
-        check("far", far, Share)
-        rate = -np.expm1(np.log1p(-far) / items)
+        rate = -np.expm1(np.log1p(-check("far", far, Share)) / items)
+        goal = f"a false accept rate of {far:g} against a gallery of {items:,}"
+        return max(self.threshold, self._for_rate(rate, items / identities, goal))
+
+    def for_groups(self, items: int) -> float:
+        """More items have more lookalikes. But a group's mean is steadier than a pair, so the rate falls slowly."""
+        rate = GROUPS_RATE / math.sqrt(items)
+        return max(self.threshold, self._measured(rate), _along(self.known, rate) if self.known else -1)
+
+    def _for_rate(self, rate: float, items_each: float, goal: str) -> float:
         # Many photos of a few people say little about how often two people look alike.
         identity_pairs = self.identities * (self.identities - 1) / 2
-        if rate * self.strangers < LEAST_FALSE_ACCEPTS or far * identity_pairs < identities:
-            self._warn(f"a false accept rate of {far:g} against a gallery of {items:,}")
-        return max(self.threshold, self._at(rate))
-
-    def _at(self, rate: float) -> float:
-        return self.thresholds[np.searchsorted(self.accepted, rate * self.strangers, side="right") - 1]
-
-    def _warn(self, goal: str) -> None:
+        least = max(LEAST_FALSE_ACCEPTS / self.strangers, 1 / (items_each * identity_pairs)) if self.strangers else 1
+        if rate >= least:
+            return self._measured(rate)
+        if self.known:
+            log.info(f"The threshold for {goal} comes from the net's own, for want of validation data.")
+            return max(self._measured(rate), _along(self.known, rate))
         log.warning(
             f"The validation data ({self.identities:,} identities, {self.strangers:,} non-matching pairs) is too small "
-            f"to tell the threshold for {goal}. Strangers may be accepted more often than that."
+            f"to tell the threshold for {goal}. It is set on the strict side, so true matches may be missed."
         )
+        rare = min(0.1, LEAST_FALSE_ACCEPTS / self.strangers)
+        slope = _slope([0.5, self._measured(0.5)], [rare, self._measured(rare)])
+        return max(self._measured(rate), _beyond([least, self._measured(min(least, 0.5))], slope, rate))
+
+    def _measured(self, rate: float) -> float:
+        return self.thresholds[np.searchsorted(self.accepted, rate * self.strangers, side="right") - 1]
+
+
+def known_rates(own: Preprocessing) -> list[list[float]] | None:
+    """Of a net with only a threshold, assume that it is for one stranger in a thousand, and that most lie about 0."""
+    if own.threshold is None:
+        return None
+    return own.false_accepts or [[0.5, min(0.0, own.threshold)], [0.001, own.threshold]]
+
+
+# A point is a false accept rate and its threshold. Beyond the last one, each tenfold rarer rate is given the same rise
+# as those before, on Fisher's scale, where a cosine has no ceiling. Real tails fall faster, so that errs strict.
+
+
+def _fisher(cosine: float) -> float:
+    return math.atanh(min(max(cosine, -1 + 1e-6), 1 - 1e-6))
+
+
+def _slope(common: Sequence[float], rare: Sequence[float]) -> float:
+    return (_fisher(rare[1]) - _fisher(common[1])) / math.log(common[0] / rare[0])
+
+
+def _beyond(last: Sequence[float], slope: float, rate: float) -> float:
+    return math.tanh(_fisher(last[1]) + slope * math.log(last[0] / rate))
+
+
+def _along(points: list[list[float]], rate: float) -> float:
+    if rate < points[-1][0]:
+        return _beyond(points[-1], _slope(points[0], points[-1]), rate)
+    rates, thresholds = np.array(points).T
+    return float(np.interp(-np.log(rate), -np.log(rates), thresholds))

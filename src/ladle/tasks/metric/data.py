@@ -8,16 +8,20 @@ import numpy as np
 
 from ladle.console import log
 from ladle.core import DataSettings, TaskDataModule
-from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Sampler
+from ladle.core.features import CachedFeatures
+from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Sampler, Spec
 from ladle.errors import LadleError, counted
+from ladle.nets.encoders import Encoder
 from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pair_files import find_pairs, read_pairs, set_aside
 from ladle.tasks.metric.pairs import Pairs
 from ladle.tasks.metric.sampler import IdentitySampler
-from ladle.tasks.metric.trial import Trial
+from ladle.tasks.metric.subjects import with_subjects
+from ladle.tasks.metric.trial import Trial, can_be_scored
 
 LEAST_IDENTITIES = 2  # In each split, with two images each.
+LEAST_TO_CALIBRATE = 30  # Identities. With fewer, a net's own threshold is the better one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +37,33 @@ class MetricDataModule(TaskDataModule):
     settings: MetricDataSettings
     takes_any_encoder = True
 
+    @property
+    def labels_pick_subjects(self) -> bool:
+        """Not under a protocol of pairs, where that would give away who is meant to match."""
+        return not self.settings.pairs
+
+    def decode(self, index: Index, spec: Spec) -> Dataset:
+        if spec.codec.place_length:
+            net = {key: value for key, value in (self.settings.net or {}).items() if key != "embedding_size"}
+            encoder = Encoder(spec, net).eval() if self.onnx else None
+            index, features = with_subjects(index, encoder, spec.codec, self.labels_pick_subjects)
+            if features is not None:
+                self.features = CachedFeatures(np.arange(len(index)), features)
+        return Dataset.decode(index, spec)
+
+    @property
+    def _has_own_threshold(self) -> bool:
+        return self.onnx is not None and self.onnx.preprocessing.threshold is not None
+
+    def needs_training(self, data: Dataset) -> bool:
+        return "train" in data.splits or not self._has_own_threshold
+
     def split(self, data: Dataset) -> Dataset:
         if not data.index.classes:
             if self.settings.pairs:
                 raise LadleError("data.pairs needs a folder for each identity, to keep its people out of training.")
+            if self._has_own_threshold:
+                return _all_for_the_test(data, data.splits != SKIPPED)
             log.info("The data has no labels, so each item is matched with changed views of itself.")
             return super().split(data)
 
@@ -50,6 +77,8 @@ class MetricDataModule(TaskDataModule):
         everyone = np.arange(len(data.index))
         matchable = Identities.of(data, usable := everyone[data.splits != SKIPPED]).matchable()
         matchable = np.isin(everyone, usable[matchable])
+        if self._has_own_threshold and len(set(data.labels[matchable & data.trainable])) < LEAST_TO_CALIBRATE:
+            return _all_for_the_test(data, data.splits == "test" if self.settings.pairs else data.splits != SKIPPED)
         self._require_enough(data, matchable)
         splits, _ = self.draw(data, matchable, data.labels, least=LEAST_IDENTITIES)
 
@@ -93,7 +122,10 @@ class MetricDataModule(TaskDataModule):
 
     @cached_property
     def trials(self) -> dict[str, Trial]:
+        """By split. A run that trains nothing has no validation, and a test only if its labels allow one."""
         data, seed = self.dataset, self.settings.split_seed
+        if not self.needs_training(data):
+            return {"test": Trial.of(data, "test", seed, self.test_pairs)} if can_be_scored(data, "test") else {}
         return {"val": Trial.of(data, "val", seed), "test": Trial.of(data, "test", seed, self.test_pairs)}
 
     def sampler_of(self, each: int) -> Sampler:
@@ -105,3 +137,8 @@ class MetricDataModule(TaskDataModule):
                 f"data.batch_size should be {each} items (data.per_identity) times two or more identities."
             )
         return IdentitySampler(self.dataset.rows("train"), size, self.seed, self.dataset.targets, each)
+
+
+def _all_for_the_test(data: Dataset, items: Array) -> Dataset:
+    log.info(f"With under {LEAST_TO_CALIBRATE} identities of two images or more, the net is used as it comes.")
+    return replace(data, splits=np.where(items, "test", SKIPPED)).with_target(Classes())

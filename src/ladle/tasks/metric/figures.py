@@ -1,22 +1,28 @@
 """Where an embedding goes wrong."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ladle.data import Array, Dataset
+from ladle.data import Array, Dataset, Subject
+from ladle.data.codecs.image import ImageCodec
 from ladle.report import Chart, Figure, Series, Table, pictures, roc_chart
+from ladle.report.sheet import side_by_side
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.pair_files import read_pairs
 from ladle.tasks.metric.pairs import Pairs
 from ladle.tasks.metric.scores import similarities
-from ladle.tasks.metric.trial import Trial
+from ladle.tasks.metric.trial import Trial, can_be_scored
 
 MOST_PAIRS = 12
+MOST_PHOTOS = 24
 
 
 def figures(model: MetricModel, data: Dataset, split: str, run: Path) -> list[Figure]:
+    if "train" not in data.splits and not can_be_scored(data, split):
+        return subject_figures(data)
     pairs = read_pairs(run / "pairs.csv", data) if split == "test" and (run / "pairs.csv").exists() else None
     trial = Trial.of(data, split, model.card.settings["pair_seed"], pairs)
     similarity = similarities(trial.embed(partial(model.apply, model.net.embed)), trial.pairs)
@@ -37,7 +43,26 @@ def figures_from(similarity: Array, trial: Trial, threshold: float) -> list[Figu
                 ("false_rejects", "The worst false rejects", false_rejects),
             )
         ),
+        *subject_figures(trial.data),
     ]
+
+
+def subject_figures(data: Dataset) -> list[Figure]:
+    """The photos that did not have exactly one face, or not the right one. The first few of each are shown."""
+    kinds: dict[tuple[str, str], Callable[[Subject], bool]] = {
+        ("no_face", "Photos with no face"): lambda subject: subject.error == data.codec.no_subject,
+        ("several_faces", "Photos with several faces, and the one taken"): lambda subject: subject.others > 0,
+        ("odd_faces", "Photos that match no other of their person"): lambda subject: not subject.agrees,
+    }
+    tables: list[Figure] = []
+    for (name, title), applies in kinds.items():
+        if rows := [row for row, subject in enumerate(data.index.subjects) if applies(subject)]:
+            shown, subjects = rows[:MOST_PHOTOS], data.index.subjects
+            cells = [(data.index.names[row], 0 if subjects[row].error else subjects[row].others + 1) for row in shown]
+            whole = ImageCodec(shape=data.codec.shape).decode_all([data.index.items[row] for row in shown])[0]
+            drawn = side_by_side(whole, None if name == "no_face" else data.store.array[np.array(shown)])
+            tables.append(Table(name, title, ("photo", "faces"), cells, drawn, note=f"{len(rows):,} in all."))
+    return tables
 
 
 def pairs_table(name: str, title: str, trial: Trial, pairs: Pairs, similarity: Array) -> Table:

@@ -31,3 +31,7 @@ class Identities:
         """Whether each item has a fair match."""
         first_of_groups = np.unique(self.group, return_index=True)[1]
         return np.bincount(self.who[first_of_groups])[self.who] > 1
+
+    def make_pairs(self) -> bool:
+        """Whether there are both matches and non-matches."""
+        return bool(self.matchable().any() and self.who.max() > 0)

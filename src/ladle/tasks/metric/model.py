@@ -4,28 +4,37 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from ladle.console import log
-from ladle.data import SKIPPED, Dataset
+from ladle.data import SKIPPED, Dataset, Index, Spec
 from ladle.data.splits.record import Record, held_out, warn_if_seen
 from ladle.errors import LadleError
-from ladle.files import Json
+from ladle.files import Json, require_empty
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
+from ladle.inference.model import without_errors
+from ladle.inference.stream import Outputs
+from ladle.nets.encoders.onnx.preprocessing import Cosine
+from ladle.nets.layers import weights_digest
 from ladle.settings import Count, check
 from ladle.tasks.metric.calibration import Calibration
+from ladle.tasks.metric.clusters import ALONE, MOST_ITEMS, find_groups
 from ladle.tasks.metric.gallery import Gallery
 from ladle.tasks.metric.net import MetricNet
 from ladle.tasks.metric.pair_files import find_pairs, read_pairs
 from ladle.tasks.metric.pairs import Pairs
+from ladle.tasks.metric.subjects import survey, with_subjects
 from ladle.tasks.metric.trial import Trial
+
+Folder = str | os.PathLike[str]
 
 SEARCH_FAR = 0.01
 
 
 class MetricModel(Model):
-    verbs = ("verify", "search", "embed", "eval", "export")
+    verbs = ("verify", "search", "embed", "eval", "export", "cluster")
     build_net = MetricNet
     net: MetricNet
     scores_by_group = True
@@ -45,30 +54,42 @@ class MetricModel(Model):
         """Whether two inputs show the same identity: `same`, `similarity` (a cosine) and `threshold`.
 
         The threshold is the one that was most accurate on validation pairs, or the one for the false accept rate `far`.
+        A face model compares the most prominent face of each, and adds those as `box_a` and `box_b`.
         """
         threshold = self.calibration.for_pair(far)
-        first, second = (self.results(self.net.embed, one) for one in (a, b))
-        if len(first) != 1 or len(second) != 1:
-            raise LadleError(
-                f"verify compares one input with one, not {len(first):,} with {len(second):,}. Use search."
+        one, other = self.collect(a), self.collect(b)
+        if len(one) != 1 or len(other) != 1:
+            raise LadleError(f"verify compares one input with one, not {len(one):,} with {len(other):,}. Use search.")
+        first, second = self._subjects_to_verify(one), self._subjects_to_verify(other)
+        similarity = float(np.clip(first.results[0] @ second.results[0], -1, 1))
+        boxes = {"box_a": first.boxes[0].tolist(), "box_b": second.boxes[0].tolist()} if self.codec.place_length else {}
+        return {"same": similarity >= threshold, "similarity": similarity, "threshold": threshold, **boxes}
+
+    def _subjects_to_verify(self, index: Index) -> Outputs:
+        found = without_errors(self.embed_subjects(index), index)
+        if len(found.rows) > 1:
+            log.info(
+                f"{index.names[0]} has {len(found.rows)} faces. This compares the most prominent; search takes all."
             )
-        similarity = float(np.clip(first[0] @ second[0], -1, 1))
-        return {"same": similarity >= threshold, "similarity": similarity, "threshold": threshold}
+        return found
 
     def search(self, gallery: object, queries: object, k: int = 5, far: float = SEARCH_FAR) -> Records:
         """Each query's `k` nearest identities: `input`, `rank`, `match`, `label`, `similarity`, `same` and `error`.
 
         `gallery` is data as for training. `far` is the chance that a stranger is the `same` as anyone in it.
+        A face model answers for each face in a query, and adds its `box`.
         """
         return records(self.matches(gallery, queries, k, far))
 
     def matches(self, source: object, queries: object, k: int, far: float) -> Iterator[Columns]:
         check("k", k, Count)
-        gallery = Gallery.open(source, self)
+        known, index = self.open(source), self.collect(queries)
+        gallery = Gallery.of(known, self._survey(known), self.calibration.threshold)
         threshold = self.calibration.for_gallery(far, len(gallery.names), len(gallery.starts))
         k = min(k, len(gallery.starts))
-        for names, embeddings, errors in self.stream(self.net.embed, queries):
-            found, similarity = gallery.nearest(np.nan_to_num(embeddings), k)
+        for chunk in self.embed_subjects(index):
+            names, errors = np.array([index.names[row] for row in chunk.rows]), chunk.errors
+            found, similarity = gallery.nearest(np.nan_to_num(chunk.results), k)
             query, rank = np.nonzero((errors == "")[:, None] | (np.arange(k) == 0))  # One row for an error.
             read, item = errors[query] == "", found[query, rank]
             yield {
@@ -78,12 +99,44 @@ class MetricModel(Model):
                 "label": np.where(read, gallery.labels[item], ""),
                 "similarity": np.where(read, similarity[query, rank].clip(-1, 1), np.nan),
                 "same": read & (similarity[query, rank] >= threshold),
+                **({"box": chunk.box_texts()[query]} if self.codec.place_length else {}),
                 "error": errors[query],
             }
 
+    def cluster(self, inputs: object, threshold: float | None = None, sheets: Folder | None = None) -> Records:
+        """Group inputs, or the faces in them, by identity: `input`, `box`, `cluster` and `error`.
+
+        Groups are numbered from the largest, and -1 is in none. `threshold` is the mean cosine that a group needs.
+        `sheets` is a folder that gets a picture of each group.
+        """
+        check("threshold", threshold, Cosine | None)
+        if len(index := self.collect(inputs)) > MOST_ITEMS:
+            raise LadleError(f"cluster takes up to {MOST_ITEMS:,} inputs, and these are {len(index):,}.")
+        if sheets is not None:
+            require_empty(Path(sheets).expanduser())
+        found = self._survey(index)
+        read, groups = found.errors == "", np.full(len(found.rows), ALONE)
+        threshold = self.calibration.for_groups(len(groups)) if threshold is None else threshold
+        groups[read] = find_groups(found.results[read], threshold)
+        if sheets is not None:
+            from ladle.tasks.metric.sheets import write_sheets
+
+            write_sheets(Path(sheets).expanduser(), groups, found, index, self.codec)
+        names = np.array(index.names)[found.rows]
+        return records([{"input": names, "box": found.box_texts(), "cluster": groups, "error": found.errors}])
+
+    def _survey(self, index: Index) -> Outputs:
+        return survey(index, self.codec, self.net.embed, self.apply, f"{self.card.net} {weights_digest(self.net)}")
+
+    def _decode(self, index: Index, spec: Spec, by_label: bool) -> Dataset:
+        if spec.codec.place_length:
+            index, _ = with_subjects(index, self.net.encoder, spec.codec, by_label)
+        return Dataset.decode(index, spec)
+
     def eval(self, data: object, pairs: str | os.PathLike[str] | None = None) -> Scores:
         """The scores on a file's pairs. Without one: on the run's recorded pairs, or on pairs drawn from other data."""
-        dataset, record = self.dataset(data), self.record()
+        by_label = pairs is None and self.card.settings.get("labels_pick_subjects", False)
+        dataset, record = self.dataset(data, partial(self._decode, by_label=by_label)), self.record()
         if pairs is None and self.run_dir and record and not record.differences(dataset):
             pairs = recorded if (recorded := self.run_dir / "pairs.csv").exists() else None
             dataset = record.restore(dataset)

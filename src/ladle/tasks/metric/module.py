@@ -56,7 +56,10 @@ class MetricModule(TaskModule):
             net = self.hparams["net"] = {**net, "frozen": few}
         self.net = MetricNet(self.spec, net)
         self.loss = build_loss(loss, len(self.spec.classes), self.net.embedding_size)
-        if not self.spec.classes and not set(self.augment.active) - {"flip"}:
+        if self.net.encoder.frozen and not self.net.project:
+            raise LadleError("net.embedding_size=null leaves nothing to train behind a frozen encoder. Use auto.")
+        has_threshold = self.net.own is not None and self.net.own.threshold is not None
+        if not self.spec.classes and not has_threshold and not set(self.augment.active) - {"flip"}:
             raise LadleError("Unlabelled data needs augmentation to make its two views, such as augment=photos.")
 
     def on_attach(self) -> None:

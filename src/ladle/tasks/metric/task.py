@@ -1,6 +1,7 @@
 """The metric task: an embedding is calibrated, and set beside eigenfaces and beside its backbone before training."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -11,57 +12,106 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.core import Task
-from ladle.data import Classes, Dataset, by_class
+from ladle.data import Classes, by_class
+from ladle.errors import counted
 from ladle.evaluation import intervals
-from ladle.evaluation.linear import MOST_ITEMS, linear_view
-from ladle.evaluation.pca import Pca
 from ladle.files import Json
 from ladle.inference import Scores
 from ladle.report import Figure, Summary
+from ladle.tasks.metric.baseline import auc, baseline, scores_at_best, scores_of
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.data import MetricDataModule
-from ladle.tasks.metric.figures import figures, figures_from
+from ladle.tasks.metric.figures import figures, figures_from, subject_figures
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.module import MetricModule
 from ladle.tasks.metric.net import MetricNet
 from ladle.tasks.metric.pair_files import write_pairs
-from ladle.tasks.metric.scores import best_threshold, similarities, verification_scores
+from ladle.tasks.metric.scores import similarities
 from ladle.tasks.metric.trial import Trial
 
 TRAIN_SAMPLE = 200
 OVERFIT_GAP = 0.1
-COMPONENTS = (16, 32, 64, 128, 256)
 
 
 def calibrate(model: MetricModel, module: MetricModule) -> MetricModel:
-    val = module.trials["val"]
-    calibration = Calibration.of(val, _embeddings(model, _features(model, module, val)))
-    settings = {"calibration": asdict(calibration), "pair_seed": module.data.settings.split_seed}
+    settings: Json = {"pair_seed": module.data.settings.split_seed}
+    if model.codec.place_length:
+        settings["labels_pick_subjects"] = module.data.labels_pick_subjects
+    if (val := module.trials.get("val")) is None:
+        assert model.net.own is not None
+        calibration = Calibration.of_net(model.net.own)
+        model = _without_projection(model)
+    else:
+        features = _features(model, module, val)
+        if module.net.is_projection_optional and module.net.encoder.frozen:
+            settings["projection"] = _try_projection(model, module, val, features)
+            model = model if settings["projection"]["kept"] else _without_projection(model)
+        calibration = Calibration.of(val, _embeddings(model, features), None if model.net.project else model.net.own)
+    settings["calibration"] = asdict(calibration)
     # The names of the training identities serve no verb, so they do not travel with the model.
     return model.with_card(replace(model.card, spec=replace(model.spec, target=Classes()), settings=settings))
 
 
+def _try_projection(model: MetricModel, module: MetricModule, val: Trial, features: Tensor) -> Json:
+    """It is kept if it gains more than a standard error, counted in identities."""
+    key = module.monitor if module.monitor in MetricModule.monitors else module.default_monitor
+    projected, plain = (val.scores(one)[key] for one in (_embeddings(model, features), F.normalize(features)))
+    error = math.sqrt(max(0, plain * (1 - plain)) / len(np.unique(val.identities.who)))
+    return {
+        "score": key,
+        "with": projected,
+        "without": plain,
+        "kept": module.monitors[key] * (projected - plain) > error,
+    }
+
+
+def _without_projection(model: MetricModel) -> MetricModel:
+    card = replace(model.card, net=model.card.net | {"embedding_size": None})
+    return MetricModel(card, model.net.encoder.state_dict(prefix="encoder."), model.device)
+
+
 def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json, list[Figure]]:
-    val, test, encoder = module.trials["val"], module.trials["test"], module.net.encoder
+    val, test, data = module.trials.get("val"), module.trials.get("test"), module.data.dataset
+    results: Json = {"test": {}, "labelled": bool(data.index.classes), **_about_model(model, module)}
+    if test is None:
+        return results, subject_figures(data)
     if not test.has_views:
         write_pairs(run / "pairs.csv", test.pairs, [test.data.index.names[row] for row in test.rows])
 
     embeddings = _embeddings(model, features := _features(model, module, test))
     scores = test.scores(embeddings, model.threshold)
-    results = {
+    results |= {
         "test": scores,
         "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
         "train": _on_training_identities(model, module),
-        "labelled": not test.has_views,
-        "baseline": _baseline(*(replace(trial, data=trial.data.plain) for trial in (val, test))),
+        "baseline": baseline(val, test),
     }
-    if encoder.pretrained and encoder.frozen:
-        results["pretrained"] = _scores(val, _features(model, module, val), test, features)
-    elif encoder.pretrained:
-        backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
-        results["pretrained"] = _scores_of(partial(model.apply, backbone.pooled), val, test)
+    if val and not model.net.project:  # It is not the model that training validated.
+        results["val"] = val.scores(_embeddings(model, _features(model, module, val)))
+    elif val and module.net.encoder.pretrained:
+        results["pretrained"] = _before_training(model, module, val, test, features)
     return results, figures_from(similarities(embeddings, test.pairs), test, model.threshold)
+
+
+def _about_model(model: MetricModel, module: MetricModule) -> Json:
+    about: Json = {}
+    if "val" not in module.trials:
+        about["own_threshold"] = model.threshold
+    if "projection" in model.card.settings:
+        about["projection"] = model.card.settings["projection"]
+    if (data := module.data.dataset).index.subjects and module.data.labels_pick_subjects and model.net.own:
+        about["picked_by_label"] = sum(
+            bool(data.labels[row] and data.index.subjects[row].others) for row in data.rows("test")
+        )
+    return about
+
+
+def _before_training(model: MetricModel, module: MetricModule, val: Trial, test: Trial, on_test: Tensor) -> Scores:
+    if module.net.encoder.frozen:
+        return scores_at_best(val, _features(model, module, val), test, on_test)
+    backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
+    return scores_of(partial(model.apply, backbone.pooled), val, test)
 
 
 def _features(model: MetricModel, module: MetricModule, trial: Trial) -> Tensor:
@@ -87,49 +137,16 @@ def _on_training_identities(model: MetricModel, module: MetricModule) -> Scores:
     if len(rows) < 2:
         return {}
     trial = Trial.of(replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", 0)
-    return {"roc_auc": _auc(trial, _embeddings(model, _features(model, module, trial)))}
-
-
-def _auc(trial: Trial, embeddings: Tensor) -> float:
-    return verification_scores(similarities(embeddings, trial.pairs), trial.pairs, None)["roc_auc"]
-
-
-def _scores_of(embed: Callable[[Tensor], Tensor], val: Trial, test: Trial) -> Scores:
-    return _scores(val, val.apply(embed), test, test.apply(embed))
-
-
-def _scores(val: Trial, on_val: Tensor, test: Trial, on_test: Tensor) -> Scores:
-    threshold = best_threshold(similarities(F.normalize(on_val), val.pairs), val.pairs.same)
-    return test.scores(F.normalize(on_test), threshold)
-
-
-def _baseline(val: Trial, test: Trial) -> Scores:
-    if val.data.codec.layout == "tokens":
-        return {"name": "tfidf", **_scores_of(_latent_semantics(val.data), val, test)}
-    return {"name": "eigenfaces", **_scores_of(_eigenfaces(val), val, test)}
-
-
-def _latent_semantics(data: Dataset) -> Callable[[Tensor], Tensor]:
-    """TF-IDF, along its principal directions."""
-    from sklearn.utils.extmath import randomized_svd
-
-    view = linear_view(data)
-    train = view.transformer.fit_transform(view.features(data.sample("train", MOST_ITEMS)))
-    directions = randomized_svd(train, max(COMPONENTS), n_iter=2, random_state=0)[2].T
-    return lambda batch: torch.from_numpy(view.transformer.transform(data.codec.to_array(batch)) @ directions)
-
-
-def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:
-    """Whitened PCA, with the number of components that does best on validation pairs."""
-    pca = Pca.fit(val.data, max(COMPONENTS))
-
-    def whitened(count: int, batch: Tensor) -> Tensor:
-        return (pca.encode(batch) / pca.spread)[:, :count]
-
-    return max((partial(whitened, count) for count in COMPONENTS), key=lambda embed: _auc(val, val.embed(embed)))
+    return {"roc_auc": auc(trial, _embeddings(model, _features(model, module, trial)))}
 
 
 def summary(results: Json) -> Summary:
+    commands = [("verify", "INPUT", "OTHER"), ("search", "DATA", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")]
+    if "own_threshold" in results:
+        commands.append(("cluster", "DATA"))
+    if not results["test"]:
+        untested = "There is no score: that takes a folder for each identity, two at least, and one with two images."
+        return Summary({}, {}, [*_model_notes(results), untested], ("accuracy_10fold", 1), commands)
     test, columns = results["test"], {"model": results["test"], results["baseline"]["name"]: results["baseline"]}
     if "pretrained" in results:
         columns["before training"] = results["pretrained"]
@@ -140,15 +157,25 @@ def summary(results: Json) -> Summary:
     return Summary(
         columns,
         rows={**dict.fromkeys(shares, ".1%"), "roc_auc": ".3f", "map": ".3f"},
-        notes=[f"From {test['pairs']:,} pairs of {of_what}. The folds spread by {test['accuracy_10fold_std']:.1%}."],
+        notes=[
+            f"From {test['pairs']:,} pairs of {of_what}. The folds spread by {test['accuracy_10fold_std']:.1%}.",
+            *_model_notes(results),
+        ],
         doubts=[overfitted] if trained > test["roc_auc"] + OVERFIT_GAP else [],
         headline=("accuracy_10fold", 1),
-        commands=[
-            ("verify", "INPUT", "OTHER"),
-            ("search", "DATA", "INPUT"),
-            ("embed", "INPUT", "-o", "embeddings.npz"),
-        ],
+        commands=commands,
     )
+
+
+def _model_notes(results: Json) -> Iterator[str]:
+    if "own_threshold" in results:
+        yield f"The threshold, {results['own_threshold']:.3f}, is the net's own: the data is too small to set one."
+    if tried := results.get("projection"):
+        verdict = "It is kept" if tried["kept"] else "That is no clear gain, so the model is the net as it came"
+        scores = f"{tried['with']:.3f} with a trained projection and {tried['without']:.3f} without"
+        yield f"On validation identities, {tried['score']} is {scores}. {verdict}."
+    if count := results.get("picked_by_label"):
+        yield f"In {counted(count, 'test photo')} the label picked the face, which flatters the scores a little."
 
 
 TASK = Task(MetricModule, MetricDataModule, MetricModel, conclude, summary, figures, calibrate)

@@ -41,7 +41,7 @@ class Trial:
         labelled = bool(data.index.classes) or given is not None
         identities = Identities.of(data, rows) if labelled else Identities.of_views(len(rows))
         if given is None:
-            if not identities.matchable().any() or identities.who.max() < 1:
+            if not identities.make_pairs():
                 raise LadleError(
                     f"The {split} split of {data.index.origin} needs at least two identities, "
                     f"and one with two different images{' in different groups' if grouping else ''}."
@@ -84,3 +84,8 @@ class Trial:
         verification = verification_scores(similarities(embeddings, self.pairs), self.pairs, threshold)
         has_identities = self.has_views or bool(self.data.index.classes)
         return verification | (retrieval_scores(embeddings, self.identities) if has_identities else {})
+
+
+def can_be_scored(data: Dataset, split: str) -> bool:
+    """By its labels."""
+    return bool(data.index.classes) and Identities.of(data, data.rows(split)).make_pairs()

@@ -1,0 +1,119 @@
+"""Embed every subject of some items, such as each face in each photo, and pick the one that a label means."""
+
+import contextlib
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.console import log
+from ladle.data import Array, Codec, Index, Subject, by_class, chunk_size
+from ladle.data.items import stamp
+from ladle.data.store import DECODER, cache
+from ladle.errors import counted, listed
+from ladle.files import digest
+from ladle.inference import Chunker
+from ladle.inference.stream import Outputs, stream
+from ladle.nets.encoders import Encoder
+from ladle.nets.encoders.onnx import OnnxEncoder
+from ladle.nets.layers import weights_digest
+
+MOST_COMPARED = 64  # Of an identity's items.
+
+
+def survey(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply: Chunker, net: str) -> Outputs:
+    """The embeddings are cached under `net`, which identifies `embed`. Only new or changed items are embedded again."""
+    place = index.root.resolve() if index.root else index.origin
+    key, stamps = (
+        digest(f"{DECODER} {place} {net} {codec.decoding()} {codec.preprocess}"),
+        [digest(stamp(item)) for item in index.items],
+    )
+    parts = _cached(key, stamps)
+    new = np.setdiff1d(np.arange(len(index)), [row for part in parts for row in part.rows])
+    for chunk in stream(embed, [index.items[row] for row in new], codec, apply, subjects=True):
+        parts.append(chunk._replace(rows=new[chunk.rows]))
+    found = Outputs.joined(parts)
+    found = found.where(np.argsort(found.rows, kind="stable"))
+
+    # An item that cannot be read is never cached, since the cause may pass.
+    kept = found.where(np.isin(found.errors, ["", codec.no_subject or ""]))
+    if np.isin(new, kept.rows).any() and cache.make_room(kept.results.nbytes):
+        with cache.entry("galleries", key) as entry, entry.building() as draft:
+            np.savez(draft / "subjects.npz", allow_pickle=False, stamps=stamps, **kept._asdict())
+    return found
+
+
+def _cached(key: str, stamps: list[str]) -> list[Outputs]:
+    with (
+        cache.entry("galleries", key) as entry,
+        contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+        np.load(entry.folder / "subjects.npz") as file,
+    ):
+        saved, saved_stamps = Outputs(*(file[name] for name in Outputs._fields)), file["stamps"].tolist()
+        entry.hold(file)
+        by_row = defaultdict(list)
+        for place, row in enumerate(saved.rows.tolist()):
+            by_row[row].append(place)
+        by_stamp = {saved_stamps[row]: places for row, places in by_row.items()}
+        pairs = [(row, place) for row, one in enumerate(stamps) for place in by_stamp.get(one, ())]
+        rows, places = np.array(pairs, int).reshape(-1, 2).T
+        return [saved.where(places)._replace(rows=rows)]
+    return []
+
+
+def pick(found: Outputs, labels: Sequence[str] | Array, threshold: float) -> tuple[Array, Array]:
+    """For each item: the row of `found` that its label means, and whether that agrees with the label's other items.
+
+    An item with no label, or with nothing to compare it with, gives its most prominent subject.
+    """
+    picked, labels = np.unique(found.rows, return_index=True)[1], np.asarray(labels)
+    agrees, usable = np.ones(len(picked), bool), np.flatnonzero((found.errors == "") & (labels[found.rows] != ""))
+    for own in by_class(usable, np.unique(labels, return_inverse=True)[1][found.rows]):
+        items, item_of = np.unique(found.rows[own], return_inverse=True)
+        if len(items) > 1:
+            best, closest = _agreement(found.results[own], item_of)
+            picked[items], agrees[items] = own[best], closest >= threshold
+    return picked, agrees
+
+
+def _agreement(embeddings: Array, item_of: Array) -> tuple[Array, Array]:
+    """For each item of one identity: its best subject, and how close that comes to the best of any other item."""
+    unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-12)
+    items = np.arange(item_of[-1] + 1)
+    compared = items[:: -(-len(items) // MOST_COMPARED)]
+    nearest = np.column_stack([(unit @ unit[item_of == item].T).max(axis=1) for item in compared])
+    support = np.ma.array(nearest, mask=item_of[:, None] == compared).mean(axis=1).data
+    # Two people may be together in every item. Leaning towards one subject settles on the same one in all of them.
+    support += unit @ unit[support.argmax()]
+    order = np.lexsort((-support, item_of))
+    best = order[np.searchsorted(item_of[order], items)]
+    return best, np.where(items[:, None] == compared, -1, unit[best] @ unit[best[compared]].T).max(axis=1)
+
+
+def subjects_of(index: Index, found: Outputs, picked: Array, agrees: Array) -> list[Subject]:
+    """It names the items that disagree."""
+    if odd := [name for name, agreed in zip(index.names, agrees, strict=True) if not agreed]:
+        log.warning(
+            f"{counted(len(odd), 'item')} did not match any other with the same label, and may be misfiled: "
+            f"{listed(odd, 5)}."
+        )
+    return [
+        Subject(item, tuple(found.places[at].tolist()), str(found.errors[at]), int(count) - 1, bool(agreed))
+        for item, at, count, agreed in zip(index.items, picked, np.bincount(found.rows), agrees, strict=True)
+    ]
+
+
+def with_subjects(index: Index, encoder: Encoder | None, codec: Codec, by_label: bool) -> tuple[Index, Array | None]:
+    """The index with a subject for each item, and their features. Only a pretrained embedding can tell who is who."""
+    apply = Chunker(torch.device("cpu"), chunk_size(codec))
+    if encoder is None or not isinstance(encoder.body, OnnxEncoder):
+        found = survey(index, codec, lambda batch: batch.new_zeros(len(batch), 1), apply, "")
+        return replace(index, subjects=subjects_of(index, found, *pick(found, [""] * len(index), -1))), None
+    found = survey(index, codec, encoder.pooled, apply, f"{encoder.architecture()} {weights_digest(encoder)}")
+    labels = index.labels if by_label else [""] * len(index)
+    picked, agrees = pick(found, labels, encoder.body.preprocessing.threshold or -1)
+    return replace(index, subjects=subjects_of(index, found, picked, agrees)), found.results[picked]
