@@ -22,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from faces import write_snapshots
 from PIL import Image
 
 HERE = Path(__file__).parent
@@ -134,6 +135,22 @@ def script_few_texts(args, scratch):
     yield against_script("10 texts of each class of banking77", scratch)
 
 
+def faces(args, scratch):
+    write_snapshots(args.data, scratch)
+    files = f"data.detector={args.data / 'yunet.onnx'}", f"net.path={args.data / 'dlib.onnx'}"
+    train("recipe=metric/faces", f"data.path={scratch / 'known'}", *files, run=scratch / "run")
+    (scratch / "small").mkdir()
+    for photo in sorted((args.data / "lfw" / "lfw").glob("*/*.jpg"))[::26]:
+        shutil.copy(photo, scratch / "small")
+    for title, folder in (
+        ("Faces in snapshots of 2000 x 1500", "new"),
+        ("Faces in LFW's photos of 250 x 250", "small"),
+    ):
+        dlib = partial(timed, args.peers, HERE / "peers" / "dlib_faces.py", scratch / folder)
+        ladle = partial(timed, sys.executable, HERE / "embed_rate.py", scratch / "run", scratch / folder)
+        yield title, "photos_a_second with_a_face", {"dlib": dlib, "Ladle": ladle}
+
+
 def predict(args, scratch):
     small = "net=small_conv", "trainer.max_steps=2"
     train("recipe=classifier", f"data.path={args.data / 'flowers'}", *small, run=(run := scratch / "run"))
@@ -159,7 +176,9 @@ def scaling(args, scratch):
 
 PARTS = ("decoding", "forward")
 SCRIPTS = (script_flowers, script_few_flowers, script_few_texts)
-MEASURES = {measure.__name__: measure for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, predict, scaling)}
+MEASURES = {
+    measure.__name__: measure for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, faces, predict, scaling)
+}
 
 
 def main():
