@@ -81,3 +81,8 @@ def test_the_crop_and_the_input_are_those_of_opencvs_own_recogniser(codec):
     encoder = Encoder(Spec(codec, Classes()), {"name": "onnx", "path": "my_sface.onnx"})
     features = encoder.pooled(codec.prepare(torch.from_numpy(crop[None, ..., ::-1].copy())))
     np.testing.assert_allclose(features, theirs.feature(crop), atol=0.01)
+
+
+def test_the_usual_template_follows_the_size_of_the_crop():
+    codec = FaceCodec.around(ImageCodec(shape=(3, 8, 8)), write_detector("yunet.onnx"), Framing(size=224), ARCFACE)
+    assert error(codec.decode(photo((1, 0, 60, 20, 150)))[::2, ::2]) < 5

@@ -130,7 +130,11 @@ class TaskDataModule(pl.LightningDataModule):
         with muted(self.settings.detector is not None):  # What the net sees of a whole photo does not hold then.
             codec = self._codec_of_items(index)
         if (detector := self.settings.detector) is not None:
-            codec = FaceCodec.around(codec, detector, self.settings, self.onnx.template if self.onnx else None)
+            if index.target_images:
+                raise LadleError("data.detector crops the inputs, so they would no longer fit their target images.")
+            is_sized = codec.layout == "planes" and (self.onnx is not None or is_hub(self.settings.net or {}))
+            framing = replace(self.settings, size="{}x{}".format(*codec.shape[-2:])) if is_sized else self.settings
+            codec = FaceCodec.around(codec, detector, framing, self.onnx.template if self.onnx else None)
         if codec.layout == "tokens" and not self.takes_any_encoder:
             raise LadleError(f"{index.origin} is text, which only a classifier takes, or a regressor or a metric.")
         return replace(codec, preprocess=dict(self.settings.preprocess) if self.settings.preprocess else None)
@@ -193,7 +197,10 @@ class TaskDataModule(pl.LightningDataModule):
 
     def _earlier_splits(self, data: Dataset, groups: Array) -> Array:
         """Each item's split in the runs that this one builds on, unless that would tear its group apart."""
-        each, runs = np.array([Record.read(run).splits_of(data) for run in self.split_runs]), self.split_runs
+        records = {run: record for run in self.split_runs if (record := Record.read(run)).has_training}
+        if not records:
+            return np.full(len(data.index), "")
+        each, runs = np.array([record.splits_of(data) for record in records.values()]), list(records)
         earlier = np.select([(each == split).any(axis=0) for split in SPLITS], SPLITS, "")
         if torn := list(straddling(earlier, groups).values()):
             earlier[is_torn := np.isin(groups, groups[np.concatenate(torn)])] = ""

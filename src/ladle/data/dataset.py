@@ -47,12 +47,13 @@ class Dataset:
     @classmethod
     def decode(cls, index: Index, spec: Spec) -> Self:
         data = cls.unchecked(index, spec)
-        empty = [index.names[row] for row, why in data.store.errors.items() if why == spec.codec.no_subject]
+        no_subject = spec.codec.source.no_subject
+        empty = [index.names[row] for row, why in data.store.errors.items() if why == no_subject]
         if len(empty) == len(index):
-            raise LadleError(f"In all of {index.origin}, {spec.codec.no_subject}.")
+            raise LadleError(f"In all of {index.origin}, {no_subject}.")
         if empty:
-            log.warning(f"Skipping {counted(len(empty), 'item')} in which {spec.codec.no_subject}: {listed(empty, 3)}.")
-        if errors := {row: why for row, why in data.store.errors.items() if why != spec.codec.no_subject}:
+            log.warning(f"Skipping {counted(len(empty), 'item')} in which {no_subject}: {listed(empty, 3)}.")
+        if errors := {row: why for row, why in data.store.errors.items() if why != no_subject}:
             which = listed((f"{index.names[row]} ({why})" for row, why in errors.items()), 3)
             if len(errors) > MOST_UNREADABLE * len(index):
                 raise LadleError(f"{len(errors):,} of {len(index):,} items cannot be read, over a fifth: {which}.")

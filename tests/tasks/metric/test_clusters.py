@@ -33,6 +33,7 @@ def test_a_lookalike_does_not_chain_two_groups():
 
 
 def test_any_metric_model_clusters(unbroken, people):
-    outcome = cli("cluster", unbroken("metric"), people / "p00", people / "p01", "--threshold=-0.99")
-    assert {(row["box"], row["cluster"]) for row in outcome.rows} == {("", "0")}
-    assert "Wrote 1 sheet" in outcome.err
+    files = [people / "p00" / "0.png", people / "p01" / "0.png"]
+    outcome = cli("cluster", unbroken("metric"), *files, *files, files[1])
+    assert [(row["box"], row["cluster"]) for row in outcome.rows] == [("", group) for group in "10100"]
+    assert "Wrote 2 sheets" in outcome.err

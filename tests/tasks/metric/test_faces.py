@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def test_with_little_the_threshold_is_the_nets_own(data, face_models):
     page = Path("run/report.html").read_text()
     cli("report", "run")
     assert "There is no score" in page == Path("run/report.html").read_text()
-    assert "run" in cli("compare", "run").out
+    assert cli("compare", "run").out.splitlines()[1].split() == ["run"]
     Path("run/results.json").unlink()
     assert cli("resume", "run").out == printed
 
@@ -181,3 +182,37 @@ def test_other_recipes_and_nets_take_aligned_faces_too(recipe, net, face_models)
 def test_a_damaged_detector_is_noticed(model):
     Path(shutil.copytree(model, "model"), "detector.onnx").write_bytes(b"")
     assert "detector.onnx is missing or damaged" in refusal("verify", "model", "a.png", "b.png")
+
+
+def test_a_picture_on_the_wall_is_not_taken_for_the_person(model):
+    Path("known/p0").mkdir(parents=True)
+    for shot in range(3):
+        photo((0, shot, 150, 40, 120), (7, 0, 10, 10, 70), size=WIDE).save(f"known/p0/{shot}.png")
+    found = ladle.load(model).search("known", [photo((who, 5, 50, 40, 90)) for who in (0, 7)])
+    assert found.same.tolist() == [True, False]
+
+
+def test_an_assumed_rate_holds_for_strangers_that_lie_in_a_bell(model):
+    calibration = ladle.load(model).calibration
+    bell = NormalDist(0, 0.363 / NormalDist().inv_cdf(0.999))  # By SFace's own threshold, whatever net.threshold says.
+    assert all(1 - bell.cdf(calibration.for_pair(far)) <= 1.001 * far for far in (0.1, 0.01, 1e-3, 1e-5))
+
+
+def test_other_runs_build_on_a_face_run_that_trained_nothing(face_models):
+    album = write_album(Path("album"), range(6), 3)
+    for number in range(6):
+        photo(size=(100 + number, 100)).save(f"album/p0/landscape{number}.png")
+    ladle.train("metric/faces", album, [*face_models, "run.dir=faces"])
+    cli("train", "recipe=metric", "data.path=album", "data.encoder=faces", "run.dir=second", *QUICK)
+    assert len(cli("cluster", "second", "album/p1", "album/p2").rows) == 6
+    assert "no training to change" in refusal("resume", "faces", "trainer.max_epochs=99")
+
+
+def test_a_net_without_a_threshold_learns_from_views_of_unlabelled_faces(face_models):
+    words = [*face_models[:2], "net.preprocessing=imagenet", "augment=photos", *QUICK]
+    assert ladle.train("metric/faces", write_album(Path("album"), [0], 20) / "p0", words).results["steps"] == 4
+
+
+def test_an_array_with_four_channels_keeps_its_row(model):
+    pixels = np.array(photo((0, 0, 50, 40, 90)).convert("RGBA"))
+    assert ladle.load(model).embed(pixels[None], details=True).error.tolist() == ["expected 3 channels, not 4"]

@@ -44,6 +44,10 @@ class Record:
         filtered = frozenset(name for name, row in rows.items() if row.split == FILTERED)
         return cls({name: row for name, row in rows.items() if name not in filtered}, filtered)
 
+    @property
+    def has_training(self) -> bool:
+        return any(item.split == "train" for item in self.items.values())
+
     def narrow(self, index: Index) -> Index:
         """The run's own data without what its filter dropped. Other data stays whole."""
         is_own = self.filtered and set(index.names) == self.filtered | self.items.keys()

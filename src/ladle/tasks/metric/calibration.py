@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -47,14 +48,14 @@ class Calibration:
             len(strangers),
             accepted.tolist(),
             (strangers[accepted].double() + 1e-6).tolist(),
-            known_rates(own) if own else None,
+            own.rates if own else None,
         )
 
     @classmethod
     def of_net(cls, own: Preprocessing) -> Self:
         """With no validation data, and so by what the net says of itself alone."""
         assert own.threshold is not None
-        return cls(own.threshold, 0, 0, [0], [-1.0], known_rates(own))
+        return cls(own.threshold, identities=0, strangers=0, accepted=[0], thresholds=[-1.0], known=own.rates)
 
     def for_pair(self, far: float | None) -> float:
         if far is None:
@@ -93,13 +94,6 @@ class Calibration:
         return self.thresholds[np.searchsorted(self.accepted, rate * self.strangers, side="right") - 1]
 
 
-def known_rates(own: Preprocessing) -> list[list[float]] | None:
-    """Of a net with only a threshold, assume that it is for one stranger in a thousand, and that most lie about 0."""
-    if own.threshold is None:
-        return None
-    return own.false_accepts or [[0.5, min(0.0, own.threshold)], [0.001, own.threshold]]
-
-
 # A point is a false accept rate and its threshold. Beyond the last one, each tenfold rarer rate is given the same rise
 # as those before, on Fisher's scale, where a cosine has no ceiling. Real tails fall faster, so that errs strict.
 
@@ -119,5 +113,5 @@ def _beyond(last: Sequence[float], slope: float, rate: float) -> float:
 def _along(points: list[list[float]], rate: float) -> float:
     if rate < points[-1][0]:
         return _beyond(points[-1], _slope(points[0], points[-1]), rate)
-    rates, thresholds = np.array(points).T
-    return float(np.interp(-np.log(rate), -np.log(rates), thresholds))
+    deviates = [-NormalDist().inv_cdf(point[0]) for point in points]  # On this scale, a bell's tail is straight.
+    return float(np.interp(-NormalDist().inv_cdf(rate), deviates, [point[1] for point in points]))

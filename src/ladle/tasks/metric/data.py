@@ -140,5 +140,7 @@ class MetricDataModule(TaskDataModule):
 
 
 def _all_for_the_test(data: Dataset, items: Array) -> Dataset:
+    if not items.any():
+        raise LadleError(f"Nothing usable is left of {data.index.origin}.")
     log.info(f"With under {LEAST_TO_CALIBRATE} identities of two images or more, the net is used as it comes.")
     return replace(data, splits=np.where(items, "test", SKIPPED)).with_target(Classes())

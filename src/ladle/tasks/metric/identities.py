@@ -32,6 +32,6 @@ class Identities:
         first_of_groups = np.unique(self.group, return_index=True)[1]
         return np.bincount(self.who[first_of_groups])[self.who] > 1
 
-    def make_pairs(self) -> bool:
+    def have_pairs(self) -> bool:
         """Whether there are both matches and non-matches."""
         return bool(self.matchable().any() and self.who.max() > 0)

@@ -46,7 +46,8 @@ def read_pairs(path: Path, data: Dataset) -> Pairs:
     for wrong, why in ((rows < 0, "are not in the data"), (data.splits[rows] == SKIPPED, "cannot be read")):
         if wrong.any():
             names = [f"{entries[pair][1 + side]} (line {entries[pair][0]})" for pair, side in np.argwhere(wrong)]
-            raise LadleError(f"{path} names images that {why}: {listed(names, 3)}.")
+            cause = f" The first: {error}." if (error := data.store.errors.get(rows[wrong][0])) else ""
+            raise LadleError(f"{path} names images that {why}: {listed(names, 3)}.{cause} Mend or drop those pairs.")
     pairs = Pairs.dealt(rows[:, 0], rows[:, 1], np.array([entry[3] for entry in entries]))
     folds = np.unique([entry[4] for entry in entries], return_inverse=True)[1]
     return replace(pairs, fold=folds) if folds.any() else pairs

@@ -24,7 +24,7 @@ def write_sheets(folder: Path, groups: Array, found: Outputs, index: Index, code
 
     def item(row: int) -> Item:
         whole = index.items[found.rows[row]]
-        return Subject(whole, tuple(found.places[row].tolist())) if codec.place_length else whole
+        return Subject(whole, tuple(found.places[row].tolist())) if found.places.size else whole
 
     def write(rows: Array) -> None:
         rows = rows[np.argsort(-found.results[rows] @ found.results[rows].mean(axis=0))]

@@ -1,10 +1,12 @@
 """Embed every subject of some items, such as each face in each photo, and pick the one that a label means."""
 
 import contextlib
+import os
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -27,7 +29,7 @@ MOST_COMPARED = 64  # Of an identity's items.
 
 def survey(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply: Chunker, net: str) -> Outputs:
     """The embeddings are cached under `net`, which identifies `embed`. Only new or changed items are embedded again."""
-    place = index.root.resolve() if index.root else index.origin
+    place = _place(index)
     key, stamps = (
         digest(f"{DECODER} {place} {net} {codec.decoding()} {codec.preprocess}"),
         [digest(stamp(item)) for item in index.items],
@@ -41,10 +43,18 @@ def survey(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply:
 
     # An item that cannot be read is never cached, since the cause may pass.
     kept = found.where(np.isin(found.errors, ["", codec.no_subject or ""]))
-    if np.isin(new, kept.rows).any() and cache.make_room(kept.results.nbytes):
+    if place and np.isin(new, kept.rows).any() and cache.make_room(kept.results.nbytes):
         with cache.entry("galleries", key) as entry, entry.building() as draft:
             np.savez(draft / "subjects.npz", allow_pickle=False, stamps=stamps, **kept._asdict())
     return found
+
+
+def _place(index: Index) -> str:
+    """Where the items come from. Data in memory has no place, and leaves nothing in the cache."""
+    if os.path.exists(index.origin):  # noqa: PTH110  # It takes any text.
+        return os.path.realpath(index.origin)
+    files = [item.absolute() for item in index.items if isinstance(item, Path)]
+    return f"{files[0].parent} {files[-1].parent}" if len(files) == len(index) else ""
 
 
 def _cached(key: str, stamps: list[str]) -> list[Outputs]:
@@ -75,23 +85,27 @@ def pick(found: Outputs, labels: Sequence[str] | Array, threshold: float) -> tup
     for own in by_class(usable, np.unique(labels, return_inverse=True)[1][found.rows]):
         items, item_of = np.unique(found.rows[own], return_inverse=True)
         if len(items) > 1:
-            best, closest = _agreement(found.results[own], item_of)
-            picked[items], agrees[items] = own[best], closest >= threshold
+            best, agrees[items] = _agreement(found.results[own], item_of, threshold)
+            picked[items] = own[best]
     return picked, agrees
 
 
-def _agreement(embeddings: Array, item_of: Array) -> tuple[Array, Array]:
-    """For each item of one identity: its best subject, and how close that comes to the best of any other item."""
+def _agreement(embeddings: Array, item_of: Array, threshold: float) -> tuple[Array, Array]:
+    """For each item of one identity: its best subject, and whether that matches the best of any other item.
+
+    What counts is whether subjects match, and not how closely: a picture on the wall is more like itself than a face.
+    """
     unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-12)
     items = np.arange(item_of[-1] + 1)
     compared = items[:: -(-len(items) // MOST_COMPARED)]
-    nearest = np.column_stack([(unit @ unit[item_of == item].T).max(axis=1) for item in compared])
-    support = np.ma.array(nearest, mask=item_of[:, None] == compared).mean(axis=1).data
-    # Two people may be together in every item. Leaning towards one subject settles on the same one in all of them.
-    support += unit @ unit[support.argmax()]
+    seen = np.column_stack([(unit @ unit[item_of == item].T).max(axis=1) >= threshold for item in compared])
+    is_most_prominent = np.diff(item_of, prepend=-1) > 0
+    support = np.ma.array(seen, mask=item_of[:, None] == compared).mean(axis=1).data + is_most_prominent / 2
+    # Two people may be together in every item. Favouring whoever leads settles on the same one in all of them.
+    support += unit @ unit[support.argmax()] >= threshold
     order = np.lexsort((-support, item_of))
     best = order[np.searchsorted(item_of[order], items)]
-    return best, np.where(items[:, None] == compared, -1, unit[best] @ unit[best[compared]].T).max(axis=1)
+    return best, ((unit[best] @ unit[best[compared]].T >= threshold) & (items[:, None] != compared)).any(axis=1)
 
 
 def subjects_of(index: Index, found: Outputs, picked: Array, agrees: Array) -> list[Subject]:

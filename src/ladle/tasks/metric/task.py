@@ -116,7 +116,7 @@ def _before_training(model: MetricModel, module: MetricModule, val: Trial, test:
 
 def _features(model: MetricModel, module: MetricModule, trial: Trial) -> Tensor:
     """The encoder's, from the cache where training has left them there."""
-    if (cached := module.data.features) is not None and cached.has(trial.rows):
+    if (cached := module.data.features) is not None and cached.has(trial.rows) and not trial.has_views:
         return torch.from_numpy(cached.of(trial.rows))
     return trial.apply(partial(model.apply, model.net.encoder.pooled))
 

@@ -41,7 +41,7 @@ class Trial:
         labelled = bool(data.index.classes) or given is not None
         identities = Identities.of(data, rows) if labelled else Identities.of_views(len(rows))
         if given is None:
-            if not identities.make_pairs():
+            if not identities.have_pairs():
                 raise LadleError(
                     f"The {split} split of {data.index.origin} needs at least two identities, "
                     f"and one with two different images{' in different groups' if grouping else ''}."
@@ -88,4 +88,4 @@ class Trial:
 
 def can_be_scored(data: Dataset, split: str) -> bool:
     """By its labels."""
-    return bool(data.index.classes) and Identities.of(data, data.rows(split)).make_pairs()
+    return bool(data.index.classes) and Identities.of(data, data.rows(split)).have_pairs()

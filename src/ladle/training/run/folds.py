@@ -19,6 +19,7 @@ from ladle.core import SupervisedDataModule, SupervisedModule
 from ladle.core.scorer import Predictions
 from ladle.core.supervised_task import assess, calibrated
 from ladle.data import Array, LabelTarget
+from ladle.data.codecs import faces
 from ladle.errors import LadleError
 from ladle.files import Json, read_json, write_csv, writing
 from ladle.inference import Model, SupervisedModel
@@ -86,6 +87,8 @@ def _for_fold(config: Config, job: Job, folder: Path) -> Config:
     config = apply(config | {"logger": {}}, [*shared, *own])
     if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
         config["net"]["folder"] = str(copy)
+    if config["data"].get("detector"):
+        config["data"]["detector"] = str(borrowed / faces.FILE)
     if is_onnx(config["net"]):
         config["net"]["path"] = str(onnx_copy(borrowed))
     return config

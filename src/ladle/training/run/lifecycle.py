@@ -114,6 +114,8 @@ def _reopen(
     checkpoint, step = latest(folder)
     if checkpoint is None and job.total_steps and (folder / "model").exists():
         raise LadleError(f"{folder} has a model but no checkpoint to go on from. Start a new run.")
+    if not job.total_steps and is_finished(folder):
+        raise LadleError("This run's data is too small to train on, so it has no training to change.")
     if step > job.total_steps or (step == job.total_steps and is_finished(folder)):
         raise LadleError(
             f"The run is at step {step:,}, and would end at step {job.total_steps:,}. "
@@ -145,6 +147,8 @@ def _check_ranks(job: Job) -> None:
         )
     if job.total_steps:
         job.module.check_batches(job.module.train_sampler, _ranks(job))
+    elif job.config["members"]:
+        raise LadleError("The data is too small to train on, so a plan's members cannot be compared.")
 
 
 def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:

@@ -9,7 +9,14 @@ import numpy as np
 
 from ladle.console import log
 from ladle.data.codecs import Codec, Decoded, Framing, Kept
-from ladle.data.codecs.faces.alignment import ARCFACE_SIDE, Template, arcface_template, similarity_transform, warp
+from ladle.data.codecs.faces.alignment import (
+    ARCFACE,
+    ARCFACE_SIDE,
+    Template,
+    arcface_template,
+    similarity_transform,
+    warp,
+)
 from ladle.data.codecs.faces.detector import Detection, detector_of
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import parse_size, read_pixels
@@ -38,11 +45,11 @@ class FaceCodec(ImageCodec):
 
     @classmethod
     def around(cls, codec: Codec, detector: str, framing: Framing, template: Template | None) -> Self:
-        """For the net that would else get `codec`. Only a net for faces has a `template`, and a size of its own."""
+        """For the net that would else get `codec`. Only a net for faces has a `template`."""
         if not isinstance(codec, ImageCodec):
             raise LadleError(f"data.detector finds faces in photos, and this data is {codec.modality}s.")
         framing.refuse("face", "crop")
-        height, width = codec.shape[1:] if template else parse_size("data.size", framing.size or ARCFACE_SIDE)
+        height, width = parse_size("data.size", framing.size or ARCFACE_SIDE)
         content = model_file("data.detector", YUNET if detector == "yunet" else detector).read_bytes()
         detector_of(content).check(detector)
         log.info(f"The net sees each face by itself, aligned, at {height}x{width}.")
@@ -50,7 +57,7 @@ class FaceCodec(ImageCodec):
             shape=(3, height, width),
             bits=codec.bits,
             value_range=codec.value_range,
-            template=template or arcface_template(height, width),
+            template=arcface_template(height, width) if template is None or template == ARCFACE else template,
             detector_digest=digest(content),
             detector=content,
         )
@@ -74,7 +81,10 @@ class FaceCodec(ImageCodec):
         return Decoded(np.array(rows), np.stack(places), np.stack(crops), list(errors))
 
     def _photo(self, item: Item) -> Array:
-        return self._from_array(item) if isinstance(item, Row) else read_pixels(item, 3, None, self.bits)
+        pixels = self._from_array(item) if isinstance(item, Row) else read_pixels(item, 3, None, self.bits)
+        if pixels.shape[2] != 3:
+            raise BadItem(f"expected 3 channels, not {pixels.shape[2]}")
+        return pixels
 
     def _places(self, pixels: Array) -> list[Array]:
         if not (faces := detector_of(self.detector)(pixels)):

@@ -41,7 +41,7 @@ class OnnxFile(NamedTuple):
         asked = check("net.preprocessing", values["preprocessing"], str | Section)
         preprocessing = read_preprocessing(asked, path, session.metadata)
         if (threshold := check("net.threshold", values["threshold"], Cosine | None)) is not None:
-            preprocessing = replace(preprocessing, threshold=threshold)
+            preprocessing = replace(preprocessing, threshold=threshold, false_accepts=preprocessing.rates)
         return cls(path, session, preprocessing)
 
     @property
@@ -86,6 +86,9 @@ class OnnxEncoder(nn.Module):
         self.file = nn.Parameter(content, requires_grad=False)
         self.features: int = saved["features"] if saved else self(torch.zeros(2, *codec.shape)).pooled.shape[1]
         self.register_load_state_dict_post_hook(OnnxEncoder._forget_session)
+
+    def __getstate__(self) -> Json:
+        return super().__getstate__() | {"_session": None}  # It cannot be copied, and is started again on demand.
 
     def _forget_session(self, _: object) -> None:
         self._session = None

@@ -26,6 +26,13 @@ class Preprocessing:
     threshold: Cosine | None = None
     false_accepts: Annotated[list[Pair], Len(2)] | None = None  # Rates, from the highest, each with its threshold.
 
+    @property
+    def rates(self) -> list[list[float]] | None:
+        """With only a threshold, assume that it accepts one stranger in a thousand, and that most lie about 0."""
+        if self.false_accepts or self.threshold is None:
+            return self.false_accepts
+        return [[0.5, min(0.0, self.threshold - 0.01)], [0.001, self.threshold]]
+
     def __post_init__(self) -> None:
         points = [[1.0, -1.0], *(self.false_accepts or []), [0.0, 1.0]]
         if not all(rate > lower and cosine < higher for (rate, cosine), (lower, higher) in pairwise(points)):
