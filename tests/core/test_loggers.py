@@ -13,13 +13,21 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.support import LADLE, ROOT, cli, ended, results, spawn, table
 from tests.training.commands import TASKS, training
+from tests.wandb_server import wandb_server
 
 WATCHED = [f"callbacks.{name}.every=1epoch" for name in ("histograms", "tiles", "gradient_norms")]
 
 
 @pytest.fixture(autouse=True)
 def _logged_out(tmp_path, monkeypatch):
-    for name in ("WANDB_API_KEY", "WANDB_MODE", "WANDB_IDENTITY_TOKEN_FILE", "NETRC"):
+    for name in (
+        "WANDB_API_KEY",
+        "WANDB_MODE",
+        "WANDB_IDENTITY_TOKEN_FILE",
+        "NETRC",
+        "WANDB_BASE_URL",
+        "XDG_CONFIG_HOME",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
@@ -51,6 +59,7 @@ def test_both_dashboards_get_the_same_and_a_resume_continues_the_run(people, sig
 
     first, second = records["run"]
     assert first["run_id"] == second["run_id"]
+    assert first["resume"] is second["resume"] is True
     assert (first["config"]["update"]["optim"]["lr"], first["tags"]) == (0.01, ["classifier", "mine"])
     assert [record.get("exit_code", 0) for record in records["exit"]] == [1, 0]
     for key in ("train/loss", "val/accuracy", "lr/hidden"):
@@ -136,3 +145,20 @@ def test_the_example_sweep_on_two_ranks_with_a_server_that_refuses():
     records = recorded("run")
     assert {(run["run_id"], run["sweep_id"]) for run in records["run"]} == {("trial1", "sweep1")}
     assert [len(logged(records, key)) for key in (sweep["metric"]["name"], "test/accuracy")] == [1, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["online", "offline", "disabled"])
+def test_wandbs_own_login_and_its_own_commands_decide(command, people, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    wandb = Path(LADLE).with_name("wandb")
+    with wandb_server() as server:
+        ended(spawn(wandb, "login", "--host", server.url, "local-" + "0" * 40))
+        ended(spawn(wandb, command))
+        server.requests.clear()
+        outcome = ended(spawn(LADLE, *training("classifier", people, "run"), "logger=wandb", "trainer.max_steps=5"))
+    assert ("Logging to http://127.0.0.1" in outcome.err) == bool(server.requests) == (command == "online")
+    assert ("wandb sync" in outcome.err) == bool(recorded("run")) == (command == "offline")
+    if command == "online":
+        streamed = [(row["step"], row["test/accuracy"]) for row in server.history() if "test/accuracy" in row]
+        assert streamed == [(5, results("run")["test"]["accuracy"])]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ladle.core import Checkpoint, Interval, Loggers, Losses, TaskModule
+from ladle.core.loggers.history import History
 from ladle.data import Batch
-from ladle.files import write_csv
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["scalars"]
@@ -19,17 +19,22 @@ DEFAULTS = defaults("callbacks/default")["scalars"]
 class Scalars(pl.Callback):
     """One row for each logged step: the means of the numbers that steps returned since the last, and any validation.
 
-    The history is part of each checkpoint, so a resumed run's file has no gap and no repeat.
+    It keeps the `History` in each checkpoint.
     """
 
     def __init__(self, _loggers: Loggers | None = None, *, every: str = DEFAULTS["every"]) -> None:
         self._loggers, self.every = _loggers, Interval.parse("callbacks.scalars.every", every)
-        self.rows: list[dict[str, float]] = []
+        self.history = _loggers.history if _loggers else History(Path())
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
         self._items = 0
 
+    @property
+    def rows(self) -> list[dict[str, float]]:
+        return self.history.rows
+
     def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
+        self.history.folder = self.loggers.folder
         self._sums = {name: (total.to(module.device), count) for name, (total, count) in self._sums.items()}
         self._since, self._waited_before = (
             time.monotonic(),
@@ -60,7 +65,6 @@ class Scalars(pl.Callback):
         scores = {
             f"val/{name}": value for name, value in module.best_tracker.latest.items() if isinstance(value, float)
         }
-        self.rows[-1].update(scores)
         self._send(trainer, scores)
         self._write(trainer)
         self.on_train_start(trainer, module)  # Validation counts as neither training nor waiting.
@@ -77,26 +81,23 @@ class Scalars(pl.Callback):
         seconds = max(now - self._since, 1e-9)
         row["speed/items_per_second"] = self._items / seconds
         row["speed/data_wait_share"] = (waited - self._waited_before) / seconds
-        self.rows.append({"step": trainer.global_step, **row})
         self._sums, self._items, self._since, self._waited_before = {}, 0, now, waited
         self._send(trainer, row)
 
     def _send(self, trainer: pl.Trainer, values: dict[str, float]) -> None:
+        self.history.scalars(trainer.global_step, values)
         if trainer.is_global_zero:
             self.loggers.send(lambda logger: logger.scalars(trainer.global_step, values))
 
     def _write(self, trainer: pl.Trainer) -> None:
-        if trainer.is_global_zero and self.rows:
-            names = list(dict.fromkeys(name for row in self.rows for name in row))
-            write_csv(
-                self.loggers.folder / "metrics.csv", names, ([row.get(n, "") for n in names] for row in self.rows)
-            )
+        if trainer.is_global_zero:
+            self.history.write()
 
     def state_dict(self) -> Checkpoint:
         return {"rows": json.dumps(self.rows), "sums": self._sums}  # A weights-only load is slow on many objects.
 
     def load_state_dict(self, state: Checkpoint) -> None:
-        self.rows, self._sums = json.loads(state["rows"]), state["sums"]
+        self.history.rows, self._sums = json.loads(state["rows"]), state["sums"]
 
 
 def _mean_over_ranks(trainer: pl.Trainer, numbers: dict[str, Tensor], items: int) -> dict[str, Tensor]:

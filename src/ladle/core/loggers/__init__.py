@@ -3,13 +3,18 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pytorch_lightning.loggers import Logger as LightningLogger
+
 from ladle.console import log
 from ladle.core.loggers.base import Logger
+from ladle.core.loggers.history import History
 from ladle.core.loggers.local import LocalLogger
+from ladle.core.loggers.own import OwnLogger
 from ladle.core.loggers.tensorboard import TensorBoardLogger
 from ladle.core.loggers.wandb import WandbLogger
 from ladle.errors import unknown
 from ladle.settings import Section, build
+from ladle.user_code import TARGET
 
 DASHBOARDS: dict[str, Callable[..., Logger]] = {"wandb": WandbLogger, "tensorboard": TensorBoardLogger}
 
@@ -18,13 +23,22 @@ class Loggers:
     """Sends to each logger. A dashboard that fails is dropped with a warning, because training matters more."""
 
     def __init__(self, folder: Path, dashboards: Iterable[Logger] = ()) -> None:
-        self.folder, self.local, self._dashboards = folder, LocalLogger(folder), list(dashboards)
+        self.folder, self.local, self.history = folder, LocalLogger(folder), History(folder)
+        self._dashboards = list(dashboards)
 
     @classmethod
     def of(cls, section: Section, folder: Path) -> "Loggers":
-        if unexpected := section.keys() - DASHBOARDS:
-            raise unknown("logger", min(unexpected), DASHBOARDS)
-        return cls(folder, [build(DASHBOARDS[name], f"logger.{name}", own, folder) for name, own in section.items()])
+        sections = {"own": section} if TARGET in section else section
+        return cls(folder, [_dashboard(name, own, folder) for name, own in sections.items()])
+
+    @property
+    def for_lightning(self) -> list[LightningLogger]:
+        """The Trainer's loggers. The first is a module's `self.logger`."""
+        return [*(one.wrapped if isinstance(one, OwnLogger) else one for one in self._dashboards), self.history]
+
+    def keep_time(self, clock: Callable[[], int]) -> None:
+        for logger in (*self._dashboards, self.history):
+            logger.clock = clock
 
     def send(self, message: Callable[[Logger], object]) -> None:
         message(self.local)
@@ -34,3 +48,11 @@ class Loggers:
             except Exception as error:
                 log.warning(f"{type(dashboard).__name__} failed, and the run goes on without it: {error}")
                 self._dashboards.remove(dashboard)
+
+
+def _dashboard(name: str, section: Section, folder: Path) -> Logger:
+    if isinstance(section, dict) and TARGET in section:
+        return OwnLogger(section, f"logger.{name}", folder)
+    if name not in DASHBOARDS:
+        raise unknown("logger", name, DASHBOARDS)
+    return build(DASHBOARDS[name], f"logger.{name}", section, folder)

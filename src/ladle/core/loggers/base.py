@@ -1,9 +1,10 @@
 """The interface of a logger. Every call has the step, which is the one axis of all charts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from PIL import Image
+from pytorch_lightning.loggers import Logger as LightningLogger
 
 from ladle.data import Array
 from ladle.files import Json
@@ -13,8 +14,29 @@ from ladle.report.sheet import sheet
 Histogram = tuple[Array, Array]  # The counts, and the edges of their bins.
 
 
-class Logger:
-    """It ignores whatever a subclass does not take. Building one only checks its settings; `open` starts it."""
+class Logger(LightningLogger):
+    """A Lightning logger that also takes Ladle's figures, as far as a subclass has a place for them.
+
+    Building one only checks its settings; `open` starts it.
+    """
+
+    clock: Callable[[], int] | None = None  # The steps taken. Lightning's own count is one behind.
+
+    @property
+    def name(self) -> str:
+        return "ladle"
+
+    @property
+    def version(self) -> str:
+        return ""
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        """What `self.log` and Lightning's callbacks send. Lightning adds an `epoch`, which Ladle's own rows have."""
+        if values := {name: value for name, value in metrics.items() if name != "epoch"}:
+            self.scalars(self.clock() if self.clock else step or 0, values)
+
+    def log_hyperparams(self, *_: object, **__: object) -> None:
+        """`open` gets the whole config."""
 
     def open(self, config: Json, monitors: Mapping[str, int]) -> None:
         """It may be called again while the logger is open."""

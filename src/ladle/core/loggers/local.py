@@ -1,4 +1,4 @@
-"""The run folder's `media/`. Scalars are not its job: `metrics.csv` has to go back in step with a resume."""
+"""The run folder's `media/`. Numbers are the job of `History`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +13,7 @@ from ladle.report import Table, contact_sheet, save_png
 
 class LocalLogger(Logger):
     def __init__(self, run: Path) -> None:
+        super().__init__()
         self.media = run / "media"
 
     def _path(self, step: int, name: str, suffix: str) -> Path:

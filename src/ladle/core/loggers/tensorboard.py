@@ -4,10 +4,10 @@ import importlib.util
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
+from pytorch_lightning import loggers
 
 from ladle.console import log, nearby
 from ladle.core.loggers.base import Histogram, Logger
@@ -19,43 +19,52 @@ from ladle.report.page import cell
 MOST_ROWS = 200
 
 
-class TensorBoardLogger(Logger):
+class TensorBoardLogger(Logger, loggers.TensorBoardLogger):
     def __init__(self, run: Path) -> None:
         if importlib.util.find_spec("tensorboard") is None:
             raise LadleError("logger=tensorboard needs Ladle's extra 'tensorboard'. Run: pip install tensorboard")
-        self.folder = run / "tensorboard"
-        self._writer: Any = None
+        super().__init__(run, name="", version="tensorboard", default_hp_metric=False)
+        self.folder, self._is_open = run / "tensorboard", False
+
+    @property
+    def root_dir(self) -> str:
+        return str(self.folder)
+
+    log_dir = root_dir
 
     def open(self, config: Json, monitors: Mapping[str, int]) -> None:
-        from torch.utils.tensorboard import SummaryWriter
-
-        if self._writer is None:
-            self._writer = SummaryWriter(str(self.folder))
+        if not self._is_open:
+            self.experiment.flush()  # This starts the writer, or fails.
+            self._is_open = True
             log.info(f"Logging for TensorBoard in {nearby(self.folder)}")
+
+    def save(self) -> None:
+        """Lightning's would write an empty `hparams.yaml`."""
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
         for name, value in values.items():
-            self._writer.add_scalar(name, value, step)
+            self.experiment.add_scalar(name, value, step)
 
     def histograms(self, step: int, histograms: Mapping[str, Histogram]) -> None:
         for name, (counts, edges) in histograms.items():
             middles = (edges[1:] + edges[:-1]) / 2
             sums = counts.sum(), counts @ middles, counts @ middles**2
-            self._writer.add_histogram_raw(name, edges[0], edges[-1], *sums, edges[1:].tolist(), counts.tolist(), step)
+            self.experiment.add_histogram_raw(
+                name, edges[0], edges[-1], *sums, edges[1:].tolist(), counts.tolist(), step
+            )
 
     def image(self, step: int, name: str, image: Image.Image) -> None:
-        self._writer.add_image(name, np.array(image.convert("RGB")), step, dataformats="HWC")
+        self.experiment.add_image(name, np.array(image.convert("RGB")), step, dataformats="HWC")
 
     def table(self, step: int, name: str, table: Table) -> None:
         head, *body = ("| " + " | ".join(map(_as_text, row)) + " |" for row in [table.columns, *table.rows[:MOST_ROWS]])
-        self._writer.add_text(name, "\n".join([head, "|---" * len(table.columns) + "|", *body]), step)
+        self.experiment.add_text(name, "\n".join([head, "|---" * len(table.columns) + "|", *body]), step)
         if table.pictures:
             self.image(step, name, contact_sheet(table.pictures))
 
     def close(self, finished: bool) -> None:
-        if self._writer is not None:
-            self._writer.close()
-            self._writer = None
+        if self._is_open:
+            self.experiment.close()
 
 
 def _as_text(value: object) -> str:

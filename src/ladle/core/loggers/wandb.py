@@ -1,7 +1,5 @@
 """Weights & Biases. It never prompts: with no login, or no connection, it records offline."""
 
-import contextlib
-import netrc
 import os
 import sys
 import threading
@@ -9,9 +7,9 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
 
 from PIL import Image
+from pytorch_lightning import loggers
 
 from ladle.console import log, nearby, shell
 from ladle.core.loggers.base import Histogram, Logger
@@ -24,7 +22,7 @@ CONNECT_SECONDS = 20
 UPLOAD_SECONDS = 120
 
 
-class WandbLogger(Logger):
+class WandbLogger(Logger, loggers.WandbLogger):
     def __init__(
         self,
         run: Path,
@@ -36,52 +34,63 @@ class WandbLogger(Logger):
         tags: list[str] | None = None,
         log_model: bool = False,
     ) -> None:
+        super().__init__(save_dir=run, project=project)
         self.folder, self.tags, self.log_model = run, tags or [], log_model
         self._names = {"project": project, "entity": entity, "name": name or "/".join(run.parts[-2:]), "group": group}
         self._wandb: Any = None
         self._run: Any = None
+
+    @property
+    def experiment(self) -> Any:
+        return self._run
 
     def open(self, config: Json, monitors: Mapping[str, int]) -> None:
         if self._run is None:
             self._open(config, monitors)
 
     def _open(self, config: Json, monitors: Mapping[str, int]) -> None:
-        if os.environ.get("WANDB_MODE") not in ("offline", "disabled") and _is_logged_in():
-            try:
-                self._start(config, os.environ.get("WANDB_MODE", "online"))
-                log.info(f"Logging to {self._run.url}")
-            except Exception as error:
-                log.warning(f"Cannot reach wandb, so it records offline: {str(error).splitlines()[0]}")
-                self._wandb.teardown()
-        if self._run is None:
-            self._start(config, "disabled" if os.environ.get("WANDB_MODE") == "disabled" else "offline")
-        # wandb's own step starts again at 0 on an offline resume, and cannot go back to a checkpoint's.
+        if "wandb" not in sys.modules:
+            os.environ.pop("WANDB_SERVICE", None)  # A parent's service would keep the record of a failed start open.
+        # wandb reads these when it is imported, and when it starts its service.
+        with environment({"WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}):
+            import wandb
+
+            self._wandb = wandb
+            self._start_as_set(config)
+        # wandb's own step cannot go back to a checkpoint's.
         self._run.define_metric("*", step_metric="step")
         for name, sign in monitors.items():
             self._run.define_metric(f"val/{name}", step_metric="step", summary="max" if sign > 0 else "min")
 
+    def _start_as_set(self, config: Json) -> None:
+        """wandb itself knows the mode, the host and the login, from the environment and from its own commands."""
+        mode = self._wandb.setup().settings.mode
+        if mode in ("offline", "dryrun", "disabled"):
+            return self._start(config, mode)
+        try:
+            if self._wandb.run is not None or self._wandb.login(prompt=False, verify=False):
+                self._start(config, mode)
+                return log.info(f"Logging to {self._run.url}")
+            log.info("wandb has no login, so it records offline. `wandb login` gives a live dashboard.")
+        except Exception as error:
+            log.warning(f"Cannot reach wandb, so it records offline: {str(error).splitlines()[0]}")
+            self._wandb.teardown()
+        return self._start(config, "offline")
+
     def _start(self, config: Json, mode: str) -> None:
-        # wandb reads these when it is imported, and when it starts its service.
-        quiet = {"WANDB_MODE": mode, "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
-        if "wandb" not in sys.modules:
-            os.environ.pop("WANDB_SERVICE", None)  # A parent's service would keep the record of a failed start open.
-        with environment(quiet):
-            import wandb
+        self._run = self._wandb.init(
+            **self._names,
+            id=self._run_id(),
+            resume="allow",  # Offline too, or `wandb sync` sends each stretch from step 0.
+            mode=mode,
+            dir=self.folder,
+            config=dict(config),
+            tags=list(dict.fromkeys([config["task"]["name"], config["recipe"][:64], *self.tags])),
+            reinit="create_new",
+            settings=self._wandb.Settings(console="off", silent=True, init_timeout=CONNECT_SECONDS),
+        )
 
-            self._wandb = wandb
-            self._run = wandb.init(
-                **self._names,  # type: ignore[arg-type]
-                id=self._id(),
-                resume="allow" if mode == "online" else None,
-                mode=mode,  # type: ignore[arg-type]
-                dir=self.folder,
-                config=dict(config),
-                tags=list(dict.fromkeys([config["task"]["name"], config["recipe"][:64], *self.tags])),
-                reinit="create_new",
-                settings=wandb.Settings(console="off", silent=True, init_timeout=CONNECT_SECONDS),
-            )
-
-    def _id(self) -> str:
+    def _run_id(self) -> str:
         """Kept in the run folder, so that a resume continues the same run. A `wandb agent` chooses its own."""
         file = self.folder / "wandb" / "id"
         if not file.exists():
@@ -129,20 +138,9 @@ class WandbLogger(Logger):
         if self._run is None:
             return
         run, self._run = self._run, None
-        folder, offline = Path(run.dir).parent, run.offline
+        folder, offline = Path(run.dir).parent, run.offline and not run.disabled
         upload = threading.Thread(target=run.finish, args=[0 if finished else 1], daemon=True)
         upload.start()
         upload.join(UPLOAD_SECONDS)  # Left alone, wandb waits for ever for a connection that has gone.
         if offline or upload.is_alive():
             log.info(f"wandb's record is on this machine. To upload it: wandb sync {shell(nearby(folder))}")
-
-
-def _is_logged_in() -> bool:
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    for file in (os.environ.get("NETRC"), "~/.netrc", "~/_netrc"):
-        with contextlib.suppress(OSError, netrc.NetrcParseError):
-            if file and host in netrc.netrc(Path(file).expanduser()).hosts:
-                return True
-    return False
