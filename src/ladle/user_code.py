@@ -14,6 +14,7 @@ from ladle.errors import LadleError, listed
 from ladle.settings import Section
 
 TARGET = "_target_"
+SPECIAL = (TARGET, "_args_", "_partial_", "_recursive_", "_convert_")  # Those of Hydra's `instantiate`.
 _registered: dict[str, object] = {}  # Objects that cannot be imported, by names with an @ in them.
 
 
@@ -88,41 +89,51 @@ def resolve(name: str, key: str) -> Any:
         sys.path.reverse()
 
 
-def _split(section: Section, key: str) -> tuple[Any, dict[str, Any]]:
+def _split(section: Section, key: str) -> tuple[Any, list[Any], dict[str, Any]]:
     if not isinstance(section.get(TARGET), str):
         raise LadleError(f"{key} needs a {TARGET}, such as {key}.{TARGET}=my_file.MyClass.")
-    arguments = {
-        name: create(value, f"{key}.{name}") if isinstance(value, Mapping) and TARGET in value else value
-        for name, value in section.items()
-        if name != TARGET
-    }
-    return resolve(section[TARGET], key), arguments
+    arguments = {name: created(value, f"{key}.{name}") for name, value in section.items() if name not in SPECIAL}
+    if section.get("_recursive_") is False:
+        arguments = {name: section[name] for name in arguments}
+    target = resolve(section[TARGET], key)
+    return target, created(section.get("_args_", []), f"{key}._args_"), arguments
+
+
+def created(value: object, key: str) -> Any:
+    """With an object in place of each `_target_` section, at any depth."""
+    if isinstance(value, Mapping) and TARGET in value:
+        return create(value, key)
+    if isinstance(value, Mapping):
+        return {name: created(part, f"{key}.{name}") for name, part in value.items()}
+    return [created(part, f"{key}.{at}") for at, part in enumerate(value)] if isinstance(value, list) else value
 
 
 def create(section: Section, key: str, copied: bool = False, **offered: object) -> Any:
     """Call the target with the section's other keys, and with those of `offered` that it has parameters for.
 
-    An object from Python is taken as it is, or `copied`.
+    An object from Python is taken as it is, or `copied`. This is Hydra's `instantiate` for where there is no Hydra.
     """
-    target, arguments = _split(section, key)
+    target, positional, arguments = _split(section, key)
+    if section.get("_partial_"):
+        return partial(target, *positional, **arguments)
     if not (inspect.isclass(target) or inspect.isroutine(target)):
         return copy.deepcopy(target) if copied else target
     try:
         signature = inspect.signature(target)
         arguments = {name: value for name, value in offered.items() if name in signature.parameters} | arguments
-        signature.bind(**arguments)
+        signature.bind(*positional, **arguments)
     except TypeError as error:
         raise LadleError(f"{key} does not fit {section[TARGET]}: {error}.") from error
     except ValueError:
         pass  # Code in C may have no signature.
-    return target(**arguments)
+    return target(*positional, **arguments)
 
 
 def function(section: Section, key: str) -> Callable[..., Any]:
     """Something to call: an instance of a class, or a function with the section's other keys filled in."""
     target = resolve(section[TARGET], key) if isinstance(section.get(TARGET), str) else None
     if inspect.isroutine(target):
-        return partial(target, **_split(section, key)[1])
-    if not callable(made := create(section, key, copied=True)):
+        return create({**section, "_partial_": True}, key)
+    if not callable(made := create({**section, "_partial_": False}, key, copied=True)):
         raise LadleError(f"{key} should name something to call, and {section[TARGET]} is not.")
     return made

@@ -1,5 +1,6 @@
 """The base of every task's DataModule."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -75,14 +76,18 @@ class TaskDataModule(pl.LightningDataModule):
         *,
         _parent_runs: Sequence[Path] = (),
         _recorded_run: Path | None = None,
+        _limits: Mapping[str, float] | None = None,
         **settings: object,
     ) -> None:
-        """Items keep the splits that they had in `_parent_runs`. The data has to be that of any `_recorded_run`."""
+        """Items keep the splits that they had in `_parent_runs`. The data has to be that of any `_recorded_run`.
+
+        `_limits` cuts splits down to a number of batches, or to a share.
+        """
         super().__init__()
         self.source, self.seed, self._recorded_run = source, seed, _recorded_run
         self.settings = build(self.Settings, "data", settings)
         self.split_runs = [*([Path(self.settings.splits).expanduser()] if self.settings.splits else []), *_parent_runs]
-        self.seconds_gathering = 0.0
+        self._limits, self.seconds_gathering = _limits or {}, 0.0
         self.features: CachedFeatures | None = None
         self._in_batches: tuple[Rows, Rows] | None = None  # Those features and the targets, on the device.
         self._on_device: dict[torch.device, tuple[Rows, Rows]] = {}
@@ -111,6 +116,7 @@ class TaskDataModule(pl.LightningDataModule):
         data = self.split(self.decode(index, spec))
         if not self.needs_training(data):
             return data
+        data = self._limited(data)
         counts = data.counts()
         if lacking := [split for split in ("train", *self.settings.shares) if not counts[split]]:
             kinds = "groups" if any(index.groups) else "items"
@@ -125,6 +131,18 @@ class TaskDataModule(pl.LightningDataModule):
                 f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
             )
         return data.fitted()
+
+    def _limited(self, data: Dataset) -> Dataset:
+        splits = data.splits.copy()
+        for split, limit in self._limits.items():
+            rows = self.in_order_of_keeping(data, split)
+            count = limit * self.settings.batch_size if isinstance(limit, int) else math.ceil(limit * len(rows))
+            splits[rows[count:]] = SKIPPED
+        return replace(data, splits=splits)
+
+    def in_order_of_keeping(self, data: Dataset, split: str) -> Array:
+        """A split's rows, so that the first few are a usable split too."""
+        return data.sample(split, len(data.index))
 
     def infer_codec(self, index: Index) -> Codec:
         with muted(self.settings.detector is not None):  # What the net sees of a whole photo does not hold then.
@@ -262,7 +280,8 @@ class TaskDataModule(pl.LightningDataModule):
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
         # The module decides, because its loss may need batches of a certain make.
         sampler = getattr(trainer and trainer.lightning_module, "train_sampler", self.sampler)
-        return TrainingBatches(self._gather_timed, sampler, position, *self._place, self._expect)
+        most = trainer.limit_train_batches if trainer and isinstance(trainer.limit_train_batches, int) else None
+        return TrainingBatches(self._gather_timed, sampler, position, *self._place, self._expect, most)
 
     def val_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self.gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)

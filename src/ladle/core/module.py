@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pytorch_lightning as pl
@@ -21,8 +21,10 @@ from ladle.console import log
 from ladle.core.best import BestTracker
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.extras import ExtraLosses, ExtraMetrics, Extras
-from ladle.core.optim import LbfgsOptim, read_optim
+from ladle.core.loggers.history import History
+from ladle.core.optim import LbfgsOptim, OwnOptim, read_optim
 from ladle.core.optim.groups import Groups
+from ladle.core.optim.own_schedule import OwnSchedule
 from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
@@ -38,6 +40,7 @@ from ladle.nets.encoders import Encoder
 from ladle.nets.own import take_side_outputs, use_channels_last
 from ladle.report import Figure
 from ladle.settings import Section
+from ladle.user_code import TARGET
 
 Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
 Checkpoint = dict[str, Any]
@@ -73,7 +76,9 @@ class TaskModule(pl.LightningModule, ABC):
         self.spec = spec if isinstance(spec, Spec) else Spec.from_json(spec)
         self.save_hyperparameters(ignore="members", logger=False)
         self.hparams.update(_plain({**self.hparams, "spec": self.spec.to_json()}))
-        self.optim, self.schedule = read_optim(optim), read_schedule(schedule)
+        self.optim = read_optim(optim)
+        is_own = schedule is not None and TARGET in schedule
+        self.schedule = OwnSchedule(schedule or {}, self.optim.lr) if is_own else read_schedule(schedule)
         self.augment = Augment.read(augment)
         self.augment.check(self.spec.codec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
@@ -93,6 +98,14 @@ class TaskModule(pl.LightningModule, ABC):
             self._add(extras)
         self.on_attach()
         self._check_settings()
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """A copy, such as a callback's average of the weights, shares the data."""
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        if self.is_attached:
+            memo |= {id(self.data): self.data, id(self.data.dataset): self.data.dataset}
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return twin
 
     def _add(self, extras: Extras) -> None:
         if taken := self.monitors.keys() & extras.metrics.keys():
@@ -188,6 +201,8 @@ class TaskModule(pl.LightningModule, ABC):
             )
         if self.groups.of and not any(weight.requires_grad for weight in self.parameters()):
             raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
+        if isinstance(self.optim, OwnOptim):
+            self.configure_optimizers()  # If it refuses, then before anything is written.
 
     def augmented(self, inputs: Tensor) -> Tensor:
         return self.augment(inputs, self.spread)
@@ -248,15 +263,24 @@ class TaskModule(pl.LightningModule, ABC):
         return int(self.global_step // self.trainer.num_training_batches)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        # A run with no end (-1 steps) has nothing to decay towards.
         step, total = self.global_step - self.first_step, self.total_steps - self.first_step
-        share = self.schedule(step, total) if total > 0 else 1.0
         self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
         self.groups.hold_statistics(self._epoch)
+        self.set_learning_rate()
+
+    def set_learning_rate(self) -> None:
+        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
+        groups = [group for optimizer in self.own_optimizers() for group in optimizer.optimizer.param_groups]
+        if total <= 0:  # A run with no end (-1 steps) has nothing to decay towards.
+            share = 1.0
+        elif isinstance(self.schedule, OwnSchedule):
+            share = self.schedule(step, total, int(self.trainer.num_training_batches))
+            self.schedule.cycle_momentum(groups)
+        else:
+            share = self.schedule(step, total)
         self.lr = self.optim.lr * share * self.best_tracker.plateau_factor
-        for optimizer in self.own_optimizers():
-            for group in optimizer.optimizer.param_groups:
-                group["lr"] = self.lr * group["lr_scale"]
+        for group in groups:
+            group["lr"] = self.lr * group["lr_scale"]
 
     def update(self, losses_of: Callable[[Batch], Losses], batch: Batch, optimizer: int = 0, turn: int = 0) -> Losses:
         """Update one optimizer's weights from a batch, taken in `optim.accumulate` parts. Returns the mean losses.
@@ -300,9 +324,15 @@ class TaskModule(pl.LightningModule, ABC):
 
     def on_train_batch_end(self, outputs: STEP_OUTPUT, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
-        if has_bar or self.trainer.loggers:  # Only under a plain Trainer: `log` costs as much as a small step.
+        if has_bar or self._logs_to_loggers:  # Only where it is needed: `log` costs as much as a small step.
             numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
-            self.log_dict(numbers, prog_bar=has_bar, batch_size=1, sync_dist=True)
+            self.log_dict(numbers, prog_bar=has_bar, logger=self._logs_to_loggers, batch_size=1, sync_dist=True)
+
+    @property
+    def _logs_to_loggers(self) -> bool:
+        """Under a plain Trainer. In a run, `Scalars` sends Ladle's own numbers, as means since the last row."""
+        loggers = self.trainer.loggers
+        return bool(loggers) and not isinstance(loggers[-1], History)
 
     # Validation and test
 
@@ -339,8 +369,12 @@ class TaskModule(pl.LightningModule, ABC):
             self.record(scores, self.monitor)
 
     def record(self, scores: Scores, monitor: str) -> None:
-        self.best_tracker.record(self.global_step, scores, monitor, self.monitors[monitor])
-        self.best_tracker.plateau_factor *= self.schedule.cut(self.best_tracker.stale)
+        tracker, sign = self.best_tracker, self.monitors[monitor]
+        tracker.record(self.global_step, scores, monitor, sign)
+        if isinstance(self.schedule, OwnSchedule):
+            tracker.plateau_factor = self.schedule.plateau_factor(tracker.history, sign)
+        else:
+            tracker.plateau_factor *= self.schedule.cut(tracker.stale)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -359,7 +393,8 @@ class TaskModule(pl.LightningModule, ABC):
 
     def _logged(self, split: str) -> Scores:
         scores = self.gathered_scores()
-        self.log_dict({f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)})
+        numbers = {f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)}
+        self.log_dict(numbers, logger=self._logs_to_loggers)
         return scores
 
     # Checkpoints

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ladle.core.best import BestTracker
+from ladle.core.lightning_internals import count_step
 from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.data import Batch, Sampler, Spec
 from ladle.inference import Scores
@@ -87,6 +88,10 @@ class PlanModule(TaskModule):
         for member in self.members.values():
             member.on_train_start()
 
+    def set_learning_rate(self) -> None:
+        for member in self.started.values():
+            member.set_learning_rate()
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         for member in self.started.values():
             member.on_train_batch_start(batch, batch_idx)
@@ -96,7 +101,7 @@ class PlanModule(TaskModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         each = {name: cast(Losses, member.training_step(batch, batch_idx)) for name, member in self.started.items()}
         # Lightning would count a step for each member, so none of them reports its own.
-        self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+        count_step(self.trainer)
         return {f"{name}/{key}": value for name, losses in each.items() for key, value in losses.items()}
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:

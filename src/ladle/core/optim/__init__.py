@@ -1,19 +1,23 @@
 """The `optim` section."""
 
+import inspect
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
 
 import torch
 from torch import nn
 from torch.optim import Optimizer
 
+from ladle import user_code
 from ladle.core.optim.groups import Group, Groups
 from ladle.core.optim.muon import Muon
 from ladle.errors import LadleError
+from ladle.files import Json
 from ladle.nets.encoders import Encoder
 from ladle.nets.heads import HeadedNet
-from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, choose
+from ladle.settings import Count, Fraction, NonNegative, Positive, Section, build, check, choose, defaults
+from ladle.user_code import TARGET
 
 ParamGroups = list[dict[str, Any]]
 
@@ -61,13 +65,12 @@ class Optim(ABC):
         if not groups:
             raise LadleError("Every weight is frozen, so there is nothing to train.")
         optimizer = self._create(list(groups.values()))
-        optimizer.register_load_state_dict_pre_hook(_keep_settings)
+        optimizer.register_load_state_dict_pre_hook(self._keep_settings)
         return optimizer
 
-
-def _keep_settings(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
-    """Take the momenta from a checkpoint, but the settings from the config, which a resume may have changed."""
-    return {**saved, "param_groups": optimizer.state_dict()["param_groups"]}
+    def _keep_settings(self, optimizer: Optimizer, saved: Json) -> Json:
+        """Take the momenta from a checkpoint, but the settings from the config, which a resume may have changed."""
+        return {**saved, "param_groups": optimizer.state_dict()["param_groups"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,9 +116,43 @@ class LbfgsOptim(Optim):
         return torch.optim.SGD(groups, self.lr)  # At a rate of 0, it only counts the steps.
 
 
+@dataclass(frozen=True, kw_only=True)
+class OwnOptim(Optim):
+    section: Section  # The `_target_` with its arguments.
+
+    @classmethod
+    def read(cls, section: Section) -> Self:
+        values, names = {**defaults("optim/own"), **section}, [field.name for field in fields(Optim)]
+        own = {key: value for key, value in values.items() if key not in (*names, "name", "_partial_")}
+        parameters = inspect.signature(user_code.resolve(check("optim._target_", own[TARGET], str), "optim")).parameters
+        for key, usual in (("lr", 0.001), ("weight_decay", 0.0)):
+            if values[key] is None:
+                is_known = key in parameters and isinstance(parameters[key].default, int | float)
+                values[key] = float(parameters[key].default) if is_known else usual
+        return build(cls, "optim", {key: values[key] for key in names} | {"section": own})
+
+    def _create(self, groups: ParamGroups) -> Optimizer:
+        try:
+            optimizer = user_code.create({**self.section, "_args_": [groups]}, "optim", lr=self.lr)
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise LadleError(f"{self.section[TARGET]} refuses this net or its settings: {error}") from error
+        closure = inspect.signature(check("optim._target_", optimizer, Optimizer).step).parameters.get("closure")
+        if closure is not None and closure.default is closure.empty:
+            raise LadleError(f"{self.section[TARGET]} needs a closure, which Ladle's steps lack. See optim=lbfgs.")
+        return optimizer
+
+    def _keep_settings(self, optimizer: Optimizer, saved: Json) -> Json:
+        """Some optimizers keep state in their groups, so only what the config names is taken from it."""
+        named, fresh = (*self.section, "lr_scale", "weight_decay"), optimizer.state_dict()["param_groups"]
+        pairs = zip(saved["param_groups"], fresh, strict=True)
+        return {**saved, "param_groups": [old | {key: new[key] for key in named if key in new} for old, new in pairs]}
+
+
 OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim, "lbfgs": LbfgsOptim}
 
 
 def read_optim(section: Section | None) -> Optim:
+    if section and TARGET in section:
+        return OwnOptim.read(section)
     kind, values = choose(OPTIMIZERS, "optim", section)
     return build(kind, "optim", values)

@@ -36,9 +36,10 @@ class TrainingBatches:
     rank: int = 0
     world_size: int = 1
     expect: Callable[[Array], None] | None = None  # Called with the next step's rows, to prefetch them.
+    most: int | None = None  # Steps in an epoch. Shorter epochs still go through all the items, one after another.
 
     def __len__(self) -> int:
-        return self.sampler.steps_per_epoch
+        return min(self.sampler.steps_per_epoch, self.most or self.sampler.steps_per_epoch)
 
     def __iter__(self) -> Iterator[Batch]:
         start = self.position()

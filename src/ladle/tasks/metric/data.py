@@ -9,7 +9,7 @@ import numpy as np
 from ladle.console import log
 from ladle.core import DataSettings, TaskDataModule
 from ladle.core.features import CachedFeatures
-from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Sampler, Spec
+from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Sampler, Spec, by_class
 from ladle.errors import LadleError, counted
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count
@@ -91,6 +91,12 @@ class MetricDataModule(TaskDataModule):
         counts = [f"{len(names):,}" for names in people.values()]
         log.info("Identities: {} for training, {} for validation, {} for the test.".format(*counts))
         return data.with_target(Classes(tuple(people["train"]), data.index.integer_labels))
+
+    def in_order_of_keeping(self, data: Dataset, split: str) -> Array:
+        """A few items of each identity, from the most photographed on, so that there are pairs of both kinds."""
+        rows = super().in_order_of_keeping(data, split)
+        people = sorted(by_class(rows, np.unique(data.labels, return_inverse=True)[1]), key=len, reverse=True)
+        return np.concatenate([own[:4] for own in people] + [own[4:] for own in people])
 
     def _with_test_pairs(self, data: Dataset, file: str) -> Dataset:
         path = find_pairs(file, data)

@@ -35,10 +35,11 @@ class Checkpoints(pl.Callback):
         self._saved_step, self._saved_at = trainer.global_step, time.monotonic()
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        self._validated = True
+        self._validated = not trainer.sanity_checking
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
-        checkpoint["state_dict"] = module.trained_weights()
+        frozen = module.frozen_weights()  # A user's callback may have put an average in place of the module's weights.
+        checkpoint["state_dict"] = {key: value for key, value in checkpoint["state_dict"].items() if key not in frozen}
 
     def on_train_batch_start(self, trainer: pl.Trainer, module: TaskModule, *_: object) -> None:
         self._between_steps(trainer, module)
@@ -57,7 +58,7 @@ class Checkpoints(pl.Callback):
                 names.append(f"step-{step:06}")
             self._save(trainer, [*names, "last"])
         if stop:
-            raise Stopped(stop)
+            raise Stopped(self._signal.pending or stop)  # Another may have come during the saving.
 
     def _save(self, trainer: pl.Trainer, names: list[str]) -> None:
         """`last` is written last, so that the best step that it records is already on disk."""

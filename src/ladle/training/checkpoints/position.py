@@ -3,6 +3,7 @@
 import pytorch_lightning as pl
 
 from ladle.core import Checkpoint, Losses, TaskModule
+from ladle.core.lightning_internals import wind_on
 
 
 class Position(pl.Callback):
@@ -19,11 +20,7 @@ class Position(pl.Callback):
         self._step, checkpoint["loops"] = checkpoint["global_step"], None
 
     def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        loop = trainer.fit_loop
-        loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = self._step
-        loop.epoch_loop.batch_progress.increment_by(self._step)
-        for tracker in (loop.epoch_progress.total, loop.epoch_progress.current):
-            tracker.increment_by(self._step // int(trainer.num_training_batches))
+        wind_on(trainer, self._step)
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
         if trainer.global_step == trainer.max_steps:

@@ -1,0 +1,18 @@
+"""The only uses of Lightning's private loop state. `tests/core/test_lightning_internals.py` fails if that changes."""
+
+import pytorch_lightning as pl
+
+
+def wind_on(trainer: pl.Trainer, step: int) -> None:
+    """Put a fresh loop where it would be after so many steps."""
+    loop = trainer.fit_loop
+    loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = step
+    loop.epoch_loop._batches_that_stepped = step  # By this it decides when to log.
+    loop.epoch_loop.batch_progress.increment_by(step)
+    for tracker in (loop.epoch_progress.total, loop.epoch_progress.current):
+        tracker.increment_by(step // int(trainer.num_training_batches))
+
+
+def count_step(trainer: pl.Trainer) -> None:
+    """Raise `global_step` with no optimizer's help."""
+    trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
