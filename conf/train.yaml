@@ -11,6 +11,14 @@ defaults:
   - logger: local
   - task: classifier
   - recipe: ladle_recipe  # Whichever recipe was asked for is registered under this name.
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+hydra:
+  job: {name: ladle}
+  output_subdir: null  # A run has its own config.yaml.
+  run: {dir: .}  # Anything but . stands for run.dir.
+  sweep: {dir: .}
 
 seed: 0
 run:

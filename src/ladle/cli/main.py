@@ -62,6 +62,8 @@ def dispatch(words: Sequence[str]) -> int:
 
         print(f"ladle {version('ladle')}")
         return 0
+    if words[0] in ("-sc", "--shell-completion"):  # Hydra's scripts for the shells ask with no verb.
+        words = ["train", *words]
     if words[0] not in VERBS:
         raise unknown("verb", words[0], VERBS)
     args = verb_parser(words[0]).parse_intermixed_args(words[1:])

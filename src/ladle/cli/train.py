@@ -8,48 +8,71 @@ Any key that `--cfg job` shows can be set as key=value.
 """
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING
 
 import yaml
 
 from ladle.cli.common import add_trust
 from ladle.config.recipes import groups, recipe_names
 from ladle.errors import unknown
-from ladle.process import starting_up
+
+if TYPE_CHECKING:
+    from ladle.training.hydra_app import App
+
+INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", help="Hydra overrides, among them recipe=NAME")
     parser.add_argument("-m", "--multirun", action="store_true", help="train once for each combination of values")
-    parser.add_argument("-c", "--cfg", choices=["job"], help="print the config, and do not train")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the config, and do not train")
     parser.add_argument("--resolve", action="store_true", help="with --cfg: resolve interpolations")
     parser.add_argument("-p", "--package", metavar="SECTION", help="with --cfg: print only this section")
     add_trust(parser)
+    parser.add_argument("-cd", "--config-dir", metavar="FOLDER", help="a folder with config groups of your own")
+    parser.add_argument("-i", "--info", choices=INFO, nargs="?", const="all", help="print how Hydra composes")
+    parser.add_argument("-sc", "--shell-completion", action="store_true", help='eval "$(ladle -sc install=bash)"')
     options = {"recipe": recipe_names(), **groups()}
     parser.epilog = "config groups:\n" + "\n".join(f"  {group}: {', '.join(names)}" for group, names in options.items())
 
 
 def run(args: argparse.Namespace) -> int:
-    from ladle.config.compose import compose
-    from ladle.config.overrides import expand, parse
+    from hydra.core.override_parser.types import Quote, QuotedString
 
-    if args.cfg:
-        request = compose(parse(args.overrides), resolve=args.resolve, needs_data=False)
-        shown: Any = (request.candidates[0] if request.candidates else request).config
-        for name in args.package.split(".") if args.package else []:
-            if not isinstance(shown, dict) or name not in shown:
-                raise unknown("section", name, shown if isinstance(shown, dict) else [])
-            shown = shown[name]
-        print(yaml.safe_dump(shown, allow_unicode=True, sort_keys=False), end="")
-        return 0
-    if args.multirun:
-        from ladle.training.sweep import sweep
+    from ladle.config.overrides import parse
+    from ladle.training.hydra_app import App, complete, show_info
 
-        return int(sweep(expand(args.overrides), args.trust_code) > 0)
-
-    with starting_up():
-        request = compose(parse(args.overrides))  # Before the slow import, so that a mistyped key is answered at once.
-        from ladle.training.run.lifecycle import start
-
-    start(request, args.trust_code)
+    words = args.overrides
+    if args.config_dir:
+        words = [f"hydra.searchpath=[{QuotedString(args.config_dir, Quote.single).with_quotes()}]", *words]
+    if args.shell_completion:
+        complete(words)
+    elif args.info:
+        show_info(args.info, parse(words))
+    elif args.cfg:
+        _print_config(App.of(words, args.multirun), args)
+    else:
+        return App.of(words, args.multirun, args.trust_code).run()
     return 0
+
+
+def _print_config(app: "App", args: argparse.Namespace) -> None:
+    from hydra.core.hydra_config import HydraConfig
+    from omegaconf import OmegaConf
+
+    from ladle.config.compose import compose
+
+    whole: dict[str, object] = {}
+    HydraConfig.instance().set_config(app.config)
+    if args.cfg != "job":
+        hydra = app.hydra.get_sanitized_hydra_cfg(app.config)
+        whole |= yaml.safe_load(OmegaConf.to_yaml(hydra, resolve=args.resolve))
+    if args.cfg != "hydra":
+        request = compose(next(app.samples()), resolve=args.resolve, needs_data=False)
+        whole |= (request.candidates[0] if request.candidates else request).config
+    shown: object = whole
+    for name in args.package.split(".") if args.package else []:
+        if not isinstance(shown, dict) or name not in shown:
+            raise unknown("section", name, shown if isinstance(shown, dict) else [])
+        shown = shown[name]
+    print(yaml.safe_dump(shown, allow_unicode=True, sort_keys=False), end="")

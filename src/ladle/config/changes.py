@@ -4,7 +4,7 @@ import os
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ladle.config.compose import logger_section
+from ladle.config.asked import logger_section
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.config.recipes import groups
 from ladle.errors import LadleError, listed
@@ -16,11 +16,13 @@ WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms",
 # Where and how a run is carried out and watched. A requeued job may have others.
 RUNTIME_KEYS = (
     *(*PATH_KEYS, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
+    *("trainer.num_nodes", "trainer.profiler*", "trainer.detect_anomaly"),
     *(f"callbacks.{name}.*" for name in WATCHERS),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = (
     *("recipe", "net.*", "data.*", "*.name", "task.monitor", "*init.*", "teacher.path", "members.*.net.*"),
+    *("optim._target_", "trainer.overfit_batches", "trainer.limit_val_batches", "trainer.limit_test_batches"),
     *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
 )
 NOT_FIXED = (*PATH_KEYS, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
@@ -76,6 +78,8 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
             now = saved.get(override.key, {}).get("name")
             change = f" from {now} to {override.value}" if now else ""
             raise LadleError(f"A resume cannot switch {override.key}{change}. It takes values, such as optim.lr=0.001.")
+        if override.is_for_hydra or (override.key, override.value) == ("optim.lr", "auto"):
+            raise LadleError(f"{override} is for a new run, and not for a resume.")
         if override.key == "run.dir":
             raise LadleError("A run resumes in its own folder. Move or copy the folder first.")
     config = with_absolute_paths(apply(saved, overrides))

@@ -1,7 +1,6 @@
 """Hydra's `key=value` overrides, with paths taken as they are typed."""
 
 import copy
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, QuotedString
+from hydra.core.override_parser.types import Glob, IntervalSweep, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -28,6 +27,15 @@ TEXT_KEYS = (
 )
 UNSWEPT_KEYS = ("run.dir", "data.group", "data.folds", "data.input")  # Their commas belong to the text.
 OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.
+# The further arguments of Lightning's Trainer, listed so that a mistyped key is answered without importing it.
+LIGHTNING_KEYS = """
+    accumulate_grad_batches barebones benchmark callbacks check_val_every_n_epoch default_root_dir detect_anomaly
+    deterministic enable_autolog_hparams enable_checkpointing enable_model_summary enable_progress_bar fast_dev_run
+    gradient_clip_algorithm gradient_clip_val inference_mode limit_predict_batches limit_test_batches
+    limit_train_batches limit_val_batches log_every_n_steps logger max_time min_epochs model_registry num_nodes
+    num_sanity_val_steps overfit_batches plugins profiler reload_dataloaders_every_n_epochs strategy sync_batchnorm
+    use_distributed_sampler val_check_interval
+""".split()  # noqa: SIM905
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
 
 
@@ -37,8 +45,14 @@ class Override:
     value: Any
     sign: str = ""  # Hydra's `+` or `++` to add a key, or `~` to remove one.
 
+    @property
+    def is_for_hydra(self) -> bool:
+        return re.split(r"[./]", self.key)[0] == "hydra"
+
     def __str__(self) -> str:
         """As it would be typed."""
+        if self.sign == "~":
+            return f"~{self.key}"
         is_odd = (
             isinstance(self.value, str)
             and self.key not in TEXT_KEYS
@@ -55,19 +69,15 @@ def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
         return [Override(key.lstrip("+~"), v, key.removesuffix(key.lstrip("+~"))) for key, v in plain.items()]
     overrides = []
     for word in [given] if isinstance(given, str) else given:
-        first, *others = _choices(word, sweep=False)
+        first, *others = choices(word, sweep=False)
         if others:
             raise LadleError(f"'{word}' has several values. Add -m to train once with each.")
         overrides.append(first)
     return overrides
 
 
-def expand(words: Iterable[str]) -> list[list[Override]]:
-    """The jobs of a sweep: every combination of the values."""
-    return [list(job) for job in itertools.product(*(_choices(word, sweep=True) for word in words))]
-
-
-def _choices(word: str, sweep: bool) -> list[Override]:
+def choices(word: str, sweep: bool) -> list[Override]:
+    """The values that a word gives to its key. Of an interval, these are its ends."""
     left, equals, text = word.partition("=")
     key = left.lstrip("+~")
     sign = left.removesuffix(key)
@@ -78,15 +88,33 @@ def _choices(word: str, sweep: bool) -> list[Override]:
         is_one = key in UNSWEPT_KEYS or (_unquoted(text) != text and text.count(text[0]) == 2)
         several = sweep and not is_one and not os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
         return [Override(key, _unquoted(part), sign) for part in (text.split(",") if several else [text])]
+    return by_grammar(word)
+
+
+def by_grammar(word: str) -> list[Override]:
+    """Like `choices`, by Hydra's rules alone."""
     try:
         (parsed,) = OverridesParser.create().parse_overrides([word])
-        if isinstance(pattern := parsed.value(), Glob):
-            values: list[Any] = list(pattern.filter(groups().get(key, [])))
-        else:
-            values = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
     except HydraException as error:
+        key = word.partition("=")[0]
         raise LadleError(f"Cannot read '{word}'. Put odd characters in inner quotes: \"{key}='...'\".") from error
-    return [Override(key, value.text if isinstance(value, QuotedString) else value, sign) for value in values]
+    key, value = parsed.key_or_group, parsed.value()
+    if isinstance(value, Glob):
+        values: list[Any] = list(value.filter(groups().get(key, []))) or [None]
+    elif isinstance(value, IntervalSweep):
+        values = [value.start, value.end]
+    else:
+        values = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [value]
+    sign = parsed.get_key_element().partition(key)[0]
+    return [Override(key, one.text if isinstance(one, QuotedString) else one, sign) for one in values]
+
+
+def for_sweeper(word: str, values: list[Override]) -> str:
+    """A word of several values in Hydra's grammar, which needs quotes around paths."""
+    if values[0].key not in TEXT_KEYS or not isinstance(values[0].value, str):
+        return word
+    quoted = ("null" if one.value is None else QuotedString(one.value, Quote.single).with_quotes() for one in values)
+    return f"{word.partition('=')[0]}={','.join(quoted)}"
 
 
 def _unquoted(text: str) -> str | None:
@@ -140,6 +168,7 @@ def _set(config: Config, override: Override) -> None:
     *path, last = override.key.split(".")
     node: Any = config
     may_add = "+" in override.sign or names_code(override) or override.key.startswith(OPEN_SECTIONS)
+    may_add = may_add or (path == ["trainer"] and last in LIGHTNING_KEYS)
     for name in path:
         if may_add and isinstance(node, dict) and node.get(name) is None and (node is not config or override.sign):
             node[name] = {}
@@ -150,12 +179,33 @@ def _set(config: Config, override: Override) -> None:
         same_name = [key for key in known if key.rpartition(".")[2] == last]
         if len(same_name) == 1:
             raise LadleError(f"Unknown key '{override.key}'. Did you mean '{same_name[0]}'?")
-        raise unknown("key", override.key, [*known, *groups()])
-    if not isinstance(node.get(last), dict):
-        node[last] = None if override.sign == "~" else override.value
+        raise unknown("key", override.key, [*known, *groups(), *(f"trainer.{key}" for key in LIGHTNING_KEYS)])
+    if override.sign == "~":
+        _remove(node, last, override.key)
+    elif not isinstance(node.get(last), dict):
+        node[last] = override.value
     elif isinstance(override.value, dict):
         for key, value in override.value.items():
             _set(config, Override(f"{override.key}.{key}", value, "+" if may_add else override.sign))
     else:
         example = next(flat(node[last] or {"NAME": None}, f"{override.key}."))[0]
         raise LadleError(f"'{override.key}' is a whole section. Set one of its keys, such as {example}.")
+
+
+def _remove(node: Config, name: str, key: str) -> None:
+    """What the user can add goes. One of Ladle's own keys becomes null, and one of its callbacks is turned off."""
+    value: Any = node.get(name)
+    parent = key.rpartition(".")[0]
+    is_section = isinstance(value, dict)
+    is_added = (is_section and user_code.TARGET in value) or f"{parent}." in (*OPEN_SECTIONS, "logger.")
+    is_argument = user_code.TARGET in node or (parent == "trainer" and name in LIGHTNING_KEYS)
+    if parent and (is_added or is_argument):
+        node.pop(name, None)
+    elif not is_section:
+        node[name] = None
+    elif key == "logger" or f"{key}." in OPEN_SECTIONS:
+        node[name] = {}
+    elif parent == "callbacks":
+        value["patience" if "patience" in value else "every"] = None
+    else:
+        raise LadleError(f"A run cannot do without '{key}'. Choose another option, or change its keys.")

@@ -6,7 +6,9 @@ from typing import Any
 
 from ladle.config.compose import compose
 from ladle.config.overrides import Override, parse
+from ladle.config.user_groups import SEARCH_PATH
 from ladle.data.sources import is_named
+from ladle.errors import LadleError
 from ladle.training.run.folder import Run
 from ladle.training.run.lifecycle import start
 
@@ -35,4 +37,7 @@ def train(
         given.append(Override("data.path", os.fspath(data)))
     elif data is not None:
         given, source = [*given, Override("data", "files")], data
-    return start(compose([*given, *parse(overrides)], source), trust_code)
+    given += parse(overrides)
+    for override in (one for one in given if one.is_for_hydra and one.key != SEARCH_PATH):
+        raise LadleError(f"{override.key} is for the command line. From Python, only {SEARCH_PATH} has a meaning.")
+    return start(compose(given, source), trust_code)

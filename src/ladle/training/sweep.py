@@ -1,82 +1,164 @@
-"""Several jobs from one command, one after another."""
+"""Several jobs from one command. Hydra's sweeper picks them and its launcher runs them; this ranks them."""
 
 import contextlib
+import shutil
+import statistics
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig
 
 from ladle.callbacks.divergence import Diverged
 from ladle.config.compose import compose
+from ladle.config.hydra_api import PRIMARY, words_of
 from ladle.config.overrides import Config, Override
 from ladle.console import log, muted, nearby, table
-from ladle.errors import LadleError
-from ladle.settings import build
+from ladle.errors import LadleError, RunFailed, unknown
+from ladle.files import read_json, write_json
+from ladle.tasks import find_task
 from ladle.training.comparing import Entry, ranked
-from ladle.training.distributed import world
+from ladle.training.distributed import signals, world
+from ladle.training.hydra_app import UNSET, App, job_overrides
 from ladle.training.run.folder import make_folder
-from ladle.training.run.lifecycle import start
 from ladle.training.settings import TrainerSettings
+
+OUTCOMES = ".outcomes"  # Jobs may run in other processes, so each leaves a note in this folder.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    folder: Path
-    label: str  # The overrides that set this job apart.
-    failed: bool = False
+    folder: str
+    words: list[str]  # The overrides that set this job apart.
+    failed: bool
 
 
-def sweep(jobs: list[list[Override]], trust_code: bool = False) -> int:
+def sweep(app: App) -> int:
     """Train each job in a numbered folder, and print their ranking. Returns how many failed."""
-    config = _any_config(jobs)
-    world.join(build(TrainerSettings, "trainer", config["trainer"]))
-    asked = Path(config["run"]["dir"]).expanduser().absolute() if config["run"]["dir"] else None
+    config, launcher = _any_config(app), app.config.hydra.launcher
+    if "BasicLauncher" in launcher._target_:
+        world.join(TrainerSettings.read(config["trainer"]))
+    elif launcher._target_.endswith("LocalLauncher") and launcher.tasks_per_node > 1:
+        raise LadleError("submitit_local takes one task for a job, which starts trainer.devices ranks by itself.")
+    asked = config["run"]["dir"] or (None if app.config.hydra.sweep.dir == UNSET else app.config.hydra.sweep.dir)
     if asked is None and config["run"]["resume"] == "auto":
         raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
-    root = asked or world.on_rank_zero(lambda: make_folder(None, config["recipe"]))
+    root = world.on_rank_zero(lambda: _new_root(Path(asked).expanduser().absolute() if asked else None, config))
+    app = app.in_folder(str(root))
+    _direct(app.config.hydra, config)
+    if "submitit" in launcher._target_:
+        log.info(f"Each job's output goes to {nearby(root)}/.submitit")
 
-    outcomes = []
-    with muted(not world.is_rank_zero()):
-        for number, job in enumerate(jobs):
-            label = " ".join(str(override) for override in job if any(override not in other for other in jobs))
-            log.info(f"\nJob {number + 1} of {len(jobs)}: {label}")
-            outcomes.append(_attempt(job, root / str(number), label, trust_code))
-    if world.is_rank_zero():
-        print("\n" + table(list(_ranking(outcomes))))
+    try:
+        with muted(not world.is_rank_zero()):
+            app.hydra.multirun(PRIMARY, SweepJob(app, root), app.swept, with_log_configuration=False)
+        outcomes = world.on_rank_zero(lambda: _outcomes(root))
+    except HydraException as error:
+        raise LadleError(f"{str(error).splitlines()[0]}. An interval needs hydra/sweeper=optuna.") from error
+    except RuntimeError as error:
+        if not type(error).__module__.startswith("submitit"):
+            raise
+        raise RunFailed(f"A job did not finish: {str(error).splitlines()[0]} See {nearby(root)}/.submitit") from error
+    finally:
+        (root / "multirun.yaml").unlink(missing_ok=True)  # It is no job's config.
+    world.on_rank_zero(lambda: _conclude(root, outcomes))
     return sum(outcome.failed for outcome in outcomes)
 
 
-def _any_config(jobs: list[list[Override]]) -> Config:
+def _any_config(app: App) -> Config:
     """If no job composes, as with a mistyped key, the sweep ends before it begins."""
+    *jobs, last = app.samples()
+    resolve = "${hydra:" not in repr(last)  # Those have values only inside a job.
     with muted():
-        for job in jobs[:-1]:
+        for job in jobs:
             with contextlib.suppress(LadleError):
-                return compose(job).config
-        return compose(jobs[-1]).config
+                return compose(job, resolve=resolve).config
+        return compose(last, resolve=resolve).config
 
 
-def _attempt(job: list[Override], folder: Path, label: str, trust_code: bool) -> Outcome:
-    try:
-        request = compose([*job, Override("run.dir", str(folder))])
-        for config in (request.config, *(candidate.config for candidate in request.candidates)):
-            if wandb := config["logger"].get("wandb"):
-                wandb["group"] = wandb["group"] or "/".join(folder.parts[-3:-1])
-        start(request, trust_code)
-    except Exception as error:
-        agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
-        if world.size() > 1 and not agreed:
-            raise  # The other ranks of a torchrun or srun are still inside this job.
-        log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
-        return Outcome(folder, label, failed=True)
-    return Outcome(folder, label)
+def _new_root(asked: Path | None, config: Config) -> Path:
+    root = make_folder(asked, config["recipe"])
+    shutil.rmtree(root / OUTCOMES, ignore_errors=True)
+    return root
 
 
-def _ranking(outcomes: list[Outcome]) -> Iterator[list[str]]:
-    """Test scores are left out, so that nobody chooses by them."""
-    labels = {outcome.folder: outcome.label for outcome in outcomes if not outcome.failed}
-    monitor, entries = ranked([*map(Entry.read, labels)]) if labels else ("", [])
-    yield ["Job", monitor and f"val/{monitor}", "Run"]
+def _direct(hydra: DictConfig, config: Config) -> None:
+    """Tell an optimising sweeper which way is better, and to go on after a failure, unless the user has."""
+    typed = {word.lstrip("+").partition("=")[0] for word in words_of(hydra, "hydra")}
+    if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in typed:
+        signs = find_task(config["task"]).module.monitors
+        signs = signs | {
+            name: 1 if own.get("higher_is_better", True) else -1 for name, own in config["metrics"].items()
+        }
+        monitor = config["task"].get("monitor", "auto").removeprefix("val/")
+        if monitor not in ("auto", *signs):
+            raise unknown("task.monitor", monitor, signs)
+        hydra.sweeper.direction = "maximize" if signs.get(monitor, next(iter(signs.values()))) > 0 else "minimize"
+    if hydra.sweeper.get("max_failure_rate") == 0 and "hydra.sweeper.max_failure_rate" not in typed:
+        hydra.sweeper.max_failure_rate = 1.0
+
+
+@dataclass(frozen=True)
+class SweepJob:
+    """What the launcher calls, in whichever process. A job that fails has no score, and stops nothing."""
+
+    app: App
+    root: Path
+
+    def __call__(self, _: DictConfig) -> float | None:
+        hydra = cast(DictConfig, HydraConfig.get())
+        own, folder = job_overrides(words_of(hydra, "task")), Path(hydra.runtime.output_dir)
+        label, score, failed = [str(one) for one in own], None, False
+        log.info(f"\nJob {hydra.job.num + 1}: {' '.join(label)}")
+        own.append(Override("run.dir", str(folder)))
+        can_be_requeued = "submitit" in hydra.launcher._target_
+        if can_be_requeued:
+            own.append(Override("run.resume", "auto"))
+        try:
+            with signals.passed_on_to_submitit() if can_be_requeued else contextlib.nullcontext():
+                score = self.app.train(own, wandb_group="/".join(self.root.parts[-2:]))
+        except Exception as error:
+            agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
+            if world.size() > 1 and not agreed:
+                raise  # The other ranks of a torchrun or srun are still inside this job.
+            log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
+            failed = True
+        if world.is_rank_zero():
+            write_json(self.root / OUTCOMES / f"{hydra.job.num:06}.json", vars(Outcome(str(folder), label, failed)))
+        return score
+
+
+def _outcomes(root: Path) -> list[Outcome]:
+    notes = map(read_json, sorted((root / OUTCOMES).glob("*.json")))
+    return [Outcome(note["folder"], note["words"], note["failed"]) for note in notes]
+
+
+def _conclude(root: Path, outcomes: list[Outcome]) -> None:
+    print("\n" + "\n\n".join(table(rows) for rows in _tables(outcomes)))
+    shutil.rmtree(root / OUTCOMES, ignore_errors=True)
+    for outcome in (outcome for outcome in outcomes if outcome.failed):
+        with contextlib.suppress(OSError):  # If Hydra's folder for it has stayed empty.
+            Path(outcome.folder).rmdir()
+
+
+def _tables(outcomes: list[Outcome]) -> Iterator[list[list[str]]]:
+    """Test scores are left out, so that nobody chooses by them. The ranking of the jobs comes last."""
+    words = {Path(outcome.folder): outcome.words for outcome in outcomes if not outcome.failed}
+    monitor, entries = ranked([*map(Entry.read, words)]) if words else ("", [])
+    rows, by_setting = [["Job", monitor and f"val/{monitor}", "Run"]], dict[str, list[float]]()
     for entry in entries:
-        score = entry.results["val"].get(monitor)
-        yield [labels[entry.folder], "" if score is None else f"{score:.4g}", nearby(entry.folder)]
-    yield from ([outcome.label, "failed", nearby(outcome.folder)] for outcome in outcomes if outcome.failed)
+        own, score = words[entry.folder], entry.results["val"].get(monitor)
+        rows.append([" ".join(own), "" if score is None else f"{score:.4g}", nearby(entry.folder)])
+        if score is not None and any(word.startswith("seed=") for word in own):
+            by_setting.setdefault(" ".join(word for word in own if not word.startswith("seed=")), []).append(score)
+    if repeated := {setting: scores for setting, scores in by_setting.items() if len(scores) > 1}:
+        means = [
+            [setting or "all", f"{statistics.mean(scores):.4g} ± {statistics.stdev(scores):.2g}", str(len(scores))]
+            for setting, scores in repeated.items()
+        ]
+        yield [["Over seeds", f"val/{monitor}, mean ± std", "Runs"], *means]
+    yield rows + [[" ".join(one.words), "failed", nearby(Path(one.folder))] for one in outcomes if one.failed]

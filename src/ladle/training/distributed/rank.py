@@ -21,7 +21,6 @@ def main(private: Path) -> None:
         from ladle.console import muted
         from ladle.errors import LadleError, Stopped
         from ladle.files import writing
-        from ladle.settings import build
         from ladle.training.distributed import world
         from ladle.training.distributed.launch import RankCrashed
         from ladle.training.run.fit import fit
@@ -32,7 +31,7 @@ def main(private: Path) -> None:
     rank = os.environ["RANK"]
     try:
         config = read_config(folder)
-        world.join(build(TrainerSettings, "trainer", config["trainer"]))  # First, since it picks the rank's GPU.
+        world.join(TrainerSettings.read(config["trainer"]))  # First, since it picks the rank's GPU.
         with muted():  # The parent has already logged the set-up, and checked that the code is trusted.
             job = Job.build(config, source, recorded=folder, trust_code=True)
         try:

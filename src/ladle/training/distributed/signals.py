@@ -3,12 +3,14 @@
 import contextlib
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ladle.errors import Stopped
 
-SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
+SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
+REQUEUE_SECONDS = 60
 
 
 def install(handler: Callable[[int, object], None]) -> dict[int, Any]:
@@ -30,6 +32,22 @@ def handled(handler: Callable[[int, object], None] = stop_now) -> Iterator[None]
     finally:
         for number, old in before.items():
             signal.signal(number, signal.SIG_DFL if old is None else old)
+
+
+@contextlib.contextmanager
+def passed_on_to_submitit() -> Iterator[None]:
+    """submitit's handler of SIGUSR2 requeues a job and ends it on the spot. So it gets that once the run is saved.
+
+    SLURM may send SIGTERM first. Then the job waits, saved, for that signal or for its end.
+    """
+    try:
+        yield
+    except Stopped as stop:
+        if stop.number == signal.SIGUSR2:
+            signal.raise_signal(signal.SIGUSR2)
+        if stop.number != signal.SIGINT:
+            time.sleep(REQUEUE_SECONDS)
+        raise
 
 
 class Deferred:

@@ -1,0 +1,2 @@
+_target_: torch.optim.RAdam
+lr: 0.01

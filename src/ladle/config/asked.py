@@ -1,0 +1,144 @@
+"""What a job asks for: a recipe, options of groups, and values. Hydra composes the first two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ladle.config.hydra_api import Places, composed
+from ladle.config.overrides import Config, Override, names_code
+from ladle.config.recipes import find_recipe, group_keys, groups
+from ladle.config.user_groups import SEARCH_PATH, has_option, options_of, places_of, with_files_spelled_out
+from ladle.errors import LadleError, unknown
+from ladle.settings import CONF, check, defaults, options_in
+from ladle.user_code import TARGET
+
+# A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
+GENERAL_GROUPS = ("task", "data", "trainer", "callbacks", "logger")
+SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members")  # Those that are no group.
+KNOWN = (*SECTIONS, *groups())
+WITHOUT = {"logger": "local", "augment": "none", "callbacks": "minimal", "schedule": "constant"}
+OWN_GROUPS = ("net", "optim", "schedule")  # Where a `_target_` picks the option `own`.
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A job's overrides, sorted."""
+
+    name: str
+    recipe: Config
+    choices: dict[str, str]  # Of the groups' options.
+    values: list[Override]
+    for_hydra: list[Override]
+    places: Places
+
+    @classmethod
+    def by(cls, overrides: Sequence[Override]) -> Self:
+        overrides = with_files_spelled_out(overrides, places_of(overrides))
+        names = [override.value for override in overrides if override.key == "recipe"]
+        if not names:
+            raise LadleError(
+                "Name a recipe, as in `ladle train recipe=classifier data.path=FOLDER`. See `ladle recipes`."
+            )
+        name, file = find_recipe(str(names[-1]))
+        recipe = read_config_file(file)
+        recipe.pop("about", None)
+        for_hydra = [one for one in overrides if one.is_for_hydra and one.key != SEARCH_PATH]
+        if in_recipe := recipe.get("hydra", {}).pop(
+            "searchpath", None
+        ):  # Hydra itself takes it only from `train.yaml`.
+            overrides = [*overrides, Override(SEARCH_PATH, in_recipe)]
+        places = places_of(overrides)
+        choices, values = _sort([one for one in overrides if one.key != "recipe" and not one.is_for_hydra], places)
+        for group in OWN_GROUPS:
+            if _names_own(group, recipe, choices, values):
+                choices[group] = "own"
+            elif isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
+                del recipe[group]
+        return cls(name, recipe, choices, values, for_hydra, places)
+
+    def native(self) -> tuple[str, list[str]]:
+        """The recipe and the choices as Hydra takes them, with its own settings and without any preset."""
+        recipe = {key: value for key, value in self.recipe.items() if key not in ("presets", "candidates")}
+        for section in (one.value for one in self.for_hydra if one.key == "hydra"):
+            recipe["hydra"] = _plain(OmegaConf.merge(recipe.get("hydra", {}), section))
+        words = [str(one) for one in self.for_hydra if one.key != "hydra"]
+        return _for_hydra(recipe, self.choices), [*_words(self.choices), *words]
+
+
+def _names_own(group: str, recipe: Config, choices: dict[str, str], values: list[Override]) -> bool:
+    """A recipe's own section is turned into overrides, which no preset's or option's keys can get mixed up with."""
+    if group not in choices and isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
+        values.insert(0, Override(group, recipe.pop(group)))
+    return any(value.key in (group, f"{group}.{TARGET}") and names_code(value) for value in values)
+
+
+def _plain(config: Any) -> Any:
+    return OmegaConf.to_container(config)
+
+
+def read_config_file(file: Path) -> Config:
+    try:
+        recipe = _plain(OmegaConf.load(file))
+    except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
+        raise LadleError(f"Cannot read the recipe {file}: {' '.join(str(error).split())}") from error
+    return check(f"The recipe {file}", recipe, Config)
+
+
+def _sort(overrides: list[Override], places: Places = ()) -> tuple[dict[str, str], list[Override]]:
+    """Part the choices of a group's option from the values. `optim.name=sgd` means `optim=sgd`."""
+    shipped, choices, values = groups(), {}, []
+    for override in overrides:
+        key, value, group = override.key, override.value, override.key.removesuffix(".name")
+        if key in WITHOUT and value is None:  # As `~augment` or `logger=null`.
+            choices[key] = WITHOUT[key]
+        elif key == "logger" and isinstance(value, list) and all(has_option(places, key, one) for one in value):
+            choices[key] = f"[{','.join(value)}]"
+        elif group in shipped and has_option(places if key == group else (), group, value):
+            choices[group] = value
+        elif key in shipped and not isinstance(value, dict) and override.sign != "~":
+            raise unknown(key, value, options_of(places, key))
+        else:
+            values.append(override)
+    return choices, values
+
+
+def logger_section(choice: Override) -> Config:
+    return with_hydra({}, _sort([choice])[0], ())["logger"]
+
+
+def _own(recipe: Config, group: str) -> str | None:
+    """The option that a recipe has for a group: by its own choice, or by its task's, or by default."""
+    task = CONF / "task" / f"{options_in(recipe).get('override /task')}.yaml"
+    layers = [read_config_file(CONF / "train.yaml"), read_config_file(task) if task.is_file() else {}, recipe]
+    return {key.rpartition("/")[2]: option for one in layers for key, option in options_in(one).items()}.get(group)
+
+
+def _for_hydra(recipe: Config, choices: dict[str, str]) -> str:
+    recipe = dict(recipe)
+    for group, option in choices.items():
+        if group not in GENERAL_GROUPS and group in recipe and (option != _own(recipe, group) or option == "none"):
+            recipe[group] = {key: value for key, value in recipe[group].items() if key not in group_keys(group)}
+    if unexpected := recipe.keys() - {"defaults", "hydra", *KNOWN}:
+        raise unknown("section in the recipe", min(unexpected), KNOWN)
+    if isinstance(trainer := recipe.get("trainer"), dict) and trainer.get("max_steps"):
+        recipe["trainer"] = {"max_epochs": None, **trainer}
+    if "defaults" in recipe:
+        recipe["defaults"] = [*(entry for entry in recipe["defaults"] if entry != "_self_")]
+    return yaml.safe_dump(recipe, sort_keys=False)
+
+
+def _words(choices: dict[str, str]) -> list[str]:
+    return [f"{group}={option}" for group, option in choices.items()]
+
+
+def with_hydra(recipe: Config, choices: dict[str, str], places: Places) -> Config:
+    config: Config = _plain(composed(_for_hydra(recipe, choices), _words(choices), places))
+    del config["hydra"]
+    for group in (group for group in OWN_GROUPS if TARGET in config[group]):  # A user's file may say no more than that.
+        config[group] = {**defaults(f"{group}/own"), **config[group]}
+    return config

@@ -1,0 +1,86 @@
+"""The user's own config groups: in `--config-dir`, on `hydra.searchpath`, and beside their recipe."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import yaml
+from omegaconf import OmegaConf
+
+from ladle.config.hydra_api import Loader, Places
+from ladle.config.overrides import Config, Override
+from ladle.config.recipes import groups
+from ladle.errors import LadleError, unknown
+from ladle.settings import check
+
+SEARCH_PATH = "hydra.searchpath"
+
+
+def places_of(overrides: Sequence[Override]) -> Places:
+    given = [place for one in overrides if one.key == SEARCH_PATH for place in check(SEARCH_PATH, one.value, list[str])]
+    recipes = [Path(str(one.value)).expanduser() for one in overrides if one.key == "recipe"]
+    beside = [str(file.parent) for file in recipes if file.suffix in (".yaml", ".yml") and file.is_file()]
+    return tuple(dict.fromkeys(map(_place, [*given, *beside])))
+
+
+def _place(given: str) -> str:
+    if "://" in given.removeprefix("file://"):
+        return given
+    if not (folder := Path(given.removeprefix("file://")).expanduser()).is_dir():
+        raise LadleError(f"There is no config folder {folder}.")
+    return f"file://{folder.absolute()}"
+
+
+def has_option(places: Places, group: str, option: object) -> bool:
+    if option in groups().get(group, []):
+        return True
+    is_name = isinstance(option, str) and "." not in group
+    return bool(places) and is_name and Loader(places).repository.config_exists(f"{group}/{option}")
+
+
+def options_of(places: Places, group: str) -> list[str]:
+    return Loader(places).get_group_options(group) if places else groups().get(group, [])
+
+
+def with_files_spelled_out(overrides: Sequence[Override], places: Places) -> list[Override]:
+    """A file of a group that Ladle lacks, such as `experiment=NAME`, counts as if its content had been typed first.
+
+    Its choices then meet a recipe's presets like any others, and its keys are checked like any others.
+    """
+    from_files, typed = list[Override](), list[Override]()
+    for override in overrides:
+        is_own_group = override.key not in (*groups(), "recipe") and not override.is_for_hydra
+        if is_own_group and has_option(places, override.key, override.value):
+            from_files += _content(places, f"{override.key}/{override.value}")
+        elif is_own_group and places and "." not in override.key and (known := options_of(places, override.key)):
+            raise unknown(override.key, override.value, known)
+        else:
+            typed.append(override)
+    return [*from_files, *typed]
+
+
+def _content(places: Places, path: str) -> Iterator[Override]:
+    try:
+        file = Loader(places).repository.load_config(path)
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise LadleError(f"Cannot read the config {path}: {' '.join(str(error).split())}") from error
+    if file is None:
+        raise LadleError(f"There is no config {path} in {', '.join(places)}.")
+    group = path.rpartition("/")[0]
+    for entry in (entry for entry in file.defaults_list or () if not entry.is_self()):
+        if option := getattr(entry, "value", None):
+            yield from with_files_spelled_out([Override(str(getattr(entry, "group", "")).lstrip("/"), option)], places)
+        elif included := getattr(entry, "path", None):
+            yield from _content(places, included[1:] if included.startswith("/") else f"{group}/{included}")
+    content: Config = check(path, OmegaConf.to_container(file.config), Config)
+    if (package := file.header["package"] or group) == "_global_":
+        yield from _leaves(content, "")
+    else:
+        yield Override(package.replace("/", "."), content, "+")
+
+
+def _leaves(content: Config, prefix: str) -> Iterator[Override]:
+    for key, value in content.items():
+        if isinstance(value, dict) and value and key != "hydra":
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value != {}:
+            yield Override(f"{prefix}{key}", value)
