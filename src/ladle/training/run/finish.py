@@ -13,13 +13,14 @@ from ladle.core.plan import PlanModule
 from ladle.data import Item, Row, Text
 from ladle.files import Json, read_json, write_json, writing
 from ladle.inference import Model
-from ladle.report import Figure
+from ladle.report import Figure, charts, save_png
 from ladle.report.summary import as_tested
 from ladle.tasks import find_task
 from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
 from ladle.training.run.advice import summary_of
 from ladle.training.run.folds import cross_validation, fold_count
 from ladle.training.run.job import Job
+from ladle.training.run.range_test import range_chart
 from ladle.training.run.reporting import write_report
 
 
@@ -46,8 +47,12 @@ def finish(job: Job) -> None:
     else:
         tested = _test_with_folds(job, trained(job)) if fold_count(job) else _test(job, trained(job))
     results = tested.results
-    if choice := read_json(folder / "run.json").get("choice"):
-        results["choice"] = choice
+    about = read_json(folder / "run.json")
+    if about.get("choice"):
+        results["choice"] = about["choice"]
+    if about.get("range_test"):
+        results["lr"] = about["range_test"]["lr"]
+        save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
     tested.model.save(folder / "model")
     write_report(folder, results, tested.figures, data)
     job.open_loggers()

@@ -29,6 +29,7 @@ from ladle.training.run.choice import choose
 from ladle.training.run.folder import read_config
 from ladle.training.run.job import Job
 from ladle.training.run.parent_runs import MODELS, onnx_copy
+from ladle.training.run.range_test import with_rate_found
 
 UNWATCHED = ("tiles", "curves", "histograms", "gradient_norms")
 PREDICTIONS = "predictions.npz"
@@ -47,6 +48,8 @@ def check_folds(job: Job) -> None:
     stops_early = config["callbacks"]["early_stopping"]["patience"] is not None
     if config["data"].get("folds") and (config["members"] or stops_early or config["schedule"]["name"] == "plateau"):
         raise LadleError("data.folds leaves no validation split, which plans, early stopping and plateaus go by.")
+    if fold_count(job) and job.trainer.split_limits:
+        raise LadleError("data.folds scores every item, so it takes no limit on the splits, and no fast_dev_run.")
     if fold_count(job):
         _module(job).data.with_validation()
 
@@ -73,6 +76,7 @@ def fold_job(job: Job, folder: Path) -> Job:
             candidates = [Candidate(**one | {"config": _for_fold(one["config"], job, folder)}) for one in saved]
             fold = choose(candidates, data.index_of_fold(int(folder.name)), trust_code=True).stretched()
             _module(fold).data.with_validation()  # If it is to be refused, then before the training.
+            fold = with_rate_found(fold)
         fold.write_records(fold.config)
     return fold
 

@@ -2,38 +2,28 @@
 
 import platform
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
-import pytorch_lightning as pl
-
 from ladle import user_code
-from ladle.callbacks.curves import Curves
-from ladle.callbacks.divergence import DivergenceGuard
-from ladle.callbacks.early_stopping import EarlyStopping
-from ladle.callbacks.gradient_norms import GradientNorms
-from ladle.callbacks.histograms import Histograms
-from ladle.callbacks.progress import Progress
-from ladle.callbacks.scalars import Scalars
-from ladle.callbacks.tiles import Tiles
 from ladle.config.compose import Candidate
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import log, muted
 from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
 from ladle.data import Reading, Record
 from ladle.data.sources import existing
-from ladle.errors import LadleError, unknown
+from ladle.errors import LadleError
 from ladle.files import Json, write_json
 from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
-from ladle.settings import Whole, build, check
+from ladle.settings import Whole, check
 from ladle.tasks import find_task
-from ladle.training.checkpoints import Checkpoints
 from ladle.training.distributed import world
+from ladle.training.run.callbacks import callbacks
 from ladle.training.run.folder import write_config
 from ladle.training.run.modules import build_module
 from ladle.training.run.parent_runs import ParentRuns
@@ -49,6 +39,7 @@ class Job:
     module: TaskModule
     parents: ParentRuns
     choice: Json | None = None  # How a trial picked the config, for `run.json`.
+    range_test: Json | None = None  # And how `optim.lr=auto` picked the rate.
 
     @classmethod
     def build(
@@ -58,7 +49,7 @@ class Job:
 
         `trust_code` is for the models that the config names. The caller answers for the config itself.
         """
-        seed, trainer = check("seed", config["seed"], Whole), build(TrainerSettings, "trainer", config["trainer"])
+        seed, trainer = check("seed", config["seed"], Whole), TrainerSettings.read(config["trainer"])
         callbacks(config, Loggers.of(config["logger"], Path()))
         settings = dict(config["data"])
         path = check("data.path", settings.pop("path"), str | None)
@@ -72,8 +63,9 @@ class Job:
         parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
         settings |= {"encoder": parents.models.get("encoder"), "net": parents.net(config)}
         kind = find_task(config["task"]).data
-        data = kind(source, seed, _parent_runs=parents.runs(config), _recorded_run=recorded, **settings)
-        return cls(config, data, build_module(config | {"net": settings["net"]}, data, parents, trust_code), parents)
+        runs, limits = parents.runs(config), trainer.split_limits
+        data = kind(source, seed, _parent_runs=runs, _recorded_run=recorded, _limits=limits, **settings)
+        return cls(config, data, build_module(config, data, parents, trust_code), parents)
 
     @property
     def folder(self) -> Path:
@@ -81,7 +73,7 @@ class Job:
 
     @property
     def trainer(self) -> TrainerSettings:
-        return build(TrainerSettings, "trainer", self.config["trainer"])
+        return TrainerSettings.read(self.config["trainer"])
 
     @cached_property
     def loggers(self) -> Loggers:
@@ -104,14 +96,18 @@ class Job:
     def total_steps(self) -> int:
         if not self.data.needs_training(self.data.dataset):
             return 0
-        return self.trainer.total_steps(self.module.train_sampler.steps_per_epoch)
+        return self.trainer.total_steps(self.steps_per_epoch)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.trainer.steps_per_epoch(self.module.train_sampler.steps_per_epoch)
 
     def in_folder(self, folder: Path) -> Self:
         return replace(self, config=apply(self.config, [Override("run.dir", str(folder))]))
 
     def stretched(self) -> Self:
         """With `trainer.min_steps` for a small data set, by multiplying its epochs and what is counted in them."""
-        if not self.total_steps:
+        if not self.total_steps or self.trainer.fast_dev_run:
             return self
         values, factor = dict(flat(self.config)), -(-self.trainer.min_steps // self.total_steps)
         if factor < 2 or self.trainer.max_steps is not None or self.module.is_solved:
@@ -148,6 +144,7 @@ class Job:
             "requested": requested,
             "started": self.config,
             "choice": self.choice,
+            "range_test": self.range_test,
             "candidates": [asdict(candidate) for candidate in candidates],  # Each fold chooses between them anew.
         }
         write_json(self.folder / "run.json", {**about, "spec": data.spec.to_json(), **asked})
@@ -155,27 +152,3 @@ class Job:
 
 def is_in_memory(config: Config) -> bool:
     return all(config["data"][key] is None for key in ("path", "name", "dataset"))
-
-
-def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
-    """In the order in which they have to act: the guard before anything is recorded, and checkpoints last."""
-    kinds: dict[str, tuple[Callable[..., pl.Callback], *tuple[object, ...]]] = {
-        "scalars": (Scalars, loggers),
-        "histograms": (Histograms, loggers),
-        "gradient_norms": (GradientNorms, loggers),
-        "tiles": (Tiles, loggers),
-        "curves": (Curves, loggers),
-        "progress": (Progress,),
-        "early_stopping": (EarlyStopping,),
-        "checkpoint": (Checkpoints, loggers.folder),
-    }
-    sections = config["callbacks"]
-    *built_in, last = (
-        build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()
-    )
-    own = []
-    for name in (name for name in sections if name not in kinds):
-        if not any(user_code.targets(sections[name])):
-            raise unknown("callback", name, kinds)
-        own.append(check(f"callbacks.{name}", user_code.create(sections[name], f"callbacks.{name}"), pl.Callback))
-    return [DivergenceGuard(), *built_in, *own, last]

@@ -22,7 +22,7 @@ from ladle.training.distributed import signals, world
 from ladle.training.distributed.launch import launch
 from ladle.training.run.choice import choose
 from ladle.training.run.finish import finish, trained
-from ladle.training.run.fit import fit
+from ladle.training.run.fit import check_trainer, fit
 from ladle.training.run.folder import (
     Run,
     holds_run,
@@ -35,6 +35,7 @@ from ladle.training.run.folder import (
 )
 from ladle.training.run.folds import check_folds, fold_folders, fold_job, is_scored, score_fold
 from ladle.training.run.job import Job, is_in_memory
+from ladle.training.run.range_test import with_rate_found
 from ladle.training.settings import RunSettings, TrainerSettings
 
 
@@ -73,6 +74,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
         requested, job = job.config, job.stretched()
         _check_ranks(job)
         check_folds(job)
+        job = with_rate_found(job)
         folder = make_folder(asked, config["recipe"])
         stack.enter_context(locked(folder))
         require_vacant(folder)
@@ -145,6 +147,7 @@ def _check_ranks(job: Job) -> None:
         raise LadleError(
             f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
         )
+    check_trainer(job)
     if job.total_steps:
         job.module.check_batches(job.module.train_sampler, _ranks(job))
     elif job.config["members"]:
@@ -152,7 +155,7 @@ def _check_ranks(job: Job) -> None:
 
 
 def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
-    world.join(build(TrainerSettings, "trainer", config["trainer"]))
+    world.join(TrainerSettings.read(config["trainer"]))
     job: Job | None = None
 
     def prepare_job() -> Prepared:

@@ -23,6 +23,9 @@ MEMBERS_OWN = ("net", "optim", "schedule", "loss", "objective", "task", "losses"
 
 def build_module(config: Config, data: TaskDataModule, parents: ParentRuns, trust_code: bool) -> TaskModule:
     module: TaskModule
+    config = config | {"net": data.settings.net or config["net"]}  # It may lead to the run's own copy.
+    if config["optim"].get("lr") == "auto":  # Until the range test has found one.
+        config["optim"] = config["optim"] | {"lr": 1.0}
     if config["members"]:
         members = {name: _task_module(own, start, data, parents, trust_code) for name, own, start in _members(config)}
         if all(member.start_epoch for member in members.values()):

@@ -21,6 +21,7 @@ from ladle.training.run.advice import summary_of
 from ladle.training.run.folder import is_finished, read_config, require_trust
 from ladle.training.run.folds import cross_validation
 from ladle.training.run.job import Job, is_in_memory
+from ladle.training.run.range_test import range_chart
 
 MOST_CLASSES = 200
 
@@ -70,7 +71,10 @@ def write_report(folder: Path, results: Json | None, figures: list[Figure], data
         summary=summary,
         results=results,
         sections={
-            "Curves": curves(history, results["monitor"] if results else first_score),
+            "Curves": [
+                *curves(history, results["monitor"] if results else first_score),
+                *([range_chart(about["range_test"])] if about.get("range_test") else []),
+            ],
             heading: figures,
             "Data": _about_data(folder, about["spec"], data),
         },
