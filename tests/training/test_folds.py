@@ -177,3 +177,13 @@ def test_what_cannot_work_is_refused(numbers):
 def test_two_ranks(numbers):
     cli("train", "recipe=classifier", "data.path=plain.csv", "data.folds=2", "trainer.devices=2", "run.dir=run", *QUICK)
     assert len(table("run/out_of_fold.csv")) == 60
+
+
+def test_an_interpolation_in_a_saved_file_makes_no_code(numbers, signal_after):
+    signal_after(2)
+    cli("train", "recipe=classifier", "data.path=plain.csv", "data.folds=2", "run.dir=run", *QUICK, code=143)
+    about = json.loads(Path("run/run.json").read_text())
+    about["requested"]["callbacks"]["mine"] = "${oc.create:{_target_:os.mkdir,_args_:[made]}}"
+    Path("run/run.json").write_text(json.dumps(about))
+    cli("resume", "run", code=2)
+    assert not Path("made").exists()

@@ -91,7 +91,7 @@ def test_partials_and_lists_of_targets():
 
 
 def test_what_hydra_can_show():
-    shown = yaml.safe_load(cli("train", *JOB, "hydra/launcher=joblib", "--cfg", "hydra").out)
+    shown = yaml.safe_load(cli("train", *JOB, "hydra/launcher=joblib", "--cfg", "hydra", "--resolve").out)
     assert list(shown) == ["hydra"]
     assert shown["hydra"]["launcher"]["n_jobs"] == -1
     assert "extra of its name" in refusal("train", *JOB, "hydra/launcher=ray")
@@ -174,3 +174,29 @@ def test_a_job_that_submitit_preempts_is_saved_requeued_and_exact(devices):
     ended(process)
     assert "Resuming at step" in next(Path("all/.submitit").glob("*/*.err")).read_text()
     assert_same_run("whole", "all/0")
+
+
+def test_sweeps_over_null_and_over_a_glob():
+    cli("train", *JOB, "run.dir=é_01")
+    cli("train", "-m", *JOB, "init.path=null,é_01", "schedule=glob([c*,o*])", "run.dir=all")
+    assert [bool(saved(run)["init"]["path"]) for run in sorted(Path("all").iterdir())] == [False, False, True, True]
+
+
+def test_a_typed_option_replaces_an_experiments_target():
+    write("conf/experiment/a.yaml", "# @package _global_\noptim: {_target_: torch.optim.RAdam, eps: 0.1}")
+    assert config("-cd", "conf", *JOB, "experiment=a", "optim=sgd")["optim"] == config(*JOB, "optim=sgd")["optim"]
+
+
+def test_optuna_maximises_the_overlap_of_masks_and_reports_when_all_fail(masks):
+    words = "train", "-m", "recipe=autoencoder/image_to_image", f"data.path={masks}", *JOB[2:], "run.dir=all"
+    words += (
+        "hydra/sweeper=optuna",
+        "hydra.sweeper.n_trials=2",
+        "optim.lr=choice(1e-6,1e-2)",
+        "hydra/sweeper/sampler=grid",
+        "trainer.max_steps=25",
+    )
+    cli(*words)
+    scores = [results(f"all/{job}")["val"]["iou"] for job in (0, 1)]
+    assert min(scores) < max(scores) == yaml.safe_load(Path("all/optimization_results.yaml").read_text())["best_value"]
+    assert cli(*words, code=1).out.count("failed") == 2

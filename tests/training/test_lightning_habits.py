@@ -236,3 +236,17 @@ def test_the_model_is_the_average_that_was_validated(resumes_exactly):
     best, head = checkpoint("whole", "best"), ladle.load("whole").net.head.weight
     assert torch.equal(head, best["state_dict"]["net.head.weight"])
     assert not torch.equal(head, checkpoint("whole", "step-000010")["current_model_state"]["net.head.weight"])
+
+
+def test_an_average_over_a_frozen_encoder_resumes(resumes_exactly, backbone, colours):
+    words = "recipe=classifier", f"data.path={colours}", *backbone[1], "trainer.max_steps=9", "callbacks=minimal"
+    resumes_exactly("train", *words, "callbacks.average._target_=pytorch_lightning.callbacks.WeightAveraging")
+
+
+def test_short_epochs_are_not_made_up_for_and_given_pairs_stay_whole(people):
+    assert ladle.train("classifier", "data.npz", ["trainer.limit_train_batches=1"]).results["steps"] == 15
+    Path("pairs.csv").write_text(
+        "a,b,same\n" + "".join(f"p0{n}/0.png,p0{n // 2 * 2}/1.png,{1 - n % 2}\n" for n in range(6))
+    )
+    cli(*training("metric", people, "run"), "data.pairs=pairs.csv", "trainer.fast_dev_run=true")
+    assert results("run")["test"]["pairs"] == 6

@@ -8,6 +8,7 @@ Any key that `--cfg job` shows can be set as key=value.
 """
 
 import argparse
+import copy
 from typing import TYPE_CHECKING
 
 import yaml
@@ -63,10 +64,12 @@ def _print_config(app: "App", args: argparse.Namespace) -> None:
     from ladle.config.compose import compose
 
     whole: dict[str, object] = {}
-    HydraConfig.instance().set_config(app.config)
+    HydraConfig.instance().set_config(copy.deepcopy(app.config))
     if args.cfg != "job":
         hydra = app.hydra.get_sanitized_hydra_cfg(app.config)
-        whole |= yaml.safe_load(OmegaConf.to_yaml(hydra, resolve=args.resolve))
+        if args.resolve:
+            OmegaConf.resolve(hydra)
+        whole |= yaml.safe_load(OmegaConf.to_yaml(hydra))
     if args.cfg != "hydra":
         request = compose(next(app.samples()), resolve=args.resolve, needs_data=False)
         whole |= (request.candidates[0] if request.candidates else request).config

@@ -62,7 +62,8 @@ def with_absolute_paths(config: Config) -> Config:
     files = [key for key in files if _is_file(str(values.get(key)))]
     keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
-    return apply(config, [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()])
+    absolute = [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()]
+    return apply(config, absolute, resolve=False)
 
 
 def _is_file(text: str) -> bool:

@@ -4,10 +4,8 @@
 presets. These are the objects behind it. None is global, so Ladle also works inside another Hydra app.
 """
 
-import copy
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import yaml
 from hydra import version
@@ -54,10 +52,11 @@ def register(recipe: str) -> None:
 
 
 def composed(recipe: str, words: Sequence[str], places: Places) -> DictConfig:
-    """Hydra takes longer than a tiny run does, and jobs mostly ask it the same. But the user's files may change."""
-    config = copy.deepcopy((_composed.__wrapped__ if places else _composed)(recipe, tuple(words), places))
-    config.hydra.runtime.cwd = str(Path.cwd())
-    return config
+    """Hydra takes longer than a tiny run does, so the result is shared and must not be changed.
+
+    The user's files may change, so what involves them is composed anew.
+    """
+    return (_composed.__wrapped__ if places else _composed)(recipe, tuple(words), places)
 
 
 @lru_cache

@@ -111,7 +111,7 @@ def by_grammar(word: str) -> list[Override]:
 
 def for_sweeper(word: str, values: list[Override]) -> str:
     """A word of several values in Hydra's grammar, which needs quotes around paths."""
-    if values[0].key not in TEXT_KEYS or not isinstance(values[0].value, str):
+    if values[0].key not in TEXT_KEYS or not any(isinstance(one.value, str) for one in values):
         return word
     quoted = ("null" if one.value is None else QuotedString(one.value, Quote.single).with_quotes() for one in values)
     return f"{word.partition('=')[0]}={','.join(quoted)}"
@@ -132,7 +132,10 @@ def flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Config:
-    """A copy of the config with values overridden and interpolations resolved."""
+    """A copy of the config with values overridden and interpolations resolved.
+
+    An interpolation can make a `_target_`, so a saved config is never resolved after its trust has been checked.
+    """
     config = copy.deepcopy(config)
     lengths = [override.key for override in overrides if override.key in LENGTH_KEYS and override.value is not None]
     if lengths:  # The user's length replaces the recipe's.

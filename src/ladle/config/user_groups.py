@@ -11,6 +11,7 @@ from ladle.config.overrides import Config, Override
 from ladle.config.recipes import groups
 from ladle.errors import LadleError, unknown
 from ladle.settings import check
+from ladle.user_code import TARGET
 
 SEARCH_PATH = "hydra.searchpath"
 
@@ -55,7 +56,10 @@ def with_files_spelled_out(overrides: Sequence[Override], places: Places) -> lis
             raise unknown(override.key, override.value, known)
         else:
             typed.append(override)
-    return [*from_files, *typed]
+    # An option that is typed replaces a file's `_target_`, and the arguments with it.
+    chosen = {one.key for one in typed if one.key in groups() and isinstance(one.value, str)}
+    replaced = tuple(f"{group}." for group in chosen if any(one.key == f"{group}.{TARGET}" for one in from_files))
+    return [*(one for one in from_files if not one.key.startswith(replaced)), *typed]
 
 
 def _content(places: Places, path: str) -> Iterator[Override]:

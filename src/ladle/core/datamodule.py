@@ -141,7 +141,7 @@ class TaskDataModule(pl.LightningDataModule):
         return replace(data, splits=splits)
 
     def in_order_of_keeping(self, data: Dataset, split: str) -> Array:
-        """A split's rows, so that the first few are a usable split too."""
+        """A split's rows, so that the first few are a usable split too. Any that it leaves out always stay."""
         return data.sample(split, len(data.index))
 
     def infer_codec(self, index: Index) -> Codec:

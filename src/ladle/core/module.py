@@ -324,15 +324,15 @@ class TaskModule(pl.LightningModule, ABC):
 
     def on_train_batch_end(self, outputs: STEP_OUTPUT, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
-        if has_bar or self._logs_to_loggers:  # Only where it is needed: `log` costs as much as a small step.
+        has_loggers = bool(self.trainer.loggers) and not self._is_in_a_run
+        if has_bar or has_loggers:  # Only where it is needed: `log` costs as much as a small step.
             numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
-            self.log_dict(numbers, prog_bar=has_bar, logger=self._logs_to_loggers, batch_size=1, sync_dist=True)
+            self.log_dict(numbers, prog_bar=has_bar, logger=has_loggers, batch_size=1, sync_dist=True)
 
     @property
-    def _logs_to_loggers(self) -> bool:
-        """Under a plain Trainer. In a run, `Scalars` sends Ladle's own numbers, as means since the last row."""
-        loggers = self.trainer.loggers
-        return bool(loggers) and not isinstance(loggers[-1], History)
+    def _is_in_a_run(self) -> bool:
+        """And not under a plain Trainer. In a run, `Scalars` sends Ladle's own numbers, as means since the last row."""
+        return any(isinstance(logger, History) for logger in self.trainer.loggers)
 
     # Validation and test
 
@@ -394,7 +394,7 @@ class TaskModule(pl.LightningModule, ABC):
     def _logged(self, split: str) -> Scores:
         scores = self.gathered_scores()
         numbers = {f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)}
-        self.log_dict(numbers, logger=self._logs_to_loggers)
+        self.log_dict(numbers, logger=False if self._is_in_a_run else None)
         return scores
 
     # Checkpoints

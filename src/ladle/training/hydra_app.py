@@ -5,6 +5,7 @@ import copy
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -44,7 +45,8 @@ class App:
             else:
                 swept.append(for_sweeper(word, values))
         asked = _first_that_can_be_asked(fixed, swept)
-        config = composed(*asked.native(), asked.places)
+        config = copy.deepcopy(composed(*asked.native(), asked.places))
+        config.hydra.runtime.cwd = str(Path.cwd())
         _show(config, asked.values)
         if config.hydra.job.chdir:
             raise LadleError("hydra.job.chdir would change what the paths mean. Files go to run.dir without it.")
@@ -170,6 +172,10 @@ class _JobLoader(Loader):
                 )
                 config.hydra.job.override_dirname = get_overrides_dirname(parsed, **marks)
         return config
+
+    def get_group_options(self, group_name: str, *_: object, **__: object) -> list[str]:
+        """For `glob`. The option `own` is nothing without a `_target_`."""
+        return [option for option in super().get_group_options(group_name) if option != "own"]
 
 
 class _CompletingLoader(Loader):

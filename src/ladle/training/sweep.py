@@ -18,13 +18,14 @@ from ladle.config.compose import compose
 from ladle.config.hydra_api import PRIMARY, words_of
 from ladle.config.overrides import Config, Override
 from ladle.console import log, muted, nearby, table
-from ladle.errors import LadleError, RunFailed, unknown
+from ladle.errors import LadleError, RunFailed
 from ladle.files import read_json, write_json
 from ladle.tasks import find_task
 from ladle.training.comparing import Entry, ranked
 from ladle.training.distributed import signals, world
 from ladle.training.hydra_app import UNSET, App, job_overrides
 from ladle.training.run.folder import make_folder
+from ladle.training.run.job import Job
 from ladle.training.settings import TrainerSettings
 
 OUTCOMES = ".outcomes"  # Jobs may run in other processes, so each leaves a note in this folder.
@@ -49,16 +50,17 @@ def sweep(app: App) -> int:
         raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
     root = world.on_rank_zero(lambda: _new_root(Path(asked).expanduser().absolute() if asked else None, config))
     app = app.in_folder(str(root))
-    _direct(app.config.hydra, config)
+    _direct(app.config.hydra, config, app.trust_code)
     if "submitit" in launcher._target_:
         log.info(f"Each job's output goes to {nearby(root)}/.submitit")
 
     try:
         with muted(not world.is_rank_zero()):
-            app.hydra.multirun(PRIMARY, SweepJob(app, root), app.swept, with_log_configuration=False)
+            _multirun(app, root)
         outcomes = world.on_rank_zero(lambda: _outcomes(root))
     except HydraException as error:
-        raise LadleError(f"{str(error).splitlines()[0]}. An interval needs hydra/sweeper=optuna.") from error
+        cure = ". An interval needs hydra/sweeper=optuna." if "INTERVAL" in str(error) else ""
+        raise LadleError(str(error).partition("\n")[0] + cure) from error
     except RuntimeError as error:
         if not type(error).__module__.startswith("submitit"):
             raise
@@ -67,6 +69,14 @@ def sweep(app: App) -> int:
         (root / "multirun.yaml").unlink(missing_ok=True)  # It is no job's config.
     world.on_rank_zero(lambda: _conclude(root, outcomes))
     return sum(outcome.failed for outcome in outcomes)
+
+
+def _multirun(app: App, root: Path) -> None:
+    try:
+        app.hydra.multirun(PRIMARY, SweepJob(app, root), app.swept, with_log_configuration=False)
+    except ValueError:  # Optuna raises this if it has no best trial to report.
+        if {outcome.failed for outcome in _outcomes(root)} != {True}:
+            raise
 
 
 def _any_config(app: App) -> Config:
@@ -86,20 +96,26 @@ def _new_root(asked: Path | None, config: Config) -> Path:
     return root
 
 
-def _direct(hydra: DictConfig, config: Config) -> None:
+def _direct(hydra: DictConfig, config: Config, trust_code: bool) -> None:
     """Tell an optimising sweeper which way is better, and to go on after a failure, unless the user has."""
     typed = {word.lstrip("+").partition("=")[0] for word in words_of(hydra, "hydra")}
-    if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in typed:
-        signs = find_task(config["task"]).module.monitors
-        signs = signs | {
-            name: 1 if own.get("higher_is_better", True) else -1 for name, own in config["metrics"].items()
-        }
-        monitor = config["task"].get("monitor", "auto").removeprefix("val/")
-        if monitor not in ("auto", *signs):
-            raise unknown("task.monitor", monitor, signs)
-        hydra.sweeper.direction = "maximize" if signs.get(monitor, next(iter(signs.values()))) > 0 else "minimize"
+    is_default = hydra.sweeper.get("direction") is not None and "minimize" in str(hydra.sweeper.direction)
+    if is_default and "hydra.sweeper.direction" not in typed and _sign(config, trust_code) > 0:
+        hydra.sweeper.direction = "maximize"
     if hydra.sweeper.get("max_failure_rate") == 0 and "hydra.sweeper.max_failure_rate" not in typed:
         hydra.sweeper.max_failure_rate = 1.0
+
+
+def _sign(config: Config, trust_code: bool) -> int:
+    """Of the monitored score. Only where the data decides which scores there are, as with masks, is it opened here."""
+    signs, monitor = find_task(config["task"]).module.monitors, config["task"].get("monitor", "auto")
+    if not config["data"]["target"] and monitor in ("auto", *signs):
+        return signs.get(monitor, next(iter(signs.values())))
+    with muted():
+        module = Job.build(
+            config | {"trainer": config["trainer"] | {"accelerator": "cpu"}}, None, None, trust_code
+        ).module
+    return module.monitors[module.monitor]
 
 
 @dataclass(frozen=True)

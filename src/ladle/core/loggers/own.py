@@ -26,8 +26,10 @@ class OwnLogger(Logger):
             offered["save_dir"] = str(run)
         try:
             self.wrapped: LightningLogger = check(key, user_code.create(section, key, **offered), LightningLogger)
-        except ImportError as error:
-            raise LadleError(f"{key} needs a package that is not installed: {error}") from error
+        except LadleError:
+            raise
+        except Exception as error:  # Each logger refuses in its own way, as for a package that is not installed.
+            raise LadleError(f"{key} cannot be started: {' '.join(str(error).split())}") from error
 
     def open(self, config: Json, monitors: Mapping[str, int]) -> None:
         if not self._id_file.is_file():

@@ -95,6 +95,8 @@ class MetricDataModule(TaskDataModule):
     def in_order_of_keeping(self, data: Dataset, split: str) -> Array:
         """A few items of each identity, from the most photographed on, so that there are pairs of both kinds."""
         rows = super().in_order_of_keeping(data, split)
+        if split == "test" and self.settings.pairs:
+            return rows[:0]
         people = sorted(by_class(rows, np.unique(data.labels, return_inverse=True)[1]), key=len, reverse=True)
         return np.concatenate([own[:4] for own in people] + [own[4:] for own in people])
 

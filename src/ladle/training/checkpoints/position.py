@@ -18,6 +18,7 @@ class Position(pl.Callback):
 
     def on_load_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
         self._step, checkpoint["loops"] = checkpoint["global_step"], None
+        checkpoint["state_dict"] |= module.frozen_weights()  # For the user's callbacks, which may load it too.
 
     def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
         wind_on(trainer, self._step)

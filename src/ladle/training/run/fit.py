@@ -81,7 +81,7 @@ def _trainer(job: Job, resumes: bool) -> pl.Trainer:
     placement["plugins"] += given.pop("plugins", [])
     if world.size() == 1:
         given.pop("strategy", None)
-    if resumes:
+    if resumes or job.config["members"]:  # At step 0, no member has started.
         given.pop("num_sanity_val_steps", None)
     usual: Config = {
         "benchmark": settings.device_type == "cuda" and not given.get("deterministic"),

@@ -88,7 +88,7 @@ def _for_fold(config: Config, job: Job, folder: Path) -> Config:
     own = [Override(f"callbacks.{name}.every", None) for name in UNWATCHED]
     own += [Override("run.dir", str(folder)), Override("data.fold", int(folder.name), "+")]
     own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
-    config = apply(config | {"logger": {}}, [*shared, *own])
+    config = apply(config | {"logger": {}}, [*shared, *own], resolve=False)
     if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
         config["net"]["folder"] = str(copy)
     if config["data"].get("detector"):

@@ -103,11 +103,12 @@ class Job:
         return self.trainer.steps_per_epoch(self.module.train_sampler.steps_per_epoch)
 
     def in_folder(self, folder: Path) -> Self:
-        return replace(self, config=apply(self.config, [Override("run.dir", str(folder))]))
+        return replace(self, config=apply(self.config, [Override("run.dir", str(folder))], resolve=False))
 
     def stretched(self) -> Self:
         """With `trainer.min_steps` for a small data set, by multiplying its epochs and what is counted in them."""
-        if not self.total_steps or self.trainer.fast_dev_run:
+        is_cut_short = "train" in self.trainer.split_limits or "limit_train_batches" in self.config["trainer"]
+        if not self.total_steps or self.trainer.fast_dev_run or is_cut_short:
             return self
         values, factor = dict(flat(self.config)), -(-self.trainer.min_steps // self.total_steps)
         if factor < 2 or self.trainer.max_steps is not None or self.module.is_solved:
@@ -116,7 +117,7 @@ class Job:
         delays = [
             Override(key, n * factor) for key, n in values.items() if key.endswith((".from_epoch", ".start_epoch"))
         ]
-        config = apply(self.config, delays)
+        config = apply(self.config, delays, resolve=False)
         config["trainer"]["max_epochs"] *= factor
         for section, key in ((config["trainer"], "val_every"), (config["callbacks"]["checkpoint"], "every")):
             if (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
