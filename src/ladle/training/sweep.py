@@ -77,6 +77,9 @@ def _multirun(app: App, root: Path) -> None:
     except ValueError:  # Optuna raises this if it has no best trial to report.
         if {outcome.failed for outcome in _outcomes(root)} != {True}:
             raise
+    except RuntimeError as error:  # And this if the last trial of a grid fails.
+        if "Study.stop" not in str(error):
+            raise
 
 
 def _any_config(app: App) -> Config:
