@@ -68,6 +68,7 @@ def test_a_cap_that_is_no_number(monkeypatch):
 
 
 @pytest.mark.parametrize("task", ["classifier", "gan"])
+@pytest.mark.slow
 def test_data_that_does_not_fit_gives_the_same_run(task, people, monkeypatch):
     with monkeypatch.context() as small:
         small.setenv("LADLE_CACHE_GB", "0")

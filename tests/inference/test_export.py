@@ -48,6 +48,7 @@ def test_the_example_agrees_with_predict_on_large_turned_photos(framing, colours
     assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
 
 
+@pytest.mark.slow
 def test_an_embedding_with_its_threshold(unbroken, images):
     Path("run").symlink_to(unbroken("metric"))
     (run, about), model = exported("run"), ladle.load("run")
@@ -55,6 +56,7 @@ def test_an_embedding_with_its_threshold(unbroken, images):
     assert about["threshold"] == model.verify(*images[:2])["threshold"]
 
 
+@pytest.mark.slow
 def test_an_autoencoder_and_its_halves(unbroken, images):
     Path("run").symlink_to(unbroken("autoencoder"))
     (run, about), model = exported("run"), ladle.load("run")
@@ -65,6 +67,7 @@ def test_an_autoencoder_and_its_halves(unbroken, images):
     assert "Did you mean 'encoder'" in refusal("export", "run", "-o", "model.onnx", "--half", "encode")
 
 
+@pytest.mark.slow
 def test_both_halves_of_a_gan(unbroken, images):
     Path("run").symlink_to(unbroken("gan"))
     model, codes = ladle.load("run"), np.random.default_rng(0).standard_normal((2, 64), np.float32)
@@ -74,6 +77,7 @@ def test_both_halves_of_a_gan(unbroken, images):
 
 
 @pytest.mark.parametrize("net", ["text_conv", "text_rnn"])
+@pytest.mark.slow
 def test_text_goes_in_as_code_points(texts, net):
     model = ladle.train(
         "classifier", texts, [f"net={net}", "data.length=12", "trainer.max_steps=5", "run.dir=run"]

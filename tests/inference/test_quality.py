@@ -53,6 +53,7 @@ def test_copies_and_collapse_are_noticed():
     assert "collapsed" in worries(lambda count: [one + 0.01 * torch.randn(count, 1, 8, 8)])
 
 
+@pytest.mark.slow
 def test_fid_comes_from_inception(tmp_path, monkeypatch):
     """The real net and loading code, on random weights that lie where the download would be."""
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))

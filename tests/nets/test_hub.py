@@ -106,6 +106,7 @@ def test_a_resume_is_exact_and_needs_no_source(name, frozen, command, hub_model,
 
 
 @pytest.mark.parametrize("name", ["bert", *(pytest.param(name, marks=pytest.mark.slow) for name in ("vit", "whisper"))])
+@pytest.mark.slow
 def test_onnx_agrees(name, command, request):
     cli(*command(name, "trainer.max_steps=20", "callbacks=minimal", "run.dir=run"))
     model, (run, about) = ladle.load("run"), exported("run")
@@ -118,6 +119,7 @@ def test_onnx_agrees(name, command, request):
         np.testing.assert_allclose(run(input=stored[:, :8])["probs"], expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_regressor_and_the_metric_task_take_text(command):
     texts = reviews(240)[0]
     stars = [1.0 + ("great" in text) + 2 * ("好吃" in text) for text in texts]

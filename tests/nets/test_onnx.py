@@ -35,6 +35,7 @@ def test_the_net_gets_the_input_that_is_named(asked, metadata, expected, batch):
 
 
 @pytest.mark.parametrize("mirror", ["false", "true"])
+@pytest.mark.slow
 def test_a_classifier_holds_the_file_and_exports_with_it(colours, mirror):
     file = Path(write_net("net.onnx", seed=0))
     run = ladle.train(

@@ -104,6 +104,7 @@ def test_the_metric_task_has_a_trial_too(rivals, people):
     assert results("run")["choice"]["picked"] == "seeing"
 
 
+@pytest.mark.slow
 def test_a_resume_does_not_choose_again(rivals, signal_after):
     command = *rivals("blind", "seeing"), "run.resume=auto"
     cli(*command, "run.dir=whole")
@@ -145,6 +146,7 @@ def test_a_rival_that_cannot_read_the_data_is_passed_over(rivals, hub_model):
     assert "Going on without seeing" in cli(*rivals("blind", "seeing"), "run.dir=run").err
 
 
+@pytest.mark.slow
 def test_a_sweep_names_its_group_whichever_candidate_wins(rivals, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "disabled")
     cli(*rivals("blind", "seeing"), "-m", "seed=0,1", "logger=wandb", "run.dir=sweep")

@@ -90,6 +90,7 @@ def test_partials_and_lists_of_targets():
     assert ladle.train("classifier", "data.npz", words).model.embed("data.npz").shape == (60, 5)
 
 
+@pytest.mark.slow
 def test_what_hydra_can_show():
     shown = yaml.safe_load(cli("train", *JOB, "hydra/launcher=joblib", "--cfg", "hydra", "--resolve").out)
     assert list(shown) == ["hydra"]
@@ -114,6 +115,7 @@ def test_shell_completion(line, expected, monkeypatch):
     assert cli("-sc", "query=bash").out.split() == expected
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_odd_paths_and_hydras_folders_and_gives_the_mean_over_seeds():
     for name in ("it's (a).npz", "é=b.npz"):
         np.savez(name, *blobs([30, 30], spread=3))
@@ -130,6 +132,7 @@ def test_a_sweep_takes_odd_paths_and_hydras_folders_and_gives_the_mean_over_seed
 
 
 @pytest.mark.parametrize(("monitor", "best"), [("accuracy", max), ("loss", min)])
+@pytest.mark.slow
 def test_optuna_goes_the_way_of_the_monitor_and_outlives_a_failure(monitor, best):
     search = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=5", "hydra.sweeper.sampler.seed=1", "net.width=choice(8,0)"
     words = "optim.lr=tag(log,interval(1e-5,0.1))", f"task.monitor={monitor}", "run.dir=all"
@@ -176,6 +179,7 @@ def test_a_job_that_submitit_preempts_is_saved_requeued_and_exact(devices):
     assert_same_run("whole", "all/0")
 
 
+@pytest.mark.slow
 def test_sweeps_over_null_and_over_a_glob():
     cli("train", *JOB, "run.dir=é_01")
     cli("train", "-m", *JOB, "init.path=null,é_01", "schedule=glob([c*,o*])", "run.dir=all")
@@ -187,6 +191,7 @@ def test_a_typed_option_replaces_an_experiments_target():
     assert config("-cd", "conf", *JOB, "experiment=a", "optim=sgd")["optim"] == config(*JOB, "optim=sgd")["optim"]
 
 
+@pytest.mark.slow
 def test_optuna_maximises_the_overlap_of_masks_and_reports_when_all_fail(masks):
     words = "train", "-m", "recipe=autoencoder/image_to_image", f"data.path={masks}", *JOB[2:], "run.dir=all"
     words += (

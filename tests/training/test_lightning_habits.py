@@ -41,6 +41,7 @@ def resumes_exactly(signal_after):
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_fast_dev_run_goes_through_everything_once(task, people):
     cli(*training(task, people, "run"), "trainer.fast_dev_run=true")
     assert results("run")["steps"] == 1
@@ -123,6 +124,7 @@ def test_a_scheduler_steps_by_epoch_and_one_cycle_by_step(resumes_exactly):
     assert checkpoint("whole")["optimizer_states"][0]["param_groups"][0]["betas"] == expected[-1]["betas"]
 
 
+@pytest.mark.slow
 def test_plateaus_and_schedulers_in_a_row(resumes_exactly):
     never = "schedule.patience=0", "schedule.threshold=9", "schedule.factor=0.5", "task.monitor=accuracy"
     resumes_exactly(*JOB, "optim.lr=0.1", f"{SCHEDULERS}.ReduceLROnPlateau", *never)
@@ -159,6 +161,7 @@ class Logging(pl.Callback):
 """
 
 
+@pytest.mark.slow
 def test_self_log_reaches_the_csv_and_every_logger(resumes_exactly, monkeypatch):
     from mlflow import MlflowClient
 
@@ -221,6 +224,7 @@ BASES = {"Callback", "Checkpoint", "ProgressBar"}
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", sorted(set(pl.callbacks.__all__) - BASES))
+@pytest.mark.slow
 def test_each_stock_callback_works_or_is_refused(name):
     if name in WORKING:
         arguments, holds = WORKING[name]
@@ -238,6 +242,7 @@ def test_the_model_is_the_average_that_was_validated(resumes_exactly):
     assert not torch.equal(head, checkpoint("whole", "step-000010")["current_model_state"]["net.head.weight"])
 
 
+@pytest.mark.slow
 def test_an_average_over_a_frozen_encoder_resumes(resumes_exactly, backbone, colours):
     words = "recipe=classifier", f"data.path={colours}", *backbone[1], "trainer.max_steps=9", "callbacks=minimal"
     resumes_exactly("train", *words, "callbacks.average._target_=pytorch_lightning.callbacks.WeightAveraging")

@@ -57,6 +57,7 @@ def two_ranks(people, tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_the_lock_holds_while_a_job_lives_and_kill_9_loses_nothing(people):
     process = spawn(LADLE, *training("classifier", people, "run"), *LONG)
     ranks_once_training(process, "run")
@@ -144,6 +145,7 @@ def test_other_numbers_of_slurm_tasks_are_refused(people, monkeypatch, devices):
     assert "SLURM started 3 tasks" in refusal(*training("classifier", people, "run"), f"trainer.devices={devices}")
 
 
+@pytest.mark.slow
 def test_two_ranks_take_the_same_steps_as_one_and_count_each_item_once(monkeypatch):
     for name, value in slurm(1).items():  # A single task starts its own ranks.
         monkeypatch.setenv(name, value)

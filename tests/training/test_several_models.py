@@ -20,6 +20,7 @@ def saved(folder):
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_a_member_trains_as_it_would_alone_and_a_plan_resumes(task, people, unbroken, signal_after):
     alone = unbroken(task)
     cli(*training(task, people, "whole"), PLAN)

@@ -65,6 +65,7 @@ def test_under_a_protocol_no_label_picks_a_face(face_models):
     assert run.results["test"]["accuracy"] == run.model.eval("album")["accuracy"] == 0.5
 
 
+@pytest.mark.slow
 def test_with_more_people_it_calibrates_and_drops_a_projection_that_does_not_win(face_models, signal_after):
     shutil.copytree(Path(face_models[0].partition("=")[2]).parent, "models")
     command = "train", "recipe=metric/faces", f"data.path={write_album(Path('album'), range(30), 2)}", *QUICK
@@ -82,6 +83,7 @@ def test_with_more_people_it_calibrates_and_drops_a_projection_that_does_not_win
     assert_same_run("whole", "broken")
 
 
+@pytest.mark.slow
 def test_a_projection_that_wins_is_kept(face_models):
     """Light from one side fools the net, and is easy to project away."""
     random = np.random.default_rng(0)
