@@ -19,7 +19,7 @@ from ladle.data.codecs.faces.alignment import (
 )
 from ladle.data.codecs.faces.detector import Detection, detector_of
 from ladle.data.codecs.image import ImageCodec
-from ladle.data.codecs.image.pixels import parse_size, read_pixels
+from ladle.data.codecs.image.pixels import parse_size
 from ladle.data.items import Array, BadItem, Item, Row, Subject
 from ladle.data.model_files import model_file
 from ladle.errors import LadleError
@@ -56,6 +56,8 @@ class FaceCodec(ImageCodec):
         return cls(
             shape=(3, height, width),
             bits=codec.bits,
+            levels=codec.levels,
+            deep_levels=codec.deep_levels,
             value_range=codec.value_range,
             template=arcface_template(height, width) if template is None or template == ARCFACE else template,
             detector_digest=digest(content),
@@ -81,7 +83,7 @@ class FaceCodec(ImageCodec):
         return Decoded(np.array(rows), np.stack(places), np.stack(crops), list(errors))
 
     def _photo(self, item: Item) -> Array:
-        pixels = self._from_array(item) if isinstance(item, Row) else read_pixels(item, 3, None, self.bits)
+        pixels = self._from_array(item) if isinstance(item, Row) else self.read(item, 3)
         if pixels.shape[2] != 3:
             raise BadItem(f"expected 3 channels, not {pixels.shape[2]}")
         return pixels

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Self
 
 import numpy as np
@@ -11,14 +11,17 @@ from ladle.console import log
 from ladle.data.codecs import Framing, PlaneCodec
 from ladle.data.codecs.image.pixels import (
     Crop,
+    Levels,
     Size,
     bits_in_use,
     cropped_size,
     frame,
+    levels_in_use,
     measure,
     parse_size,
     picture,
     read_pixels,
+    stretched,
 )
 from ladle.data.items import Array, BadItem, Item, Row, Stack
 
@@ -46,6 +49,9 @@ class ImageCodec(PlaneCodec):
     dtype: str = "uint8"  # float32 for arrays with finer values than a byte holds.
     bits: int = 16  # How many of them the training files of 16 bits use.
     value_range: tuple[float, float] = (0, 255)  # Black and white in the training arrays.
+    # Likewise in the training files of bytes, and in those of 16 or 32 bits, where they do not use their full scale.
+    levels: Levels | None = None
+    deep_levels: Levels | None = None
 
     @classmethod
     def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
@@ -58,6 +64,9 @@ class ImageCodec(PlaneCodec):
         dtype, value_range = _storage(sample[0].stack) if isinstance(sample[0], Row) else ("uint8", (0, 255))
         shape, bits = (int(shapes[:, 2].max()), *size), bits_in_use(sample) if shapes[:, 2].min() == 1 else 16
         codec = cls(shape=shape, fit=framing.fit, crop=crop, dtype=dtype, bits=bits, value_range=value_range)
+        if not isinstance(sample[0], Row):
+            levels, deep_levels = levels_in_use(sample, bits)
+            codec = replace(codec, levels=levels, deep_levels=deep_levels)
         codec._describe((height, width), uniform=bool((shapes[:, :2] == (height, width)).all()))
         return codec
 
@@ -72,6 +81,8 @@ class ImageCodec(PlaneCodec):
             f"{colour} images, {'' if uniform else 'typically '}{source[0]}x{source[1]} (height x width). "
             f"The net sees {part} at {height}x{width}."
         )
+        if levels := self.deep_levels or self.levels:
+            log.info(f"By the training images' values, black is {levels[0]:.5g} and white is {levels[1]:.5g}.")
         if (reduction := max(kept[0] / height, kept[1] / width)) > WARN_REDUCTION:
             log.warning(f"Images are reduced {reduction:.1f} times, so small details are lost. Raise data.size.")
 
@@ -101,17 +112,26 @@ class ImageCodec(PlaneCodec):
             least = (
                 None if isinstance(self.crop, tuple) else round(DRAFT_MARGIN * max(height, width) / (self.crop or 1))
             )
-            pixels = read_pixels(item, channels, least, self.bits)
+            pixels = self.read(item, channels, least)
             if self.dtype != "uint8":
                 pixels = pixels.astype(np.float32) / 255
         if pixels.shape[2] != channels:
             raise BadItem(f"expected {channels} channels, not {pixels.shape[2]}")
         return frame(pixels, (height, width), self.fit, self.crop)
 
+    def read(self, item: Item, channels: int, least: int | None = None) -> Array:
+        """A file or a PIL image as bytes, on the training images' scale."""
+        pixels = read_pixels(item, channels, least, self.bits, self.deep_levels)
+        return stretched(pixels, self.levels) if self.levels and not self.deep_levels else pixels
+
     def _from_array(self, row: Row) -> Array:
         pixels, channels = row.values, self.shape[0]
         if pixels.ndim != 3:
             raise BadItem(f"expected an image, not a vector of {len(pixels)} numbers")
+        if channels in (1, 3) and pixels.shape[2] == 4:
+            _, white = self._scale_of(row.stack)
+            opacity = pixels[..., 3:] / np.float32(white)
+            pixels = pixels[..., :3] * opacity + white * (1 - opacity)
         if (channels, pixels.shape[2]) == (3, 1):
             pixels = pixels.repeat(3, axis=2)
         elif (channels, pixels.shape[2]) == (1, 3):
@@ -146,7 +166,7 @@ class ImageCodec(PlaneCodec):
         if len(shape) != 3:
             return len(shape) == 2 and shape[1] != math.prod(self.shape)  # Flattened images are not one image.
         channels = self.shape[0]
-        return shape[0] == channels or (shape[2] in (1, 3, channels) and shape[1:] != self.shape[1:])
+        return shape[0] == channels or (shape[2] in (1, 3, 4, channels) and shape[1:] != self.shape[1:])
 
 
 def _capped(size: Size, side: int) -> Size:

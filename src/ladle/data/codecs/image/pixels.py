@@ -15,12 +15,15 @@ from ladle.data.items import Array, BadItem, Item
 from ladle.errors import LadleError
 
 Size = tuple[int, int]  # Height, width.
+Levels = tuple[float, float]  # Black, white.
 Crop = Size | float | None  # A central window, in pixels or as a share of each side.
 
 # Left to itself Pillow tries every format that it knows, and some of them start other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 MOST_PIXELS = 250_000_000
+NARROW = 1 / 8  # Of the full scale. Images that all stay within less look flat to a pretrained net.
+CLIPPED = 0.001  # The share of an image's pixels at either end that may be dead or hot.
 
 # Pillow refuses twice this many, and its default would refuse a 200-megapixel phone's photos.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
@@ -95,7 +98,36 @@ def bits_in_use(sources: Iterable[Item]) -> int:
     return next((bits for bits in (8, 10, 12, 14) if 0 < brightest < 2**bits), 16)
 
 
-def read_pixels(source: Item, channels: int, least: int | None, bits: int = 16) -> Array:
+def levels_in_use(sources: Iterable[Item], bits: int) -> tuple[Levels | None, Levels | None]:
+    """Black and white for files of bytes, and for deeper ones, where their full scale would hide what they show."""
+    ends: dict[str, list[float]] = {"bytes": [], "integers": [], "floats": []}
+    for source in sources:
+        with contextlib.suppress(BadItem), opened(source) as image:
+            kind = "floats" if image.mode == "F" else "integers" if image.mode.startswith("I") else "bytes"
+            if kind != "bytes":
+                values = np.asarray(image, np.float32)
+                ends[kind] += (
+                    np.quantile(values[np.isfinite(values)], [CLIPPED, 1 - CLIPPED]).tolist()
+                    if np.isfinite(values).any()
+                    else []
+                )
+            elif not ends[kind] or np.ptp(ends[kind]) < NARROW * 255:
+                values = read_pixels(source, 3, None)
+                ends[kind] += [float(values.min()), float(values.max())]
+
+    def narrowed(found: list[float], white: float) -> Levels | None:
+        least, most = min(found, default=0), max(found, default=0)
+        return (least, most) if least < most and (most - least < NARROW * white or least < 0 or most > white) else None
+
+    if floats := ends["floats"]:
+        white = 1 if max(floats) <= 1 else 255
+        return narrowed(ends["bytes"], 255), narrowed(floats, white) or (0, white)
+    return narrowed(ends["bytes"], 255), narrowed(ends["integers"], 2**bits - 1)
+
+
+def read_pixels(
+    source: Item, channels: int, least: int | None, bits: int = 16, deep_levels: Levels | None = None
+) -> Array:
     """The upright picture as uint8 H x W x C. A JPEG may come reduced, to no less than `least` pixels a side."""
     with opened(source) as image:
         if least and isinstance(source, Path):
@@ -104,11 +136,22 @@ def read_pixels(source: Item, channels: int, least: int | None, bits: int = 16) 
         if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white.
             values = np.asarray(image, np.float32)
             white = 2**bits - 1 if image.mode != "F" else 1 if values.max() <= 1 else 255
-            image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+            image = Image.fromarray(stretched(values, deep_levels or (0, white)))
         elif image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         mode = "L" if channels == 1 else "RGB"
         return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+
+
+def stretched(values: Array, levels: Levels) -> Array:
+    """As bytes. NaN, which stands for no measurement, is black."""
+    black, white = levels
+    return (
+        np.nan_to_num((values.astype(np.float32) - black) * (255 / (white - black)))
+        .round()
+        .clip(0, 255)
+        .astype(np.uint8)
+    )
 
 
 def cropped_size(size: Size, crop: Crop) -> Size:
