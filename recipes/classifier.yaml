@@ -72,6 +72,20 @@ presets:
       - override /augment: typos
     optim: {lr: 0.005, weight_decay: 0.3}
     trainer: {max_epochs: 4, min_steps: 250}
+  tabm: &tabm
+    suits: [vectors]
+    at_least: {columns: 1, items: 10000}
+    at_most: {columns: 300}
+    defaults:
+      - override /net: tabm
+      - override /optim: adamw
+    data: {batch_size: 256}
+    optim: {lr: 0.003, weight_decay: 0.03}
+    trainer: {max_epochs: 20, min_steps: 1000}
+  small_tabm:
+    <<: *tabm
+    at_least: {columns: 1}
+    trainer: {max_epochs: 40, min_steps: 100}  # It soon learns a small table by heart.
   mlp:
     suits: [vectors]
     defaults:

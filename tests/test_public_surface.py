@@ -18,6 +18,8 @@ from tests.support import cli, results, table
 from tests.training.commands import TASKS
 
 NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclass the other.
+# They get lines of their own, so that a released command's line stays as it is.
+LATER_FLAGS = ("--encoding", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
 MEMBERS = {
     ladle.Run: "results model",
     ladle.Model: "build_net scores on_rows classes task",
@@ -42,7 +44,9 @@ def surface(people, unbroken):
         yield from (f"python {owner.__name__}.{name}{signature(getattr(owner, name))}" for name in names.split())
     for verb in VERBS:
         usage = verb_parser(verb)._actions[1:]
-        yield f"command {verb} " + " ".join("|".join(action.option_strings) or action.metavar for action in usage)
+        words = ["|".join(action.option_strings) or action.metavar for action in usage]
+        yield f"command {verb} " + " ".join(word for word in words if word not in LATER_FLAGS)
+        yield from (f"flag {verb} {word}" for word in words if word in LATER_FLAGS)
     yield from (f"recipe {name}" for name in recipe_names())
     for file in CONF.rglob("*.yaml"):
         content, group = yaml.safe_load(file.read_text()), file.parent.name

@@ -2,10 +2,11 @@ name: null
 path: null  # A folder, an archive, a table or arrays.
 root: null  # Where a table's files are, if not beside it.
 input: null  # The column, array or key of the inputs, if its name is not a usual one. Several go with commas between.
-label: null  # Likewise for the labels. Several are tags or a regressor's targets. It may also be an .npy file, or none.
+label: null  # Likewise for the labels. Several are tags or a regressor's targets. Or an .npy file, none, or a regular expression on the file name.
 target: null  # Likewise for masks or target images, or their folder. auto goes by the usual names.
 group: null  # A column, subfolder, a regular expression on the file name, or none. A group stays in one split.
-force_labels: false  # Take each label as one class, even amounts or lists, and up to 256 colours of masks.
+encoding: null  # Of tables, text files and the names in a zip, such as cp1252. By default it is guessed.
+force_labels: false  # Take each label or folder as one class, even amounts or lists, and up to 256 colours of masks.
 filter:
   classes: null  # Keep only these.
   exclude: null

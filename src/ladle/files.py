@@ -30,6 +30,13 @@ def cache_dir(*parts: str) -> Path:
     return folder
 
 
+def existing(path: str | os.PathLike[str]) -> Path:
+    found = Path(path).expanduser()
+    if not os.fspath(path) or not found.exists():
+        raise LadleError(f"There is no file or folder '{path}'.")
+    return found
+
+
 def digest(data: bytes | str) -> str:
     """A short hash of bytes, or of text."""
     return hashlib.sha256(data.encode(errors="surrogatepass") if isinstance(data, str) else data).hexdigest()[:16]

@@ -23,7 +23,16 @@ def config(*overrides):
 def test_the_run_folder(colour_run):
     files = {path.relative_to(colour_run).as_posix() for path in colour_run.rglob("[!.]*") if path.is_file()}
     assert {name for name in files if name.count("/") < 2} == {
-        *("config.yaml", "run.json", "splits.csv", "metrics.csv", "results.json", "report.html"),
+        *(
+            "config.yaml",
+            "run.json",
+            "splits.csv",
+            "seen.npz",
+            "model/seen.npz",
+            "metrics.csv",
+            "results.json",
+            "report.html",
+        ),
         *("media/inputs.png", "media/curves.png"),
         *(f"checkpoints/{name}.ckpt" for name in ("last", "best", "step-000029", "step-000030")),
         *("model/model.json", "model/weights.safetensors"),

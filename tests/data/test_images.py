@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import ladle
 from ladle.data.codecs import Framing
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.items import BadItem, Stack
 from ladle.errors import LadleError
+from tests.support import cli
 
 WIDE = np.full((20, 60, 3), 100, np.uint8)
 WIDE[:, :6], WIDE[:, -6:] = (255, 0, 0), (0, 0, 255)
@@ -74,3 +76,32 @@ def test_an_array_on_another_usual_scale_is_the_same_picture(trained_on, given):
 def test_an_array_on_a_foreign_scale_is_refused():
     with pytest.raises(BadItem, match="values from -2 to 2"):
         ImageCodec(shape=(3, 20, 60)).decode(Stack(WIDE[None] / 255 * 4 - 2, "").rows()[0])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [(np.float32, 290, 310), (np.float32, -1, 1), (np.uint16, 30000, 30500), (np.uint8, 100, 110)],
+)
+def test_floats_and_narrow_ranges_are_scaled_by_the_training_images(dtype, black, white):
+    def saved(name, *shares):
+        Image.fromarray((black + (white - black) * np.tile(shares, (8, 4))).astype(dtype)).save(name)
+        return Path(name)
+
+    codec = ImageCodec.infer([saved("dark.tif", 0, 0.4), saved("bright.tif", 0.6, 1)], Framing())
+    np.testing.assert_allclose(codec.decode(saved("new.tif", 0.2, 0.8))[0, :2, 0], [51, 204], atol=1)
+
+
+def test_files_that_decode_alike_are_named():
+    for number in range(3):
+        pixels = WIDE.copy()
+        pixels[0, 0] = number
+        Path("data").mkdir(exist_ok=True)
+        Image.fromarray(pixels).save(f"data/{number}.png")
+    assert "the same as another" not in cli("inspect", "data").err
+    said = cli("train", "recipe=autoencoder", "data.path=data", "data.crop=16", code=2).err
+    assert "3 files differ, and yet the net sees each as the same as another" in said
+
+
+def test_an_array_with_transparency_is_one_image(colour_run):
+    pixels = np.full((16, 16, 4), (200, 40, 40, 255), np.uint8)
+    assert ladle.load(colour_run).predict(pixels).label.tolist() == ["red"]

@@ -134,7 +134,8 @@ def test_amounts_are_told_from_numbered_classes(labels, are_amounts):
 )
 def test_prices_as_people_write_them(content):
     Path("data.csv").write_text(content, encoding="utf-8")
-    assert target_of("data.csv", ladle.RegressorDataModule) == (Values(("label",)), [[1200], [250_000]])
+    target, encoded = target_of("data.csv", ladle.RegressorDataModule)
+    assert (type(target), target.names, encoded) == (Values, ("label",), [[1200], [250_000]])
 
 
 def test_a_comma_that_nothing_explains_is_refused():
@@ -154,7 +155,8 @@ def test_several_numbers_from_columns_lists_and_arrays():
         ("data.jsonl", None, ("target0", "target1")),
         ((INPUTS[:2], numbers), None, ("y0", "y1")),
     ):
-        assert target_of(source, ladle.RegressorDataModule, label=label) == (Values(names), numbers)
+        target, encoded = target_of(source, ladle.RegressorDataModule, label=label)
+        assert (target.names, encoded) == (names, numbers)
 
 
 def test_label_columns_are_no_inputs_and_a_split_without_them_is_left_out():

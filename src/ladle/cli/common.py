@@ -8,7 +8,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -32,13 +31,18 @@ def add_trust(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust-code", action="store_true", help="run the code that saved files name with _target_")
 
 
-def add_root(parser: argparse.ArgumentParser) -> None:
+def add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--root", metavar="FOLDER", help="where a table's files are, if not beside it")
+    add_encoding(parser)
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help="of tables and text files, such as cp1252 or gbk")
 
 
 def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
     parser.add_argument("inputs", metavar=metavar, nargs="+", help="files, folders, archives, tables, arrays, or texts")
-    add_root(parser)
+    add_reading(parser)
 
 
 def add_output(
@@ -82,8 +86,7 @@ def model_for(verb: str, args: argparse.Namespace, device: str | None = None) ->
         raise LadleError(f"{output} is a folder. Name a file to write.")
     with starting_up(), yielding_threads():
         model = load(args.model, device, args.trust_code).having(verb)
-    root = getattr(args, "root", None)
-    return model.with_card(replace(model.card, data=replace(model.reading, root=root))) if root else model
+    return model.reading_with(**{key: value for key in ("root", "encoding") if (value := getattr(args, key, None))})
 
 
 def print_json(content: Mapping[str, object]) -> None:

@@ -6,14 +6,14 @@ The run's own data is scored on its recorded test split. Other data is scored on
 import argparse
 from dataclasses import replace
 
-from ladle.cli.common import add_model, add_root, model_for, print_json
+from ladle.cli.common import add_model, add_reading, model_for, print_json
 from ladle.errors import LadleError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("data", metavar="DATA", help="a folder, an archive, a table, arrays, or the name of a data set")
-    add_root(parser)
+    add_reading(parser)
     parser.add_argument("--label", metavar="NAME", help="the column, array or .npy file of the labels, if it differs")
     parser.add_argument("--group", metavar="NAME", help="likewise for the groups, or none")
     parser.add_argument("--pairs", metavar="FILE", help="for a metric model: an LFW pairs file, or a table of a,b,same")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ladle.cli.common import add_output, print_json, protect_inputs
+from ladle.cli.common import add_encoding, add_output, print_json, protect_inputs
 from ladle.console import log, muted, printable, table
 from ladle.errors import counted, listed
 from ladle.files import Json, cache_dir
@@ -32,9 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print everything, as JSON")
     add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache", media=True)
     parser.add_argument("--input", metavar="NAME", help="the column or array of the inputs")
-    parser.add_argument("--label", metavar="NAME", help="the columns or the array of the labels, or none")
+    parser.add_argument("--label", metavar="NAME", help="the columns or the array of the labels, a pattern, or none")
     parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
     parser.add_argument("--root", metavar="FOLDER", help="where the files of a table are")
+    add_encoding(parser)
     parser.add_argument("--force-labels", action="store_true", help="take each value as a class, whatever it is")
 
 
@@ -46,8 +47,8 @@ def run(args: argparse.Namespace) -> None:
     from ladle.data.sources import open_source
 
     protect_inputs(args.output, [args.data])
-    reading = Reading(**{key: getattr(args, key) for key in ("input", "label", "group", "root", "force_labels")})
-    index = open_source(args.data, reading)
+    keys = ("input", "label", "group", "root", "encoding", "force_labels")
+    index = open_source(args.data, Reading(**{key: getattr(args, key) for key in keys}))
     with muted():  # What a net would see is for the recipe to say.
         codec = infer_codec(index, Framing())
     spec = Spec(codec, _target(index, args.force_labels))

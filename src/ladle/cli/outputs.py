@@ -1,4 +1,4 @@
-"""Where generated items go: into a folder, onto one `.png` sheet, end to end in one `.wav`, or into an `.npy` array."""
+"""Where generated items go: into a folder, one `.png` sheet, one `.wav`, a `.csv` table, or an `.npy` array."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,13 @@ MOST_ON_SHEET = 2500
 
 
 def add_items_output(parser: argparse.ArgumentParser) -> None:
-    add_output(parser, "OUT", "a new folder, a .png sheet, a .wav file, or an .npy array", media=True, required=True)
+    add_output(
+        parser,
+        "OUT",
+        "a new folder, a .png sheet, a .wav file, a .csv table, or an .npy array",
+        media=True,
+        required=True,
+    )
 
 
 def write_items(
@@ -25,6 +31,7 @@ def write_items(
 ) -> None:
     import numpy as np
 
+    from ladle.data.codecs.table import TableCodec
     from ladle.data.store import write_rows
     from ladle.media import has_media_suffix
     from ladle.report.sheet import save_png, sheet
@@ -32,8 +39,11 @@ def write_items(
     suffix, made = path.suffix.lower(), codec.made
     if suffix == ".npy":
         write_rows(path, count, chunks)
+    elif suffix == ".csv" and isinstance(made, TableCodec):
+        made.write_table(path, (row for chunk in chunks for row in chunk))
     elif not made.suffix:
-        raise LadleError(f"This model makes {made.modality}s, so the output has to be an .npy file.")
+        kinds = "a .csv or an .npy file" if made.columns else "an .npy file"
+        raise LadleError(f"This model makes {made.modality}s, so the output has to be {kinds}.")
     elif suffix == made.suffix == ".png":
         if count > MOST_ON_SHEET:
             raise LadleError(f"A sheet holds up to {MOST_ON_SHEET:,} images. Write these to a folder or an .npy file.")

@@ -11,7 +11,8 @@ from ladle.errors import LadleError, listed
 from ladle.files import read_json
 from ladle.user_code import TARGET, unnumbered
 
-PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs")  # The run's record checks what they lead to.
+# The run's record checks what they lead to.
+PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs", "data.encoding")
 WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
 # Where and how a run is carried out and watched. A requeued job may have others.
 RUNTIME_KEYS = (
@@ -83,6 +84,7 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
             raise LadleError(f"{override} is for a new run, and not for a resume.")
         if override.key == "run.dir":
             raise LadleError("A run resumes in its own folder. Move or copy the folder first.")
+    saved = saved | {"data": {"encoding": None} | saved["data"]}  # Runs of format 1 may lack the key.
     config = with_absolute_paths(apply(saved, overrides))
     refuse_fixed(saved, config)
     return config

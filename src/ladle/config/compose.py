@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from ladle.config.asked import GENERAL_GROUPS, KNOWN, Asked, read_config_file, with_hydra
 from ladle.config.hydra_api import Places
 from ladle.config.overrides import Config, Override, apply, picks_another
-from ladle.config.presets import Facts, contenders, inherited_encoder, net_of, net_specific, suited, with_preset
+from ladle.config.presets import (
+    Facts,
+    contenders,
+    inherited_encoder,
+    inherits_mlp,
+    net_of,
+    net_specific,
+    suited,
+    with_preset,
+)
 from ladle.config.recipes import groups
 from ladle.config.user_groups import SEARCH_PATH
 from ladle.console import log
@@ -44,6 +53,8 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
         choices["net"] = "hub"
         values.insert(0, inherited)
         overrides = [inherited, *overrides]
+    if "presets" in recipe and "net" not in choices and inherits_mlp(values):
+        choices["net"] = "mlp"
 
     def config(recipe: Config) -> Config:
         return _with_members_filled(apply({"recipe": name, **with_hydra(recipe, choices, places)}, values, resolve))

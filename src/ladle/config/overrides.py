@@ -23,7 +23,7 @@ Config = dict[str, Any]
 TEXT_KEYS = (
     *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
     *("data.input", "data.label", "data.target", "data.pairs", "data.group", "data.folds", "data.detector"),
-    *("net.name", "net.path"),
+    *("data.encoding", "net.name", "net.path"),
 )
 UNSWEPT_KEYS = ("run.dir", "data.group", "data.folds", "data.input")  # Their commas belong to the text.
 OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.

@@ -30,15 +30,15 @@ class Facts:
     @classmethod
     def of(cls, data: Config, source: object) -> Self:
         from ladle.data.codecs.registry import codec_class
-        from ladle.data.sources import existing
         from ladle.data.sources.settings import SourceSettings
+        from ladle.files import existing
 
         if source is None and data["path"] is not None:
             source = existing(str(data["path"]))
+        if data["encoder"]:  # Its own columns say how a table is read, so that is left until it is loaded.
+            return cls("vectors", {"columns": 0, "items": 0}, source)
         settings = build(SourceSettings, "data", {field.name: data[field.name] for field in fields(SourceSettings)})
         index = settings.open(source, data.get("folds"))
-        if data["encoder"]:
-            return cls("vectors", {}, index)
         codec, sample = codec_class(index), index.sample(index.items)
         counts = {"items": len(index) - index.splits.count("test"), "classes": len(index.classes)}
         return cls(codec.kind(typical := codec.typical(sample)), typical | counts, index)
@@ -65,8 +65,8 @@ def suited(presets: Config, net: str | None, facts: Facts | None, overrides: Seq
     asked = _asked(overrides).get("net.name")
 
     def rank(name: str) -> int:
-        """Of the hub's presets, first the one for the encoder that was asked for, then those whose limits hold."""
-        if net_of(presets[name]) != "hub" or presets[name]["net"]["name"] == asked:
+        """First the one for the hub's encoder that was asked for, then those whose limits hold."""
+        if net_of(presets[name]) == "hub" and presets[name]["net"]["name"] == asked:
             return 0
         return 1 if facts is None or facts.allow(presets[name]) else 2
 
@@ -99,6 +99,12 @@ def inherited_encoder(overrides: Sequence[Override]) -> Override | None:
         if card.get("net", {}).get("source") == "hub" and (key == "init.path" or "variant" in card["spec"]):
             return Override("net.name", card["net"]["name"])
     return None
+
+
+def inherits_mlp(overrides: Sequence[Override]) -> bool:
+    """Whether `init.path` has the weights of `net=mlp`, which would not fit the net that a table gets by itself."""
+    path = _asked(overrides).get("init.path")
+    return bool(path) and _model_json(Path(str(path)).expanduser()).get("net", {}).get("name") == "mlp"
 
 
 def _model_json(folder: Path) -> Config:

@@ -14,14 +14,29 @@ import torch
 
 from ladle.console import log, muted
 from ladle.core.features import CachedFeatures, cached_features
-from ladle.data import SPLITS, Array, Classes, Dataset, Index, Record, Sampler, Spec, Target, by_class, chunk_size
+from ladle.data import (
+    SPLITS,
+    Array,
+    Classes,
+    Dataset,
+    Index,
+    Reading,
+    Record,
+    Sampler,
+    Spec,
+    Target,
+    by_class,
+    chunk_size,
+)
 from ladle.data.codecs import Codec, Framing, Kept
 from ladle.data.codecs.faces import FaceCodec
-from ladle.data.codecs.registry import infer_codec
+from ladle.data.codecs.registry import infer_codec, inherited_codec
 from ladle.data.sources.settings import SourceSettings
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.splits.folds import draw_folds
+from ladle.data.splits.record import run_of
+from ladle.data.splits.seen import Seen
 from ladle.data.store.transfer import Rows, send
 from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
 from ladle.data.targets.guessing import amounts, tag_separator
@@ -87,6 +102,7 @@ class TaskDataModule(pl.LightningDataModule):
         self.source, self.seed, self._recorded_run = source, seed, _recorded_run
         self.settings = build(self.Settings, "data", settings)
         self.split_runs = [*([Path(self.settings.splits).expanduser()] if self.settings.splits else []), *_parent_runs]
+        self._parent_runs = _parent_runs
         self._limits, self.seconds_gathering = _limits or {}, 0.0
         self.features: CachedFeatures | None = None
         self._in_batches: tuple[Rows, Rows] | None = None  # Those features and the targets, on the device.
@@ -94,22 +110,33 @@ class TaskDataModule(pl.LightningDataModule):
 
     @cached_property
     def dataset(self) -> Dataset:
-        index = self._index()
-        return self._inferred(index) if self._recorded_run is None else self._restored(index, self._recorded_run)
+        if self._recorded_run is not None:
+            return self._restored(self._recorded_run)
+        return self._inferred(self._index(self._decided(None)))
 
-    def _index(self) -> Index:
-        return self.settings.open(self.source)
+    def _index(self, decided: Reading) -> Index:
+        return self.settings.open(self.source, decided=decided)
 
-    def _restored(self, index: Index, run: Path) -> Dataset:
+    def _decided(self, recorded: Spec | None) -> Reading:
+        """What `data.encoder`, or the run's own record, has already settled about how the data is read."""
+        classes = recorded.classes if recorded else ()
+        if self.settings.encoder is not None:
+            return Reading(columns=self.settings.encoder.codec.source.columns, classes=classes)
+        is_plain_vectors = recorded is not None and recorded.codec.modality == "vector" and not recorded.codec.columns
+        return Reading(columns=() if is_plain_vectors else None, classes=classes)
+
+    def _restored(self, run: Path) -> Dataset:
         kept = Kept(run / "borrowed", lambda: self.settings.encoder)
         spec = Spec.from_json(read_json(run / "run.json")["spec"], kept)
-        data, record = self.decode(index, spec), Record.read(run)
+        record = Record.read(run)
+        data = record.relabel(self.decode(self._index(self._decided(spec)), spec))
         if differences := record.differences(data):
             raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
         return record.restore(data)
 
     def _inferred(self, index: Index) -> Dataset:
-        codec = self.infer_codec(index)
+        own = self.infer_codec(index)
+        codec = next(filter(None, (inherited_codec(parent, own) for parent in self._parent_runs)), own)
         spec = Spec(codec, self.infer_target(index, codec))
         if index.target_images and spec.output is codec:
             raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
@@ -125,12 +152,17 @@ class TaskDataModule(pl.LightningDataModule):
                 f"Training, validation and test take at least three different {kinds} of a kind."
             )
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
-        for (earlier, later), rows in straddling(data.splits, data.plain.store.copies).items():
+        for (earlier, later), rows in straddling(data.splits, data.copies).items():
             log.warning(
                 f"{counted(len(rows), 'item')} of the {later} split can also be found in the {earlier} split, which "
                 f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
             )
-        return data.fitted()
+        if count := int(data.lookalikes.sum()):
+            log.warning(
+                f"{count:,} items look so alike that they may be copies, but they are too many to keep in one split. "
+                "If they are copies, the scores are flattered. data.group says which items belong together."
+            )
+        return data.fitted(keep_codec=codec is not own)
 
     def _limited(self, data: Dataset) -> Dataset:
         splits = data.splits.copy()
@@ -199,7 +231,7 @@ class TaskDataModule(pl.LightningDataModule):
                 f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
                 "Mend the splits, or set data.group=none."
             )
-        splits, too_small = self.draw(data, self.strata(data), groups, data.plain.store.copies)
+        splits, too_small = self.draw(data, self.strata(data), groups, data.copies)
         if names := [data.spec.classes[target] for target in too_small if 0 <= target < len(data.spec.classes)]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
@@ -213,12 +245,27 @@ class TaskDataModule(pl.LightningDataModule):
         together, settings = groups if copies is None else joined(copies, groups), self.settings
         return draw_splits(data.splits, strata, together, settings.shares, settings.split_seed, least, earlier)
 
+    @cached_property
+    def seen_before(self) -> dict[Path, Seen]:
+        """The items of the runs and models that this one builds on, as far as those have trained."""
+        found = {}
+        for path in self.split_runs:
+            if (seen := Seen.read(path)) is not None:
+                found[path] = seen
+            elif path in self._parent_runs:
+                log.warning(
+                    f"{path} does not say what it was trained on. Any of that in this test flatters the scores."
+                )
+            else:
+                raise LadleError(f"data.splits={path} is neither a run nor a model folder that knows its items.")
+        return {path: seen for path, seen in found.items() if seen.has_training}
+
     def _earlier_splits(self, data: Dataset, groups: Array) -> Array:
         """Each item's split in the runs that this one builds on, unless that would tear its group apart."""
-        records = {run: record for run in self.split_runs if (record := Record.read(run)).has_training}
-        if not records:
+        if not (runs := list(self.seen_before)):
             return np.full(len(data.index), "")
-        each, runs = np.array([record.splits_of(data) for record in records.values()]), list(records)
+        by_name = [Record.read(run).splits_of(data) for run in filter(None, map(run_of, runs))]
+        each = np.array([*by_name, *(seen.splits_of(data) for seen in self.seen_before.values())])
         earlier = np.select([(each == split).any(axis=0) for split in SPLITS], SPLITS, "")
         if torn := list(straddling(earlier, groups).values()):
             earlier[is_torn := np.isin(groups, groups[np.concatenate(torn)])] = ""
@@ -246,7 +293,7 @@ class TaskDataModule(pl.LightningDataModule):
     def folds_of(self, rows: Array, count: int) -> Array:
         """A fold for each of some items, drawn like the splits. Where all are one group, its items are parted."""
         data = self.dataset
-        together = joined(data.plain.store.copies[rows], np.array(data.index.groups)[rows])
+        together = joined(data.copies[rows], np.array(data.index.groups)[rows])
         if len(np.unique(together)) == 1:
             together = rows
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)

@@ -47,6 +47,10 @@ class SupervisedModule(TaskModule):
             inputs, targets, outputs = batch["features"], batch["target"], self.outputs(batch)["output"]
         else:
             inputs, targets = self.augmented_pair(batch)
+            if self.net.encoder.is_ensemble:  # Trained through their mean, the members would be one wide net.
+                each = self.net.of_members(inputs)
+                loss = self.loss(each.flatten(0, 1), targets.repeat_interleave(each.shape[1], dim=0))
+                return {"loss": loss, "input": inputs, "output": each.mean(dim=1), "target": targets}
             outputs = self.net(inputs)
         return {"loss": self.loss(outputs, targets), "input": inputs, "output": outputs, "target": targets}
 

@@ -10,11 +10,12 @@ from annotated_types import Ge, Le
 
 from ladle.console import log
 from ladle.core.datamodule import DataSettings, TaskDataModule
-from ladle.data import SKIPPED, Array, Codec, Dataset, Index, LabelTarget
+from ladle.data import SKIPPED, Array, Codec, Dataset, Index, LabelTarget, Reading
 from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits
 from ladle.data.splits.copies import joined
-from ladle.errors import LadleError, counted
+from ladle.errors import LadleError, counted, listed
+from ladle.evaluation.columns import giving_away
 from ladle.settings import Whole
 
 MOST_FOLDS = 100
@@ -37,8 +38,17 @@ class SupervisedDataModule(TaskDataModule):
     settings: SupervisedDataSettings
     takes_any_encoder = True
 
-    def _index(self) -> Index:
-        return self.settings.open(self.source, self.settings.folds)
+    def _index(self, decided: Reading) -> Index:
+        return self.settings.open(self.source, self.settings.folds, decided)
+
+    def _inferred(self, index: Index) -> Dataset:
+        data = super()._inferred(index)
+        if self.settings.fold is None and (columns := giving_away(data)):
+            log.warning(
+                f"The label can be told from a single column: {listed(columns)}. If that is not known before the label "
+                "is, the scores are flattered: leave it out of data.input."
+            )
+        return data
 
     def infer_codec(self, index: Index) -> Codec:
         """All folds decode as the final fit does, to the same size or length, so that they can share features."""
@@ -46,11 +56,25 @@ class SupervisedDataModule(TaskDataModule):
             index = replace(index, splits=[split.replace("test", "train") for split in index.splits])
         return super().infer_codec(index)
 
+    def placeholders(self, index: Index) -> Array:
+        """Whether each item is of a given test split in which no label is usable, as where all are -1."""
+        is_test = np.array(index.splits) == "test"
+        tested = {label for label, own in zip(index.labels, is_test, strict=True) if own}
+        others = {label for label, own in zip(index.labels, is_test, strict=True) if not own}
+        return is_test & (
+            self.settings.fold is None and self.are_placeholders(tested - {""}, others - {""}, is_test.sum())
+        )
+
+    def are_placeholders(self, tested: set[str], others: set[str], count: int) -> bool:
+        """Given the labels of the test split and of the rest, and how many items are tested."""
+        return len(tested) == 1 and count > 1 and tested.isdisjoint(others)
+
     def split(self, data: Dataset) -> Dataset:
         target = data.spec.target
         assert isinstance(target, LabelTarget)
         if not target.names:
             raise LadleError(f"{data.index.origin} has no labels. {data.index.how_to_label}")
+        data = data.without(self.placeholders(data.index), "of the test split, whose labels only hold their places")
         data = data.without(~target.is_labelled(data.targets), "with no label")
         if self.settings.folds is None:
             return super().split(data)
@@ -65,7 +89,7 @@ class SupervisedDataModule(TaskDataModule):
         data, asked = self.dataset, self.settings.folds
         rows = data.rows("train")
         if isinstance(asked, int):
-            if (found := len(set(joined(data.plain.store.copies, data.index.groups)[rows]))) < asked:
+            if (found := len(set(joined(data.copies, data.index.groups)[rows]))) < asked:
                 raise LadleError(f"data.folds={asked} is more than the data's {found} groups or different items.")
             return self.folds_of(rows, asked)
         given = [data.index.groups[row] for row in rows]
@@ -73,7 +97,7 @@ class SupervisedDataModule(TaskDataModule):
             raise LadleError(f"data.folds={asked} gives no fold to {counted(given.count(''), 'item')}.")
         if not 2 <= len(names := in_natural_order(set(given))) <= MOST_FOLDS:
             raise LadleError(f"data.folds={asked} gives {counted(len(names), 'fold')}, and not 2 to {MOST_FOLDS}.")
-        folds, copies = np.array([names.index(name) for name in given]), data.plain.store.copies[rows]
+        folds, copies = np.array([names.index(name) for name in given]), data.copies[rows]
         if parted := len(set(zip(copies, folds, strict=True))) - len(set(copies)):
             log.warning(f"{counted(parted, 'item')} can also be found in another fold, which flatters the scores.")
         return folds
@@ -95,7 +119,7 @@ class SupervisedDataModule(TaskDataModule):
         if self.has_validation:
             return data
         groups = [""] * len(data.index) if isinstance(self.settings.folds, str) else data.index.groups
-        together, shares = joined(data.plain.store.copies, groups), {"val": self.settings.val_fraction}
+        together, shares = joined(data.copies, groups), {"val": self.settings.val_fraction}
         splits, _ = draw_splits(data.splits, self.strata(data), together, shares, self.settings.split_seed)
         if "val" not in splits:
             raise LadleError(

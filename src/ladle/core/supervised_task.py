@@ -7,6 +7,7 @@ from typing import TypeVar
 from torch import Tensor
 
 from ladle.console import muted
+from ladle.core.column_figures import column_figures
 from ladle.core.scorer import Predictions
 from ladle.core.supervised import SupervisedModule
 from ladle.data import LabelTarget, Spec
@@ -53,4 +54,5 @@ def assess(
     results = scorer.results(own, baseline)
     results["baseline"] = {"name": baseline_name, **results["baseline"]}
     results["train"] = scorer.on_training_items(module.outputs_of(model, seen), seen)
-    return results, scorer.figures(model.target, own.outputs, own.rows, results["test"])
+    figures = scorer.figures(model.target, own.outputs, own.rows, results["test"])
+    return results, [*figures, *column_figures(model, scorer.data, own.rows)]

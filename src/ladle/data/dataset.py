@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
+from ladle.data.splits.copies import are_lookalikes, joined, sets_of
 from ladle.data.store import Decoding, Store, open_store
 from ladle.data.store.decoding import chunk_size
 from ladle.data.targets import Target
@@ -60,11 +62,25 @@ class Dataset:
             log.warning(f"Skipping {counted(len(errors), 'item')} that cannot be read: {which}.")
         if data.store.cut:
             log.info(f"{data.store.cut:,} of {len(index):,} items are cut to length. data.length sets it for training.")
+        data._warn_if_decoded_alike()
         return data
+
+    def _warn_if_decoded_alike(self) -> None:
+        files = np.flatnonzero([isinstance(item, Path) for item in self.index.items] & (self.splits != SKIPPED))
+        if not len(files) or not self.store.sketches.size:
+            return
+        decoded = np.unique(self.store.sketches, axis=0, return_inverse=True)[1].ravel()
+        alike = [rows for rows in sets_of(decoded, files) if len({self.store.hashes[row] for row in rows}) > 1]
+        if alike:
+            which = listed((self.index.names[row] for row in max(alike, key=len)), 3)
+            log.warning(
+                f"{sum(map(len, alike)):,} files differ, and yet the net sees each as the same as another, such as "
+                f"{which}. `ladle inspect` shows how they are read."
+            )
 
     @cached_property
     def labels(self) -> Array:
-        return np.array(self.index.labels)
+        return np.array(self.index.labels, object)  # As strings of NumPy's, all would take the room of the longest.
 
     @property
     def codec(self) -> Codec:
@@ -84,6 +100,17 @@ class Dataset:
         with muted():
             store = open_store(self.index.items, self.codec.plain)
         return replace(self, spec=Spec(self.codec.plain, self.spec.target), store=store)
+
+    @cached_property
+    def lookalikes(self) -> Array:
+        """Whether each item is one of too many near copies to be kept together."""
+        return are_lookalikes(self.plain.store.near_copies, self.labels)
+
+    @cached_property
+    def copies(self) -> Array:
+        """A number for each item, which its exact and near copies share."""
+        apart = len(self.index) + np.arange(len(self.index))
+        return joined(self.plain.store.hashes, np.where(self.lookalikes, apart, self.plain.store.near_copies))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -132,7 +159,18 @@ class Dataset:
     def with_target(self, target: Target) -> Self:
         return replace(self, spec=Spec(self.codec, target), stored_targets=target.encode(self.index).array)
 
-    def fitted(self) -> Self:
+    def with_codec(self, codec: Codec) -> Self:
+        """Of one that can read the same items."""
+        data = replace(self, spec=Spec(codec, self.spec.target))
+        if codec.decoding() == self.codec.decoding():
+            return data
+        with muted():
+            return replace(data, store=open_store(self.index.to_decode, codec))
+
+    def fitted(self, keep_codec: bool = False) -> Self:
         """With what the codec and the target learn from the training split, such as statistics or a vocabulary."""
-        codec = self.codec.fitted(lambda most: self.chunks(self.sample("train", most)))
-        return replace(self, spec=Spec(codec, self.spec.target.fitted(self.stored_targets, self.rows("train"))))
+        data, train = self, self.rows("train")
+        if not keep_codec:
+            data = self.with_codec(self.codec.for_items([self.index.items[row] for row in train]))
+            data = data.with_codec(data.codec.fitted(lambda most: data.chunks(data.sample("train", most))))
+        return replace(data, spec=Spec(data.codec, self.spec.target.fitted(self.stored_targets, train)))

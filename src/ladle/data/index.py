@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from ladle.data.items import Array, Item, Subject
+from ladle.data.table import Column
+from ladle.data.text_files import Encoding
+from ladle.errors import LadleError
+from ladle.files import Json
 
 T = TypeVar("T")
 
@@ -48,7 +52,7 @@ def is_plain_folder(name: str) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class SourceKeys:
     """The keys of the `data` section that say how to read a source. A model keeps them, to read other data alike."""
 
     name: str | None = None
@@ -57,7 +61,30 @@ class Reading:
     group: str | None = None
     target: str | None = None
     root: str | None = None
+    encoding: str | None = None
     force_labels: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            b"1234".decode(self.encoding or "utf-8", "ignore")
+        except LookupError as error:
+            raise LadleError(f"Unknown encoding '{self.encoding}'. Give one such as utf-8, cp1252 or gbk.") from error
+
+    def keys(self) -> Json:
+        return {key.name: getattr(self, key.name) for key in fields(SourceKeys)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(SourceKeys):
+    """With what a model has already decided, where the data is read for one."""
+
+    columns: tuple[Column, ...] | None = None  # Of its table. A model that has none takes a table's numbers.
+    classes: tuple[str, ...] = ()
+    training_encoding: str | None = None
+
+    @property
+    def text_encoding(self) -> Encoding:
+        return Encoding(self.encoding, self.training_encoding)
 
     def input_names(self, known: Collection[str] = ()) -> list[str]:
         return _names(self.input, known)
@@ -74,7 +101,12 @@ class Reading:
         return replace(self, root=None, label=None if self.has_label_file else self.label)
 
     def names(self) -> list[str]:
-        return [*self.input_names(), *self.label_names(), *filter(None, (self.group, self.target))]
+        """Of the columns that a table is expected to have."""
+        others = (name for name in (self.group, self.target) if name not in (None, NONE, "auto"))
+        return [*self.input_names(), *self.label_names(), *map(str, others)]
+
+
+AS_FOUND = Reading()
 
 
 def _names(given: str | list[str] | None, known: Collection[str]) -> list[str]:
@@ -104,6 +136,7 @@ class Index:
     labels_from: Literal["names", "array", "table"] = "names"  # Those of folders are always classes.
     label_names: Sequence[str] = ()  # Of their columns.
     decimal_mark: str = ""  # Of a table's other numbers, if they show it.
+    has_stored_numbers: bool = False  # Whether the labels were numbers, and not text, as in an array or a workbook.
     integer_labels: bool = False
     class_order: Sequence[str] = ()
     how_to_label: str = "Put each class in its own folder."

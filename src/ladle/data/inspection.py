@@ -22,7 +22,7 @@ def findings(data: Dataset) -> Json:
     labelled = zip(data.labels[readable].tolist(), given[readable].tolist(), strict=True)
     counts = Counter((name, split) for label, split in labelled for name in data.spec.target.classes_in(label))
     exact = np.unique(data.store.hashes, return_inverse=True)[1]
-    copies = sets_of(data.store.copies, readable)
+    copies = sets_of(data.copies, readable)
 
     def named(sets: list[Array]) -> list[list[str]]:
         return [[index.names[row] for row in rows] for rows in sets]

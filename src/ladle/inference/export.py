@@ -135,7 +135,8 @@ def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
         words = random.choice(["a", "good", "day", "很", "好"], (count, codec.shape[0]))
         return np.stack([codec.decode(Text(" ".join(some[: 1 + 7**place]))) for place, some in enumerate(words)])
     if codec.layout == "vector":
-        return random.normal(codec.mean or 0, codec.std or 1, shape).astype(blank.dtype)
+        values = random.normal(codec.mean or 0, codec.std or 1, (count, *codec.shape) if codec.columns else shape)
+        return codec.to_array(torch.from_numpy(values)) if codec.columns else values.astype(blank.dtype)
     return (random.random(shape) * (256 if blank.dtype.kind in "iu" else 1)).astype(blank.dtype)
 
 

@@ -1,7 +1,7 @@
 """The model folder: `model.json` and `weights.safetensors`. It holds no pickle, and loads with no network."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,9 +30,11 @@ class Card:
     settings: Json  # What the task keeps beside the weights, such as a threshold.
     data: Reading  # How its training data was read.
     code: Json = field(default_factory=dict)  # The `_target_` of a task from outside.
+    folder: Path | None = None  # Where it was read from.
 
     def to_json(self) -> Json:
-        return vars(self) | {"spec": self.spec.to_json(), "data": asdict(self.data)}
+        saved = {key: value for key, value in vars(self).items() if key != "folder"}
+        return saved | {"spec": self.spec.to_json(), "data": self.data.keys()}
 
 
 def find_model(path: Path) -> Path:
@@ -61,7 +63,9 @@ def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card,
     content = read_json(folder / "model.json")
     try:
         spec, reading = Spec.from_json(content["spec"], Kept(folder, load_encoder)), Reading(**content["data"])
-        card = Card(content["task"], dict(content["net"]), spec, content["settings"], reading, dict(content["code"]))
+        card = Card(
+            content["task"], dict(content["net"]), spec, content["settings"], reading, dict(content["code"]), folder
+        )
         weights = safetensors.torch.load(stored := (folder / "weights.safetensors").read_bytes())
         if digest(stored) != content["weights"]:
             raise LadleError(f"The model in {folder} is damaged: its weights are not those that were saved.")

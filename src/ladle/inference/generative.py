@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array, Dataset, chunk_size
-from ladle.data.sources import arrays, existing
+from ladle.data.sources import arrays
 from ladle.errors import LadleError, listed, unknown
+from ladle.files import existing
 from ladle.inference.model import Model
 from ladle.nets import GenerativeNet
 from ladle.settings import Count, Whole, check

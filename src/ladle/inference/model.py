@@ -1,6 +1,7 @@
 """What every task's model shares: it is saved, loaded, and applied to inputs a chunk at a time."""
 
 import contextlib
+import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +19,8 @@ from ladle.data import NONE, Array, Dataset, Index, Reading, Spec
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
-from ladle.data.splits.record import Record, held_out
+from ladle.data.splits.record import Record
+from ladle.data.splits.seen import Seen, held_out
 from ladle.data.store.decoding import chunk_size
 from ladle.errors import LadleError, NotThere, listed, unknown
 from ladle.files import Json, digest
@@ -60,7 +62,14 @@ class Model(ABC):
         self, card: Card, weights: dict[str, Tensor], device: str | torch.device | None, run_dir: Path | None = None
     ) -> None:
         self.card, self.run_dir = card, run_dir
-        self.spec, self.codec, self.reading = card.spec, card.spec.codec, card.data
+        self.spec, self.codec = card.spec, card.spec.codec
+        self.reading = replace(
+            card.data,
+            columns=self.codec.source.columns,
+            classes=self.spec.classes,
+            encoding=None,
+            training_encoding=card.data.encoding,
+        )
         with torch.random.fork_rng(devices=[]):  # Loading a model must not move the caller's random stream.
             self.net = self.build_net(card.spec, card.net)
         try:
@@ -103,6 +112,12 @@ class Model(ABC):
     def with_card(self, card: Card) -> Self:
         return type(self)(card, self.net.state_dict(), self.device, self.run_dir)
 
+    def reading_with(self, **keys: str) -> Self:
+        """The same model, which reads data with these keys of the `data` section."""
+        other = copy.copy(self)
+        other.reading = replace(self.reading, **keys)  # type: ignore[arg-type]
+        return other
+
     def invert(self, embeddings: Tensor) -> Tensor:
         """Undo `embed`, if the model is `invertible`."""
         raise NotImplementedError
@@ -122,7 +137,7 @@ class Model(ABC):
 
     def eval(self, data: object) -> Scores:
         """The scores on the run's recorded test split, or for other data on its test split, or on all of it."""
-        return self.scores(held_out(self.dataset(data), self.record()), "test")
+        return self.scores(held_out(self.dataset(data), self.record(), self.seen()), "test")
 
     def embed(self, inputs: object, details: bool = False) -> Array:
         """One vector for each input, or for each window of a recording or face in a photo, as float32 N x D.
@@ -165,6 +180,9 @@ class Model(ABC):
     def record(self) -> Record | None:
         return Record.read(self.run_dir) if self.run_dir else None
 
+    def seen(self) -> Seen | None:
+        return Seen.read(self.card.folder) if self.card.folder else None
+
     def dataset(self, source: object, decode: Callable[[Index, Spec], Dataset] = Dataset.decode) -> Dataset:
         index, record = self.open(source, self.scores_by_group), self.record()
         if record is None:
@@ -199,7 +217,11 @@ class Model(ABC):
         )
 
     def collect(self, inputs: object) -> Index:
-        return inputs if isinstance(inputs, Index) else collect(inputs, self.codec, self.reading)
+        if isinstance(inputs, Index):
+            return inputs
+        index = collect(inputs, self.codec, self.reading)
+        self.codec.source.warn_of(index.items)
+        return index
 
     def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
         with progress("Scoring", len(rows)) as meter:

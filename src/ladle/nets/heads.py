@@ -35,6 +35,10 @@ class HeadedNet(Net):
         scores = self.head(features)
         return self.link(scores if self.ngrams is None else scores + self.ngrams(batch))
 
+    def of_members(self, batch: Tensor) -> Tensor:
+        """The outputs of each member of an ensemble, as N x K x outputs."""
+        return self.link(self.head(self.encoder(batch).members))
+
     def forward(self, batch: Tensor) -> Tensor:
         return self.from_features(self.embed(batch), batch)
 

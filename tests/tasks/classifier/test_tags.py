@@ -12,7 +12,7 @@ from ladle.tasks.classifier.scores import tag_scores
 from tests.support import cli, exported, refusal, table, tone, write_table
 
 NAMES = np.array(["blue sky", "rare", "sea"])
-QUICK = ["trainer.max_steps=100", "trainer.val_every=50steps", "net.width=16", "optim.lr=0.02"]
+QUICK = ["net=mlp", "trainer.max_steps=100", "trainer.val_every=50steps", "net.width=16", "optim.lr=0.02"]
 
 
 def tagged(count):

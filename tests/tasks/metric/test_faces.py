@@ -215,6 +215,8 @@ def test_a_net_without_a_threshold_learns_from_views_of_unlabelled_faces(face_mo
     assert ladle.train("metric/faces", write_album(Path("album"), [0], 20) / "p0", words).results["steps"] == 4
 
 
-def test_an_array_with_four_channels_keeps_its_row(model):
+def test_an_array_with_five_channels_keeps_its_row(model):
     pixels = np.array(photo((0, 0, 50, 40, 90)).convert("RGBA"))
-    assert ladle.load(model).embed(pixels[None], details=True).error.tolist() == ["expected 3 channels, not 4"]
+    assert ladle.load(model).embed(pixels[None], details=True).error.tolist() == [""]
+    pixels = np.dstack([pixels, pixels[..., :1]])
+    assert ladle.load(model).embed(pixels[None], details=True).error.tolist() == ["expected 3 channels, not 5"]

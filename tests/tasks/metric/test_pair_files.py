@@ -1,6 +1,7 @@
 import csv
 import io
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,8 @@ def test_a_table_reads_the_same_however_it_is_saved(data, more, delimiter, encod
         "absolute": data.index.items,
     }[form]
     csv.writer(text, delimiter=delimiter).writerows([*top, *([names[a], names[b], truth[s]] for a, b, s in pairs), []])
+    if encoding == "gb18030":  # One name is too little to guess it from.
+        data = replace(data, index=replace(data.index, reading=Reading(encoding=encoding)))
     assert read(text.getvalue().encode(encoding), data)[0] == pairs
 
 

@@ -6,13 +6,14 @@ import pytest
 import pytorch_lightning as pl
 import torch
 from sklearn import metrics
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
 import ladle
 from ladle.data import Values
 from tests.support import checkpoint, cli, exported, refusal, reviews, table, write_table
 
-QUICK = ["trainer.max_steps=200", "trainer.val_every=100steps", "net.width=32", "optim.lr=0.01"]
+QUICK = ["net=mlp", "trainer.max_steps=200", "trainer.val_every=100steps", "net.width=32", "optim.lr=0.01"]
 
 
 def houses(count, seed=0):
@@ -64,7 +65,7 @@ def test_the_scores_are_those_of_predict_in_the_targets_own_units(run, data):
 def test_a_skewed_target_is_predicted_in_proportion_and_without_bias(run):
     inputs, price, _ = houses(4000, seed=1)
     found, cheap = run.model.predict(inputs), price < np.quantile(price, 0.1)
-    assert run.results["test"]["rmse"] < 0.7 * run.results["baseline"]["rmse"]
+    assert run.results["test"]["rmse"] < run.results["baseline"]["rmse"]
     assert np.median(np.abs(found.prediction / price - 1)[cheap]) < 0.15
     assert found.prediction.mean() == pytest.approx(price.mean(), rel=0.03)
     inside = (found.low <= price) & (price <= found.high)
@@ -105,20 +106,29 @@ def test_a_head_with_one_output_decays(run):
 
 
 def test_several_targets_each_get_their_columns_and_scores(several, data):
-    Path("new.csv").write_text("c,b,a\n1,0,0\n,0,0\n")
+    Path("new.csv").write_text("c,b,a\n1,0,0\ninf,0,0\n")
     good, bad = cli("predict", several.dir, "new.csv", code=1).rows
     ends = [f"{name}_{part}" for name in ("price", "temperature") for part in ("prediction", "low", "high")]
     assert list(good) == ["input", *ends, "error"]
     assert float(good["temperature_prediction"]) == pytest.approx(-15, abs=1)
-    assert (bad["price_low"], bad["error"]) == ("", "it holds a blank, NaN or infinity")
+    assert (bad["price_low"], bad["error"]) == ("", "'inf' in column c is not a number")
 
     test, (inputs, _, temperature) = several.results["test"], houses(2000)
     assert all(own["r2"] > 0.85 for own in test["per_target"].values())
     assert test["r2"] == pytest.approx(np.mean([own["r2"] for own in test["per_target"].values()]))
     assert several.model.eval(data) == test
     trained, tested = in_split(several, "train"), in_split(several, "test")
+    trees = HistGradientBoostingRegressor().fit(inputs[trained], temperature[trained])
+    expected = trees.score(inputs[tested], temperature[tested])
+    assert several.results["baseline"]["per_target"]["temperature"]["r2"] == pytest.approx(expected, abs=0.002)
+
+
+def test_the_baseline_for_arrays_is_linear():
+    inputs, _, temperature = houses(500)
+    run = ladle.train("regressor", (inputs, temperature), ["trainer.max_steps=1"])
+    trained, tested = in_split(run, "train"), in_split(run, "test")
     linear = LinearRegression().fit(inputs[trained], temperature[trained]).score(inputs[tested], temperature[tested])
-    assert several.results["baseline"]["per_target"]["temperature"]["r2"] == pytest.approx(linear, abs=0.01)
+    assert run.results["baseline"]["r2"] == pytest.approx(linear, abs=0.01)
 
 
 def test_onnx_gives_the_intervals_too(several):
@@ -179,7 +189,7 @@ def test_gaps_are_named_and_few_validation_items_bring_a_warning():
 def test_what_cannot_be_regressed_is_refused(colours, run, data):
     command = "train", "recipe=regressor"
     assert "such as blue, green, red" in refusal(*command, f"data.path={colours}")
-    assert "Set data.label to one of its columns: a, price" in refusal(*command, f"data.path={data}")
+    assert "Set data.label to one of the columns of houses.csv: a, price" in refusal(*command, f"data.path={data}")
     write_table("flat.csv", a=np.arange(30) / 7, target=[5] * 30)
     assert "the same target" in refusal(*command, "data.path=flat.csv")
     assert "--probs is for classifiers" in refusal("predict", run.dir, data, "--probs")

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ladle import user_code
 from ladle.data.items import Array, BadItem, Item
+from ladle.data.table import Column
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.settings import Count, Positive, Share, defaults
@@ -134,6 +135,15 @@ class Codec(ABC):
         """Ladle's own codec for such items. Baselines, pictures and the search for copies use it with any net."""
         return self
 
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Those of the training table, if the items were its rows."""
+        return ()
+
+    def for_items(self, train: Sequence[Item]) -> Self:
+        """With whatever `decode` has to learn from the training split, such as a table's categories."""
+        return self
+
     # From items to the net
 
     @abstractmethod
@@ -163,6 +173,9 @@ class Codec(ABC):
     def overflows(self, item: Item) -> bool:
         """Whether decoding cuts off the end of an item that it can read."""
         return False
+
+    def warn_of(self, items: Sequence[Item]) -> None:  # noqa: B027
+        """Say what is odd in the inputs of a trained model."""
 
     def count_cut(self, items: Sequence[Item], errors: Sequence[str]) -> int:
         return sum(self.source.overflows(item) for item, error in zip(items, errors, strict=True) if not error)

@@ -1,5 +1,6 @@
 """Which codec reads which data."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ladle.data.codecs import Codec, Framing, Kept
@@ -9,19 +10,23 @@ from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.sound.extractor import ExtractorCodec
+from ladle.data.codecs.table import TableCodec
 from ladle.data.codecs.text import TextCodec
 from ladle.data.codecs.tokens import TokenCodec
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.index import Index
 from ladle.data.items import Item, Row, Text
-from ladle.files import Json
+from ladle.data.table import Table
+from ladle.files import Json, read_json
 from ladle.media import commonest, modality_of
 
 CODECS: dict[str, type[Codec]] = {
     codec.modality: codec for codec in (ImageCodec, MaskCodec, SoundCodec, TextCodec, VectorCodec, EmbeddingCodec)
 }
 
-VARIANTS: dict[str, type[Codec]] = {codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec)}
+VARIANTS: dict[str, type[Codec]] = {
+    codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec)
+}
 
 
 def codec_from_json(content: Json, kept: Kept) -> Codec:
@@ -38,9 +43,27 @@ def _modality(item: Item) -> str | None:
 
 
 def codec_class(index: Index) -> type[Codec]:
+    if isinstance(first := index.items[0], Row) and isinstance(first.stack, Table):
+        return TableCodec
     return CODECS[commonest([_modality(item) for item in index.sample(index.items)]) or "image"]
 
 
 def infer_codec(index: Index, framing: Framing) -> Codec:
     codec = codec_class(index).infer(index.sample(index.items), framing)
     return VectorCodec(shape=codec.shape, fields=index.fields) if index.fields else codec
+
+
+def inherited_codec(parent: Path, own: Codec) -> Codec | None:
+    """That of a run or a model that is built on, if it has the same table. Its weights go by its own categories."""
+    file = next((file for name in ("model.json", "run.json") if (file := parent / name).is_file()), None)
+    saved = read_json(file)["spec"] if file else {}
+    if not saved.get("modality") == own.modality == "vector":
+        return None
+    theirs = codec_from_json(
+        {k: v for k, v in saved.items() if k not in ("classes", "integer_labels", "target")}, Kept()
+    )
+    if theirs.columns and own.columns:
+        fits = [(one.name, one.kind) for one in theirs.columns] == [(one.name, one.kind) for one in own.columns]
+    else:
+        fits = {column.kind for column in theirs.columns or own.columns} == {"number"}
+    return replace(theirs, preprocess=own.preprocess) if fits and theirs.blank().shape == own.blank().shape else None

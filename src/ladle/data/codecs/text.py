@@ -14,9 +14,9 @@ import numpy as np
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.charsets import read_text
 from ladle.data.codecs import Codec, Framing
 from ladle.data.items import Array, BadItem, Item, Text
+from ladle.data.text_files import read_text
 from ladle.errors import LadleError
 
 USUAL_MOST_LENGTH = 512

@@ -9,6 +9,7 @@ import numpy as np
 from ladle.console import log
 from ladle.data.codecs import Codec, Framing
 from ladle.data.items import Array, BadItem, Item, Row
+from ladle.data.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,11 @@ class VectorCodec(Codec):
         return cls(shape=(length,))
 
     @classmethod
+    def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
+        """Only a table has `columns`."""
+        return {"columns": 0}
+
+    @classmethod
     def measure(cls, item: Item) -> dict[str, float]:
         assert isinstance(item, Row)
         return {"numbers": len(item.values)}
@@ -37,6 +43,8 @@ class VectorCodec(Codec):
         if not isinstance(item, Row) or item.values.shape != self.shape:
             found = f"one of shape {item.values.shape}" if isinstance(item, Row) else "a file or a text"
             raise BadItem(f"expected a vector of {self.shape[0]} numbers, not {found}")
+        if isinstance(item.stack, Table) and item.number in item.stack.errors:
+            raise BadItem(item.stack.errors[item.number])
         with np.errstate(over="ignore"):
             vector = item.values.astype(np.float32)
         if not np.isfinite(vector).all():

@@ -1,6 +1,5 @@
 """Unpack zip and tar archives into the cache, and never anywhere else."""
 
-import contextlib
 import lzma
 import re
 import shutil
@@ -14,13 +13,15 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ladle.console import log, progress
-from ladle.data.items import stamp
+from ladle.data.items import BadItem, stamp
 from ladle.data.store import cache
+from ladle.data.text_files import UNKNOWN, Encoding, decode
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_BYTES = 500 * 10**9
+UTF8_FLAG = 0x800
 MOST_FILES = 10_000_000
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, NotImplementedError, RuntimeError)
 
@@ -35,39 +36,44 @@ def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES) and path.is_file()
 
 
-def unpacked(archive: Path) -> Path:
+def unpacked(archive: Path, encoding: Encoding = UNKNOWN) -> Path:
     """The folder with an archive's content. It stays in the cache for as long as this process lives."""
-    with cache.entry("unpacked", digest(stamp(archive))) as entry:
-        if not entry.exists():
-            try:
-                with archive.open("rb") as file:
-                    _unpack(archive, list(_checked(archive, _members(file))), entry)
-            except (*DAMAGE, OSError) as error:
-                raise LadleError(f"Cannot unpack {archive}, which may be damaged or encrypted: {error}.") from error
+    with cache.entry("unpacked", digest(f"{stamp(archive)} {encoding}")) as entry:
+        try:
+            with archive.open("rb") as file:
+                if not entry.exists():
+                    _unpack(archive, list(_checked(archive, _members(file, encoding))), entry)
+                elif archive.suffix.lower() == ".zip":
+                    list(_members(file, encoding))  # To show any guess at the encoding of its names again.
+        except (*DAMAGE, OSError, BadItem) as error:
+            raise LadleError(f"Cannot unpack {archive}, which may be damaged or encrypted: {error}.") from error
         entry.hold(cache)
         return entry.folder / "files"
 
 
-def _members(file: IO[bytes]) -> Iterator[Member]:
+def _members(file: IO[bytes], encoding: Encoding) -> Iterator[Member]:
     is_zip = file.read(2) == b"PK"
     file.seek(0)
     if is_zip:
         packed = zipfile.ZipFile(file)
-        for info in (info for info in packed.infolist() if not info.filename.endswith(("/", "\\"))):
+        infos = [info for info in packed.infolist() if not info.filename.endswith(("/", "\\"))]
+        for info, name in zip(infos, _zip_names(infos, encoding), strict=True):
             is_link = stat.S_ISLNK(info.external_attr >> 16)
-            yield Member(_zip_name(info), info.file_size, None if is_link else partial(packed.open, info))
+            yield Member(name, info.file_size, None if is_link else partial(packed.open, info))
     else:
         tar = tarfile.open(fileobj=file)  # noqa: SIM115  # The caller closes the file beneath it.
         for own in (own for own in tar if not own.isdir()):
             yield Member(own.name, own.size, partial(tar.extractfile, own) if own.isfile() else None)
 
 
-def _zip_name(info: zipfile.ZipInfo) -> str:
-    """A name that is not marked as UTF-8 often is all the same, or else is from a Chinese Windows."""
-    for encoding in () if info.flag_bits & 0x800 else ("utf-8", "gb2312"):
-        with contextlib.suppress(UnicodeError):
-            return info.filename.encode("cp437").decode(encoding)
-    return info.filename
+def _zip_names(infos: list[zipfile.ZipInfo], encoding: Encoding) -> list[str]:
+    """Those that are not marked as UTF-8 are in whatever encoding the packing machine had."""
+    unmarked = list(dict.fromkeys(i.filename for i in infos if not (i.flag_bits & UTF8_FLAG or i.filename.isascii())))
+    text, guess = decode("\n".join(unmarked).encode("cp437"), encoding)
+    if guess:
+        log.warning(f"The list of the archive's files {guess}")
+    names = dict(zip(unmarked, text.split("\n"), strict=False))
+    return [names.get(info.filename, info.filename) for info in infos]
 
 
 def _checked(archive: Path, members: Iterator[Member]) -> Iterator[Member]:

@@ -11,10 +11,11 @@ import numpy as np
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading
+from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading, split_in_name
 from ladle.data.items import Array, Stack
 from ladle.data.labels import are_indicators, as_list, from_columns
 from ladle.errors import LadleError, NotThere, listed
+from ladle.files import existing
 
 SUFFIXES = (".npy", ".npz")
 INPUT_NAMES = ("x", "images", "image", "embeddings", "features", "data", "inputs", "input", "arr_0")
@@ -81,6 +82,20 @@ def _named(arrays: Mapping[str, Array], name: str) -> Array:
     return arrays[key]
 
 
+def index_files(files: list[Path], reading: Reading, origin: str) -> Index:
+    found: dict[str, Array] = {}
+    for file in files:
+        split = split_in_name(file.stem) if len(files) > 1 else ""
+        for name, array in read_arrays(file).items():
+            if (key := name if not split or split_in_name(name) else f"{split}_{name}") in found:
+                raise LadleError(f"Several files of {origin} hold an array '{name}'. Give one of them as data.path.")
+            found[key] = array
+    if reading.has_label_file:
+        (labels,) = read_arrays(existing(str(reading.label))).values()
+        return index_arrays({"x": pick_input(found, origin, reading.input), "y": labels}, origin)
+    return index_arrays(found, origin, reading)
+
+
 def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | None = None) -> Index:
     index = Index(origin, how_to_label="Add an array named y, or set data.label (for eval, --label).")
     reading = reading or Reading()
@@ -133,6 +148,7 @@ def labels_for(index: Index, arrays: Mapping[str, Array], count: int) -> list[st
         index.class_order = list(columns) if len(arrays) > 1 else [str(place) for place in range(len(cells))]
     labels = from_columns(index.class_order, cells)
     are_numbers = all(values.dtype.kind in "biuf" for values in arrays.values())
+    index.has_stored_numbers = are_numbers
     index.integer_labels = are_numbers and all(label.lstrip("-").isdigit() for label in set(labels) - {""})
     return labels
 

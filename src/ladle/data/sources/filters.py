@@ -8,6 +8,7 @@ import numpy as np
 from ladle import user_code
 from ladle.console import log
 from ladle.data.index import Index
+from ladle.data.labels import among
 from ladle.errors import LadleError, counted, unknown
 from ladle.files import digest
 from ladle.settings import Count, Section
@@ -24,10 +25,10 @@ class Filter:
     def __call__(self, index: Index) -> Index:
         if self == Filter():
             return index
-        labels, kept = np.array(index.labels), np.ones(len(index), bool)
+        labels, kept = np.array(index.labels, object), np.ones(len(index), bool)
         if self.classes is not None:
-            kept &= np.isin(labels, _known(self.classes, index))
-        kept &= ~np.isin(labels, _known(self.exclude or [], index))
+            kept &= among(labels, _known(self.classes, index))
+        kept &= ~among(labels, _known(self.exclude or [], index))
         if self.keep:
             keep = user_code.function(self.keep, "data.filter.keep")
             kept &= [bool(keep(name, label)) for name, label in zip(index.names, index.labels, strict=True)]

@@ -1,19 +1,71 @@
 """Index a folder: `[wrapper/][split/][class/]...file`."""
 
+import contextlib
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ladle.console import log
-from ladle.data.index import SPLIT_NAMES, Index, is_plain_folder, split_of_folder
+from ladle.data.index import AS_FOUND, NONE, SPLIT_NAMES, Index, Reading, is_plain_folder, split_of_folder
 from ladle.errors import LadleError, counted, listed
 
 UNLABELLED = ("unknown", "unlabeled", "unlabelled")
+ANNOTATIONS = re.compile(r"annotations?|labels|masks|ground.?truth|segmentations?|meta(data)?|thumb(nail)?s", re.I)
+PORTION = re.compile(r"(fold|part|batch|chunk|shard|split)[ _-]?\d+|(.*[_-])?part[ _-]?\d+", re.IGNORECASE)
 
 
-def index_folder(root: Path, files: list[Path]) -> Index:
+def index_folder(root: Path, files: list[Path], reading: Reading = AS_FOUND) -> Index:
+    index = _by_folders(root, files)
+    if pattern := label_pattern(reading, files):
+        return replace(index, labels=[_found_in(name, pattern) for name in index.names])
+    if reading.force_labels or (reading.classes and set(index.classes) <= set(reading.classes)):
+        return index
+    if aside := [name for name in index.classes if re.fullmatch(r"_.+_", name)]:
+        log.warning(f"Leaving out {listed(aside)}, whose name marks it as no class. data.force_labels=true keeps it.")
+        index = replace(index.only([label not in aside for label in index.labels]), filtered=[])
+    question = _advice(files[0].name)
+    if not _are_classes(index.classes):
+        doubt = f"Its folders ({listed(index.classes)}) do not look like classes."
+        question = f"{doubt} If they are, set data.force_labels=true. Otherwise: {question}"
+        index = replace(index, labels=[""] * len(index))
+    return replace(index, how_to_label=question)
+
+
+def _are_classes(names: Collection[str]) -> bool:
+    """Not if they only say what kind of files they hold, or number the portions of a data set."""
+    is_general = [is_plain_folder(name) or ANNOTATIONS.fullmatch(name) or PORTION.fullmatch(name) for name in names]
+    return not names or not all(is_general)
+
+
+def _advice(file: str) -> str:
+    mark = next(iter(re.findall(r"[_. -]", file.rpartition(".")[0])), "_")
+    pattern = f"^([^{mark}]+)"
+    return (
+        "Put each class in its own folder, add a table of files and labels, "
+        f"or take the labels from names such as {file} with data.label='{pattern}'."
+    )
+
+
+def label_pattern(reading: Reading, files: Sequence[Path]) -> re.Pattern[str] | None:
+    """`data.label`, if it is a regular expression with a group that finds something in the files' names."""
+    if isinstance(reading.label, str) and reading.label != NONE:
+        with contextlib.suppress(re.error):
+            pattern = re.compile(reading.label)
+            if pattern.groups and any(_found_in(file.as_posix(), pattern) for file in files):
+                return pattern
+    return None
+
+
+def _found_in(path: str, pattern: re.Pattern[str]) -> str:
+    """A pattern with a slash is for the whole path, and any other for the file's name."""
+    found = pattern.search(path if "/" in pattern.pattern.replace("[^/]", "") else path.rpartition("/")[2])
+    return "_".join(filter(None, found.groups())) if found else ""
+
+
+def _by_folders(root: Path, files: list[Path]) -> Index:
     # macOS stores accented names decomposed. Composed, they match the same names from any other system.
     paths = [[unicodedata.normalize("NFC", part) for part in file.parts[len(root.parts) :]] for file in files]
     while _shared_folder(paths) and any(len(path) > 2 for path in paths) and paths[0][0].lower() not in SPLIT_NAMES:

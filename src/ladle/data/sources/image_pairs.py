@@ -29,9 +29,7 @@ def index_pairs(root: Path, files: list[Path], target: str) -> Index:
         )
     index, alone = Index(str(root), root=root), []
     for split, file in inputs:
-        name, found = file.relative_to(root).as_posix(), targets.get((split, file.stem), [])
-        best = max((_shared(file, one) for one in found), default=0)
-        found = [one for one in found if _shared(file, one) == best]
+        name, found = file.relative_to(root).as_posix(), nearest(file, targets.get((split, file.stem), []))
         if len(found) > 1:
             raise LadleError(f"The target of {name} could be any of {listed(found, 3)}. Set data.target to a folder.")
         if found:
@@ -47,5 +45,9 @@ def index_pairs(root: Path, files: list[Path], target: str) -> Index:
     return index
 
 
-def _shared(a: Path, b: Path) -> int:
-    return len(set(a.parent.parts) & set(b.parent.parts))
+def nearest(file: Path, others: list[Path]) -> list[Path]:
+    """Those that have the most names of folders in common with it."""
+    folders = set(file.parent.parts)
+    shared = [len(folders.intersection(other.parent.parts)) for other in others]
+    most = max(shared, default=0)
+    return [other for other, count in zip(others, shared, strict=True) if count == most]

@@ -14,12 +14,15 @@ from PIL import Image
 from ladle.data.codecs import Codec
 from ladle.data.index import MOST_NAME, NONE, Index, Reading
 from ladle.data.items import Array, Item, Row, Stack, Text
-from ladle.data.sources import arrays, existing
+from ladle.data.sources import arrays, is_frame, with_encoding
 from ladle.data.sources.archives import is_archive, unpacked
+from ladle.data.sources.layouts import is_table
 from ladle.data.sources.tables import formats
-from ladle.data.sources.tables.indexing import index_table, is_table
+from ladle.data.sources.tables.grid import Grid
+from ladle.data.sources.tables.indexing import Part, index_table
 from ladle.data.sources.torch_datasets import index_datasets, is_dataset
 from ladle.errors import LadleError, NotThere
+from ladle.files import existing
 from ladle.media import media_files, modality_of, walk
 
 Named = Iterator[tuple[str, Item]]
@@ -37,7 +40,7 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
         index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:
         raise LadleError("No inputs were given.")
-    return index
+    return replace(index, items=with_encoding(index.items, reading))
 
 
 def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
@@ -49,6 +52,11 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         yield from _files(Path(inputs).expanduser(), codec, reading)
     elif is_dataset(inputs):
         yield from (("", item) for item in index_datasets(inputs, replace(reading, label=NONE)).items)
+    elif is_frame(inputs, reading):
+        table = _table(Grid.of_frame(inputs), codec, reading)
+        yield from (
+            ("" if isinstance(item, Row) else name, item) for name, item in zip(table.names, table.items, strict=True)
+        )
     elif hasattr(inputs, "__array__") or (isinstance(inputs, list | tuple) and _is_numbers(inputs)):
         if (array := arrays.as_array(inputs)).dtype.kind in "UO":
             cells = [v if isinstance(v, str | os.PathLike | Image.Image) else Text() for v in array.ravel().tolist()]
@@ -90,7 +98,7 @@ def _is_numbers(values: object) -> bool:
 
 def _files(path: Path, codec: Codec, reading: Reading) -> Named:
     if path.is_dir() or is_archive(path):
-        folder = path if path.is_dir() else unpacked(path)
+        folder = path if path.is_dir() else unpacked(path, reading.text_encoding)
         files = media_files(list(walk(folder)), codec.modality)
         if not files:
             raise LadleError(f"{path} holds no {codec.modality}s.")
@@ -102,7 +110,9 @@ def _files(path: Path, codec: Codec, reading: Reading) -> Named:
             rows = _rows(arrays.pick_input(part, str(path), name), str(path), codec)
             yield from ((f"{path}[{prefix}{number}]", row) for number, row in enumerate(rows))
     elif path.suffix.lower() in formats.SUFFIXES or (path.is_file() and is_table(path) and _lists_items(path, codec)):
-        table = _table(existing(path), codec, reading)
+        table = _table(
+            Grid.read(existing(path), replace(reading, label=NONE).names(), reading.text_encoding), codec, reading
+        )
         yield from zip(table.names, table.items, strict=True)
     else:
         yield str(path), path
@@ -112,23 +122,22 @@ def _lists_items(file: Path, codec: Codec) -> bool:
     return modality_of(file) is None or (modality_of(file) == "text" and codec.modality != "text")
 
 
-def _table(path: Path, codec: Codec, reading: Reading) -> Index:
-    """Numbers go by the names of the training columns, so that they cannot be mixed up. Files or text may have any."""
-    unlabelled = replace(reading, label=NONE)
+def _table(grid: Grid, codec: Codec, reading: Reading) -> Index:
+    """Values go by the names of the training columns, so that they cannot be mixed up. Files or text may have any."""
+    part, unlabelled = Part(grid), replace(reading, label=NONE)
     if codec.modality == "vector":
-        table = index_table(path, unlabelled, keep_ids=True)
+        table = index_table(part, unlabelled, keep_ids=True)
         fits = isinstance(first := table.items[0], Row) and first.values.shape == codec.shape
         if fits or reading.input:
             return table
         with contextlib.suppress(NotThere):  # With no names to go by, it may still hold the labels, as in training.
-            return index_table(
-                path, replace(reading, label=None if reading.label == NONE else reading.label), keep_ids=True
-            )
+            labelled = replace(reading, label=None if reading.label == NONE else reading.label)
+            return index_table(part, labelled, keep_ids=True)
         return table
     try:
-        return index_table(path, unlabelled, keep_ids=True)
+        return index_table(part, unlabelled, keep_ids=True)
     except NotThere:
-        return index_table(path, replace(unlabelled, input=None), keep_ids=True)
+        return index_table(part, replace(unlabelled, input=None), keep_ids=True)
 
 
 def _rows(array: Array, name: str, codec: Codec) -> list[Item]:

@@ -1,9 +1,9 @@
 """The keys of the `data` section that lead from a source to an index."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from ladle import user_code
-from ladle.data.index import NONE, Index, Reading
+from ladle.data.index import AS_FOUND, NONE, Index, Reading, SourceKeys
 from ladle.data.sources import open_source
 from ladle.data.sources.filters import Filter
 from ladle.data.sources.torch_datasets import Datasets, fixed_randomness, is_dataset
@@ -12,14 +12,14 @@ from ladle.settings import Section, build
 
 
 @dataclass(frozen=True, kw_only=True)
-class SourceSettings(Reading):
+class SourceSettings(SourceKeys):
     dataset: Section | None = None
     select: Section | None = None
     extras: list[str | int] | None = None
     filter: Section | None = None
 
-    def open(self, source: object, folds: object = None) -> Index:
-        """Where `folds` names a column or a pattern, it is read as the groups are."""
+    def open(self, source: object, folds: object = None, decided: Reading = AS_FOUND) -> Index:
+        """Where `folds` names a column or a pattern, it is read as the groups are. The keys lie over `decided`."""
         if isinstance(source, Index):
             return source
         made = self.dataset is not None and source is None
@@ -31,7 +31,7 @@ class SourceSettings(Reading):
             source = Datasets(source, select, tuple(map(str, self.extras or ())))
         elif self.select or self.extras:
             raise LadleError("data.select and data.extras are for a torch Dataset.")
-        reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)})
+        reading = replace(decided, **self.keys())
         if isinstance(folds, str):
             if self.group not in (None, NONE):
                 raise LadleError(f"data.folds={folds} already says which items belong together. Drop data.group.")

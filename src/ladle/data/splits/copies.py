@@ -15,7 +15,8 @@ NEAR = 0.05  # Copies differ by less than this share of their contrast, and of t
 ORDERINGS = 8
 WINDOW = 3
 BLOCK = 4096  # Items at a time, which bounds the memory.
-MOST_COPIES = 20  # More than this, and a twentieth of the data, are not copies but a fixed camera or a template.
+MOST_COPIES = 20  # Up to this many, or a twentieth of the data, are always taken as copies.
+MOST_SHARE = 1 / 3  # Of a class, which needs three splits.
 
 
 @lru_cache
@@ -69,8 +70,20 @@ def near_copies(sketches: Array) -> Array:
         for a, b in np.array_split(neighbours, blocks, axis=1):
             near = np.linalg.norm(points[a] - points[b], axis=1) < np.minimum(reach[a], reach[b])
             links.append(np.stack([a[near], b[near]]))
-    sets = _components(count, np.hstack(links))
-    return np.where(np.bincount(sets)[sets] > max(MOST_COPIES, count / 20), count + np.arange(count), sets)
+    return _components(count, np.hstack(links))
+
+
+def is_oversized(sizes: Array, count: int) -> Array:
+    return sizes > max(MOST_COPIES, count / 20)
+
+
+def are_lookalikes(sets: Array, labels: Array) -> Array:
+    """Whether each item's set is so much of a class that it cannot be kept in one split, as with a fixed camera."""
+    _, label_of, label_sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    pair_of, pair_sizes = np.unique(sets * len(label_sizes) + label_of, return_inverse=True, return_counts=True)[1:]
+    fills_its_class = (pair_sizes[pair_of] > MOST_COPIES) & (pair_sizes[pair_of] > MOST_SHARE * label_sizes[label_of])
+    sizes = np.bincount(sets)[sets]
+    return is_oversized(sizes, len(sets)) & (np.isin(sets, sets[fills_its_class]) | (sizes > MOST_SHARE * len(sets)))
 
 
 def joined(*keys: Sequence[object] | Array) -> Array:

@@ -7,11 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ladle.console import log
 from ladle.data.dataset import Dataset
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
-from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_csv, write_csv
 
@@ -43,10 +41,6 @@ class Record:
             raise LadleError(f"{run / 'splits.csv'} is missing or damaged.") from error
         filtered = frozenset(name for name, row in rows.items() if row.split == FILTERED)
         return cls({name: row for name, row in rows.items() if name not in filtered}, filtered)
-
-    @property
-    def has_training(self) -> bool:
-        return any(item.split == "train" for item in self.items.values())
 
     def narrow(self, index: Index) -> Index:
         """The run's own data without what its filter dropped. Other data stays whole."""
@@ -100,25 +94,3 @@ def run_of(path: Path) -> Path | None:
     path = path.parent if path.name in ("model", "checkpoints") else path
     path = path.parent.parent if path.parent.name == "members" else path
     return path if (path / "run.json").is_file() and (path / "splits.csv").is_file() else None
-
-
-def held_out(data: Dataset, record: Record | None) -> Dataset:
-    """Choose the items on which to score a model, as the test split, and warn if they would flatter it."""
-    if record is not None and not record.differences(data):
-        return record.restore(data)
-    if "test" not in data.splits:
-        data = replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, "test"))
-        if record is None:
-            log.warning("Scoring all of the data. Away from its run, a model cannot tell which items it trained on.")
-    warn_if_seen(data, record)
-    return data
-
-
-def warn_if_seen(data: Dataset, record: Record | None) -> None:
-    if record is None:
-        return
-    rows = data.rows("test")
-    for split, use in (("train", "trained on"), ("val", "was selected on")):
-        used = {item.hash for item in record.items.values() if item.split == split}
-        if seen := sum(data.store.hashes[row] in used for row in rows):
-            log.warning(f"The model {use} {seen:,} of these {len(rows):,} items, so the scores flatter it.")

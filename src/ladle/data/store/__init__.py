@@ -13,7 +13,7 @@ import numpy as np
 from ladle.console import log, progress
 from ladle.data.codecs import Codec
 from ladle.data.items import Array, Item, Row, content_hash, stamp
-from ladle.data.splits.copies import joined, near_copies, sketch
+from ladle.data.splits.copies import near_copies, sketch
 from ladle.data.store import cache
 from ladle.data.store.decoding import WORKERS, chunk_size, chunked, in_parallel
 from ladle.errors import LadleError, RunFailed
@@ -56,9 +56,8 @@ class Store:
     sketches: Array  # By which near copies are found.
 
     @cached_property
-    def copies(self) -> Array:
-        """A number for each item, which its exact and near copies share."""
-        return joined(self.hashes, near_copies(self.sketches))
+    def near_copies(self) -> Array:
+        return near_copies(self.sketches)
 
 
 def store_key(items: Sequence[Item], codec: Codec) -> str:

@@ -47,6 +47,9 @@ class Classes(LabelTarget):
         return logits.softmax(dim=1)
 
     def columns(self, outputs: Tensor) -> dict[str, Array]:
-        labels = np.array([*map(int, self.names), -1] if self.are_integers else [*self.names, ""])
+        labels = [*map(int, self.names), -1] if self.are_integers else [*self.names, ""]
         confidence, answers = (part.numpy() for part in self.probs(outputs).max(dim=1))
-        return {"label": labels[np.where(np.isnan(confidence), -1, answers)], "confidence": confidence}
+        return {
+            "label": np.array([labels[at] for at in np.where(np.isnan(confidence), -1, answers)]),
+            "confidence": confidence,
+        }

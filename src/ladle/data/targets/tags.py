@@ -49,7 +49,7 @@ class Tags(LabelTarget):
         return [tag for tag in dict.fromkeys(part.strip() for part in parts) if tag]
 
     def encode(self, index: Index) -> Encoded:
-        labels, which = np.unique(index.labels, return_inverse=True)
+        labels, which = np.unique(np.array(index.labels, object), return_inverse=True)
         places, table = (
             {name: place for place, name in enumerate(self.names)},
             np.zeros((len(labels), len(self.names)), np.int8),

@@ -12,7 +12,7 @@ from ladle.console import log
 from ladle.data.index import Index
 from ladle.data.items import Array
 from ladle.data.labels import entries_of
-from ladle.data.sources.tables.numbers import is_numeric, read_amounts, without_units
+from ladle.data.sources.tables.numbers import decimal_mark, is_numeric, read_numbers, without_units
 from ladle.data.store import Decoding
 from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import LadleError, listed
@@ -30,6 +30,7 @@ class Values(LabelTarget):
     """Stored in their own units, with NaN for a gap. Each field has an entry for each name."""
 
     names: tuple[str, ...]
+    decimal_mark: str = ""  # Of the training table's labels.
     # Of the training split.
     means: tuple[float, ...] = ()
     stds: tuple[float, ...] = ()
@@ -62,7 +63,8 @@ class Values(LabelTarget):
                 f"The labels of {index.origin} are not numbers to predict, but such as {listed(index.classes, 3)}. "
                 f"{index.how_to_label} For classes or tags, use recipe=classifier."
             )
-        return cls(names)
+        entries = [entry for label in index.classes for entry in entries_of(label)]
+        return cls(names, decimal_mark([entries], index.decimal_mark, index.origin))
 
     def classes_in(self, label: str) -> list[str]:
         return []
@@ -70,8 +72,9 @@ class Values(LabelTarget):
     def encode(self, index: Index) -> Encoded:
         gap = [""] * len(self.names)
         rows = [row if len(row := entries_of(label)) == len(gap) else gap for label in index.labels]
+        mark = "." if index.has_stored_numbers else self.decimal_mark or "."
         with np.errstate(over="ignore"):
-            values = read_amounts(list(zip(*rows, strict=True)), index.decimal_mark, index.origin).astype(np.float32)
+            values = np.column_stack([read_numbers(own, mark) for own in zip(*rows, strict=True)]).astype(np.float32)
         return Encoded(np.where(np.isfinite(values), values, np.nan))
 
     def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
@@ -82,7 +85,9 @@ class Values(LabelTarget):
         skewed = (least >= 0) & ((((values - means) / stds) ** 3).mean(axis=0) > SKEWED)
         if skewed.any():
             log.info(f"The net predicts the logarithm of {listed(np.array(self.names)[skewed])}, for it is skewed.")
-        return type(self)(self.names, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed)))
+        return type(self)(
+            self.names, self.decimal_mark, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed))
+        )
 
     def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
         """Split conformal prediction: a new item misses each end no more often than its share of `1 - COVERAGE`."""

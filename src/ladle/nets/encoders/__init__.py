@@ -11,13 +11,14 @@ from ladle.nets.encoders.hub import hub_encoder, is_hub
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.onnx import OnnxEncoder, is_onnx
 from ladle.nets.encoders.small_conv import SmallConv
+from ladle.nets.encoders.tabm import TabM
 from ladle.nets.encoders.text import TextConv, TextRnn
 from ladle.nets.layers import USUAL_ENCODERS, image_shape
 from ladle.nets.own import create_net, own_encoder
 from ladle.settings import Section, arguments, build, check, defaults
 from ladle.user_code import TARGET
 
-BUILT_IN = {"mlp": Mlp, "small_conv": SmallConv, "text_conv": TextConv, "text_rnn": TextRnn}
+BUILT_IN = {"mlp": Mlp, "small_conv": SmallConv, "tabm": TabM, "text_conv": TextConv, "text_rnn": TextRnn}
 
 
 def usual_net(spec: Spec) -> Section:
@@ -88,6 +89,10 @@ class Encoder(nn.Module):
             self.features, self.frozen, self.pretrained = backbone.features, backbone.frozen, backbone.pretrained
             values = backbone.architecture()
         self._section = {"name": name, **values, "mirror": self.mirror}
+
+    @property
+    def is_ensemble(self) -> bool:
+        return isinstance(self.body, TabM)
 
     def architecture(self) -> Json:
         """The `net` section that builds it again with no download, whatever the defaults have become."""

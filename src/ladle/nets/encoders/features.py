@@ -8,6 +8,7 @@ from torch import Tensor
 class Features(NamedTuple):
     pooled: Tensor  # N x D.
     maps: Tensor | None = None  # N x C x H x W, from the nets that keep an image's layout.
+    members: Tensor | None = None  # N x K x D, from an ensemble. `pooled` is their mean.
 
 
 def patch_maps(tokens: Tensor, rows: int, columns: int) -> Tensor | None:

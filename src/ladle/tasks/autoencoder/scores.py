@@ -11,6 +11,7 @@ from torch import Tensor
 from ladle.console import progress
 from ladle.data import Array, Codec, Dataset, Images, chunk_size
 from ladle.data.codecs.image.masks import MaskCodec
+from ladle.data.labels import among
 from ladle.data.streams.batches import Batch, concatenated
 from ladle.evaluation.auc import roc_auc
 from ladle.inference import Scores
@@ -26,7 +27,7 @@ def normal_labels(data: Dataset) -> list[str]:
 
 
 def is_anomalous(labels: Array, normal: Collection[str]) -> Array:
-    return ~np.isin(labels, [*normal, ""])
+    return ~among(labels, [*normal, ""])
 
 
 def alarm_threshold(errors: Tensor, rate: float) -> float:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ladle.core.scorer import Baseline, Predictions, Scorer
 from ladle.data import Array, Classes, Dataset
 from ladle.evaluation import intervals
+from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
 from ladle.inference import Scores
 from ladle.report import Figure, Summary
@@ -24,7 +26,10 @@ class ClassScorer(Scorer[Classes]):
     is_balanced_in_training: bool
 
     def baseline(self, data: Dataset) -> Baseline:
-        return linear_baseline(data, self.is_balanced_in_training)
+        if not suit_trees(data):
+            return linear_baseline(data, self.is_balanced_in_training)
+        trees = boosted_trees(data, data.targets, len(data.spec.classes), self.is_balanced_in_training)
+        return Baseline("trees", lambda rows: torch.from_numpy(trees(rows)).log().float())
 
     def results(self, own: Predictions[Classes], baseline: Predictions[Classes]) -> Json:
         data, classes = self.data, own.target.names

@@ -27,6 +27,8 @@ class ClassifierDataModule(SupervisedDataModule):
     settings: ClassifierDataSettings
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
+        if (placeholders := self.placeholders(index)).any():
+            index = index.only(~placeholders)
         if self.settings.force_labels:
             return Classes.infer(index)
         if reason := amounts(index, whole_numbers=True):
@@ -37,6 +39,9 @@ class ClassifierDataModule(SupervisedDataModule):
         separator = tag_separator(index)
         return Classes.infer(index) if separator is None else Tags.infer(index, separator)
 
+    def are_placeholders(self, tested: set[str], others: set[str], count: int) -> bool:
+        return bool(tested and others) and tested.isdisjoint(others)
+
     def split(self, data: Dataset) -> Dataset:
         data = super().split(data)
         trained = {
@@ -46,7 +51,10 @@ class ClassifierDataModule(SupervisedDataModule):
         }
         if len(trained) < 2 and isinstance(data.spec.target, Classes):
             found = f"only the class '{trained.pop()}'" if trained else "nothing"
-            raise LadleError(f"{data.index.origin} has {found} to train on. A classifier needs at least two classes.")
+            raise LadleError(
+                f"{data.index.origin} has {found} to train on. A classifier needs at least two classes. "
+                f"{data.index.how_to_label}"
+            )
         if untrained := sorted(set(data.spec.classes) - trained):
             log.warning(f"No training items, so never predicted: {listed(untrained)}.")
         return data

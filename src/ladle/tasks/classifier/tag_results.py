@@ -8,6 +8,7 @@ from ladle.core.scorer import Baseline, Predictions, Scorer
 from ladle.data import Array, Dataset, Tags
 from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
+from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
 from ladle.inference import Scores
 from ladle.report import Chart, Figure, Series, Summary, Table
@@ -24,6 +25,12 @@ MOST_LISTED = 12
 class TagScorer(Scorer[Tags]):
     def baseline(self, data: Dataset) -> Baseline:
         has = data.targets > 0
+        if suit_trees(data):
+            each = [boosted_trees(data, own.astype(int), classes=2) for own in has.T]
+            return Baseline(
+                "trees",
+                lambda rows: torch.from_numpy(np.column_stack([own(rows)[:, 1] for own in each])).logit(1e-7).float(),
+            )
         name, ridge = best_ridge(data, has, lambda scores, some: mean_average_precision(scores, has[some]))
         return Baseline(name, lambda rows: torch.from_numpy(ridge(rows)))
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ladle.core import Task
+from ladle.core.column_figures import column_figures
 from ladle.core.supervised_task import calibrate, conclude
 from ladle.data import Dataset, Tags
 from ladle.files import Json
@@ -21,10 +22,11 @@ def summary(results: Json) -> Summary:
 def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     logits = model.on_rows(model.net, data, rows := data.rows(split))
     if isinstance(model.target, Tags):
-        return tag_results.TagScorer(data).figures(
-            model.target, logits, rows, model.scores_from(logits, data.truth(rows))
-        )
-    return class_figures(logits, data, rows)
+        scores = model.scores_from(logits, data.truth(rows))
+        own = tag_results.TagScorer(data).figures(model.target, logits, rows, scores)
+    else:
+        own = class_figures(logits, data, rows)
+    return [*own, *column_figures(model, data, rows)]
 
 
 TASK = Task(ClassifierModule, ClassifierDataModule, ClassifierModel, conclude, summary, figures, calibrate)

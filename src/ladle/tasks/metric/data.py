@@ -10,6 +10,7 @@ from ladle.console import log
 from ladle.core import DataSettings, TaskDataModule
 from ladle.core.features import CachedFeatures
 from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Sampler, Spec, by_class
+from ladle.data.labels import among
 from ladle.errors import LadleError, counted
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count
@@ -69,7 +70,7 @@ class MetricDataModule(TaskDataModule):
 
         data = data.without(data.labels == "", "with no identity")
         data = self._with_test_pairs(data, self.settings.pairs) if self.settings.pairs else data
-        if any(np.isin(data.labels[data.rows(a)], data.labels[data.rows(b)]).any() for a, b in combinations(SPLITS, 2)):
+        if any(among(data.labels[data.rows(a)], data.labels[data.rows(b)]).any() for a, b in combinations(SPLITS, 2)):
             log.warning("The given splits share identities, so new ones are drawn by identity.")
             keep = np.isin(data.splits, [SKIPPED, "test"] if self.settings.pairs else [SKIPPED])
             data = replace(data, splits=np.where(keep, data.splits, ""))
@@ -103,8 +104,8 @@ class MetricDataModule(TaskDataModule):
     def _with_test_pairs(self, data: Dataset, file: str) -> Dataset:
         path = find_pairs(file, data)
         pairs = read_pairs(path, data)
-        tested = np.isin(data.labels, data.labels[np.append(pairs.a, pairs.b)]) & (data.splits != SKIPPED)
-        aside = ~tested & (np.isin(data.labels, list(set_aside(path))) | (data.splits == "test"))
+        tested = among(data.labels, data.labels[np.append(pairs.a, pairs.b)]) & (data.splits != SKIPPED)
+        aside = ~tested & (among(data.labels, set_aside(path)) | (data.splits == "test"))
         others = f", and {len(set(data.labels[aside])):,} more from the test's side" if aside.any() else ""
         log.info(f"Removed from training: {len(set(data.labels[tested])):,} identities in {path.name}{others}.")
         return replace(data, splits=np.where(tested, "test", np.where(aside, SKIPPED, data.splits)))

@@ -10,7 +10,9 @@ import numpy as np
 
 from ladle.console import log
 from ladle.data import SKIPPED, Dataset, Index, Spec
-from ladle.data.splits.record import Record, held_out, warn_if_seen
+from ladle.data.labels import among
+from ladle.data.splits.record import Record
+from ladle.data.splits.seen import held_out, warn_if_seen
 from ladle.errors import LadleError
 from ladle.files import Json, require_empty
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
@@ -144,14 +146,16 @@ class MetricModel(Model):
         given = None
         if pairs is None:
             dataset = held_out(
-                dataset.without(dataset.labels == "", "with no identity") if dataset.index.classes else dataset, record
+                dataset.without(dataset.labels == "", "with no identity") if dataset.index.classes else dataset,
+                record,
+                self.seen(),
             )
         else:
             given = read_pairs(find_pairs(pairs, dataset), dataset)
             named = np.isin(np.arange(len(dataset.index)), [given.a, given.b])
-            theirs = np.isin(dataset.labels, list(set(dataset.labels[named]) - {""})) & (dataset.splits != SKIPPED)
+            theirs = among(dataset.labels, set(dataset.labels[named]) - {""}) & (dataset.splits != SKIPPED)
             dataset = replace(dataset, splits=np.where(named | theirs, "test", SKIPPED))
-            warn_if_seen(dataset, record)
+            warn_if_seen(dataset, self.seen())
         _warn_if_known(dataset, record)
         return self.scores(dataset, "test", given)
 

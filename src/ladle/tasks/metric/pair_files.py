@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ladle.data import SKIPPED, Dataset
-from ladle.data.sources.tables.delimited import Line
+from ladle.data.index import Reading
+from ladle.data.sources.tables.cells import Line
 from ladle.data.sources.tables.formats import read_table
 from ladle.errors import LadleError, listed
 from ladle.files import write_csv
@@ -34,7 +35,7 @@ def find_pairs(given: str | os.PathLike[str], data: Dataset) -> Path:
 
 def read_pairs(path: Path, data: Dataset) -> Pairs:
     """The pairs, as rows of the data."""
-    lines = read_table(path)
+    lines = read_table(path, (data.index.reading or Reading()).text_encoding)
     words = [Line(number, cells if len(cells) > 1 else cells[0].split()) for number, cells in lines]
     is_lfw = any(len(cells) in (3, 4) and cells[1].isdigit() and not cells[0].isdigit() for _, cells in words[:2])
     entries = list(_lfw_entries(path, words) if is_lfw else _table_entries(path, lines))

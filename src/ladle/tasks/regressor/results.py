@@ -10,6 +10,7 @@ from ladle.core.scorer import Baseline, Predictions, Scorer
 from ladle.data import Array, Dataset, Values
 from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
+from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
 from ladle.inference import Scores
 from ladle.report import Figure, Summary
@@ -23,7 +24,12 @@ MOST_LISTED = 12
 
 class ValueScorer(Scorer[Values]):
     def baseline(self, data: Dataset) -> Baseline:
-        """Ridge regression on the targets, or on the logarithms of skewed ones if that does better."""
+        """Trees for a table. Else ridge regression, on the logarithms of skewed targets if that does better."""
+        if suit_trees(data):
+            each = [boosted_trees(data, own) for own in data.targets.T]
+            return Baseline(
+                "trees", lambda rows: torch.from_numpy(np.column_stack([own(rows) for own in each])).float()
+            )
         values, val = data.spec.target, data.rows("val")
         assert isinstance(values, Values)
         fits = [

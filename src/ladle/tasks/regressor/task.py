@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ladle.core import Task
+from ladle.core.column_figures import column_figures
 from ladle.core.supervised_task import calibrate, conclude
 from ladle.data import Dataset
 from ladle.report import Figure
@@ -15,7 +16,8 @@ from ladle.tasks.regressor.results import summary
 
 def figures(model: RegressorModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     predictions = model.on_rows(model.net, data, rows := data.rows(split))
-    return regression_figures(model.target, predictions, data, rows, model.scores_from(predictions, data.truth(rows)))
+    own = regression_figures(model.target, predictions, data, rows, model.scores_from(predictions, data.truth(rows)))
+    return [*own, *column_figures(model, data, rows)]
 
 
 TASK = Task(RegressorModule, RegressorDataModule, RegressorModel, conclude, summary, figures, calibrate)

@@ -10,7 +10,9 @@ import torch
 from ladle.console import log, muted, nearby
 from ladle.core import Checkpoint, TaskModule
 from ladle.core.plan import PlanModule
-from ladle.data import Item, Row, Text
+from ladle.data import Codec, Item, Row, Text
+from ladle.data.codecs.table import TableCodec
+from ladle.data.splits.seen import Seen
 from ladle.files import Json, read_json, write_json, writing
 from ladle.inference import Model
 from ladle.report import Figure, charts, save_png
@@ -53,7 +55,7 @@ def finish(job: Job) -> None:
     if about.get("range_test"):
         results["lr"] = about["range_test"]["lr"]
         save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
-    tested.model.save(folder / "model")
+    _save(tested.model, folder / "model", job)
     write_report(folder, results, tested.figures, data)
     job.open_loggers()
     job.loggers.send(lambda logger: logger.results(results, folder / "model"))
@@ -63,6 +65,12 @@ def finish(job: Job) -> None:
     examples = _examples(job, {word for words in summary.commands for word in words})
     flags = ["--trust-code"] if tested.model.has_user_code else []
     print(summary.text(as_tested(results), nearby(folder), examples, flags), flush=True)
+
+
+def _save(model: Model, folder: Path, job: Job) -> None:
+    model.save(folder)
+    if (seen := Seen.read(job.folder)) is not None:
+        seen.write(folder)
 
 
 def trained(job: Job) -> Trained:
@@ -121,7 +129,7 @@ def _test_members(job: Job, plan: PlanModule) -> Tested:
         member.load_state_dict(plan.best_weights[name])
         tracker = member.best_tracker
         tested[name] = _test(job, _trained(job, member, last, tracker.best_step, tracker.best))
-        tested[name].model.save(folder / "model")
+        _save(tested[name].model, folder / "model", job)
         write_json(folder / "results.json", tested[name].results)
     if late := [name for name in plan.members if name not in tested]:
         log.warning(f"The run ended before these members started: {', '.join(late)}.")
@@ -149,20 +157,26 @@ def _best(folder: Path, last: Checkpoint) -> Checkpoint:
 def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:
     """What to put into the commands that the summary suggests."""
     data, source = job.data.dataset, job.config["data"]["path"] or job.config["data"]["name"]
+    made = data.spec.output.made
     examples = {
         "DATA": nearby(Path(source)) if source else "GALLERY",
-        "OUT": {".png": "out.png", "": "out.npy"}.get(data.spec.output.made.suffix, "out"),
+        "OUT": "out.csv" if made.columns else {".png": "out.png", "": "out.npy"}.get(made.suffix, "out"),
     }
     for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test" if "test" in data.splits else "train", 2))):
         if word in placeholders:
-            examples[word] = _as_file(data.index.items[row], job.folder / "media" / f"example_{word.lower()}")
+            examples[word] = _as_file(
+                data.index.items[row], data.codec.source, job.folder / "media" / f"example_{word.lower()}"
+            )
     return examples
 
 
-def _as_file(item: Item, stem: Path) -> str:
+def _as_file(item: Item, codec: Codec, stem: Path) -> str:
     """An item's own file, or else one saved for the purpose."""
     if isinstance(item, Path):
         return nearby(item.absolute())
+    if isinstance(codec, TableCodec):
+        codec.write_table(path := stem.with_suffix(".csv"), codec.decode_all([item])[0])
+        return nearby(path)
     with writing(path := stem.with_suffix(".txt" if isinstance(item, Text) else ".npy")) as file:
         if isinstance(item, Text):
             file.write(item.encode(errors="replace"))

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from ladle.console import log
 from ladle.core.optim.groups import matches, no_match
-from ladle.data.sources import existing
 from ladle.data.sources.arrays import read_arrays
 from ladle.errors import LadleError, counted, listed
+from ladle.files import existing
 from ladle.nets.layers import Normalize
 from ladle.tasks import load
 

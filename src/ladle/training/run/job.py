@@ -15,9 +15,9 @@ from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import log, muted
 from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
 from ladle.data import Reading, Record
-from ladle.data.sources import existing
+from ladle.data.splits.seen import Seen
 from ladle.errors import LadleError
-from ladle.files import Json, write_json
+from ladle.files import Json, existing, write_json
 from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, check
@@ -135,6 +135,7 @@ class Job:
         if (self.folder / "run.json").exists():
             return
         Record.write(self.folder, data)
+        Seen.of(data, self.data.seen_before.values()).write(self.folder)
         self.parents.keep(self.folder, self.config, self.module)
         for seen in sheets("inputs", "", data.plain.codec, data.plain.examples(64)):
             save_png(self.folder / "media" / "inputs.png", sheet(seen.images))

@@ -35,10 +35,12 @@ class ParentRuns:
         )
 
     def runs(self, config: Config) -> list[Path]:
-        """Those whose training items must stay out of this run's test."""
-        runs = [model.run_dir for model in self.models.values()]
-        runs += [run_of(Path(path)) for path in _initial_paths(config)]
-        return list(dict.fromkeys(filter(None, runs)))
+        """The runs, model folders and files of weights whose training items must stay out of this run's test."""
+        paths = [
+            *filter(None, (model.card.folder for model in self.models.values())),
+            *map(Path, _initial_paths(config)),
+        ]
+        return list(dict.fromkeys(run_of(path) or path for path in paths))
 
     def net(self, config: Config) -> Config:
         """The `net` section, which leads to the run's own copy of a pretrained encoder once there is one."""

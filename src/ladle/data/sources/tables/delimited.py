@@ -1,75 +1,100 @@
-"""Split delimited text into cells.
+"""Split delimited text into cells. A valid CSV is read by the `csv` module."""
 
-The `csv` module is not used, because one stray quote makes it swallow the following lines without a word.
-"""
-
+import csv
 import re
-from collections import Counter, defaultdict
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+
+from ladle.console import log
+from ladle.data.sources.tables.cells import Line
+from ladle.data.sources.tables.numbers import is_number
+from ladle.errors import listed
+from ladle.media import has_media_suffix
 
 DELIMITERS = "\t;|,"  # On a tie the earlier wins, since commas also serve as decimal marks.
 SNIFFED_LINES = 200
-QUOTED_CELL = r' *"([^"{breaks}]*+(?:""[^"{breaks}]*+)*+)" *(?=[{delimiter}\n]|\Z)'
+
+csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # By default it refuses a cell of over 128 kB.
 
 
-class Line(NamedTuple):
-    number: int
-    cells: list[str]
-
-
-def split_table(text: str) -> tuple[list[Line], str]:
+def split_table(text: str, origin: str) -> tuple[list[Line], str]:
     """The lines, and the delimiter."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint.
-        delimiter, text = declared[1], text[declared.end() - 1 :]
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # Excel's hint.
+        delimiter, lines[0] = declared[1], ""
     else:
-        delimiter = max(DELIMITERS, key=lambda candidate: _regularity(text, candidate))
-    return list(_split_stray_quotes(list(_records(text, delimiter)), delimiter)), delimiter
+        delimiter = _delimiter(lines)
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    return _without_stray_quotes(lines, delimiter, origin), delimiter
 
 
-def _regularity(text: str, delimiter: str) -> float:
+def _delimiter(lines: list[str]) -> str:
+    regularity = {delimiter: _regularity(lines, delimiter) for delimiter in DELIMITERS}
+    best = max(regularity, key=regularity.__getitem__)
+    # Words are parted by spaces too, so it takes numbers or files, and as many on every line.
+    words = [line.split() for line in lines[:SNIFFED_LINES] if line.strip() and not line.startswith("#")]
+    values = [is_number(word) or has_media_suffix(word) for line in words[-20:] for word in line[:50]]
+    is_even = len({len(line) for line in words}) == 1 and len(words[0]) > 1
+    return " " if regularity[best] < 0.5 and is_even and sum(values) >= len(values) / 2 else best
+
+
+def _regularity(lines: list[str], delimiter: str) -> float:
     """The share of lines that have the commonest number of cells, if that is more than one."""
-    widths = Counter(len(line.cells) for line, _ in islice(_records(text, delimiter), SNIFFED_LINES))
+    widths = Counter(len(line.cells) for line, _, _ in islice(_records(lines, delimiter), SNIFFED_LINES) if line.cells)
     return max((count for width, count in widths.items() if width > 1), default=0) / (widths.total() or 1)
 
 
-def _records(text: str, delimiter: str, multiline: bool = True) -> Iterator[tuple[Line, str]]:
-    """Each record, with its source if that spans lines. A quote that does not enclose a whole cell is plain text."""
+def _records(lines: list[str], delimiter: str) -> Iterator[tuple[Line, int, bool]]:
+    """Each record, how many lines it spans, and whether it is valid. One that is not ends with its first line."""
+    done = 0
+    while done < len(lines):
+        first = done
+        rest = (lines[at] + "\n" for at in range(first, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                yield Line(done + 1, cells), first + reader.line_num - done, True
+                done = first + reader.line_num
+        except csv.Error:
+            yield Line(done + 1, _split_line(lines[done], delimiter)), 1, False
+            done += 1
+
+
+def _split_line(line: str, delimiter: str) -> list[str]:
+    """A quote that does not enclose a whole cell is plain text."""
     mark = re.escape(delimiter)
-    cell = re.compile(QUOTED_CELL.format(breaks="" if multiline else "\n", delimiter=mark) + f"|([^{mark}\n]*)")
-    start, number = 0, 1
-    while start < len(text):
-        end = text.find("\n", start) % (len(text) + 1)
-        if text.find('"', start, end) < 0:
-            cells = text[start:end].split(delimiter)
-        else:
-            cells, end = [], start - 1
-            while not cells or text.startswith(delimiter, end):
-                found = cell.match(text, end + 1)
-                assert found is not None
-                cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
-                end = found.end()
-        breaks = text.count("\n", start, end)
-        yield Line(number, cells), text[start:end] if breaks else ""
-        start, number = end + 1, number + 1 + breaks
+    cells = re.findall(rf'(?: *"((?:[^"]|"")*+)" *|([^{mark}]*)){mark}', line + delimiter)
+    return [quoted.replace('""', '"') or plain for quoted, plain in cells]
 
 
-def _split_stray_quotes(records: list[tuple[Line, str]], delimiter: str) -> Iterator[Line]:
-    """Two stray quotes look like one cell of several lines. They are not, if each of those is a row like the others."""
-    familiar: dict[tuple[int, int], set[str]] = defaultdict(set)
-    if any(source for _, source in records):
-        for (_, cells), source in records:
-            for place, cell in enumerate([] if source else cells):
-                familiar[len(cells), place].add(cell)
+def _without_stray_quotes(lines: list[str], delimiter: str, origin: str) -> list[Line]:
+    """Two stray quotes look like one cell of several lines, each of which shares a cell with some other row.
 
-    def is_row(cells: list[str]) -> bool:
-        return len(cells) > 1 and any(cell and cell in familiar[len(cells), place] for place, cell in enumerate(cells))
+    They are taken as rows only in a file that has other stray quotes.
+    """
+    records = list(_records(lines, delimiter))
+    is_valid = all(valid for _, _, valid in records)
+    familiar: set[tuple[int, int, str]] = set()
+    if any(span > 1 for _, span, _ in records):
+        familiar.update(*(_placed(line.cells) for line, span, _ in records if span == 1 and len(line.cells) > 1))
+    found, doubtful = [], []
+    for line, span, _ in records:
+        numbers = range(line.number, line.number + span) if span > 1 else range(0)
+        parts = [Line(number, _split_line(lines[number - 1], delimiter)) for number in numbers if lines[number - 1]]
+        could_be_rows = len(parts) > 1 and all(not familiar.isdisjoint(_placed(part.cells)) for part in parts)
+        found += parts if could_be_rows and not is_valid else [line]
+        if could_be_rows and is_valid:
+            doubtful.append(f"{numbers[0]} to {numbers[-1]}")
+    if doubtful:
+        log.warning(
+            f"In {origin}, quotes make one row of the lines {listed(doubtful, 3)}. "
+            "If each line is meant as a row, remove those quotes."
+        )
+    return found
 
-    for line, source in records:
-        parts = [part for part, _ in _records(source, delimiter, multiline=False) if part.cells != [""]]
-        if parts and all(is_row(part.cells) for part in parts):
-            yield from (Line(line.number + part.number - 1, part.cells) for part in parts)
-        else:
-            yield line
+
+def _placed(cells: list[str]) -> list[tuple[int, int, str]]:
+    return [(len(cells), place, cell) for place, cell in enumerate(cells) if cell]

@@ -1,45 +1,86 @@
-"""A table as named columns. The header is found below any title, and a table without one has numbered columns."""
+"""A table as named columns, from a file or from a pandas or Polars frame. Without a header, columns are numbered."""
 
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self, runtime_checkable
 
-from ladle.data.sources.tables import names
-from ladle.data.sources.tables.delimited import Line
-from ladle.data.sources.tables.formats import JSON_SUFFIXES, read_cells
+import numpy as np
+
+from ladle.console import log
+from ladle.data.labels import MISSING
+from ladle.data.sources.tables import formats, names
+from ladle.data.sources.tables.cells import Line, Numbers, as_cell
+from ladle.data.sources.tables.header import find_header
 from ladle.data.sources.tables.numbers import is_number
-from ladle.errors import LadleError, NotThere, listed
-from ladle.media import has_media_suffix
+from ladle.data.text_files import UNKNOWN, Encoding
+from ladle.errors import LadleError, NotThere, counted, listed
 
-MOST_TITLE_LINES = 20
 SAMPLE = 200
+MOST_FOOTERS = 5
+FOOTER = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|mean|合计|总计|итого", re.IGNORECASE)
+
+
+class Series(Protocol):
+    def to_list(self) -> list[object]: ...
+
+
+@runtime_checkable
+class Frame(Protocol):
+    """What the DataFrames of pandas and Polars have in common."""
+
+    columns: Sequence[object]
+
+    def __getitem__(self, name: object) -> Series: ...
+
+    def to_numpy(self) -> object: ...
 
 
 @dataclass(frozen=True)
 class Grid:
     path: Path
     header: list[str]
-    columns: list[tuple[str, ...]]
-    lines: list[int]  # Each row's place in the file.
+    columns: Sequence[Sequence[str]]
+    lines: Sequence[int]  # Each row's place in the file.
     has_header: bool
-    delimiter: str
+    delimiter: str = ""
 
     @classmethod
-    def read(cls, path: Path, expected: Collection[str] = ()) -> Self:
+    def read(cls, path: Path, expected: Collection[str] = (), encoding: Encoding = UNKNOWN) -> Self:
         """`expected` are names that help to tell a header from a row."""
-        lines, delimiter = read_cells(path)
-        known = names.KNOWN | {names.plain(name) for name in expected if not name.isdigit()}
-        header, rows = (lines[0].cells, lines[1:]) if lines and _is_json(path) else _find_header(lines, known)
-        rows = [row for row in rows if row.cells != header]  # Files that were joined end to end repeat it.
+        if path.suffix.lower() == ".parquet":
+            return cls._of_columns(path, _parquet(path))
+        lines, delimiter = formats.read_cells(path, encoding)
+        filled = [line.trimmed() for line in lines if any(line.cells)]
+        if not filled:
+            raise LadleError(f"{path} has no rows.")
+        is_json = path.suffix.lower() in formats.JSON_SUFFIXES
+        place, has_header = (0, True) if is_json else find_header(filled, expected)
+        first, last = filled[place], filled[-1]
+        header = next(line.cells for line in lines if line.number == first.number) if has_header else []
+        # A row of empty cells is a row. An empty line is one only in a table of one column.
+        rows = [
+            line.trimmed()
+            for line in lines
+            if first.number + has_header <= line.number <= last.number and (line.cells or len(header) == 1)
+        ]
+        if has_header:  # Files that were joined end to end repeat it.
+            rows = [row for row in rows if row.cells != first.cells]
         if not rows:
             raise LadleError(f"{path} has no rows.")
+        return cls._of_rows(path, header, rows, delimiter)
+
+    @classmethod
+    def _of_rows(cls, path: Path, header: list[str], rows: list[Line], delimiter: str) -> Self:
         if len(header) == 1 and delimiter:  # With nothing to separate, a delimiter is text.
             rows = [Line(row.number, [delimiter.join(row.cells)]) for row in rows]
-        usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-        if header and usual == len(header) + 1 and all(row.cells[0].isdigit() for row in rows[:SAMPLE]):
+        lengths = Counter(len(row.cells) for row in rows if row.cells)
+        usual = lengths.most_common(1)[0][0]
+        if header and usual == len(header) + 1 and all(row.cells[:1] and row.cells[0].isdigit() for row in rows):
             header = ["", *header] if len({row.cells[0] for row in rows}) == len(rows) else header  # R's row names.
         width = len(header) or usual
         if long := next((row for row in rows if len(row.cells) > width), None):
@@ -47,85 +88,131 @@ class Grid:
                 f"{path}, line {long.number}: it has {len(long.cells)} cells, and the table has {width} columns. "
                 f"Put quotes round any cell that holds {delimiter!r}, and give every column a name."
             )
-        columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
+        columns: list[Sequence[str]] = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
         columns += [("",) * len(rows)] * (width - len(columns))
-        numbered = [str(number) for number in range(1, width + 1)]
-        return cls(path, header or numbered, columns, [row.number for row in rows], bool(header), delimiter)
+        return cls(path, header or _numbered(width), columns, [row.number for row in rows], bool(header), delimiter)
+
+    @classmethod
+    def of_frame(cls, frame: Frame) -> Self:
+        if len(set(frame.columns)) < len(frame.columns):
+            raise LadleError("The DataFrame has several columns of one name. Rename them.")
+        columns = {str(name).strip(): _cells(frame[name]) for name in frame.columns}
+        return cls._of_columns(Path("the DataFrame"), columns)
+
+    @classmethod
+    def _of_columns(cls, path: Path, columns: Mapping[str, Sequence[str]]) -> Self:
+        if not (count := len(next(iter(columns.values()), ()))):
+            raise LadleError(f"{path} has no rows.")
+        return cls(path, list(columns), list(columns.values()), range(1, count + 1), True)
+
+    @classmethod
+    def of_lines(cls, path: Path, encoding: Encoding) -> Self:
+        """A file with one text on each line."""
+        lines = formats.text_of(path, encoding).rstrip().split("\n")
+        return cls._of_columns(path, {"text": [line.strip() for line in lines]})
+
+    def with_labels(self, labels: "Grid") -> Self:
+        """From a table of their own, row by row."""
+        if len(labels.lines) != len(self.lines):
+            raise LadleError(
+                f"{self.path} has {len(self.lines):,} rows, and its labels in {labels.path} have {len(labels.lines):,}."
+            )
+        return replace(self, header=[*self.header, "label"], columns=[*self.columns, labels.columns[-1]])
+
+    def without_idle_rows(self) -> Self:
+        """Without those that are empty, and any totals or notes at the end."""
+        is_filled = np.zeros(len(self.lines), bool)
+        for cells in self.columns:
+            if not is_filled.all():
+                is_filled |= np.fromiter(map(bool, cells), bool)
+        kept = np.flatnonzero(is_filled).tolist()
+        footers: list[str] = []
+        while len(footers) < MOST_FOOTERS and len(kept) > 2 and self._is_footer(kept[-1]):
+            footers.insert(0, f"line {self.lines[kept[-1]]:,} ({self.columns[0][kept[-1]]})")
+            kept.pop()
+        if footers:
+            log.warning(f"Leaving out {counted(len(footers), 'total or note')} below {self.path}: {listed(footers)}.")
+        if len(kept) == len(self.lines):
+            return self
+        columns = [
+            Numbers(c.values[kept]) if isinstance(c, Numbers) else [c[row] for row in kept] for c in self.columns
+        ]
+        return replace(self, columns=columns, lines=[self.lines[row] for row in kept])
+
+    def _is_footer(self, row: int) -> bool:
+        """It starts with a word below nothing but numbers, or with one such as `Total` that no row above has."""
+        cell, above = self.columns[0][row], self.columns[0][: max(1, row - MOST_FOOTERS)]
+        if cell.lower() in MISSING or is_number(cell):
+            return False
+        if FOOTER.fullmatch(cell.rstrip(":")):
+            return cell not in self.columns[0][:row]
+        return len(above) >= MOST_FOOTERS and all(is_number(other) for other in above if other)
 
     def sample(self, column: int) -> list[str]:
         """Cells that are not blank, from all over the column."""
-        cells = [cell for cell in self.columns[column] if cell]
-        return cells[:: len(cells) // SAMPLE + 1]
+        cells = self.columns[column]
+        if len(some := [cell for cell in cells[:: len(cells) // SAMPLE + 1] if cell]) > SAMPLE / 4:
+            return some
+        some = [cell for cell in cells if cell]
+        return some[:: len(some) // SAMPLE + 1]
+
+    @cached_property
+    def plain_header(self) -> list[str]:
+        return [names.plain(name) for name in self.header]
+
+    @cached_property
+    def _places(self) -> dict[tuple[bool, str], list[int]]:
+        """By whether the name is the exact one or the plain one, and that name."""
+        places = defaultdict(list)
+        for column, (name, plain) in enumerate(zip(self.header, self.plain_header, strict=True)):
+            places[True, name].append(column)
+            places[False, plain].append(column)
+        return dict(places)
 
     def named(self, wanted: Collection[str]) -> list[int]:
-        return [column for column, name in enumerate(self.header) if names.plain(name) in wanted]
+        return sorted(column for name in wanted for column in self._places.get((False, name), ()))
+
+    def name_of(self, column: int) -> str | int:
+        """That by which it is found in other tables: its name if it has one to itself, and else its number."""
+        name = self.header[column]
+        return name if self.has_header and name and len(self._places[True, name]) == 1 else column + 1
 
     def column(self, key: str, name: str) -> int:
         """By its name, or else by its number from 1."""
-        found = [column for column, own in enumerate(self.header) if own == name] or self.named([names.plain(name)])
+        found = self._places.get((True, name)) or self.named([names.plain(name)])
         if len(found) > 1:
             raise LadleError(f"{self.path} has several columns named '{name}'. Give {key} as a number from 1.")
         if not found and not (name.isdecimal() and 1 <= int(name) <= len(self.header)):
             raise NotThere(f"{self.path} has no column '{name}' for {key}. Its columns are: {self.listed()}.")
         return found[0] if found else int(name) - 1
 
-    def listed(self, columns: Collection[int] | None = None) -> str:
-        return listed((self.header[c] for c in (range(len(self.header)) if columns is None else columns)), 12)
+    def listed(self, columns: Iterable[int] | None = None) -> str:
+        chosen = range(len(self.header)) if columns is None else columns
+        return listed((self.header[column] or f"the unnamed column {column + 1}" for column in chosen), 12)
 
 
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in JSON_SUFFIXES
+def _numbered(width: int) -> list[str]:
+    return [str(number) for number in range(1, width + 1)]
 
 
-def _find_header(lines: list[Line], known: Collection[str]) -> tuple[list[str], list[Line]]:
-    """The header, which is empty if there is none, and the rows."""
-    if not lines:
-        return [], []
-    width = Counter(len(line.cells) for line in lines[: 10 * SAMPLE]).most_common(1)[0][0]
-    is_single = len(lines[0].cells) == 1 and names.plain(lines[0].cells[0]) in {*names.TEXTS, *names.FILES}
-    if is_single and sum(len(line.cells) == 1 for line in lines[1:]) >= 0.1 * len(lines):
-        return lines[0].cells, lines[1:]
-    first_row = None
-    for place, (_, cells) in enumerate(lines[:MOST_TITLE_LINES]):
-        if cells[0].startswith("# ") or (width > 1 and sum(map(bool, cells)) == 1):
-            continue
-        below = lines[place + 1 : place + 1 + 10 * SAMPLE]
-        is_named = any(names.plain(cell) in known and cell not in _column(below, at) for at, cell in enumerate(cells))
-        if is_named and len(cells) >= width - 1 and not _has_values(cells):
-            return cells, lines[place + 1 :]
-        if first_row is None and len(cells) >= width:
-            first_row = place
-        if first_row is not None and _has_values(cells):
-            break
-    first, *rest = lines[first_row or 0 :]
-    return (first.cells, rest) if _stands_out(first.cells, rest[: 10 * SAMPLE]) else ([], [first, *rest])
+def _cells(series: Series) -> Sequence[str]:
+    values = np.asarray(series)
+    return Numbers(values) if values.dtype.kind in "iuf" and values.ndim == 1 else list(map(as_cell, series.to_list()))
 
 
-def _column(lines: list[Line], place: int) -> list[str]:
-    return [line.cells[place] for line in lines if place < len(line.cells) and line.cells[place]]
+def _parquet(path: Path) -> dict[str, Sequence[str]]:
+    import pyarrow as pa
+    import pyarrow.parquet
 
+    def cells(column: pa.ChunkedArray) -> Sequence[str]:
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return Numbers(column.to_numpy())
+        return list(map(as_cell, column.to_pylist()))
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or has_media_suffix(cell)
-
-
-def _has_values(cells: list[str]) -> bool:
-    """Whether a line is plainly a row. Numbers in order may be names, of pixels or of wavelengths."""
-    numbers = [float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()]
-    is_in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
-    is_scale = len(numbers) == sum(map(_is_value, cells)) and ((len(numbers) > 2 and is_in_order) or numbers == [0, 1])
-    return any(map(_is_value, cells)) and not is_scale
-
-
-def _stands_out(cells: list[str], rest: list[Line]) -> bool:
-    """Whether a first line is a header: a word above numbers or files, or above labels a word that is none of them."""
-    if len(cells) > 2 and cells == [str(number) for number in range(len(cells))]:
-        return True
-    columns = [(cell, below) for place, cell in enumerate(cells) if cell and (below := _column(rest, place))]
-    of_values = [cell for cell, below in columns if sum(map(_is_value, below[:SAMPLE])) >= 0.8 * len(below[:SAMPLE])]
-    if of_values:
-        return sum(not _is_value(cell) for cell in of_values) > len(of_values) / 2
-    of_labels = [
-        cell.lower() not in map(str.lower, below) for cell, below in columns if len(set(below)) <= len(below) / 3
-    ]
-    return bool(of_labels) and all(of_labels)
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            formats.limit(path, file.metadata.num_rows)
+            table = file.read().flatten()
+    except (OSError, pa.ArrowException) as error:
+        raise LadleError(f"{path} is damaged, or is not a Parquet file: {error}") from error
+    return {name.strip(): cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}

@@ -36,4 +36,4 @@ def speaks_of_files(name: str) -> bool:
 
 def is_row_number(name: str) -> bool:
     """As pandas writes its index."""
-    return bool(re.fullmatch(r"(unnamed \d+)?", plain(name)))
+    return bool(re.fullmatch(r"((unnamed|index level) \d+)?", plain(name)))

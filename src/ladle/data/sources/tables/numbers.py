@@ -2,98 +2,136 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ladle.data.items import Array
 from ladle.data.labels import MISSING
-from ladle.errors import LadleError
+from ladle.data.sources.tables.cells import Number, Numbers
+from ladle.errors import LadleError, listed
 
 WIDE_DIGITS = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {"\uff0e": ".", "\uff0d": "-"}
-TIDY = str.maketrans(
-    {**WIDE_DIGITS, "\u2212": "-", "\u00a0": None, "\u202f": None, " ": None, "'": None, "\u2019": None}
-)
+TIDY = str.maketrans({**WIDE_DIGITS, "\u2212": "-", **dict.fromkeys("\u00a0\u202f'\u2019", " ")})
 STYLES = {
-    ".": re.compile(r"[+-]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"),
-    ",": re.compile(r"[+-]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?"),
+    ".": re.compile(r"[+-]? ?(([1-9]\d{0,2}([, ]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"),
+    ",": re.compile(r"[+-]? ?(([1-9]\d{0,2}([. ]\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?"),
 }
+TO_PLAIN = {".": str.maketrans("", "", ", "), ",": str.maketrans(",", ".", ". ")}
+NAMES = {".": "point", ",": "comma"}
 UNITS = re.compile(r"[$€£¥₹₩%]")
 TRUTH = {"true": 1.0, "false": 0.0}
 
 
 def is_number(cell: str) -> bool:
-    return any(style.fullmatch(cell.translate(TIDY)) for style in STYLES.values())
-
-
-def is_numeric(sample: Sequence[str]) -> bool:
-    """Whether a column holds numbers, or lists of them, give or take a few slips."""
-    cells = [cell.strip("[] ").partition(", ")[0] for cell in sample if cell.lower() not in MISSING]
-    return bool(cells) and sum(is_number(cell) or cell.lower() in TRUTH for cell in cells) >= 0.8 * len(cells)
-
-
-def read_numbers(columns: Sequence[Sequence[str]], delimiter: str, origin: str) -> Array:
-    """Rows by columns, with NaN where a cell is not a number. A column of lists gives a column for each entry."""
-    columns = [part for column in columns for part in _unlisted(column)]
-    has_commas = any("," in "".join(column) for column in columns)
-    mark = _decimal_mark(columns, "," if delimiter == ";" else "", origin) if has_commas else "."
-    return np.column_stack([_read(column, mark) for column in columns])
-
-
-def read_amounts(columns: Sequence[Sequence[str]], usual_mark: str, origin: str) -> Array:
-    """Like `read_numbers`, for labels. They may have a currency, and their own digits may not show the decimal mark."""
-    columns = [[without_units(cell) for cell in column] for column in columns]
-    mark = _decimal_mark(columns, usual_mark, origin)
-    return np.column_stack([_read(column, mark) for column in columns])
+    cell = cell.translate(TIDY).strip()
+    return any(style.fullmatch(cell) for style in STYLES.values())
 
 
 def without_units(cell: str) -> str:
     return UNITS.sub("", cell).strip()
 
 
-def shown_mark(columns: Sequence[Sequence[str]]) -> str:
-    """The decimal mark, if some columns leave no doubt of it."""
-    sure, _ = _evidence(columns)
-    return next(iter(sure)) if len(sure) == 1 else ""
+def numbers_in(cell: str) -> list[str]:
+    """Of a list in brackets, or of numbers with spaces between. Any other cell has none."""
+    entries = cell.strip("[]").replace(",", " ").split() if cell.startswith("[") else cell.split()
+    return entries if all(map(is_number, entries[:3])) else []
 
 
-def _unlisted(column: Sequence[str]) -> list[Sequence[str]]:
-    if not next(filter(None, column), "").startswith("["):
-        return [column]
-    rows = [cell.strip("[]").replace(",", " ").split() for cell in column]
-    length = int(np.bincount([len(row) for row in rows]).argmax())
-    return list(zip(*(row if len(row) == length else [""] * length for row in rows), strict=True))
+def is_numeric(sample: Sequence[str]) -> bool:
+    """Whether a column holds numbers, give or take a few slips."""
+    cells = [cell for cell in sample if cell.lower() not in MISSING]
+    if not cells or _as_python_writes(cells) is not None:
+        return bool(cells)
+    return sum(is_number(cell) or cell.lower() in TRUTH for cell in cells) >= 0.8 * len(cells)
 
 
-def _evidence(columns: Sequence[Sequence[str]]) -> tuple[dict[str, str], str]:
-    """For each decimal mark a number that proves it, and a number such as `1,234` that could have either."""
-    sure, unsure = dict[str, str](), ""
-    for cell in dict.fromkeys(cell.translate(TIDY) for column in columns for cell in column):
-        marks = [mark for mark, style in STYLES.items() if style.fullmatch(cell)]
-        if len(marks) == 1:
-            sure.setdefault(marks[0], cell)
-        elif marks and "," in cell:
-            unsure = cell
-    return sure, unsure
+def list_length(sample: Sequence[str]) -> int:
+    """How many numbers each cell of a column lists, or 0."""
+    if not any(" " in cell or cell.startswith("[") for cell in sample[:5]) or all(map(is_number, sample)):
+        return 0
+    counts = np.bincount([len(numbers_in(cell)) for cell in sample])
+    return int(counts.argmax()) if counts.max() >= 0.8 * len(sample) else 0
 
 
-def _decimal_mark(columns: Sequence[Sequence[str]], usual: str, origin: str) -> str:
-    """`1,234` could be either, so the other numbers decide, or else what is `usual` in this table."""
-    sure, unsure = _evidence(columns)
-    if len(sure) == 2:
-        raise LadleError(f"{origin} mixes decimal points and commas, as in {sure['.']} and {sure[',']}. Use one.")
-    if unsure and not sure and not usual:
-        raise LadleError(f"{origin} has numbers such as {unsure}, whose comma could mean two things. Write 1234.5.")
-    return next(iter(sure), usual or ".")
+class Evidence(NamedTuple):
+    proofs: dict[str, str]  # For each decimal mark, a number that can have no other.
+    unclear: str  # One that could have either, such as `1,234`.
+
+    @classmethod
+    def of(cls, columns: Iterable[Sequence[str]]) -> "Evidence":
+        proofs, unclear = dict[str, str](), ""
+        for column in columns:
+            if isinstance(column, Numbers) or ("." in proofs and "," not in "".join(column)):
+                continue
+            for cell in dict.fromkeys(cell for cell in column if not isinstance(cell, Number)):
+                if "." in cell or "," in cell:
+                    marks = [mark for mark, style in STYLES.items() if style.fullmatch(_tidy(cell))]
+                    if len(marks) == 1:
+                        proofs.setdefault(marks[0], cell)
+                    elif marks and "," not in unclear:
+                        unclear = cell
+        return cls(proofs, unclear)
 
 
-def _read(column: Sequence[str], mark: str) -> Array:
-    if mark == ".":
-        with contextlib.suppress(ValueError):
-            return np.array(column, np.float64)
-    plain = str.maketrans({",": None} if mark == "." else {".": None, ",": "."})
+def decimal_mark(columns: Sequence[Sequence[str]], usual: str, origin: str) -> str:
+    """`1,234` could be either, so the other numbers decide, or else what is `usual` in such a table."""
+    proofs, unclear = Evidence.of(columns)
+    if len(proofs) == 2:
+        raise LadleError(f"{origin} mixes decimal points and commas, as in {proofs['.']} and {proofs[',']}. Use one.")
+    if "," in unclear and not proofs and not usual:
+        raise LadleError(f"{origin} has numbers such as {unclear}, whose comma could mean two things. Write 1234.5.")
+    return next(iter(proofs), usual or ".")
+
+
+def have_commas(columns: Iterable[Sequence[str]]) -> bool:
+    return any("," in "".join(column) for column in columns if not isinstance(column, Numbers))
+
+
+def _is_unclear(cell: str) -> bool:
+    has_mark = not isinstance(cell, Number) and ("." in cell or "," in cell)
+    return has_mark and all(style.fullmatch(_tidy(cell)) for style in STYLES.values())
+
+
+def check_mark(columns: Sequence[Sequence[str]], mark: str, origin: str) -> None:
+    """A table with another mark than in training is read as long as none of its numbers could be mistaken."""
+    if mark == "." and not have_commas(columns):
+        return
+    proofs = Evidence.of(columns).proofs
+    cells = (cell for column in columns if not isinstance(column, Numbers) for cell in column)
+    if proofs and mark not in proofs and (unclear := next(filter(_is_unclear, cells), "")):
+        raise LadleError(
+            f"The training table had a decimal {NAMES[mark]}, and {origin} has numbers such as "
+            f"{listed(proofs.values())}, so {unclear} could mean two things. Write its numbers as in training."
+        )
+
+
+def read_numbers(column: Sequence[str], mark: str) -> Array:
+    """With NaN where a cell is not a number. One that fits only the other decimal mark is read by that."""
+    if isinstance(column, Numbers):
+        return column.values.astype(np.float64)
+    if mark == "." and (values := _as_python_writes(column)) is not None:
+        return values
 
     def number(cell: str) -> float:
-        return float(cell.translate(plain)) if STYLES[mark].fullmatch(cell) else TRUTH.get(cell.lower(), np.nan)
+        cell = _tidy(cell)
+        for own in (mark, *STYLES):
+            if STYLES[own].fullmatch(cell):
+                return float(cell.translate(TO_PLAIN[own]))
+        return TRUTH.get(cell.lower(), np.nan)
 
-    return np.array([number(cell.translate(TIDY)) for cell in column])
+    known = {cell: number(cell) for cell in set(column)}
+    return np.array([float(cell) if isinstance(cell, Number) else known[cell] for cell in column])
+
+
+def _as_python_writes(cells: Sequence[str]) -> Array | None:
+    """The quick way. Python also takes `2024_01` for a number."""
+    if "_" not in "".join(cells):
+        with contextlib.suppress(ValueError):
+            return np.array(cells, np.float64)
+    return None
+
+
+def _tidy(cell: str) -> str:
+    return without_units(cell.translate(TIDY))

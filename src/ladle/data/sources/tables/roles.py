@@ -1,30 +1,39 @@
 """Which column of a table is what: by the user's word, else by its name, else by what it holds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
-from ladle.console import log
 from ladle.data.index import NONE, SPLIT_NAMES, Reading
+from ladle.data.labels import ON, are_indicators
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
-from ladle.data.sources.tables.numbers import is_numeric
+from ladle.data.sources.tables.values import Content, content_of, places_of
 from ladle.errors import LadleError
 from ladle.media import has_media_suffix
 
-Kind = Literal["files", "text", "numbers"]
+Kind = Literal["files", "text", "values"]
+NUMBERS = ("numbers", "lists")
+UNIQUE = ("names", "sentences")
+WORDS = ("categories", *UNIQUE)
+MOST_BESIDE_TEXT = 2  # With more other inputs than this, a column of sentences is a table's remarks.
+SPLIT_CELLS = SPLIT_NAMES | {"publictest": "val", "privatetest": "test"}
 
 
 @dataclass
 class Roles:
-    kind: Kind = "numbers"
+    kind: Kind = "values"
     inputs: list[int] = field(default_factory=list)
     labels: list[int] = field(default_factory=list)
     split: int | None = None
     group: int | None = None
     target: int | None = None
     id: int | None = None
+    contents: dict[int, Content] = field(default_factory=dict)  # Of the inputs, unless they are known from training.
+    left_out: dict[str, list[int]] = field(default_factory=dict)  # By what they are.
 
 
 class RoleFinder:
@@ -33,40 +42,52 @@ class RoleFinder:
     def __init__(self, grid: Grid, reading: Reading, root: Path, split: str) -> None:
         self.grid, self.reading, self.root, self.split = grid, reading, root, split
         self._finders = {thorough: Finder(root, thorough) for thorough in (False, True)}
+        self._content = cache(partial(content_of, grid))
         self.free = [column for column in range(len(grid.header)) if any(grid.columns[column])]
 
     def roles(self) -> Roles:
         grid, reading = self.grid, self.reading
-        roles = Roles(inputs=[self._take(grid.column("data.input", name)) for name in reading.input_names(grid.header)])
-        roles.labels = [self._take(grid.column("data.label", name)) for name in reading.label_names(grid.header)]
+        if reading.columns:
+            roles = Roles(inputs=self._take(places_of(reading.columns, grid)))
+        else:
+            roles = Roles(inputs=self._take(grid.column("data.input", n) for n in reading.input_names(grid.header)))
+        roles.labels = self._take(grid.column("data.label", name) for name in reading.label_names(grid.header))
         for role in ("group", "target"):
             if (name := getattr(reading, role)) not in (None, NONE, "auto"):
-                setattr(roles, role, self._take(grid.column(f"data.{role}", name)))
+                setattr(roles, role, self._take_first([grid.column(f"data.{role}", name)]))
         roles.split = self._take_first([column for column in self.free if self._holds_splits(column)])
         if reading.group is None:
             roles.group = self._take_first(self._named(names.GROUPS))
         if reading.target == "auto":
             roles.target = self._the_only("data.target", [c for c in self.free if self._is_files(c)][1:])
         if reading.label is None:
-            roles.labels = _listed(self._the_only("data.label", next(filter(None, map(self._named, names.LABELS)), [])))
-        ids = [column for column in self.free if self._is_id(column)]
-        ids += [c for c in self.free if names.is_row_number(grid.header[c]) or self._counts_rows(c)]
+            roles.labels = _listed(self._the_only("data.label", self._named_as_labels()))
+        ids = self._take(column for column in self.free if self._is_id(column))
         roles.id = next((c for c in ids if len(set(grid.columns[c])) == len(grid.lines)), next(iter(ids), None))
-        # Whatever looks like an id or a label would leak the answer.
-        self.free = [column for column in self.free if column not in ids + grid.named(names.LABELS[0])]
-        roles.kind = self._kind(roles.inputs) if roles.inputs else self._find_inputs(roles, ids)
+        other_labels = self._take(self._named(names.LABELS[0]))  # As inputs they would leak the answer.
+        if not reading.columns:
+            roles.kind = self._kind(roles.inputs) if roles.inputs else self._find_inputs(roles, ids)
         if not roles.labels and reading.label is None:
-            roles.labels = _listed(self._guess_label(roles))
-        if not roles.inputs:
-            roles.inputs = self._features()
+            roles.labels = self._guess_labels(roles)
+        unique = [] if roles.inputs else self._take(c for c in self.free if self._content(c) in UNIQUE)
+        roles.inputs = roles.inputs or self._values(unique)
+        if roles.kind == "values" and not reading.columns:
+            roles.contents = {column: self._content(column) for column in roles.inputs}
+        roles.left_out = {
+            "ids": [column for column in ids if column not in roles.inputs and grid.header[column]],
+            "other labels": other_labels,
+            "names or texts that differ from row to row": unique,
+            "other columns": sorted([*self.free, *(column for column in ids if not grid.header[column])]),
+        }
         return roles
 
-    def _take(self, column: int) -> int:
-        self.free = [other for other in self.free if other != column]
-        return column
+    def _take(self, columns: Iterable[int]) -> list[int]:
+        taken = dict.fromkeys(columns)
+        self.free = [column for column in self.free if column not in taken]
+        return list(taken)
 
     def _take_first(self, columns: list[int]) -> int | None:
-        return self._take(columns[0]) if columns else None
+        return next(iter(self._take(columns[:1])), None)
 
     def _the_only(self, key: str, columns: list[int]) -> int | None:
         if len(columns) > 1:
@@ -76,21 +97,28 @@ class RoleFinder:
     def _named(self, wanted: tuple[str, ...]) -> list[int]:
         return [column for column in self.grid.named(wanted) if column in self.free]
 
+    def _named_as_labels(self) -> list[int]:
+        ranks = ([column for column in self._named(rank) if not self._is_coordinate(column)] for rank in names.LABELS)
+        return next(filter(None, ranks), [])
+
+    def _is_coordinate(self, column: int) -> bool:
+        grid = self.grid
+        if grid.plain_header[column] != "y" or not grid.named(["x"]) or self._content(column) != "numbers":
+            return False
+        return bool(grid.named(["z"])) or not self._holds_class_numbers(column)
+
     def _holds_splits(self, column: int) -> bool:
-        name, values = names.plain(self.grid.header[column]), {cell.lower() for cell in self.grid.sample(column)}
-        is_usual = name in names.SPLITS and bool(values & SPLIT_NAMES.keys())
-        return name in ("split", "is valid") or is_usual or (len(values) > 1 and values <= SPLIT_NAMES.keys())
+        name, values = self.grid.plain_header[column], {cell.lower() for cell in self.grid.sample(column)}
+        is_usual = name in names.SPLITS and bool(values & SPLIT_CELLS.keys())
+        return name in ("split", "is valid") or is_usual or (len(values) > 1 and values <= SPLIT_CELLS.keys())
 
     def _is_id(self, column: int) -> bool:
         """`uv_index` is a measurement, and `row_index` is not."""
         name, cells = self.grid.header[column], self.grid.columns[column]
         numbers_rows = names.may_be_id(name) and len(set(cells)) == len(cells) and all(map(str.isalnum, cells))
-        return names.is_id(name) or numbers_rows
-
-    def _counts_rows(self, column: int) -> bool:
-        cells = self.grid.columns[column]
-        counts = (all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
-        return column == 0 and len(cells) > 2 and any(counts)
+        counts = (all(cell == str(number) for number, cell in enumerate(cells, start)) for start in (0, 1))
+        counts_rows = column == 0 and len(cells) > 2 and any(counts)
+        return names.is_id(name) or names.is_row_number(name) or numbers_rows or counts_rows
 
     def _is_files(self, column: int, thorough: bool = False) -> bool:
         cells = (sample := self.grid.sample(column))[:: len(sample) // 50 + 1]
@@ -102,73 +130,102 @@ class RoleFinder:
         return sum(bool(finder.candidates(cell, self.split)) for cell in cells) >= max(1, len(cells) / 2)
 
     def _is_prose(self, column: int) -> bool:
+        """Whether it could be the one input of a table of texts or of files."""
+        if self._content(column) not in WORDS:
+            return False
         cells = self.grid.sample(column)
-        return not is_numeric(cells) and (len(set(cells)) > len(cells) / 2 or max(map(len, cells)) > 40)
+        return len(set(cells)) > len(cells) / 2 or max(map(len, cells), default=0) > 40
 
     def _kind(self, inputs: list[int]) -> Kind:
-        name = self.grid.header[inputs[0]]
-        is_numbers = all(is_numeric(self.grid.sample(column)) for column in inputs)
+        """Of the columns that the user has named."""
+        name, contents = self.grid.header[inputs[0]], [self._content(column) for column in inputs]
+        is_numbers = all(content in NUMBERS for content in contents)
         could_be_files = len(inputs) == 1 and (not is_numbers or names.is_id(name) or names.speaks_of_files(name))
         if could_be_files and self._is_files(inputs[0], thorough=names.plain(name) not in names.TEXTS):
             return "files"
-        if not is_numbers and any(is_numeric(self.grid.sample(column)) for column in inputs):
-            words = [column for column in inputs if not is_numeric(self.grid.sample(column))]
-            raise LadleError(f"data.input mixes numbers with words ({self.grid.listed(words)}). Name only one kind.")
-        return "numbers" if is_numbers and names.plain(name) not in names.TEXTS else "text"
+        if names.plain(name) in names.TEXTS and len(inputs) == 1:
+            return "text"
+        if self.reading.columns is not None:  # The model takes either text or plain vectors.
+            return "values" if any(content in NUMBERS for content in contents) else "text"
+        is_text = all(content in WORDS for content in contents) and (
+            len(inputs) == 1 or any(map(self._is_prose, inputs))
+        )
+        if not is_text and (texts := [column for column in inputs if self._content(column) == "sentences"]):
+            raise LadleError(f"data.input mixes text ({self.grid.listed(texts)}) with other columns. Name one kind.")
+        return "text" if is_text else "values"
 
     def _find_inputs(self, roles: Roles, ids: list[int]) -> Kind:
-        """Files if any column names them, else text, else numbers, whose columns are whatever is left in the end."""
-        grid = self.grid
+        """Files if any column names them, else text, else values, whose columns are whatever is left in the end."""
+        grid, texts = self.grid, self._named(names.TEXTS)
         prose = [column for column in self.free if self._is_prose(column)]
         for_label = 0 if roles.labels else 1  # One of the free columns may yet be the label.
         has_other_inputs = bool(prose or len(self.free) > for_label)
         suspects = [column for column in self.free + ids if names.speaks_of_files(grid.header[column])]
         suspects = self._named(names.FILES) or [column for column in suspects if column in prose + ids]
         files = [column for column in suspects if self._is_files(column, thorough=True)]
-        files = files or [
-            column for column in prose if column not in self._named(names.TEXTS) and self._is_files(column)
-        ]
+        files = files or [column for column in prose if column not in texts and self._is_files(column)]
         files = files or [column for column in ids if self._is_files(column, thorough=not has_other_inputs)][:1]
-        texts = self._named(names.TEXTS)
-        numbers = [column for column in self.free if is_numeric(grid.sample(column))]
-        if not files and not texts and prose and len(numbers) > for_label:
-            raise LadleError(
-                f"{grid.path} has both text ({grid.listed(prose)}) and numbers ({grid.listed(numbers)}). "
-                "Set data.input to one text column, or to the number columns with commas between."
-            )
-        if (column := self._the_only("data.input", files or texts or prose)) is None:
-            return "numbers"
-        roles.inputs = [column]
-        return "files" if files else "text"
+        found = files or texts or self._as_the_text(prose, for_label)
+        roles.inputs = _listed(self._the_only("data.input", found))
+        return "files" if files else "text" if found else "values"
 
-    def _guess_label(self, roles: Roles) -> int | None:
-        """Beside files or text, the one column that is left. Among numbers, the one column of words."""
+    def _as_the_text(self, prose: list[int], for_label: int) -> list[int]:
+        """Those of some unnamed columns of words that may be what the table is about, and not a remark or a name."""
+        grid, others = self.grid, [column for column in self.free if column not in prose]
+        numbers = [column for column in others if self._content(column) not in WORDS]
+        if len(numbers) <= for_label:
+            is_name = len(others) > for_label and all("name" in grid.plain_header[column].split() for column in prose)
+            return [] if is_name else prose
+        texts = [column for column in prose if self._content(column) == "sentences"]
+        if texts and len(others) - for_label <= MOST_BESIDE_TEXT:
+            raise LadleError(
+                f"{grid.path} has both text ({grid.listed(texts)}) and numbers ({grid.listed(numbers)}). "
+                "Set data.input to one text column, or to the other columns with commas between."
+            )
+        return []
+
+    def _guess_labels(self, roles: Roles) -> list[int]:
+        """Beside other inputs, the one column that is left, or columns of one-hot classes.
+
+        Among values, the one column of words, or without a header a column of classes at either end.
+        """
         grid = self.grid
-        if roles.inputs:
-            return self._take_first(self.free) if len(self.free) == 1 else None
-        found = [column for column in self.free if not is_numeric(grid.sample(column))]
-        ends = [c for c in sorted({*self.free[:1], *self.free[-1:]}) if self._holds_class_numbers(c)]
-        if len(found) == 1 and found[0] != self.free[-1] and self.free[-1] in ends:  # As `sex` is before `survived`.
-            return self._the_only("data.label", [*found, self.free[-1]])
-        if not found and not grid.has_header and len(self.free) > 1:
-            found = ends
-        return self._take_first(found) if len(found) == 1 else None
+        lists = [] if roles.inputs else [column for column in self.free if self._content(column) == "lists"]
+        if roles.inputs or len(lists) == 1:
+            rest = [column for column in self.free if column not in lists]
+            if len(rest) == 1 or self._are_one_hot(rest):
+                return self._take(rest)
+            if roles.inputs:
+                return []
+        words = [column for column in self.free if self._content(column) == "categories"]
+        ends = [column for column in sorted({*self.free[:1], *self.free[-1:]}) if self._holds_class_numbers(column)]
+        if len(words) == 1 and words[0] != self.free[-1] and self.free[-1] in ends:  # As `sex` is before `survived`.
+            return _listed(self._the_only("data.label", [*words, self.free[-1]]))
+        if not grid.has_header and len(self.free) > 1:
+            if not words:
+                words = ends
+            elif self.free[-1] in words and self.free[0] not in words:
+                words = self.free[-1:]
+        return self._take(words) if len(words) == 1 else []
+
+    def _are_one_hot(self, columns: list[int]) -> bool:
+        cells = [self.grid.columns[column] for column in columns]
+        counts = (sum(cell.lower() in ON for cell in row) for row in zip(*cells, strict=True))
+        return are_indicators(cells) and max(counts) == 1
 
     def _holds_class_numbers(self, column: int) -> bool:
         values = set(self.grid.columns[column])
         return 1 < len(values) <= len(self.grid.lines) / 3 and all(value.lstrip("-").isdigit() for value in values)
 
-    def _features(self) -> list[int]:
-        grid = self.grid
-        numbers = [column for column in self.free if is_numeric(grid.sample(column))]
-        if not numbers:
+    def _values(self, unique: list[int]) -> list[int]:
+        """All that is left, or for a model of plain vectors all the numbers."""
+        takes_any = self.reading.columns is None
+        if not (found := self._take(c for c in self.free if takes_any or self._content(c) in NUMBERS)):
             raise LadleError(
-                f"No column of {grid.path} holds text or numbers, or names files in {self.root}. "
-                f"Set data.root to the files' folder, or data.input to one of: {grid.listed()}."
+                f"No column of {self.grid.path} holds text or values, or names files in {self.root}. "
+                f"Set data.root to the files' folder, or data.input to one of: {self.grid.listed(unique or None)}."
             )
-        if others := [column for column in self.free if column not in numbers]:
-            log.warning(f"Leaving out the columns that are not numbers: {grid.listed(others)}.")
-        return numbers
+        return found
 
 
 def _listed(column: int | None) -> list[int]:

@@ -1,0 +1,260 @@
+"""The codec of a table's rows, which may hold numbers, dates, categories and gaps."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.console import log
+from ladle.data.codecs import Codec, Framing, Kept, json_to_fields
+from ladle.data.codecs.vectors import VectorCodec
+from ladle.data.items import Array, Item, Row
+from ladle.data.table import Column, Table, fingerprint
+from ladle.errors import counted, listed
+from ladle.files import Json, write_csv
+
+MOST_CATEGORIES = 250
+OTHER = -1  # The code of a category that was rare or absent in training.
+DATE_PARTS = ("day of the week", "day of the year", "time of day")
+QUANTILES = np.linspace(0, 1, 65)
+CAPPING_ROUNDS = 3  # Capping one count lowers the total, and so the cap.
+MOST_WITH_QUANTILES = 500  # Numbers in a row.
+INDICATOR_SPREAD = 0.5  # Divided by its own standard deviation, a rare category would drown all else.
+
+
+class Layout(NamedTuple):
+    """Which places of a stored row the net's input is made from, in its order."""
+
+    numbers: Tensor  # Dates too.
+    fills: Tensor  # For each of those, what stands in for a gap.
+    dates: Tensor  # Among the numbers.
+    gaps: Tensor
+    categories: Tensor  # Once for each category that is known.
+    codes: Tensor  # That category's.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableCodec(VectorCodec):
+    """A row is stored with a place for each column: a number, a date's days since 1970, a category's code, or NaN.
+
+    The net gets the numbers with their gaps filled, the parts of each date, and a 0 or 1 for each gap and category.
+    """
+
+    variant = "table"
+    method = {"layout": "a number, days since 1970, or the place among its categories from 0; -1 is other, NaN a gap"}
+
+    table: tuple[Column, ...]
+    # From the training split. The first two have an entry for each place.
+    categories: tuple[tuple[str, ...], ...] = ()
+    medians: tuple[float, ...] = ()
+    gaps: tuple[int, ...] = ()  # The places that have any.
+    quantiles: tuple[tuple[float, ...], ...] = ()  # Of each number that the net gets.
+
+    @classmethod
+    def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
+        framing.refuse(cls.modality, "size", "crop", "length", "rate")
+        return cls(shape=(), table=_table_of(sample[0]).columns).for_items(sample)
+
+    @classmethod
+    def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
+        return {"columns": sum(column.width for column in _table_of(sample[0]).columns)}
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.table
+
+    @cached_property
+    def places(self) -> list[Column]:
+        """The column of each place in a stored row."""
+        return [column for column in self.table for _ in range(column.width)]
+
+    def for_items(self, train: Sequence[Item]) -> Self:
+        rows = [item for item in train if isinstance(item, Row) and item.number not in _table_of(item).errors]
+        values = np.array([row.values for row in rows]).reshape(-1, len(self.places))
+        words = {key: word for table in set(map(_table_of, rows)) for key, word in table.words.items()}
+        least = np.clip(len(rows) // 100, 1, 10)
+        categories, medians = [], []
+        for column, own in zip(self.places, values.T, strict=True):
+            known = own[~np.isnan(own)]
+            counts = Counter(known.tolist() if column.kind == "category" else ()).most_common(MOST_CATEGORIES)
+            categories.append(tuple(sorted(words[key] for key, count in counts if count >= least)))
+            medians.append(float(np.median(known)) if len(known) and not counts else 0.0)
+        gaps = tuple(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
+        codec = replace(self, categories=tuple(categories), medians=tuple(medians), gaps=gaps)
+        return replace(codec, shape=(len(codec.features),))
+
+    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+        codec, count = super().fitted(train), self.number_count
+        codec = replace(codec, std=(*codec.std[:count], *[INDICATOR_SPREAD] * (self.shape[0] - count)))
+        if count > MOST_WITH_QUANTILES:
+            return codec
+        numbers = torch.cat(list(train(50_000)))[:, :count].numpy()
+        return replace(codec, quantiles=tuple(map(_quantiles, numbers.T)))
+
+    # From items to the net
+
+    def blank(self) -> Array:
+        return np.zeros(len(self.places), np.float32)
+
+    @cached_property
+    def _codes(self) -> dict[int, dict[float, int]]:
+        """For the places of categories: each one's code, by its fingerprint."""
+        return {
+            place: {fingerprint(word): code for code, word in enumerate(self.categories[place])}
+            for place, column in enumerate(self.places)
+            if column.kind == "category"
+        }
+
+    def decode_all(self, items: Sequence[Item]) -> tuple[Array, list[str]]:
+        """A row of a plain array is taken to be as it is stored."""
+        stored, errors = np.zeros((len(items), len(self.places))), [self._error(item) for item in items]
+        rows = [(at, item) for at, item in enumerate(items) if isinstance(item, Row) and not errors[at]]
+        for at, row in rows:
+            stored[at] = row.values
+        of_tables = [at for at, row in rows if isinstance(row.stack, Table)]
+        for place, codes in self._codes.items():
+            keys = stored[of_tables, place].tolist()
+            stored[of_tables, place] = [key if np.isnan(key) else codes.get(key, OTHER) for key in keys]
+        with warnings.catch_warnings(action="ignore"):
+            stored = stored.astype(np.float32)
+        for at in np.flatnonzero(np.isinf(stored).any(axis=1)).tolist():
+            stored[at], errors[at] = 0, "it holds infinity, or a number that is too large"
+        return stored, errors
+
+    def _error(self, item: Item) -> str:
+        if not isinstance(item, Row) or item.values.shape != (len(self.places),):
+            found = f"one of shape {item.values.shape}" if isinstance(item, Row) else "a file or a text"
+            return f"expected a vector of {len(self.places)} numbers, not {found}"
+        return item.stack.errors.get(item.number, "") if isinstance(item.stack, Table) else ""
+
+    def warn_of(self, items: Sequence[Item]) -> None:
+        tables = {item.stack for item in items if isinstance(item, Row) and isinstance(item.stack, Table)}
+        unknown = [
+            f"'{table.words[key]}' in {self.places[place].name}"
+            for table in tables
+            for place, codes in self._codes.items()
+            for key in np.unique(table.array[:, place]).tolist()
+            if key in table.words and key not in codes
+        ]
+        if unknown:
+            count = counted(len(unknown), "category was", "categories were")
+            log.info(f"{count} rare or absent in training, and count as 'other': {listed(unknown, 3)}.")
+
+    def _layout(self, device: torch.device) -> Layout:
+        if device not in self._layouts:
+            numbers = [place for place, column in enumerate(self.places) if column.kind != "category"]
+            dates = [at for at, place in enumerate(numbers) if self.places[place].kind == "date"]
+            places = [place for place, own in enumerate(self.categories) for _ in own]
+            codes = [code for own in self.categories for code in range(len(own))]
+            self._layouts[device] = Layout(
+                numbers=torch.tensor(numbers, dtype=torch.long, device=device),
+                fills=torch.tensor([self.medians[place] for place in numbers], device=device),
+                dates=torch.tensor(dates, dtype=torch.long, device=device),
+                gaps=torch.tensor(self.gaps, dtype=torch.long, device=device),
+                categories=torch.tensor(places, dtype=torch.long, device=device),
+                codes=torch.tensor(codes, dtype=torch.float32, device=device),
+            )
+        return self._layouts[device]
+
+    @cached_property
+    def _layouts(self) -> dict[torch.device, Layout]:
+        return {}
+
+    def to_tensor(self, stored: Tensor) -> Tensor:
+        layout = self._layout(stored.device)
+        numbers = stored[:, layout.numbers]
+        numbers = torch.where(numbers.isnan(), layout.fills, numbers)
+        days = numbers[:, layout.dates]
+        parts = [numbers, (days.floor() + 3) % 7, days % 365.2425, days % 1]  # 1970 began on a Thursday.
+        parts += [stored[:, layout.gaps].isnan().float(), (stored[:, layout.categories] == layout.codes).float()]
+        return torch.cat([part for part in parts if part.shape[1]], dim=1)
+
+    @cached_property
+    def features(self) -> list[str]:
+        """The name of each value that the net gets."""
+        names = [
+            f"{column.name}[{entry}]" if column.width > 1 else str(column.name)
+            for column in self.table
+            for entry in range(column.width)
+        ]
+        kinds = list(zip(names, (column.kind for column in self.places), strict=True))
+        return [
+            *(name for name, kind in kinds if kind != "category"),
+            *(f"{name}: {part}" for part in DATE_PARTS for name, kind in kinds if kind == "date"),
+            *(f"{names[place]}: gap" for place in self.gaps),
+            *(f"{name}={word}" for name, own in zip(names, self.categories, strict=True) for word in own),
+        ]
+
+    @property
+    def number_count(self) -> int:
+        """How many of the `features` are numbers. The rest are 0 or 1."""
+        return len(self.features) - len(self.gaps) - sum(map(len, self.categories))
+
+    # From the net to people
+
+    def to_array(self, batch: Tensor) -> Array:
+        """As rows are stored."""
+        layout, values = self._layout(torch.device("cpu")), batch.float().numpy(force=True)
+        stored = np.full((len(values), len(self.places)), OTHER, np.float32)
+        stored[:, layout.numbers.numpy()] = values[:, : len(layout.numbers)]
+        gaps, indicators = np.split(values[:, self.number_count :], [len(self.gaps)], axis=1)
+        for place in np.unique(layout.categories):
+            stored[:, place] = indicators[:, layout.categories.numpy() == place].argmax(axis=1)
+        stored[:, self.gaps] = np.where(gaps > 0.5, np.nan, stored[:, self.gaps])
+        return stored
+
+    def write_table(self, path: Path, stored: Iterable[Array]) -> None:
+        write_csv(path, [str(column.name) for column in self.table], map(self._cells, stored))
+
+    def _cells(self, stored: Array) -> list[str]:
+        values, place = stored.tolist(), 0
+        cells = []
+        for column in self.table:
+            own, value = values[place : place + column.width], values[place]
+            if np.isnan(own).any():
+                cells.append("")
+            elif column.kind == "category":
+                cells.append("other" if value == OTHER else self.categories[place][int(value)])
+            elif column.kind == "date":
+                date = datetime(1970, 1, 1) + timedelta(minutes=round(value * 24 * 60))
+                cells.append(date.isoformat(" ", "minutes").removesuffix(" 00:00"))
+            else:
+                texts = [np.format_float_positional(np.float32(one), trim="-") for one in own]
+                cells.append(f"[{', '.join(texts)}]" if column.style == "list" else texts[0].replace(".", column.style))
+            place += column.width
+        return cells
+
+    # In a model folder
+
+    def to_json(self) -> Json:
+        return super().to_json() | {"table": [asdict(column) for column in self.table]}
+
+    @classmethod
+    def from_json(cls, content: Json, kept: Kept) -> Codec:
+        nested = {key: [tuple(own) for own in content[key]] for key in ("categories", "quantiles")}
+        return cls(**json_to_fields(content | nested | {"table": [Column(**column) for column in content["table"]]}))
+
+    def decoding(self) -> Json:
+        return {key: value for key, value in super().decoding().items() if key != "quantiles"}
+
+
+def _quantiles(values: Array) -> tuple[float, ...]:
+    """A value that fills many bins, as 0 often does, counts for one. So the other values get the rest."""
+    distinct, counts = np.unique(values, return_counts=True)
+    for _ in range(CAPPING_ROUNDS):
+        counts = counts.clip(max=-(-counts.sum() // (len(QUANTILES) - 1)))
+    return tuple(np.unique(np.quantile(distinct.repeat(counts), QUANTILES)).tolist())
+
+
+def _table_of(item: Item) -> Table:
+    assert isinstance(item, Row)
+    assert isinstance(item.stack, Table)
+    return item.stack

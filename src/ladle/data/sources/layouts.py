@@ -1,0 +1,198 @@
+"""Open a folder: by a table that names its files, by its subfolders, or as the tables or arrays that it holds."""
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from ladle.console import log, muted
+from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading, split_in_name, split_of_folder
+from ladle.data.sources import arrays
+from ladle.data.sources.folders import index_folder, label_pattern
+from ladle.data.sources.image_pairs import index_pairs
+from ladle.data.sources.masks import find_masks
+from ladle.data.sources.tables import formats, names
+from ladle.data.sources.tables.grid import Grid
+from ladle.data.sources.tables.indexing import Part, index_tables
+from ladle.errors import LadleError, counted, listed
+from ladle.media import media_files, modality_of, walk
+
+OTHER_SUFFIXES = (".txt", ".data", ".dat", *(f".{name}" for name in SPLIT_NAMES))
+NOT_DATA = re.compile(r"submission|^(readme|licen[cs]e|notes?|classes)\b")
+SHARD = re.compile(r"\d+-of-\d+")
+MOST_TABLES = 30  # Of one suffix. More than that are the annotations of single files.
+LEAST_TEXTS = 10  # Fewer text files are notes, or tables.
+
+
+class SeveralTables(LadleError):
+    pass
+
+
+def is_table(file: Path) -> bool:
+    return file.suffix.lower() in (*formats.SUFFIXES, *OTHER_SUFFIXES, "")
+
+
+def open_folder(folder: Path, reading: Reading, origin: str) -> Index:
+    files = list(walk(folder))
+    if not files:
+        raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays.")
+    top = Path(os.path.commonpath([files[0].parent, files[-1].parent]))  # Inside any wrapper folders.
+    media = media_files(files)
+    is_one_class = top != folder and len(media) == len(files)
+    if not is_one_class and len(media) < LEAST_TEXTS and all(is_table(file) and file.parent == top for file in media):
+        media = []
+    is_media = set(media)
+    others = [file for file in files if file not in is_media]
+    tables = [file for file in others if is_table(file) and modality_of(file) in (None, "text")]
+    if media:
+        index, read = _of_media(folder, top, media, tables, reading, origin)
+        read += media
+    elif read := [file for file in files if file.parent == top and file.suffix.lower() in arrays.SUFFIXES]:
+        index = arrays.index_files(read, reading, origin)
+    else:
+        tables = _data_tables([table for table in tables if table.parent == top]) or _data_tables(tables)
+        if not tables:
+            found = listed((file.relative_to(folder) for file in files), 3)
+            raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays, but only {found}.")
+        index, read = _of_tables(top, tables, reading, origin)
+    _name_unread(folder, sorted(set(files) - set(read)), "not read as data")
+    return index
+
+
+def _name_unread(folder: Path, files: Sequence[Path], why: str) -> None:
+    if files:
+        which = listed((file.relative_to(folder).as_posix() for file in files), 5)
+        log.info(f"Leaving out {counted(len(files), 'file')} ({why}): {which}.")
+
+
+def _of_media(
+    folder: Path, top: Path, media: list[Path], tables: list[Path], reading: Reading, origin: str
+) -> tuple[Index, list[Path]]:
+    """The index, and the tables that it comes from."""
+    on_top = [table for table in tables if table.parent == top and table.suffix.lower() in formats.SUFFIXES]
+    if reading.target is not None and not on_top:
+        return index_pairs(folder, media, reading.target), []
+    masks = {} if reading.target or modality_of(media[0]) != "image" else find_masks(folder, media)
+    masks = {mask: image for mask, image in masks.items() if set(reading.classes).isdisjoint(mask.parent.parts[-2:])}
+    _name_unread(folder, list(masks), "masks of other images")
+    media = [file for file in media if file not in masks]
+    if label_pattern(reading, media):
+        return index_folder(folder, media, reading), []
+    by_folder = index_folder(folder, media, reading)
+    names_columns = bool(reading.input or reading.root) or reading.label not in (None, NONE)
+    tables = _naming_files(tables, media, reading) or _data_tables(on_top)
+    if not tables:
+        if reading.label not in (None, NONE) and not reading.classes and "(" in str(reading.label):
+            raise LadleError(f"data.label={reading.label} matches none of the file names, such as {media[0].name}.")
+        return by_folder, []
+    has_classes = len(by_folder.classes) > 1
+    is_main = any(_split_of(table, top) == "train" or _says_labels(table) for table in tables)
+    try:
+        index, read = _of_tables(top, tables, reading, origin, media)
+    except LadleError as error:
+        if names_columns or (not has_classes and (is_main or isinstance(error, SeveralTables))):
+            raise
+        log.warning(f"Going by the folders, and not by a table. {error}")
+        return by_folder, []
+    if not isinstance(index.items[0], Path):
+        is_better = names_columns or (is_main and not has_classes)
+    else:
+        is_better = names_columns or not has_classes or (is_main and bool(index.classes))
+        is_better = is_better or _adds_to(index, by_folder, reading)
+    if not is_better:
+        which = listed(table.name for table in read)
+        log.info(f"Going by the folders, and not by {which}. To go by a table, give it as data.path.")
+        return by_folder, read
+    listed_files = {file for file in (*index.items, *index.target_images) if isinstance(file, Path)}
+    _name_unread(folder, [file for file in media if file not in listed_files], "not labelled by a table")
+    return index, read
+
+
+def _adds_to(by_table: Index, by_folder: Index, reading: Reading) -> bool:
+    """Whether a table with a column that is named as labels are says more than the class folders do."""
+    if not any(names.plain(name) in rank for name in by_table.label_names for rank in names.LABELS):
+        return False
+    if set(by_table.classes) == set(by_folder.classes):
+        return any(by_table.splits) and not any(by_folder.splits)
+    return set(reading.classes) != set(by_folder.classes)
+
+
+def _naming_files(tables: list[Path], media: list[Path], reading: Reading) -> list[Path]:
+    """The tables that have a column of these files, and more than that."""
+    known, by_suffix = {name.casefold() for file in media for name in (file.name, file.stem)}, defaultdict(list)
+    for table in tables:
+        by_suffix[table.suffix.lower()].append(table)
+
+    def names_files(table: Path) -> bool:
+        with contextlib.suppress(LadleError), muted():
+            grid = Grid.read(table, reading.names(), reading.text_encoding)
+            columns = (set(grid.sample(column)) for column in range(len(grid.header)))
+            return len(grid.header) > 1 and any(
+                sum(PurePosixPath(cell.replace("\\", "/")).name.casefold() in known for cell in cells) > len(cells) / 2
+                and len(cells) > min(len(grid.lines), 100) / 4
+                for cells in columns
+            )
+        return False
+
+    few = [table for table in tables if len(by_suffix[table.suffix.lower()]) <= MOST_TABLES]
+    return [table for table in few if "submission" not in table.stem.lower() and names_files(table)]
+
+
+def _data_tables(tables: list[Path]) -> list[Path]:
+    """Those with the likeliest suffixes, and without notes."""
+    tables = [table for table in tables if not NOT_DATA.search(names.plain(table.stem))]
+    ranks = ([table for table in tables if table.suffix.lower() in rank] for rank in (formats.SUFFIXES, OTHER_SUFFIXES))
+    return next(filter(None, ranks), tables)
+
+
+def _split_of(table: Path, top: Path) -> str:
+    folders = filter(None, map(split_of_folder, table.parts[len(top.parts) : -1]))
+    return split_in_name(names.plain(table.name)) or next(folders, "")
+
+
+def _says_labels(table: Path) -> bool:
+    return bool({"label", "labels", "annotations", "y"} & set(names.plain(table.stem).split()))
+
+
+def _of_tables(
+    top: Path, tables: list[Path], reading: Reading, origin: str, media: Sequence[Path] = ()
+) -> tuple[Index, list[Path]]:
+    """One table for all or one for each split, which may come in shards or with its labels in a second."""
+    by_split = defaultdict(list)
+    for table in tables:
+        by_split[_split_of(table, top)].append(table)
+    if "train" in by_split:
+        by_split.pop("", None)
+    ordered = sorted(by_split.items(), key=lambda one: one[0] not in ("", "train"))
+    holders, read = {parent for file in {file.parent for file in media} for parent in (file, *file.parents)}, []
+
+    def parts() -> Iterator[Part]:
+        for split, own in ordered:
+            for files, grid in _grids(own, reading):
+                read.extend(files)
+                root = next((parent for parent in grid.path.parents if parent in holders), None)
+                yield Part(grid, (split or "train") if len(ordered) > 1 else "", root)
+
+    return index_tables(parts(), reading, origin), read
+
+
+def _grids(tables: list[Path], reading: Reading) -> Iterator[tuple[list[Path], Grid]]:
+    """Of one split's tables, each with its files."""
+
+    def read(table: Path) -> Grid:
+        return Grid.read(table, reading.names(), reading.text_encoding)
+
+    of_labels, rest = [t for t in tables if _says_labels(t)], [t for t in tables if not _says_labels(t)]
+    if len({SHARD.sub("", str(table)) for table in tables}) == 1:
+        yield from (([table], read(table)) for table in tables)
+    elif len(of_labels) == 1 and len((labels := read(of_labels[0])).header) > 1:
+        yield of_labels, labels
+    elif len(of_labels) == len(rest) == 1:
+        is_text = rest[0].suffix.lower() == ".txt" and not set(names.TEXTS).isdisjoint(
+            names.plain(rest[0].stem).split()
+        )
+        yield tables, (Grid.of_lines(rest[0], reading.text_encoding) if is_text else read(rest[0])).with_labels(labels)
+    else:
+        raise SeveralTables(f"There are several tables: {listed(tables)}. Give one of them as data.path.")

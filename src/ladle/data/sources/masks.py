@@ -1,0 +1,52 @@
+"""Tell the masks in a folder from the images that they belong to."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ladle.data.codecs.image.pixels import read_pixels
+from ladle.data.items import BadItem
+from ladle.data.sources.image_pairs import TARGET_ENDINGS, TARGET_FOLDERS, nearest
+
+LOSSLESS = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm")
+LOOKED_AT = 3  # Of the candidates in each folder.
+MOST_COLOURS = 32
+
+
+def find_masks(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
+    """The image of each mask. A mask is named after it, lies or ends as masks do, and is flat where the image is not.
+
+    The names alone would not do, since `mask/1.jpg` and `no_mask/1.jpg` may be two classes of faces.
+    """
+    is_for_masks = re.compile(TARGET_FOLDERS, re.IGNORECASE).fullmatch
+    images, named = defaultdict(list), []
+    for file in files:
+        stem = re.sub(TARGET_ENDINGS, "", file.stem, flags=re.IGNORECASE)
+        if stem != file.stem or any(map(is_for_masks, file.parts[len(root.parts) : -1])):
+            named.append((file, stem))
+        else:
+            images[stem].append(file)
+    pairs = [(file, nearest(file, images[stem])[0]) for file, stem in named if stem in images]
+    for namesakes in images.values():
+        photos = {file.parent: file for file in namesakes if file.suffix.lower() not in LOSSLESS}
+        pairs += [(file, photos[file.parent]) for file in namesakes if photos.get(file.parent, file) != file]
+
+    by_folder = defaultdict(list)
+    for mask, image in pairs:
+        by_folder[mask.parent].append((mask, image))
+    return {mask: image for own in by_folder.values() if _are_masks(own[:LOOKED_AT]) for mask, image in own}
+
+
+def _are_masks(pairs: Sequence[tuple[Path, Path]]) -> bool:
+    return all(_is_flat(mask) for mask, _ in pairs) and not all(_is_flat(image) for _, image in pairs)
+
+
+def _is_flat(file: Path) -> bool:
+    with contextlib.suppress(BadItem):
+        grey = read_pixels(file, 1, None)[..., 0]
+        return len(np.unique(grey)) <= MOST_COLOURS or bool((grey[:, 1:] == grey[:, :-1]).mean() > 0.9)
+    return False

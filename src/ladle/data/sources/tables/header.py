@@ -1,0 +1,70 @@
+"""Tell a table's header from the titles above it, and from a first row."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from ladle.data.sources.tables import names
+from ladle.data.sources.tables.cells import Line
+from ladle.data.sources.tables.numbers import is_number, numbers_in
+from ladle.media import has_media_suffix
+
+MOST_TITLE_LINES = 20
+SAMPLE = 2000
+MOST_COLUMNS = 100  # From each end of a line, to go by.
+
+
+def find_header(lines: list[Line], expected: Collection[str]) -> tuple[int, bool]:
+    """The place of the header, or else of the first row, and whether it is a header. No line ends in a blank."""
+    wanted = {names.plain(name) for name in expected}
+    known = names.KNOWN | {name for name in wanted if not name.isdigit()}
+    width = Counter(len(line.cells) for line in lines[:SAMPLE]).most_common(1)[0][0]
+    is_single = len(lines[0].cells) == 1 and names.plain(lines[0].cells[0]) in {*names.TEXTS, *names.FILES}
+    if is_single and sum(len(line.cells) == 1 for line in lines[1:]) >= 0.1 * len(lines):
+        return 0, True
+    first_row = None
+    for place, (_, cells) in enumerate(lines[:MOST_TITLE_LINES]):
+        if wanted & known and wanted <= set(map(names.plain, cells)) and len(cells) >= width - 1:
+            return place, True
+        if cells[0].startswith("# ") or (width > 1 and sum(map(bool, cells)) == 1):
+            continue
+        below = lines[place + 1 : place + 1 + SAMPLE]
+        is_named = any(names.plain(cell) in known and cell not in _column(below, at) for at, cell in enumerate(cells))
+        if is_named and len(cells) >= width - 1 and not _has_values(cells):
+            return place, True
+        if first_row is None and len(cells) >= width:
+            first_row = place
+        if first_row is not None and _has_values(cells):
+            break
+    place = first_row or 0
+    return place, _stands_out(lines[place].cells, lines[place + 1 : place + 1 + SAMPLE])
+
+
+def _column(lines: list[Line], place: int) -> list[str]:
+    return [line.cells[place] for line in lines if place < len(line.cells) and line.cells[place]]
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or has_media_suffix(cell) or len(numbers_in(cell)) > 1
+
+
+def _has_values(cells: list[str]) -> bool:
+    """Whether a line is plainly a row. Numbers in order may be names, of pixels or of wavelengths."""
+    numbers = [float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()]
+    is_in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
+    is_scale = len(numbers) == sum(map(_is_value, cells)) and ((len(numbers) > 2 and is_in_order) or numbers == [0, 1])
+    return any(map(_is_value, cells)) and not is_scale
+
+
+def _stands_out(cells: list[str], rest: list[Line]) -> bool:
+    """Whether a first line is a header: a word above numbers or files, or above labels a word that is none of them."""
+    if len(cells) > 2 and cells == [str(number) for number in range(len(cells))]:
+        return True
+    places = [at for at, cell in enumerate(cells) if cell and min(at, len(cells) - at) <= MOST_COLUMNS]
+    columns = [(cells[at], below) for at in places if (below := _column(rest, at))]
+    of_values = [cell for cell, below in columns if sum(map(_is_value, below[:200])) >= 0.8 * len(below[:200])]
+    if of_values:
+        return sum(not _is_value(cell) for cell in of_values) > len(of_values) / 2
+    of_labels = [
+        cell.lower() not in map(str.lower, below) for cell, below in columns if len(set(below)) <= len(below) / 3
+    ]
+    return bool(of_labels) and all(of_labels)

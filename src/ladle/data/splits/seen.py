@@ -1,0 +1,150 @@
+"""Which items a model has trained on, was selected on or was tested on: `seen.npz`, in a run and in its model folder.
+
+It holds no item and no name, but only each item's hash and sketch, and also covers the runs that the model builds on.
+"""
+
+import json
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ladle.console import log, muted
+from ladle.data.codecs import Kept
+from ladle.data.codecs.registry import codec_from_json
+from ladle.data.dataset import Dataset
+from ladle.data.index import SPLITS
+from ladle.data.items import Array
+from ladle.data.splits import SKIPPED
+from ladle.data.splits.copies import is_oversized, near_copies
+from ladle.data.splits.record import Record, run_of
+from ladle.data.store import open_store
+from ladle.errors import LadleError
+from ladle.files import Json, writing
+
+FILE = "seen.npz"
+UNSEEN = len(SPLITS)
+
+
+class Part(NamedTuple):
+    """The items of one run."""
+
+    hashes: Array
+    splits: Array  # Places in `SPLITS`.
+    sketches: Array  # They have no columns where only equal items are copies.
+    codec: Json  # By which they were made.
+
+    def only(self, kept: Array) -> Self:
+        return self._replace(hashes=self.hashes[kept], splits=self.splits[kept], sketches=self.sketches[kept])
+
+    def exact_splits(self, hashes: Array) -> Array:
+        return np.select(
+            [np.isin(hashes, self.hashes[self.splits == at]) for at in range(UNSEEN)], range(UNSEEN), UNSEEN
+        )
+
+    def splits_of(self, data: Dataset) -> Array:
+        """The place of each item's split, or `UNSEEN`. An item is known by its content, or by a near copy."""
+        exact, plain = self.exact_splits(_hashes(data.store.hashes)), data.codec.source.plain
+        if not self.sketches.size or plain.modality != self.codec["modality"] or (exact < UNSEEN).all():
+            return exact
+        with muted():
+            store = open_store(data.index.items, codec_from_json(self.codec, Kept()))
+        if not store.sketches.size:
+            return exact
+        sets = near_copies(np.concatenate([self.sketches, store.sketches]))
+        old, new = sets[: len(self.hashes)], sets[len(self.hashes) :]
+        first, last = np.full(len(sets), UNSEEN), np.zeros(len(sets), int)
+        np.minimum.at(first, old, self.splits)
+        np.maximum.at(last, old, self.splits)
+        # The frames of a fixed camera all look like copies. The run has spread those over its splits.
+        first[is_oversized(np.bincount(old, minlength=len(sets)), len(old)) & (first < last)] = UNSEEN
+        near = first[new]
+        near[list(store.errors)] = UNSEEN
+        return np.where(exact < UNSEEN, exact, near)
+
+
+@dataclass(frozen=True)
+class Seen:
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, data: Dataset, parents: Iterable[Self] = ()) -> Self:
+        plain, places = data.plain, np.select([data.splits == split for split in SPLITS], range(UNSEEN), UNSEEN)
+        sketches = plain.store.sketches[:, :0] if plain.codec.encoders or plain.codec.variant else plain.store.sketches
+        codec = plain.codec.decoding() if sketches.size else {}
+        parts = [Part(_hashes(data.store.hashes), places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
+        for part in (part for parent in parents for part in parent.parts):
+            known = np.min([own.exact_splits(part.hashes) for own in parts], axis=0)
+            if (part.splits < known).any():
+                parts.append(part.only(part.splits < known))
+        return cls(tuple(parts))
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """Of a run, a model folder, or a file in one. A run without the file still has the hashes in its record."""
+        run = run_of(path)
+        folders = (path if path.is_dir() else path.parent, *([run] if run else []))
+        if file := next((folder / FILE for folder in folders if (folder / FILE).is_file()), None):
+            return cls(_read(file))
+        if run is None:
+            return None
+        items = [item for item in Record.read(run).items.values() if item.split in SPLITS]
+        splits = np.array([SPLITS.index(item.split) for item in items], np.uint8)
+        return cls((Part(_hashes(item.hash for item in items), splits, np.zeros((len(items), 0), np.float32), {}),))
+
+    def write(self, folder: Path) -> None:
+        arrays: Json = {}
+        for number, part in enumerate(self.parts):
+            own = part._asdict() | {"codec": np.array(json.dumps(part.codec))}
+            arrays |= {f"{number}.{name}": value for name, value in own.items()}
+        with writing(folder / FILE) as file:
+            np.savez(file, **arrays)
+
+    @property
+    def has_training(self) -> bool:
+        return any((part.splits == SPLITS.index("train")).any() for part in self.parts)
+
+    def splits_of(self, data: Dataset) -> Array:
+        """Each item's split, or ''. Of several, training comes first."""
+        return np.array([*SPLITS, ""], "U7")[np.min([part.splits_of(data) for part in self.parts], axis=0)]
+
+
+def _hashes(hashes: Iterable[str]) -> Array:
+    return np.array([int(own or "0", 16) for own in hashes], np.uint64)
+
+
+def _read(file: Path) -> tuple[Part, ...]:
+    try:
+        with np.load(file) as content:
+            parts = (
+                [content[f"{at}.{name}"] for name in Part._fields] for at in range(len(content) // len(Part._fields))
+            )
+            return tuple(
+                Part(hashes, splits, sketches, json.loads(str(codec))) for hashes, splits, sketches, codec in parts
+            )
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise LadleError(f"{file} is damaged. Without it, the model cannot tell which items it trained on.") from error
+
+
+def held_out(data: Dataset, record: Record | None, seen: Seen | None) -> Dataset:
+    """Choose the items on which to score a model, as the test split, and warn if they would flatter it."""
+    if record is not None and not record.differences(data):
+        return record.restore(data)
+    if "test" not in data.splits:
+        data = replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, "test"))
+        if seen is None:
+            log.warning("Scoring all of the data. This model cannot tell which items it trained on.")
+    warn_if_seen(data, seen)
+    return data
+
+
+def warn_if_seen(data: Dataset, seen: Seen | None) -> None:
+    if seen is None:
+        return
+    earlier = seen.splits_of(data)[data.rows("test")]
+    for split, use in (("train", "trained on"), ("val", "was selected on")):
+        if count := int((earlier == split).sum()):
+            log.warning(f"The model {use} {count:,} of these {len(earlier):,} items, so the scores flatter it.")
