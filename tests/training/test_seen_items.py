@@ -1,0 +1,78 @@
+"""No way round lets a model be tested on what it was trained on, without a word."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support import cli, table
+
+
+def pattern(seed):
+    cells = np.random.default_rng(seed).integers(0, 256, (4, 4, 3), np.uint8)
+    return Image.fromarray(cells).resize((64, 64), Image.Resampling.BICUBIC)
+
+
+def write(folder, numbers, name="{}.png"):
+    for number in numbers:
+        Path(folder, "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        pattern(number).save(Path(folder, "ab"[number % 2], name.format(number)), quality=95)
+
+
+def train(data, run, *overrides):
+    quick = ["net=mlp", "trainer.max_steps=1", "callbacks=minimal"]
+    return cli("train", "recipe=classifier", f"data.path={data}", f"run.dir={run}", *quick, *overrides).err
+
+
+def splits(run):
+    return {int(Path(row["input"]).stem.strip("x")): row["split"] for row in table(f"{run}/splits.csv")}
+
+
+@pytest.fixture
+def first():
+    write("data", range(40))
+    train("data", "first")
+    return splits("first")
+
+
+def test_a_model_folder_knows_its_items_without_its_run(first):
+    shutil.move("first/model", "model")
+    shutil.rmtree("first")
+    train("data", "second", "init.path=model", "data.split_seed=5")
+    assert splits("second") == first
+    trained = list(first.values()).count("train")
+    assert f"trained on {trained} of these 40 items" in cli("eval", "model", "data").err
+
+
+def test_bare_weights_bring_a_warning(first):
+    shutil.copy("first/model/weights.safetensors", "weights.safetensors")
+    assert "does not say what it was trained on" in train("data", "second", "init.path=weights.safetensors")
+
+
+def test_a_chain_of_runs_keeps_the_splits_of_all(first):
+    write("other", range(40, 80))
+    train("other", "second", "init.path=first")
+    train("data", "third", "init.path=second", "data.split_seed=5")
+    assert splits("third") == first
+
+
+def test_images_that_were_encoded_again_and_renamed_are_known(first):
+    write("again", range(40), "x{}.jpg")
+    trained = list(first.values()).count("train")
+    assert f"trained on {trained} of these 40 items" in cli("eval", "first", "again").err
+    train("again", "second", "data.splits=first", "data.split_seed=5")
+    assert splits("second") == first
+    write("new", range(100, 140))
+    assert "flatter" not in cli("eval", "first", "new").err
+
+
+def test_many_near_copies_stay_in_one_split():
+    for number in range(12):
+        Path("data", "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        for copy in range(25):
+            pixels = np.asarray(pattern(number)) ^ np.random.default_rng(copy).integers(0, 2, (64, 64, 3), np.uint8)
+            Image.fromarray(pixels).save(Path("data", "ab"[number % 2], f"{100 * number + copy}.png"))
+    train("data", "run")
+    assert len({(name // 100, split) for name, split in splits("run").items()}) == 12
