@@ -68,7 +68,7 @@ def test_masks_are_no_items(mask, capsys):
         (file := Path("data", mask.format(name.parent, name.stem))).parent.mkdir(exist_ok=True)
         Image.fromarray(np.tri(16, dtype=np.uint8) * 255).save(file)
     assert list(found()) == names
-    assert "3 files (masks of other images)" in capsys.readouterr().err
+    assert "3 files as masks of other images" in capsys.readouterr().err
 
 
 def test_faces_with_masks_are_a_class():
@@ -99,7 +99,7 @@ def test_splits_in_the_suffixes():
     Path("data/set.names").write_text("What the columns mean.")
     index = open_source("data")
     assert Counter(zip(index.splits, index.labels, strict=True)) == {
-        **{("", label): 3 for label in ("lo", "hi")},
+        **{("train", label): 3 for label in ("lo", "hi")},
         **{("test", label): 2 for label in ("lo", "hi")},
     }
 

@@ -128,6 +128,7 @@ class Index:
     groups: list[str] = field(default_factory=list)
     target_images: list[Item] = field(default_factory=list)  # Masks or other images, where those are the target.
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
+    masks: dict[Path, Path] = field(default_factory=dict)  # By image: any that lie beside the items.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
     fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the inputs that each row packs.
     filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
@@ -147,6 +148,9 @@ class Index:
     @property
     def to_decode(self) -> Sequence[Item]:
         return self.subjects or self.items
+
+    def mask_of(self, row: int) -> Path | None:
+        return self.masks.get(item) if isinstance(item := self.items[row], Path) else None
 
     def add(self, names: Iterable[str], items: Sequence[Item], labels: Iterable[str] | None, split: str = "") -> None:
         self.names += names

@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ladle.console import log, muted
@@ -12,7 +13,7 @@ from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading, split_in_name, s
 from ladle.data.sources import arrays
 from ladle.data.sources.folders import index_folder, label_pattern
 from ladle.data.sources.image_pairs import index_pairs
-from ladle.data.sources.masks import find_masks
+from ladle.data.sources.masks import find_masks, is_for_masks
 from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.indexing import Part, index_tables
@@ -71,18 +72,27 @@ def _of_media(
     folder: Path, top: Path, media: list[Path], tables: list[Path], reading: Reading, origin: str
 ) -> tuple[Index, list[Path]]:
     """The index, and the tables that it comes from."""
-    on_top = [table for table in tables if table.parent == top and table.suffix.lower() in formats.SUFFIXES]
-    if reading.target is not None and not on_top:
+    if reading.target is not None and not _on_top(tables, top):
         return index_pairs(folder, media, reading.target), []
-    masks = {} if reading.target or modality_of(media[0]) != "image" else find_masks(folder, media)
-    masks = {mask: image for mask, image in masks.items() if set(reading.classes).isdisjoint(mask.parent.parts[-2:])}
-    _name_unread(folder, list(masks), "masks of other images")
-    media = [file for file in media if file not in masks]
+    masks = [] if reading.target or modality_of(media[0]) != "image" else find_masks(folder, media)
+    kept = set(filter(is_for_masks, reading.classes))  # A model may have been trained with them as a class.
+    masks = [(mask, image) for mask, image in masks if kept.isdisjoint(mask.parent.parts[-2:])]
+    if files := {mask for mask, _ in masks}:
+        which = listed((file.relative_to(folder).as_posix() for file in sorted(files)), 3)
+        log.info(f"Taking {counted(len(files), 'file')} as masks of other images, and not as items: {which}.")
+    index, read = _labelled(folder, top, [file for file in media if file not in files], tables, reading, origin)
+    return replace(index, masks={image: mask for mask, image in masks}), read
+
+
+def _labelled(
+    folder: Path, top: Path, media: list[Path], tables: list[Path], reading: Reading, origin: str
+) -> tuple[Index, list[Path]]:
+    """By the files' names, by a table, or by their folders."""
     if label_pattern(reading, media):
         return index_folder(folder, media, reading), []
     by_folder = index_folder(folder, media, reading)
     names_columns = bool(reading.input or reading.root) or reading.label not in (None, NONE)
-    tables = _naming_files(tables, media, reading) or _data_tables(on_top)
+    tables = _naming_files(tables, media, reading) or _data_tables(_on_top(tables, top))
     if not tables:
         if reading.label not in (None, NONE) and not reading.classes and "(" in str(reading.label):
             raise LadleError(f"data.label={reading.label} matches none of the file names, such as {media[0].name}.")
@@ -108,6 +118,10 @@ def _of_media(
     listed_files = {file for file in (*index.items, *index.target_images) if isinstance(file, Path)}
     _name_unread(folder, [file for file in media if file not in listed_files], "not labelled by a table")
     return index, read
+
+
+def _on_top(tables: list[Path], top: Path) -> list[Path]:
+    return [table for table in tables if table.parent == top and table.suffix.lower() in formats.SUFFIXES]
 
 
 def _adds_to(by_table: Index, by_folder: Index, reading: Reading) -> bool:

@@ -16,13 +16,14 @@ LOSSLESS = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm")
 LOOKED_AT = 3  # Of the candidates in each folder.
 MOST_COLOURS = 32
 
+is_for_masks = re.compile(TARGET_FOLDERS, re.IGNORECASE).fullmatch
 
-def find_masks(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
-    """The image of each mask. A mask is named after it, lies or ends as masks do, and is flat where the image is not.
+
+def find_masks(root: Path, files: Sequence[Path]) -> list[tuple[Path, Path]]:
+    """Each mask with its image. A mask is named after it, lies or ends as masks do, and is flat where the image is not.
 
     The names alone would not do, since `mask/1.jpg` and `no_mask/1.jpg` may be two classes of faces.
     """
-    is_for_masks = re.compile(TARGET_FOLDERS, re.IGNORECASE).fullmatch
     images, named = defaultdict(list), []
     for file in files:
         stem = re.sub(TARGET_ENDINGS, "", file.stem, flags=re.IGNORECASE)
@@ -30,7 +31,7 @@ def find_masks(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
             named.append((file, stem))
         else:
             images[stem].append(file)
-    pairs = [(file, nearest(file, images[stem])[0]) for file, stem in named if stem in images]
+    pairs = [(file, image) for file, stem in named for image in nearest(file, images.get(stem, []))]
     for namesakes in images.values():
         photos = {file.parent: file for file in namesakes if file.suffix.lower() not in LOSSLESS}
         pairs += [(file, photos[file.parent]) for file in namesakes if photos.get(file.parent, file) != file]
@@ -38,7 +39,7 @@ def find_masks(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
     by_folder = defaultdict(list)
     for mask, image in pairs:
         by_folder[mask.parent].append((mask, image))
-    return {mask: image for own in by_folder.values() if _are_masks(own[:LOOKED_AT]) for mask, image in own}
+    return [pair for own in by_folder.values() if _are_masks(own[:LOOKED_AT]) for pair in own]
 
 
 def _are_masks(pairs: Sequence[tuple[Path, Path]]) -> bool:
