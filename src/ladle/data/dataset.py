@@ -47,7 +47,8 @@ class Dataset:
         return cls(index, spec, store, splits, targets.array)
 
     @classmethod
-    def decode(cls, index: Index, spec: Spec) -> Self:
+    def decode(cls, index: Index, spec: Spec, in_tiles: bool = False) -> Self:
+        """`in_tiles` says that the task takes all of a long recording, and not only what is stored."""
         data = cls.unchecked(index, spec)
         no_subject = spec.codec.source.no_subject
         empty = [index.names[row] for row, why in data.store.errors.items() if why == no_subject]
@@ -60,7 +61,7 @@ class Dataset:
             if len(errors) > MOST_UNREADABLE * len(index):
                 raise LadleError(f"{len(errors):,} of {len(index):,} items cannot be read, over a fifth: {which}.")
             log.warning(f"Skipping {counted(len(errors), 'item')} that cannot be read: {which}.")
-        if data.store.cut:
+        if data.store.cut and not (in_tiles and spec.codec.layout == "planes"):
             log.info(f"{data.store.cut:,} of {len(index):,} items are cut to length. data.length sets it for training.")
         data._warn_if_decoded_alike()
         return data

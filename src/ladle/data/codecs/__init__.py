@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ladle import user_code
+from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import Array, BadItem, Item
 from ladle.data.table import Column
 from ladle.errors import LadleError
@@ -264,6 +265,10 @@ class PlaneCodec(Codec):
     """What images and spectrograms share."""
 
     layout = "planes"
+
+    def tiles(self, item: Item) -> Tiles:
+        """The parts that cover an item, which may be larger than the net's input. Raises `BadItem`."""
+        return Tiles.whole(self.decode(item))
 
     def to_tensor(self, stored: Tensor) -> Tensor:
         batch = stored.permute(0, 3, 1, 2)  # Stored as H x W x C, a batch is channels-last without a copy.

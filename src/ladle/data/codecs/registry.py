@@ -8,6 +8,7 @@ from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.masks import MaskCodec
+from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.sound.extractor import ExtractorCodec
 from ladle.data.codecs.table import TableCodec
@@ -25,7 +26,7 @@ CODECS: dict[str, type[Codec]] = {
 }
 
 VARIANTS: dict[str, type[Codec]] = {
-    codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec)
+    codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec, TiledCodec)
 }
 
 

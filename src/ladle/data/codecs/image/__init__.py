@@ -105,19 +105,22 @@ class ImageCodec(PlaneCodec):
         return np.zeros((height, width, channels), self.dtype)
 
     def decode(self, item: Item) -> Array:
-        channels, height, width = self.shape
+        _, height, width = self.shape
+        least = None if isinstance(self.crop, tuple) else round(DRAFT_MARGIN * max(height, width) / (self.crop or 1))
+        return frame(self.pixels(item, least), (height, width), self.fit, self.crop)
+
+    def pixels(self, item: Item, least: int | None = None) -> Array:
+        """As it is stored, but at its own size. A JPEG may come reduced, to no less than `least` pixels a side."""
+        channels = self.shape[0]
         if isinstance(item, Row):
             pixels = self._from_array(item)
         else:
-            least = (
-                None if isinstance(self.crop, tuple) else round(DRAFT_MARGIN * max(height, width) / (self.crop or 1))
-            )
             pixels = self.read(item, channels, least)
             if self.dtype != "uint8":
                 pixels = pixels.astype(np.float32) / 255
         if pixels.shape[2] != channels:
             raise BadItem(f"expected {channels} channels, not {pixels.shape[2]}")
-        return frame(pixels, (height, width), self.fit, self.crop)
+        return pixels
 
     def read(self, item: Item, channels: int, least: int | None = None) -> Array:
         """A file or a PIL image as bytes, on the training images' scale."""

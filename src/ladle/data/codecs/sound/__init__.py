@@ -16,6 +16,7 @@ from ladle.console import log
 from ladle.data.codecs import Framing, PlaneCodec
 from ladle.data.codecs.sound import mel, recordings
 from ladle.data.codecs.sound.mel import Mel
+from ladle.data.codecs.tiles import Tiles, spans
 from ladle.data.items import Array, BadItem, Item, Row, Stack, Window
 from ladle.errors import LadleError
 
@@ -114,6 +115,22 @@ class SoundCodec(PlaneCodec):
             return [(at, Row(Stack(part[None], ""), 0)) for at, part in zip(starts, parts[:-1], strict=True)]
         assert isinstance(item, Path)
         return [(start, Window(item, start)) for start in starts]
+
+    def tiles(self, item: Item) -> Tiles:
+        """Unlike `windows` they overlap, and the last one ends with the recording, so that none is padded."""
+        _, bands, frames = self.shape
+        length = max(frames, int(self._length(item) * self.rate / self.hop))
+        stretches = spans(length, frames, stretch=1)
+        if len(stretches) == 1:
+            return super().tiles(item)
+        parts: list[Item]
+        if isinstance(item, Row):
+            parts = [Row(Stack(item.values[None, a * self.hop : b * self.hop], ""), 0) for a, b in stretches]
+        else:
+            assert isinstance(item, Path)
+            parts = [Window(item, start * self.hop / self.rate) for start, _ in stretches]
+        boxes = [((0, bands), stretch) for stretch in stretches]
+        return Tiles(np.stack([self.decode(part) for part in parts]), boxes, (bands, length))
 
     def to_array(self, batch: Tensor) -> Array:
         return self._mel.waves(batch[:, 0].detach().float().cpu()).numpy()
