@@ -8,6 +8,7 @@ from ladle.files import Json
 from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.features import Features
 from ladle.nets.encoders.hub import hub_encoder, is_hub
+from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.onnx import OnnxEncoder, is_onnx
 from ladle.nets.encoders.small_conv import SmallConv
@@ -103,6 +104,10 @@ class Encoder(nn.Module):
         if self.mirror and (self.frozen or not self.training):
             return features._replace(pooled=(self.body(batch.flip(-1)).pooled + features.pooled) / 2)
         return features
+
+    def local(self, batch: Tensor) -> Features:
+        """With maps from the inner layers of a pretrained net of images, which keep more of the detail."""
+        return self.body.local(batch) if isinstance(self.body, Backbone | ImageEncoder) else self(batch)
 
     def pooled(self, batch: Tensor) -> Tensor:
         return self(batch).pooled

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ladle.data import Codec
 from ladle.errors import LadleError, Unavailable, unknown
 from ladle.files import Json
-from ladle.nets.encoders.features import Features, patch_maps
+from ladle.nets.encoders.features import Features, local_maps, patch_maps
 from ladle.nets.layers import Normalize, image_shape
 
 # What timm passes to a net only when it also loads the weights.
@@ -62,6 +62,12 @@ class Backbone(nn.Module):
         last, (earlier, maps) = self.model.forward_intermediates(batch, indices=2)
         earlier = earlier.mean(dim=(2, 3))  # In some nets it is in the hundreds, so it needs normalising.
         return Features(torch.cat([self.model.forward_head(last), F.layer_norm(earlier, earlier.shape[1:])], 1), maps)
+
+    def local(self, batch: Tensor) -> Features:
+        if not hasattr(self.model, "forward_intermediates"):
+            return self.forward(batch)
+        last, layers = self.model.forward_intermediates(self.normalize(batch), norm=True)
+        return Features(self.model.forward_head(last), local_maps(layers))
 
     def _maps(self, last: object) -> Tensor | None:
         if not isinstance(last, Tensor):

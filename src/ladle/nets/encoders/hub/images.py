@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ladle.data import Codec, Item
 from ladle.data.codecs import Framing
 from ladle.data.codecs.image import ImageCodec
 from ladle.errors import Unavailable
 from ladle.files import Json
-from ladle.nets.encoders.features import Features, patch_maps
+from ladle.nets.encoders.features import Features, local_maps, patch_maps
 from ladle.nets.encoders.hub import files
 from ladle.nets.encoders.hub.base import HubEncoder
 from ladle.nets.layers import Normalize, image_shape
@@ -60,9 +60,23 @@ class ImageEncoder(HubEncoder):
         return ImageCodec.infer(sample, replace(framing, size=framing.size or _preprocessing(folder, name).size))
 
     def forward(self, batch: Tensor) -> Features:
-        last = self.model(pixel_values=self.normalize(batch), **self.options).last_hidden_state
+        return self._features(self.model(pixel_values=self.normalize(batch), **self.options).last_hidden_state, batch)
+
+    def local(self, batch: Tensor) -> Features:
+        output = self.model(pixel_values=self.normalize(batch), output_hidden_states=True, **self.options)
+        last = self._features(output.last_hidden_state, batch)
+        layers = (output.get("reshaped_hidden_states") or output.hidden_states)[1:]  # The first is the stem.
+        if layers[-1].ndim == 3:
+            # The last norm's gains damp the few channels that are huge in every patch.
+            norm = getattr(self.model, "layernorm", None) or getattr(self.model, "post_layernorm", nn.Identity())
+            layers = [self._maps(norm(layer), batch) for layer in layers]
+        return last if layers[-1] is None else Features(last.pooled, local_maps(layers))
+
+    def _features(self, last: Tensor, batch: Tensor) -> Features:
         if last.ndim == 4:
             return Features(last.mean(dim=(2, 3)), last)
+        return Features(torch.cat([last[:, 0], last[:, 1:].mean(dim=1)], dim=1), self._maps(last, batch))
+
+    def _maps(self, tokens: Tensor, batch: Tensor) -> Tensor | None:
         patch = getattr(self.model.config, "patch_size", None)
-        maps = patch_maps(last, *(side // patch for side in batch.shape[2:])) if isinstance(patch, int) else None
-        return Features(torch.cat([last[:, 0], last[:, 1:].mean(dim=1)], dim=1), maps)
+        return patch_maps(tokens, *(side // patch for side in batch.shape[2:])) if isinstance(patch, int) else None
