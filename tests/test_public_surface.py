@@ -57,7 +57,7 @@ def surface(people, unbroken):
     for section, settings in (("optim.groups", Group), ("ramps", RampSettings)):
         yield from (f"key {section}.NAME.{field.name}" for field in fields(settings))
     yield from (f"inspect {name}" for name in cli("inspect", people, "--json").json)
-    for task in TASKS:
+    for task in (*TASKS, "anomaly"):
         Path(task).symlink_to(unbroken(task))
         model = ladle.load(task)
         yield from (f"{task} model.{verb}{signature(getattr(model, verb))}" for verb in model.verbs)

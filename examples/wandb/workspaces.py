@@ -19,6 +19,7 @@ LAYOUTS = {
         ["val/hardest_pairs", "test/false_accepts", "test/false_rejects"],
     ),
     "autoencoder": (["train/loss", "val/mse"], "mse", ["val/reconstructions", "test/worst", "test/interpolations"]),
+    "anomaly": (["train/memory", "train/radius", "val/score"], "roc_auc", ["test/misses", "test/false_alarms"]),
     "gan": (
         ["train/loss", "train/critic_loss", "val/frechet", "val/precision", "val/recall"],
         "frechet",

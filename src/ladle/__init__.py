@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ladle.inference.model import Model as Model
     from ladle.report.summary import Summary as Summary
     from ladle.tasks import load as load
+    from ladle.tasks.anomaly.data import AnomalyDataModule as AnomalyDataModule
+    from ladle.tasks.anomaly.module import AnomalyModule as AnomalyModule
     from ladle.tasks.autoencoder.data import AutoencoderDataModule as AutoencoderDataModule
     from ladle.tasks.autoencoder.module import AutoencoderModule as AutoencoderModule
     from ladle.tasks.classifier.data import ClassifierDataModule as ClassifierDataModule
@@ -44,6 +46,8 @@ _HOMES = {
     "MetricDataModule": "tasks.metric.data",
     "AutoencoderModule": "tasks.autoencoder.module",
     "AutoencoderDataModule": "tasks.autoencoder.data",
+    "AnomalyModule": "tasks.anomaly.module",
+    "AnomalyDataModule": "tasks.anomaly.data",
     "GanModule": "tasks.gan.module",
     "GanDataModule": "tasks.gan.data",
     "Scalars": "callbacks.scalars",

@@ -11,10 +11,18 @@ TASKS = {
     "gan": "recipe=gan net.width=4 net.hidden=16 objective=hinge objective.penalty=1 objective.penalty_every=2 "
     "objective.critic_steps=2 data.batch_size=18",
 }
+# It has no losses and no optimizer, so the tests of training do not apply to it.
+ANOMALY = "recipe=anomaly net=small_conv net.width=4 data.size=16 data.label=none data.batch_size=16"
 SHARED = "trainer=cpu trainer.max_steps=14 callbacks.scalars.every=3steps optim.accumulate=2 trainer.val_every=1epoch"
 SHARED += " callbacks=minimal"
 
 
 def training(task, people, run):
-    data = f"{people}.csv" if "data.label" in TASKS[task] else people
-    return "train", *TASKS[task].split(), *SHARED.split(), f"data.path={data}", f"run.dir={run}"
+    data = f"{people}.csv" if "data.label" in TASKS.get(task, "") else people
+    return (
+        "train",
+        *(TASKS | {"anomaly": ANOMALY})[task].split(),
+        *SHARED.split(),
+        f"data.path={data}",
+        f"run.dir={run}",
+    )

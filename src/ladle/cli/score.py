@@ -1,22 +1,26 @@
 """Say how unusual inputs are. Prints CSV: input, score, error. Higher is more unusual.
 
-An autoencoder adds the column `unusual`: whether the score is past the threshold from its validation data.
+An anomaly model or an autoencoder adds `unusual`: whether the score is past the threshold from its validation data.
 """
 
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
 from ladle.cli.outputs import ItemFolder
 from ladle.errors import LadleError
 
+if TYPE_CHECKING:
+    from ladle.data import Array
+    from ladle.inference import Columns
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
-    about_maps = "write each image's error map into this new folder: black is no error, and white the full range"
+    about_maps = "write a picture of where each image or sound is unusual into this new folder"
     parser.add_argument("--maps", metavar="FOLDER", type=Path, help=about_maps)
     add_table_output(parser)
 
@@ -31,12 +35,17 @@ def run(args: argparse.Namespace) -> int:
         raise LadleError("--maps is for images and sounds.")
     folder = ItemFolder(args.maps, ImageCodec(shape=model.spec.shape)) if args.maps else None
 
-    def table() -> Iterator[dict[str, Any]]:
-        for columns in model.scored(args.inputs, maps=folder is not None):
+    index = model.collect(args.inputs)
+    items = iter(index.items)
+
+    def written(name: str, found: "Array", error: str) -> str:
+        item = next(items)
+        return "" if error or folder is None else str(folder.add(name, model.draw_map(item, found)))
+
+    def table() -> Iterator["Columns"]:
+        for columns in model.scored(index, maps=folder is not None):
             if folder is not None:
-                maps = (np.sqrt(np.nan_to_num(columns["map"])).clip(0, 1) * 255).round().astype(np.uint8)[..., None]
-                each = zip(columns["input"], maps, columns["error"], strict=True)
-                columns["map"] = np.array(["" if error else str(folder.add(name, map_)) for name, map_, error in each])
+                columns["map"] = np.array([*map(written, columns["input"], columns["map"], columns["error"])])
             yield columns
 
     return write_table(table(), args)

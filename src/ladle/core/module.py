@@ -57,6 +57,7 @@ class TaskModule(pl.LightningModule, ABC):
     monitors: dict[str, int]
     least_units: ClassVar[int] = 1  # How many of the sampler's units a micro-batch needs.
     mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
+    optimizes: ClassVar[bool] = True  # If not, it fits in some other way, and counts its own steps.
     scored_keys: ClassVar[tuple[str, ...]] = ("target", "index")  # Of a batch, for `scores` beside the outputs.
     net: Net
     data: TaskDataModule  # From `attach`. With plain DataLoaders there is none.

@@ -17,7 +17,8 @@ class Summary:
     columns: Mapping[str, Json]  # Scores by who got them, the model first.
     rows: Mapping[str, str]  # The scores to show, with their number formats.
     notes: list[str]
-    headline: tuple[str, int]  # The score on which to beat the baseline: 1 if higher is better, -1 if lower is.
+    # The score on which to beat the baseline: 1 if higher is better, -1 if lower is, and 0 if it is no contest.
+    headline: tuple[str, int]
     commands: Sequence[Sequence[str]]  # Verbs to try, each with the words after the model.
     doubts: Sequence[str] = ()  # Warnings, such as of overfitting.
 
@@ -33,7 +34,7 @@ class Summary:
         if not results["test"]:
             return list(self.doubts)
         warnings, count = [], results["counts"]["test"]
-        if self.lead(results) <= 0:
+        if self.headline[1] and self.lead(results) <= 0:
             warnings.append(f"The model does not beat the baseline on {self.headline[0]}.")
         if count < FEW_TO_TEST:
             warnings.append(
@@ -102,6 +103,8 @@ def as_tested(results: Json) -> Json:
 def training_words(results: Json) -> str:
     if not results["steps"]:
         return "Nothing was trained."
+    if "memory" in results:
+        return f"Filled a memory of {results['memory']:,} features in {clock(results['train_seconds'])}."
     if "head" in results:
         return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     trained = f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}"

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Batch, Dataset
+from ladle.data import Array, Batch, Dataset, Item
 from ladle.evaluation.judge import Judge
 from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence
@@ -57,6 +58,10 @@ class AutoencoderModel(GenerativeModel):
                 **where,
                 "error": errors,
             }
+
+    def draw_map(self, item: Item, squares: Array) -> Array:
+        """Black is no error, and white the full range."""
+        return (np.sqrt(squares).clip(0, 1) * 255).round().astype(np.uint8)[..., None]
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:

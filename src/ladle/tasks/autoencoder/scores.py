@@ -1,10 +1,8 @@
 """An autoencoder's scores, and the threshold past which an item is unusual."""
 
-import math
 from collections.abc import Callable, Collection
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -13,7 +11,7 @@ from ladle.data import Array, Codec, Dataset, Images, chunk_size
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.labels import among
 from ladle.data.streams.batches import Batch, concatenated
-from ladle.evaluation.auc import roc_auc
+from ladle.evaluation.alarms import alarm_scores
 from ladle.inference import Scores
 
 ACTIVE_VARIANCE = 0.01  # A unit is active if its mean varies by more than this over the items (Burda et al., 2016).
@@ -28,11 +26,6 @@ def normal_labels(data: Dataset) -> list[str]:
 
 def is_anomalous(labels: Array, normal: Collection[str]) -> Array:
     return ~among(labels, [*normal, ""])
-
-
-def alarm_threshold(errors: Tensor, rate: float) -> float:
-    """The error that a new item like these exceeds with a chance of `rate` at most, or else the greatest."""
-    return errors.kthvalue(min(len(errors), math.ceil((len(errors) + 1) * (1 - rate)))).values.item()
 
 
 def wanted(data: Dataset, rows: Array) -> Tensor:
@@ -67,13 +60,7 @@ def error_scores(found: Batch, chosen: Array | slice = slice(None)) -> Scores:
 
 
 def anomaly_scores(errors: Tensor, anomalous: Array, threshold: float) -> Scores:
-    if anomalous.all() or not anomalous.any():
-        return {}
-    return {
-        "roc_auc": roc_auc(errors, torch.from_numpy(anomalous)),
-        "detection_rate": (errors[anomalous] > threshold).double().mean().item(),
-        "false_alarm_rate": (errors[~anomalous] > threshold).double().mean().item(),
-    }
+    return {} if anomalous.all() or not anomalous.any() else alarm_scores(errors, anomalous, threshold)
 
 
 def code_scores(codes: Tensor, kl: Tensor) -> Scores:

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ladle.console import log
 from ladle.core import Task
 from ladle.evaluation import intervals
+from ladle.evaluation.alarms import alarm_threshold, auc_interval, warn_if_too_few
 from ladle.evaluation.judge import Judge, doubts
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
@@ -17,7 +17,6 @@ from ladle.tasks.autoencoder.figures import figures, figures_from
 from ladle.tasks.autoencoder.model import AutoencoderModel
 from ladle.tasks.autoencoder.module import AutoencoderModule
 from ladle.tasks.autoencoder.scores import (
-    alarm_threshold,
     anomaly_scores,
     error_scores,
     is_anomalous,
@@ -33,8 +32,7 @@ def calibrate(model: AutoencoderModel, module: AutoencoderModule) -> Autoencoder
     if not model.invertible:
         return model
     data, rate = module.data.dataset, module.false_alarm_rate
-    if (len(val := data.rows("val")) + 1) * rate < 1:
-        log.warning(f"Too few validation items ({len(val)}) to set a false-alarm rate of {rate:g}: expect more alarms.")
+    warn_if_too_few(len(val := data.rows("val")), rate)
     threshold = alarm_threshold(measured(partial(model.apply, model.net), data, val)["mse"], rate)
     settings = {"threshold": threshold, "normal": normal_labels(data), "fid": module.fid}
     return model.with_card(replace(model.card, settings=settings))
@@ -45,8 +43,8 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
     found = measured(net, data, test := data.rows("test"))
     scores, anomalous = model.scores_from(found, data, "test"), is_anomalous(data.labels[test], normal_labels(data))
     key = next(key for key in ("roc_auc", "iou", "mse") if key in scores)
-    if key == "roc_auc":  # An AUC is at most as uncertain as a share of the smaller side's items.
-        ends = intervals.of_share(scores[key], min(anomalous.sum(), (~anomalous).sum()))
+    if key == "roc_auc":
+        ends = auc_interval(scores[key], anomalous)
     else:
         ends = intervals.by_bootstrap(lambda some: error_scores(found, some)[key], len(test))
     results = {"test": scores, "interval": intervals.named(key, ends)}
@@ -84,6 +82,8 @@ def summary(results: Json) -> Summary:
         warnings += doubts(test, results["real"])
         commands.append(("sample", "-n", "64", "-o", "OUT"))
     notes = ["PCA has the same code size."] if is_pca else []
+    if "roc_auc" in test:
+        notes.append("This data has defects. recipe=anomaly is made to find them, and usually finds far more.")
     return Summary(columns, rows, notes, (key, -1 if key == "mse" else 1), commands, warnings)
 
 

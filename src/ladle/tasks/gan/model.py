@@ -23,7 +23,9 @@ class GanModel(GenerativeModel):
 
     def scored(self, inputs: object, maps: bool) -> Iterator[Columns]:
         if maps:
-            raise LadleError("Error maps come from an autoencoder. A GAN has only a score for each input.")
+            raise LadleError(
+                "Maps come from an anomaly model or an autoencoder. A GAN has only a score for each input."
+            )
         for names, scores, errors in self.stream(self.net.discriminator.score, inputs):
             yield {"input": names, "score": scores, "error": errors}
 

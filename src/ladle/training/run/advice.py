@@ -18,6 +18,8 @@ def summary_of(config: Config, results: Json, data: Dataset | None) -> Summary:
     """The task's summary, with advice."""
     shown, task = as_tested(results), find_task(config["task"])
     summary = task.summary(shown)
+    if not task.module.optimizes:  # The advice is about training.
+        return summary
     notes, doubts = list(summary.notes), list(summary.doubts) if results["steps"] >= LEAST_STEPS_TO_OVERFIT else []
     can_use_folds = "folds" in config["data"] and config["data"]["folds"] is None
     if can_use_folds and results["counts"]["test"] < SMALL_TEST:

@@ -213,9 +213,9 @@ def _train(job: Job, checkpoint: Path | None) -> None:
     ranks = f"{_ranks(job)} x " if _ranks(job) > 1 else ""
     net = config["net"].get(user_code.TARGET, config["net"]["name"])
     what = ", ".join(config["members"]) or f"{net} with {config['optim']['name']}"
+    doing = f"Training {what} ({weights:,} weights)" if job.module.optimizes else f"Fitting on the features of {net}"
     log.info(
-        f"Training {what} ({weights:,} weights) for "
-        f"{counted(job.total_steps, 'step')} on {ranks}{job.trainer.device_type}, in {nearby(job.folder)}"
+        f"{doing} for {counted(job.total_steps, 'step')} on {ranks}{job.trainer.device_type}, in {nearby(job.folder)}"
     )
     if _ranks(job) > world.size():
         launch(job.folder, job.data.dataset.index if is_in_memory(config) else None, checkpoint, _ranks(job))

@@ -30,6 +30,8 @@ def build_module(config: Config, data: TaskDataModule, parents: ParentRuns, trus
         members = {name: _task_module(own, start, data, parents, trust_code) for name, own, start in _members(config)}
         if all(member.start_epoch for member in members.values()):
             raise LadleError("One of the members has to have start_epoch 0.")
+        if not all(member.optimizes for member in members.values()):
+            raise LadleError(f"The {config['task']['name']} task has no plans. Sweep over its settings with -m.")
         if any(member.is_solved for member in members.values()):
             raise LadleError("A plan's members cannot use optim=lbfgs. Use optim=adamw.")
         module = PlanModule(data.spec, config["seed"], members)

@@ -1,0 +1,81 @@
+"""The anomaly task: its threshold is set on good items, and it is compared with the distance between whole items."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from ladle.core import Task
+from ladle.errors import counted, listed
+from ladle.evaluation import intervals
+from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval, least_for
+from ladle.files import Json
+from ladle.report import Figure, Summary
+from ladle.tasks.anomaly.data import AnomalyDataModule
+from ladle.tasks.anomaly.figures import figures, figures_from
+from ladle.tasks.anomaly.labels import is_defective
+from ladle.tasks.anomaly.model import AnomalyModel
+from ladle.tasks.anomaly.module import AnomalyModule
+
+MOST_KINDS = 12  # In the closing summary.
+
+
+def calibrate(model: AnomalyModel, module: AnomalyModule) -> AnomalyModel:
+    threshold = module.best_tracker.latest.get("threshold")
+    if threshold is None:  # The run has not come to its validation yet.
+        rows = module.data.dataset.rows("val")
+        findings = model.findings([module.data.dataset.index.to_decode[row] for row in rows])
+        threshold = alarm_threshold(torch.tensor([one.score for one in findings]), module.false_alarm_rate)
+    return model.with_card(replace(model.card, settings={"threshold": threshold}))
+
+
+def conclude(model: AnomalyModel, module: AnomalyModule, run: Path) -> tuple[Json, list[Figure]]:
+    data = module.data.dataset
+    found = model.examined(data, "test")
+    scores, defective = model.scores_from(found, data), is_defective(data)[found.rows]
+    baseline = alarm_scores(
+        module.baseline(found.embeddings).cpu(), defective, module.best_tracker.latest["baseline_threshold"]
+    )
+    key = next(iter(scores))
+    ends = auc_interval(scores[key], defective) if key == "roc_auc" else intervals.of_share(scores[key], len(defective))
+    results = {
+        "test": scores,
+        "interval": intervals.named(key, ends),
+        "baseline": {"name": "whole image" if model.net.has_maps else "mean", **baseline},
+        "memory": len(model.net.memory.rows),
+        "alarms": {
+            "rate": module.false_alarm_rate,
+            "good_items": int((~defective).sum()),
+            "maps": model.net.has_maps,
+        },
+    }
+    return results, figures_from(found, model, data)
+
+
+def summary(results: Json) -> Summary:
+    test, alarms, key = results["test"], results["alarms"], results["interval"]["score"]
+    rate, held_out = alarms["rate"], results["counts"]["val"]
+    notes = [f"The threshold is set for {rate:.1%} false alarms, on {counted(held_out, 'good item')}."]
+    warnings = []
+    if kinds := sorted(test.get("per_defect", {}).items(), key=lambda one: one[1]["detection_rate"]):
+        each = (f"{kind} {own['detection_rate']:.0%} of {own['items']:,}" for kind, own in kinds)
+        notes.append(f"Found: {listed(each, MOST_KINDS)}.")
+    else:
+        notes.append("The data has no defects, so the test cannot say how many would be found.")
+    if held_out < least_for(rate):
+        warnings.append(f"That rate takes {least_for(rate)} held-out good items. Add some, or raise data.val_fraction.")
+    elif alarms["good_items"] and intervals.of_share(test["false_alarm_rate"], alarms["good_items"])[0] > 2 * rate:
+        warnings.append(
+            "The test's good items raise far more alarms than that. They differ from the training items, or the "
+            "validation items are repeat shots of those: data.group keeps such shots together."
+        )
+    columns = {"model": test, f"{results['baseline']['name']} baseline": results["baseline"]}
+    rows = {"roc_auc": ".3f", "pixel_roc_auc": ".3f", "detection_rate": ".1%", "false_alarm_rate": ".1%"}
+    commands = [
+        ("score", "INPUT", *(("--maps", "maps") if alarms["maps"] else ())),
+        ("embed", "INPUT", "-o", "embeddings.npz"),
+    ]
+    return Summary(columns, rows, notes, (key, 1 if key == "roc_auc" else 0), commands, warnings)
+
+
+TASK = Task(AnomalyModule, AnomalyDataModule, AnomalyModel, conclude, summary, figures, calibrate)
