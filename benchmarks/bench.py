@@ -52,7 +52,7 @@ def train(*words, run=None):
     with tempfile.TemporaryDirectory() as folder:
         found = timed(*LADLE, "train", *words, f"run.dir={run or folder}")
         results = json.loads(Path(run or folder, "results.json").read_text())
-    return found | {"train_seconds": results["train_seconds"], "accuracy": results["test"].get("accuracy")}
+    return found | {"train_seconds": results["train_seconds"], **results["test"]}
 
 
 def compare(title, key, sides, rounds):
@@ -151,6 +151,19 @@ def faces(args, scratch):
         yield title, "photos_a_second with_a_face", {"dlib": dlib, "Ladle": ladle}
 
 
+def anomalies(args, scratch):
+    folder, run = args.data / "tiles", scratch / "run"
+
+    def ladle():
+        shutil.rmtree(run, ignore_errors=True)
+        return train("recipe=anomaly", f"data.path={folder}", run=run)
+
+    anomalib = partial(timed, args.peers, HERE / "peers" / "anomalib_patchcore.py", folder, "resnet18.a1_in1k", 0.01)
+    yield "The magnetic tiles", "seconds roc_auc megabytes", {"Ladle": ladle, "anomalib": anomalib}
+    scoring = partial(timed, sys.executable, HERE / "score_time.py", run, folder / "test" / "good")
+    yield "Scoring one image", "milliseconds", {"Ladle": scoring}
+
+
 def predict(args, scratch):
     small = "net=small_conv", "trainer.max_steps=2"
     train("recipe=classifier", f"data.path={args.data / 'flowers'}", *small, run=(run := scratch / "run"))
@@ -177,7 +190,8 @@ def scaling(args, scratch):
 PARTS = ("decoding", "forward")
 SCRIPTS = (script_flowers, script_few_flowers, script_few_texts)
 MEASURES = {
-    measure.__name__: measure for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, faces, predict, scaling)
+    measure.__name__: measure
+    for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, faces, anomalies, predict, scaling)
 }
 
 
