@@ -1,5 +1,7 @@
 """What a table's cells and rows mean."""
 
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -84,3 +86,62 @@ def test_a_test_split_with_placeholder_labels_is_unlabelled():
     assert "10 items of the test split" in said
     assert sum(results("run")["counts"].values()) == 40
     assert ladle.load("run").classes == ("0", "1")
+
+
+def read_later(training, later, **reading):
+    """A second table, as a model of the first reads it."""
+    settled = read(training, **reading).reading
+    Path("later.csv").write_text(later)
+    return [row.values.tolist() for row in open_source("later.csv", replace(settled, label="none")).items]
+
+
+def test_the_order_of_day_and_month_is_never_guessed_anew():
+    training = "when,label\n" + "2024-01-13,a\n2024-01-14,b\n" * 3
+    april = (date(2024, 4, 3) - date(1970, 1, 1)).days
+    assert read_later(training, "when\n03.04.2024\n25.04.2024\n") == [[april], [april + 22]]
+    for known in (training, training.replace("2024-01-13", "01/13/2024")):
+        with pytest.raises(ladle.LadleError, match="03/04/2024 could mean two things"):
+            read_later(known, "when\n03/04/2024\n25/04/2024\n")
+
+
+def test_numbers_as_names_are_still_a_header_without_the_label():
+    training = "label,400,410,420\n" + "a,.1,.2,.3\nb,.3,.2,.1\n" * 3
+    assert read_later(training, "400,410,420\n.5,.6,.7\n") == [[0.5, 0.6, 0.7]]
+
+
+def test_a_first_row_with_a_gap_at_its_end_is_no_title():
+    assert len(read("5.1,3.5,\n" + "4.9,3.0,1.4\n" * 5, label="none")) == 6
+
+
+def test_a_feature_is_not_the_label_of_a_table_without_one():
+    Path("data").mkdir()
+    Path("data/train.csv").write_text("".join(f"{row % 2},{row}.5,{row}.25\n" for row in range(20)))
+    Path("data/test.csv").write_text("0.5,0.25\n1.5,1.25\n")
+    assert len(open_source("data")) == 20
+
+
+def test_a_model_of_plain_vectors_takes_no_word_as_a_category():
+    rows = read("a,b\n1,2\nx,3\n4,5\n", columns=(), input=["a", "b"], label="none").items
+    assert [rows[0].values.tolist(), list(rows[0].stack.errors)] == [[1, 2], [1]]
+
+
+def test_labels_in_a_table_of_their_own_may_have_ids():
+    Path("data").mkdir()
+    Path("data/features.csv").write_text("id,a,b\n7,1.5,2\n9,2.5,3\n")
+    Path("data/labels.csv").write_text("id,kind\n7,x\n9,y\n")
+    index = open_source("data")
+    assert (index.labels, index.items[1].values.tolist()) == (["x", "y"], [2.5, 3])
+    Path("data/labels.csv").write_text("id,kind\n9,y\n7,x\n")
+    with pytest.raises(ladle.LadleError, match="differ in the column 'id'"):
+        open_source("data")
+
+
+def test_a_column_s_name_alone_does_not_make_it_the_text():
+    rows = "".join(
+        f"{'suv' if row % 3 else 'sedan'},{row}.5,{row % 4},{row % 5},{row % 7},{row % 2}\n" for row in range(30)
+    )
+    assert len(read("body,price,doors,seats,age,label\n" + rows).reading.columns) == 5
+
+
+def test_two_thousand_is_not_two():
+    assert read("a;target\n1,5;2.000\n2,5;2\n3,5;12,5\n").labels == ["2.000", "2", "12,5"]

@@ -146,6 +146,13 @@ def test_a_given_encoding_is_saved_with_the_model():
         assert cli("predict", run.dir, "new.csv", *flags).rows[0]["input"] == "холодный суп"
 
 
+def test_a_guessed_encoding_is_saved_too():
+    Path("table.csv").write_bytes(RUSSIAN.encode("cp1251"))
+    run = ladle.train("classifier", "table.csv", ["net=text_conv", "trainer.max_steps=2"])
+    Path("new.csv").write_bytes("text\nщи\n".encode("cp1251"))
+    assert cli("predict", run.dir, "new.csv").rows[0]["input"] == "щи"
+
+
 def test_a_broken_line_is_named():
     Path("table.csv").write_bytes(RUSSIAN.encode().replace(b" 1,", b" \xff,", 1))
     assert "line 4 is not valid utf-8" in refusal("inspect", "table.csv", "--encoding", "utf-8")

@@ -98,7 +98,8 @@ class Reading(SourceKeys):
 
     def for_other_data(self) -> Self:
         """Without the paths, which belong to this data alone."""
-        return replace(self, root=None, label=None if self.has_label_file else self.label)
+        label, encoding = None if self.has_label_file else self.label, self.encoding or self.training_encoding
+        return replace(self, root=None, label=label, encoding=encoding)
 
     def names(self) -> list[str]:
         """Of the columns that a table is expected to have."""

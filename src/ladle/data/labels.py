@@ -72,7 +72,8 @@ def respelled(labels: Sequence[str], classes: Collection[str] = ()) -> list[str]
     """
 
     def key(label: str) -> str:
-        return re.sub(r"(?<=\d)\.0+$" if re.fullmatch(r"-?\d+\.0+", label) else r"(?<=\w)\.$", "", label)
+        """`2.000` stays, since it may be two thousand."""
+        return re.sub(r"(?<=\d)\.0+$" if re.fullmatch(r"-?\d+\.(?!000$)0+", label) else r"(?<=\w)\.$", "", label)
 
     found, known = set(labels), set(classes)
     words = [label for label in found | known if label.lower() not in MISSING]

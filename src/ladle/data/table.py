@@ -15,7 +15,7 @@ class Column:
 
     name: str | int  # Without a name of its own, a column goes by its number from 1.
     kind: Literal["number", "date", "category"]
-    style: str = ""  # Of a number, the decimal mark. Of a date, `day` or `month`, whichever comes first.
+    style: str = ""  # Of a number, the decimal mark. Of a date, `day` or `month`, whichever comes first, if known.
     width: int = 1  # A cell may hold a list of numbers.
 
 

@@ -19,7 +19,13 @@ class Encoding(NamedTuple):
 UNKNOWN = Encoding()
 
 
-def read_text(path: Path, most_bytes: int, encoding: Encoding = UNKNOWN) -> tuple[str, str]:
+class Read(NamedTuple):
+    text: str
+    guessed: str | None = None  # The encoding, where it is a guess.
+    warning: str = ""  # The words in which to say so.
+
+
+def read_text(path: Path, most_bytes: int, encoding: Encoding = UNKNOWN) -> Read:
     try:
         if (size := path.stat().st_size) > most_bytes:
             raise BadItem(f"it has {size:,} bytes, and the limit is {most_bytes:,}")
@@ -28,8 +34,7 @@ def read_text(path: Path, most_bytes: int, encoding: Encoding = UNKNOWN) -> tupl
         raise BadItem(str(error.strerror)) from error
 
 
-def decode(content: bytes, encoding: Encoding) -> tuple[str, str]:
-    """The text, and if its encoding is a guess, the words in which to say so."""
+def decode(content: bytes, encoding: Encoding) -> Read:
     import chardet
 
     among = [encoding.of_training, *UNICODE] if encoding.of_training else None
@@ -48,7 +53,7 @@ def decode(content: bytes, encoding: Encoding) -> tuple[str, str]:
     if "\0" in text:
         raise BadItem(NOT_TEXT)
     is_guess = not encoding.given and name.lower() not in UNICODE
-    return text, _about_guess(content, text, name) if is_guess else ""
+    return Read(text, name, _about_guess(content, text, name)) if is_guess else Read(text)
 
 
 def _about_guess(content: bytes, text: str, name: str) -> str:

@@ -65,6 +65,8 @@ def inherited_codec(parent: Path, own: Codec) -> Codec | None:
     )
     if theirs.columns and own.columns:
         fits = [(one.name, one.kind) for one in theirs.columns] == [(one.name, one.kind) for one in own.columns]
+        assert isinstance(theirs, TableCodec)
+        theirs = replace(theirs, table=own.columns) if fits else theirs  # This table may have another decimal mark.
     else:
         fits = {column.kind for column in theirs.columns or own.columns} == {"number"}
     return replace(theirs, preprocess=own.preprocess) if fits and theirs.blank().shape == own.blank().shape else None

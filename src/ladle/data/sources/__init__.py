@@ -55,7 +55,7 @@ def with_encoding(items: list[Item], reading: Reading) -> list[Item]:
     def read(item: Item) -> tuple[Item, str]:
         if isinstance(item, Path) and is_text_file(item):
             with contextlib.suppress(BadItem):
-                text, guess = read_text(item, MOST_BYTES, reading.text_encoding)
+                text, _, guess = read_text(item, MOST_BYTES, reading.text_encoding)
                 return Text(text), guess and f"{item.name} {guess}"
         return item, ""
 

@@ -184,7 +184,7 @@ def _of_tables(
 
     def parts() -> Iterator[Part]:
         for split, own in ordered:
-            for files, grid in _grids(own, reading):
+            for files, grid in _grids(own, reading, bool(media)):
                 read.extend(files)
                 root = next((parent for parent in grid.path.parents if parent in holders), None)
                 yield Part(grid, (split or "train") if len(ordered) > 1 else "", root)
@@ -192,7 +192,7 @@ def _of_tables(
     return index_tables(parts(), reading, origin), read
 
 
-def _grids(tables: list[Path], reading: Reading) -> Iterator[tuple[list[Path], Grid]]:
+def _grids(tables: list[Path], reading: Reading, has_media: bool) -> Iterator[tuple[list[Path], Grid]]:
     """Of one split's tables, each with its files."""
 
     def read(table: Path) -> Grid:
@@ -201,12 +201,12 @@ def _grids(tables: list[Path], reading: Reading) -> Iterator[tuple[list[Path], G
     of_labels, rest = [t for t in tables if _says_labels(t)], [t for t in tables if not _says_labels(t)]
     if len({SHARD.sub("", str(table)) for table in tables}) == 1:
         yield from (([table], read(table)) for table in tables)
-    elif len(of_labels) == 1 and len((labels := read(of_labels[0])).header) > 1:
+    elif len(of_labels) == 1 and len((labels := read(of_labels[0])).header) > 1 and (has_media or len(rest) != 1):
         yield of_labels, labels
     elif len(of_labels) == len(rest) == 1:
-        is_text = rest[0].suffix.lower() == ".txt" and not set(names.TEXTS).isdisjoint(
-            names.plain(rest[0].stem).split()
-        )
-        yield tables, (Grid.of_lines(rest[0], reading.text_encoding) if is_text else read(rest[0])).with_labels(labels)
+        words = names.plain(rest[0].stem).split()
+        is_text = rest[0].suffix.lower() == ".txt" and not set(names.TEXTS).isdisjoint(words)
+        inputs = Grid.of_lines(rest[0], reading.text_encoding) if is_text else read(rest[0])
+        yield tables, inputs.with_labels(labels, reading.names())
     else:
         raise SeveralTables(f"There are several tables: {listed(tables)}. Give one of them as data.path.")

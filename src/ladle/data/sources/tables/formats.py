@@ -11,7 +11,7 @@ from ladle.data.labels import as_list
 from ladle.data.sources.tables import workbooks
 from ladle.data.sources.tables.cells import Line, Number, as_cell
 from ladle.data.sources.tables.delimited import split_table
-from ladle.data.text_files import UNKNOWN, Encoding, read_text
+from ladle.data.text_files import UNKNOWN, Encoding, Read, read_text
 from ladle.errors import LadleError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -26,31 +26,31 @@ def read_table(path: Path, encoding: Encoding = UNKNOWN) -> list[Line]:
     return [line.trimmed() for line in read_cells(path, encoding)[0] if any(line.cells)]
 
 
-def read_cells(path: Path, encoding: Encoding = UNKNOWN) -> tuple[list[Line], str]:
-    """The lines, without the space round each cell, and the delimiter. It is empty for a format that has none."""
+def read_cells(path: Path, encoding: Encoding = UNKNOWN) -> tuple[list[Line], str, str | None]:
+    """The lines, without the space round each cell. Also the delimiter, if any, and the encoding, if it is a guess."""
     if (suffix := path.suffix.lower()) in workbooks.SUFFIXES:
         limit(path, len(lines := workbooks.read_workbook(path, MOST_BYTES)))
-        return lines, ""
-    text = text_of(path, encoding)
+        return lines, "", None
+    text, guessed, _ = text_of(path, encoding)
     if suffix in JSON_SUFFIXES:
-        return _json_lines(path, text), ""
+        return _json_lines(path, text), "", guessed
     if FASTTEXT_LABEL.match(text):
-        return _fasttext(text), ""
+        return _fasttext(text), "", guessed
     lines, delimiter = split_table(text, path.name)
     for line in lines:
         line.cells[:] = map(str.strip, line.cells)
-    return lines, delimiter
+    return lines, delimiter, guessed
 
 
-def text_of(path: Path, encoding: Encoding) -> str:
+def text_of(path: Path, encoding: Encoding) -> Read:
     try:
-        text, guess = read_text(path, MOST_BYTES, encoding)
+        read = read_text(path, MOST_BYTES, encoding)
     except BadItem as error:
         raise LadleError(f"Cannot read the table {path}: {error}.") from error
-    if guess:
-        log.warning(f"{path.name} {guess}")
-    limit(path, max(text.count("\n"), text.count("\r")))
-    return text
+    if read.warning:
+        log.warning(f"{path.name} {read.warning}")
+    limit(path, max(read.text.count("\n"), read.text.count("\r")))
+    return read
 
 
 def limit(path: Path, rows: int) -> None:

@@ -48,19 +48,22 @@ class Grid:
     lines: Sequence[int]  # Each row's place in the file.
     has_header: bool
     delimiter: str = ""
+    guessed_encoding: str | None = None
 
     @classmethod
     def read(cls, path: Path, expected: Collection[str] = (), encoding: Encoding = UNKNOWN) -> Self:
         """`expected` are names that help to tell a header from a row."""
         if path.suffix.lower() == ".parquet":
             return cls._of_columns(path, _parquet(path))
-        lines, delimiter = formats.read_cells(path, encoding)
+        lines, delimiter, guessed = formats.read_cells(path, encoding)
         filled = [line.trimmed() for line in lines if any(line.cells)]
         if not filled:
             raise LadleError(f"{path} has no rows.")
         is_json = path.suffix.lower() in formats.JSON_SUFFIXES
         place, has_header = (0, True) if is_json else find_header(filled, expected)
         first, last = filled[place], filled[-1]
+        if place:
+            log.info(f"Leaving out {counted(place, 'line')} above the table in {path.name}: {filled[0].cells[0][:40]}")
         header = next(line.cells for line in lines if line.number == first.number) if has_header else []
         # A row of empty cells is a row. An empty line is one only in a table of one column.
         rows = [
@@ -72,7 +75,7 @@ class Grid:
             rows = [row for row in rows if row.cells != first.cells]
         if not rows:
             raise LadleError(f"{path} has no rows.")
-        return cls._of_rows(path, header, rows, delimiter)
+        return replace(cls._of_rows(path, header, rows, delimiter), guessed_encoding=guessed)
 
     @classmethod
     def _of_rows(cls, path: Path, header: list[str], rows: list[Line], delimiter: str) -> Self:
@@ -108,16 +111,22 @@ class Grid:
     @classmethod
     def of_lines(cls, path: Path, encoding: Encoding) -> Self:
         """A file with one text on each line."""
-        lines = formats.text_of(path, encoding).rstrip().split("\n")
+        lines = formats.text_of(path, encoding).text.rstrip().split("\n")
         return cls._of_columns(path, {"text": [line.strip() for line in lines]})
 
-    def with_labels(self, labels: "Grid") -> Self:
-        """From a table of their own, row by row."""
+    def with_labels(self, labels: "Grid", expected: Collection[str]) -> Self:
+        """From a table of their own, row by row. A column that both have, such as an id, has to agree."""
         if len(labels.lines) != len(self.lines):
             raise LadleError(
                 f"{self.path} has {len(self.lines):,} rows, and its labels in {labels.path} have {len(labels.lines):,}."
             )
-        return replace(self, header=[*self.header, "label"], columns=[*self.columns, labels.columns[-1]])
+        own = dict(zip(labels.header, labels.columns, strict=True))
+        for name in own.keys() & set(self.header) if labels.has_header and len(own) > 1 else ():
+            if list(own.pop(name)) != list(self.columns[self.header.index(name)]):
+                raise LadleError(f"{self.path} and {labels.path} differ in the column '{name}'. Sort both by it.")
+        own = {name: cells for name, cells in own.items() if not names.is_row_number(name)}
+        header = ["label"] if len(own) == 1 and not (labels.has_header and own.keys() & set(expected)) else list(own)
+        return replace(self, header=[*self.header, *header], columns=[*self.columns, *own.values()])
 
     def without_idle_rows(self) -> Self:
         """Without those that are empty, and any totals or notes at the end."""

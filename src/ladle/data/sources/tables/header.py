@@ -16,8 +16,10 @@ MOST_COLUMNS = 100  # From each end of a line, to go by.
 def find_header(lines: list[Line], expected: Collection[str]) -> tuple[int, bool]:
     """The place of the header, or else of the first row, and whether it is a header. No line ends in a blank."""
     wanted = {names.plain(name) for name in expected}
-    known = names.KNOWN | {name for name in wanted if not name.isdigit()}
     width = Counter(len(line.cells) for line in lines[:SAMPLE]).most_common(1)[0][0]
+    known = names.KNOWN | {name for name in wanted if not name.isdecimal()}
+    if all(name.isdecimal() and int(name) > width + 1 for name in wanted):  # Such as wavelengths, and not places.
+        known |= wanted
     is_single = len(lines[0].cells) == 1 and names.plain(lines[0].cells[0]) in {*names.TEXTS, *names.FILES}
     if is_single and sum(len(line.cells) == 1 for line in lines[1:]) >= 0.1 * len(lines):
         return 0, True
@@ -29,9 +31,11 @@ def find_header(lines: list[Line], expected: Collection[str]) -> tuple[int, bool
             continue
         below = lines[place + 1 : place + 1 + SAMPLE]
         is_named = any(names.plain(cell) in known and cell not in _column(below, at) for at, cell in enumerate(cells))
+        is_named = is_named and cells.count("y") + cells.count("n") < 2  # Then they are answers.
         if is_named and len(cells) >= width - 1 and not _has_values(cells):
             return place, True
-        if first_row is None and len(cells) >= width:
+        is_row_with_gaps = sum(map(_is_value, cells)) > width / 2
+        if first_row is None and (len(cells) >= width or is_row_with_gaps):
             first_row = place
         if first_row is not None and _has_values(cells):
             break

@@ -41,12 +41,18 @@ def index_tables(parts: Iterable[Part], reading: Reading, origin: str) -> Index:
             index = index_table(part, reading)
             continue
         assert index.reading is not None
-        if any(names.plain(name) not in part.grid.plain_header for name in index.reading.label_names(part.grid.header)):
+        if _lacks_labels(part.grid, index.reading):
             log.info(f"{part.grid.path.name} has no labels, so it is left out. `ladle predict` can label it.")
         else:
             index.extend(index_table(part, index.reading))
     assert index is not None
     return replace(index, origin=origin, names=_unique(index), splits=_with_split_folders(index))
+
+
+def _lacks_labels(grid: Grid, reading: Reading) -> bool:
+    labels = reading.label_names(grid.header)
+    has_only_inputs = bool(labels) and len(grid.header) == len(reading.columns or ())
+    return has_only_inputs or any(names.plain(name) not in grid.plain_header for name in labels)
 
 
 def index_table(part: Part, reading: Reading, keep_ids: bool = False) -> Index:
@@ -157,6 +163,7 @@ def _describe(grid: Grid, roles: Roles, reading: Reading) -> None:
 
 def _settled(grid: Grid, roles: Roles, reading: Reading) -> Reading:
     """With the columns that were found, so that other tables are read by them, in any order."""
+    reading = replace(reading, training_encoding=reading.training_encoding or grid.guessed_encoding)
     if not grid.has_header and roles.kind != "values":
         return reading
     labels = [grid.header[column] for column in roles.labels]

@@ -12,7 +12,7 @@ from ladle.data.sources.tables import names
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.values import Content, content_of, places_of
-from ladle.errors import LadleError
+from ladle.errors import LadleError, NotThere
 from ladle.media import has_media_suffix
 
 Kind = Literal["files", "text", "values"]
@@ -52,6 +52,8 @@ class RoleFinder:
         else:
             roles = Roles(inputs=self._take(grid.column("data.input", n) for n in reading.input_names(grid.header)))
         roles.labels = self._take(grid.column("data.label", name) for name in reading.label_names(grid.header))
+        if reading.columns and not grid.has_header and set(roles.labels) & set(roles.inputs):
+            raise NotThere(f"{grid.path} has only the model's {len(roles.inputs):,} input columns, and no labels.")
         for role in ("group", "target"):
             if (name := getattr(reading, role)) not in (None, NONE, "auto"):
                 setattr(roles, role, self._take_first([grid.column(f"data.{role}", name)]))
@@ -73,6 +75,8 @@ class RoleFinder:
         roles.inputs = roles.inputs or self._values(unique)
         if roles.kind == "values" and not reading.columns:
             roles.contents = {column: self._content(column) for column in roles.inputs}
+        if reading.columns == ():  # To a model of plain vectors, a word is an error and not a category.
+            roles.contents = {column: own if own in NUMBERS else "numbers" for column, own in roles.contents.items()}
         roles.left_out = {
             "ids": [column for column in ids if column not in roles.inputs and grid.header[column]],
             "other labels": other_labels,
@@ -158,6 +162,8 @@ class RoleFinder:
         """Files if any column names them, else text, else values, whose columns are whatever is left in the end."""
         grid, texts = self.grid, self._named(names.TEXTS)
         prose = [column for column in self.free if self._is_prose(column)]
+        if len(self.free) - len(texts) > MOST_BESIDE_TEXT + 1:  # A car's `body`, or a rare `comment`, is no text.
+            texts = [c for c in texts if c in prose and sum(map(bool, grid.columns[c])) > len(grid.lines) / 2]
         for_label = 0 if roles.labels else 1  # One of the free columns may yet be the label.
         has_other_inputs = bool(prose or len(self.free) > for_label)
         suspects = [column for column in self.free + ids if names.speaks_of_files(grid.header[column])]

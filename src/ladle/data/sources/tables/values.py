@@ -93,6 +93,8 @@ def read_values(grid: Grid, places: Sequence[int], columns: Sequence[Column], is
         numbers.check_mark([own for _, own in marked], marked[0][0], str(grid.path))
     parts, words, errors = [], dict[float, str](), dict[int, str]()
     for column, own in zip(columns, cells, strict=True):
+        if is_new and column.kind == "date":
+            dates.check_order(own, column.style, f"{grid.path}, column {column.name}")
         parts.append(values := _read(column, own, words).reshape(len(own), -1))
         for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
             if own[row].lower() not in MISSING:
