@@ -158,7 +158,7 @@ def anomalies(args, scratch):
         shutil.rmtree(run, ignore_errors=True)
         return train("recipe=anomaly", f"data.path={folder}", run=run)
 
-    anomalib = partial(timed, args.peers, HERE / "peers" / "anomalib_patchcore.py", folder, "resnet18.a1_in1k", 0.01)
+    anomalib = partial(timed, args.peers, HERE / "peers" / "anomalib_patchcore.py", folder, "resnet18.a1_in1k", 0.001)
     yield "The magnetic tiles", "seconds roc_auc megabytes", {"Ladle": ladle, "anomalib": anomalib}
     scoring = partial(timed, sys.executable, HERE / "score_time.py", run, folder / "test" / "good")
     yield "Scoring one image", "milliseconds", {"Ladle": scoring}

@@ -10,6 +10,7 @@ import soundfile
 from PIL import Image
 
 import ladle
+from ladle.tasks.anomaly.labels import is_defective
 from tests.support import (
     assert_same_run,
     checkpoint,
@@ -133,7 +134,8 @@ def test_a_small_spot_in_a_long_image_is_found_and_outlined_at_the_source_s_size
     assert drawn.shape == (32, 900, 3)
     assert (drawn == (255, 0, 0)).all(axis=2).any()
     (found,) = ladle.load(fitted).score("new/spotted.png", maps=True)
-    assert abs(found.map.max(axis=0).argmax() - np.nonzero(mask)[1].mean()) < 10
+    assert found.map.max() == pytest.approx(found.score)
+    assert abs(found.map.max(axis=0).argmax() - np.nonzero(mask)[1].mean()) < 16  # Two patches.
 
 
 def test_onnx_holds_the_memory(fitted):
@@ -213,3 +215,31 @@ def test_under_a_plain_trainer(mvtec):
 def test_the_autoencoder_points_here(mvtec):
     said = cli("train", "recipe=autoencoder", f"data.path={mvtec}", "trainer.max_steps=1", "callbacks=minimal")
     assert "recipe=anomaly" in said.out
+
+
+@pytest.mark.parametrize(
+    ("folders", "trained", "defects"),
+    [
+        (["", "crack"], {""}, {"crack"}),
+        (["train/1", "test/0", "test/1"], {"1"}, {"0"}),
+        (["train", "test/OK", "test/NG"], {""}, {"NG"}),
+        (["train/good", "train/crack", "val/good", "val/hole"], {"good"}, {"crack", "hole"}),
+    ],
+)
+def test_which_items_are_good(folders, trained, defects):
+    for place, folder in enumerate(folders):
+        write_parts(f"data/{folder}", 6, first=10 * place)
+    data = ladle.AnomalyDataModule("data", size=16).dataset
+    assert set(data.labels[data.splits != "test"]) == trained
+    assert set(data.labels[is_defective(data)]) == defects
+
+
+def test_a_column_that_marks_anomalies_is_not_taken_as_an_input():
+    write_table("log.csv", heat=np.linspace(1, 2, 40), load=np.linspace(3, 1, 40), is_anomaly=[0] * 38 + [1] * 2)
+    assert "name it as data.label" in refusal("train", "recipe=anomaly", "data.path=log.csv")
+
+
+def test_a_batch_has_fewer_images_where_each_is_many_tiles():
+    for number in range(12):
+        save(part(number, size=(16, 900))[0], f"data/{number}.png")
+    assert ladle.AnomalyDataModule("data", size=16, batch_size=8).sampler.batch_size == 3

@@ -1,5 +1,6 @@
 """Good items to remember and to set the threshold on. Defects are only ever tested."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,18 +9,18 @@ import torch
 
 from ladle.console import log, muted
 from ladle.core import DataSettings, TaskDataModule
-from ladle.data import SKIPPED, Array, Batch, Classes, Codec, Dataset, Index, Spec, Target
-from ladle.data.codecs import PlaneCodec, fields_to_json, json_to_fields
+from ladle.data import NONE, SKIPPED, Array, Batch, Classes, Codec, Dataset, Index, Sampler, Spec, Target
+from ladle.data.codecs import fields_to_json, json_to_fields
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.tiled import TiledCodec
-from ladle.data.store.decoding import chunked, in_parallel
 from ladle.data.store.transfer import send
 from ladle.errors import RunFailed, counted, listed
 from ladle.settings import Positive, defaults
-from ladle.tasks.anomaly.labels import good_labels, is_defective
+from ladle.tasks.anomaly.labels import good_labels, is_defective, refuse_label_among_inputs
 from ladle.tasks.anomaly.tiling import cut
 
 DEFAULTS = defaults("task/anomaly")["data"]
+USUAL_TILES = 16  # To an item.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +41,8 @@ class AnomalyDataModule(TaskDataModule):
             codec = super().infer_codec(index)
         if type(codec) is not ImageCodec:
             return codec
-        tiled = TiledCodec(**json_to_fields(fields_to_json(codec)), reduction=self.settings.reduction)
-        height, width, _ = np.median(tiled.sizes(index.sample(index.items)), axis=0).astype(int).tolist()
+        fields = json_to_fields(fields_to_json(replace(codec, fit="stretch")))
+        tiled, (height, width) = TiledCodec(**fields, reduction=self.settings.reduction), _typical_size(index)
         count = counted(len(tiled.boxes((height, width))), "tile")
         log.info(f"An image of the typical {height}x{width} is seen as {count} of {codec.shape[1]}x{codec.shape[2]}.")
         return tiled
@@ -49,15 +50,22 @@ class AnomalyDataModule(TaskDataModule):
     def infer_target(self, index: Index, codec: Codec) -> Target:
         given = self.settings.good
         names = [] if given is None else given if isinstance(given, list) else [given]
-        return Classes(good_labels(index, [str(name) for name in names]))
+        refuse_label_among_inputs(index)
+        if dates := [column.name for column in codec.columns if column.kind == "date"]:
+            log.warning(f"Rows from later than the training's {listed(dates)} will look unusual. See data.input.")
+        good = good_labels(index, [str(name) for name in names])
+        if index.classes:
+            log.info(f"The good items are those {f'labelled {listed(good)}' if good else 'with no label'}.")
+        return Classes(good)
 
     def decode(self, index: Index, spec: Spec) -> Dataset:
         return Dataset.decode(index, spec, in_tiles=True)
 
     def split(self, data: Dataset) -> Dataset:
         defective, is_test = is_defective(data) & (data.splits != SKIPPED), data.splits == "test"
-        unlabelled = data.labels == ""
-        data = data.without(unlabelled & (is_test | (defective.any() & (data.splits == ""))), "with no label")
+        if self.settings.label != NONE:  # In a test, or beside items that are labelled as good, it may be anything.
+            unknown = is_test | (bool(data.spec.classes) & (data.splits == ""))
+            data = data.without(unknown & (data.labels == ""), "with no label")
         if (defective & is_test).any():
             data, defective = data.without(defective & ~is_test, "with a defect, outside the test"), defective & is_test
         if defective.any():
@@ -71,12 +79,22 @@ class AnomalyDataModule(TaskDataModule):
         drawn = super().split(replace(data, splits=np.where(defective, SKIPPED, data.splits)))
         return replace(drawn, splits=np.where(defective, "test", drawn.splits))
 
+    @cached_property
+    def _eval_size(self) -> int:
+        """A batch has fewer items where each is many tiles."""
+        codec = self.spec.codec
+        tiles = len(codec.boxes(_typical_size(self.dataset.index))) if isinstance(codec, TiledCodec) else 1
+        return math.ceil(self.settings.batch_size * min(1, USUAL_TILES / tiles))
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.dataset.rows("train"), self._eval_size, self.seed)
+
     def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
         """Tiles are cut from the sources, and are not stored: a fit sees each only once."""
         device, codec = device or self._device, self.spec.codec
         items = [self.dataset.index.to_decode[row] for row in rows]
-        chunks = chunked(items, 1 if isinstance(codec, PlaneCodec) else len(items))
-        each = [one for chunk in in_parallel(lambda some: cut(codec, some), chunks) for one in chunk]
+        each = list(cut(codec, items))
         for item, (_, error) in zip(items, each, strict=True):
             if error:
                 raise RunFailed(f"{item} can no longer be read: {error}.")
@@ -91,3 +109,8 @@ class AnomalyDataModule(TaskDataModule):
     @cached_property
     def _is_defective(self) -> Array:
         return is_defective(self.dataset)
+
+
+def _typical_size(index: Index) -> tuple[int, int]:
+    height, width, _ = np.median(ImageCodec.sizes(index.sample(index.items)), axis=0).astype(int).tolist()
+    return height, width

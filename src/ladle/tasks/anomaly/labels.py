@@ -3,36 +3,47 @@
 import re
 from collections.abc import Collection
 
-import numpy as np
-
-from ladle.data import Array, Dataset, Index
+from ladle.data import Array, Dataset, Index, Reading
+from ladle.data.labels import among
 from ladle.errors import LadleError, listed, unknown
 
 GOOD = re.compile(
     r"good|normal|ok|nominal|healthy|pass|0|false|(no|non|not)[ _-]?defect(s|ive)?|defect[ _-]?free", re.I
 )
+FLAG = re.compile(
+    r"(is|has|machine)?[ _-]?(anomal(y|ous)|outlier|fraud|defect(ive)?|fault(y)?|fail(ure|ed)|attack)", re.I
+)
 
 
 def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
-    """By the user's word, else by their names, else those of a given training split, if other splits have more."""
+    """By the user's word, else the one label of the training items, else by their names. Unlabelled items are good."""
     for label in set(given) - set(index.classes):
         raise unknown("label in data.good", label, index.classes)
-    if given or (len(index.classes) < 2 and not any(index.splits)):
-        return tuple(given) or index.classes
+    if given:
+        return tuple(given)
     trained = {label for label, split in zip(index.labels, index.splits, strict=True) if split in ("", "train")}
-    if named := tuple(filter(GOOD.fullmatch, index.classes)):
+    if len(trained) == 1 and "" not in trained:
+        return tuple(trained)
+    if (named := tuple(filter(GOOD.fullmatch, index.classes))) or "" in trained:
         return named
-    if len(trained) == 1 or set(index.classes) - trained:
-        return tuple(label for label in index.classes if label in trained)
     raise LadleError(
         f"Which of the labels {listed(index.classes)} mean that an item is good? Name them as data.good=NAME or "
         "data.good=[A,B]. If all items are good, set data.label=none."
     )
 
 
+def refuse_label_among_inputs(index: Index) -> None:
+    """Its defects would be remembered as good."""
+    reading = index.reading or Reading()
+    for column in (reading.columns or ()) if reading.label is None else ():
+        if FLAG.fullmatch(str(column.name)):
+            raise LadleError(
+                f"The column {column.name} seems to mark the anomalies. If so, name it as data.label. "
+                "If it is an input like the others, set data.label=none."
+            )
+
+
 def is_defective(data: Dataset) -> Array:
-    """For each item. The spec's classes are the good labels, and without any, the usual names hold."""
-    good = {"", *(data.spec.classes or filter(GOOD.fullmatch, data.index.classes))}
-    if good.isdisjoint(data.index.classes):  # Other data may call its good items something else.
-        good.update(filter(GOOD.fullmatch, data.index.classes))
-    return np.array([label not in good for label in data.index.labels])
+    """For each item. The spec's classes are the good labels. Data that has none of them may use any usual name."""
+    good = set(data.spec.classes).intersection(data.index.classes) or set(filter(GOOD.fullmatch, data.index.classes))
+    return ~among(data.labels, ["", *good])

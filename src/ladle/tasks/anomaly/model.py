@@ -13,7 +13,8 @@ from ladle.console import log, progress
 from ladle.data import Array, Dataset, Index, Item, Spec, chunk_size
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
-from ladle.data.store.decoding import chunked, in_parallel
+from ladle.data.store.decoding import chunked
+from ladle.errors import listed
 from ladle.evaluation.alarms import alarm_scores
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.inference.stream import Outputs
@@ -21,7 +22,7 @@ from ladle.tasks.anomaly.labels import is_defective
 from ladle.tasks.anomaly.net import AnomalyNet
 from ladle.tasks.anomaly.overlay import overlay, picture_of
 from ladle.tasks.anomaly.pixels import PixelAuc, read_mask
-from ladle.tasks.anomaly.tiling import cut, joined
+from ladle.tasks.anomaly.tiling import cut, in_groups, joined
 
 
 class Finding(NamedTuple):
@@ -84,7 +85,7 @@ class AnomalyModel(Model):
             return torch.cat([distances.flatten(1), embeddings], dim=1)
 
         with progress("Scoring", len(items)) as meter:
-            for chunk in in_parallel(lambda some: cut(self.codec, some), chunked(items, chunk_size(self.codec))):
+            for chunk in in_groups(cut(self.codec, items), chunk_size(self.codec)):
                 stored = torch.from_numpy(np.concatenate([tiles.stored for tiles, _ in chunk]))
                 ends = np.cumsum([len(tiles.stored) for tiles, _ in chunk])
                 meter.advance(len(chunk))
@@ -113,6 +114,8 @@ class AnomalyModel(Model):
 
     def examined(self, data: Dataset, split: str) -> Examined:
         rows, defective, pixels = data.rows(split), is_defective(data), PixelAuc(self.threshold)
+        if defective[rows].all() and len(kinds := np.unique(data.labels[rows])) > 1:
+            log.warning(f"All of {listed(kinds)} count as defects. If one of them is good, rename it to 'good'.")
         scores, embeddings = [], []
         for row, one in zip(rows, self.findings([data.index.to_decode[row] for row in rows]), strict=True):
             scores.append(one.score)

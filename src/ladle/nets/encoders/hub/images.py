@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data import Codec, Item
@@ -63,6 +64,9 @@ class ImageEncoder(HubEncoder):
         return self._features(self.model(pixel_values=self.normalize(batch), **self.options).last_hidden_state, batch)
 
     def local(self, batch: Tensor) -> Features:
+        patch = getattr(self.model.config, "patch_size", None)
+        if isinstance(patch, int) and any(side % patch for side in batch.shape[2:]):  # The net would skip the rest.
+            batch = F.interpolate(batch, [side + -side % patch for side in batch.shape[2:]], mode="bilinear")
         output = self.model(pixel_values=self.normalize(batch), output_hidden_states=True, **self.options)
         last = self._features(output.last_hidden_state, batch)
         layers = (output.get("reshaped_hidden_states") or output.hidden_states)[1:]  # The first is the stem.
