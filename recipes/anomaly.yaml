@@ -1,6 +1,13 @@
 # ladle train recipe=anomaly data.path=FOLDER
 about:
   summary: Finds defects in your own images, sounds, texts or tables, from good items alone.
+  data: magnetic tiles
+  source: tiles
+  test: {roc_auc: 0.976}
+  margin: 0.015
+  seeds: 1
+  seconds: 299
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: anomaly

@@ -1,6 +1,6 @@
 # ladle train recipe=autoencoder data.path=FOLDER
 about:
-  summary: Codes, reconstructions and anomaly scores for your own images, sounds or vectors.
+  summary: Codes and reconstructions of your own images, sounds or vectors.
 
 defaults:
   - override /task: autoencoder

@@ -25,6 +25,7 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
         pytest.skip("It shows no command of Ladle's.")
     files = dict.fromkeys(("photos", "new_photos", "images", "NEW_PLACE"), colours) | {"reviews.csv": texts}
     files |= {"people": people, "recordings": sounds, "pairs": masks, "people.csv": f"{people}.csv"}
+    files |= {"parts": colours / "red", "new_parts": colours / "blue"}
     for name, target in (files | {"a.jpg": people / "p00/0.png", "b.jpg": people / "p00/1.png"}).items():
         Path(name).symlink_to(target)
     shutil.copytree(ROOT / "examples" / "fifth_task", ".", dirs_exist_ok=True)
@@ -36,6 +37,8 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
         words, file = (words[:-2], words[-1]) if ">" in words else (words, None)
         if words[0] == "train":
             words += ["trainer.max_steps=2", "callbacks=minimal"]
+        if "recipe=anomaly" in words:  # Its usual encoder is a download.
+            words += ["net=small_conv", "data.size=16"]
         run = max(Path().glob("runs/**/run.json"), key=lambda file: file.stat().st_mtime_ns, default=Path()).parent
         printed = cli(*(run if word == "RUN" else word for word in words)).out
         if file:

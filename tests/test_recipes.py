@@ -23,7 +23,7 @@ def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, text
     if "faces" in name:
         tiny += face_models
     if name == "anomaly":
-        tiny += ["net=small_conv", "data.size=16", "data.label=none"]
+        tiny += ["net=small_conv", "data.size=16", "data.good=[p00,p01,p02]"]
     if "finetune" in name:
         tiny += ["net.name=test_resnet", "net.pretrained=false"]
     if "distill" in name:
