@@ -3,10 +3,10 @@ about:
   summary: Finds defects in your own images, sounds, texts or tables, from good items alone.
   data: magnetic tiles
   source: tiles
-  test: {roc_auc: 0.976}
+  test: {roc_auc: 0.978}
   margin: 0.015
   seeds: 1
-  seconds: 299
+  seconds: 292
   hardware: 2 cores of an AMD EPYC
 
 defaults:
