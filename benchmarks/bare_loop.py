@@ -33,7 +33,7 @@ def main():
     while step < total:
         for group in (group for optimizer in optimizers for group in optimizer.param_groups):
             group["lr"] = module.optim.lr * module.schedule(step, total) * group["lr_scale"]
-        module.training_step(data.gather(module.train_sampler(step)), step)
+        module.training_step(data.gather(module.main_stream(step)), step)
         step += 1
     print(json.dumps({"train_seconds": time.monotonic() - start}))
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ladle.callbacks.tiles import Tiles as Tiles
     from ladle.core.datamodule import TaskDataModule as TaskDataModule
     from ladle.core.module import TaskModule as TaskModule
+    from ladle.data.streams.stream import Stream as Stream
     from ladle.errors import LadleError as LadleError
     from ladle.inference.model import Model as Model
     from ladle.report.summary import Summary as Summary
@@ -57,6 +58,7 @@ _HOMES = {
     "Curves": "callbacks.curves",
     "TaskModule": "core.module",
     "TaskDataModule": "core.datamodule",
+    "Stream": "data.streams.stream",
     "Model": "inference.model",
     "Summary": "report.summary",
 }

@@ -105,7 +105,7 @@ def test_a_step_s_losses_read_no_value_back_from_the_device(task, people, texts,
     job = Job.build(compose(parse(words)).config)
     module, meta = job.module.to("meta"), torch.device("meta")
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # It has no meta kind.
-    batch = job.data.gather(job.data.sampler(0), meta)
+    batch = job.data.gather(job.data.main_stream(0), meta)
     for losses in [module.critic_losses, module.generator_losses] if task == "gan" else [module.losses]:
         (loss := losses(batch)["loss"]).backward()
         assert loss.is_meta

@@ -22,8 +22,8 @@ from ladle.data import (
     Index,
     Reading,
     Record,
-    Sampler,
     Spec,
+    Stream,
     Target,
     by_class,
     chunk_size,
@@ -299,8 +299,13 @@ class TaskDataModule(pl.LightningDataModule):
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)
 
     @cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self.dataset.rows("train"), self.settings.batch_size, self.seed)
+    def main_stream(self) -> Stream:
+        return Stream(self.dataset.rows("train"), self.settings.batch_size, self.seed)
+
+    @cached_property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        """Further items for each step, by name. A training batch has them as `NAME/input` and so on."""
+        return {}
 
     @cached_property
     def pool(self) -> Array:
@@ -326,9 +331,11 @@ class TaskDataModule(pl.LightningDataModule):
         trainer = self.trainer
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
         # The module decides, because its loss may need batches of a certain make.
-        sampler = getattr(trainer and trainer.lightning_module, "train_sampler", self.sampler)
+        module = trainer and trainer.lightning_module
+        stream = getattr(module, "main_stream", self.main_stream)
+        extra = getattr(module, "extra_streams", self.extra_streams)
         most = trainer.limit_train_batches if trainer and isinstance(trainer.limit_train_batches, int) else None
-        return TrainingBatches(self._gather_timed, sampler, position, *self._place, self._expect, most)
+        return TrainingBatches(self._gather_timed, stream, position, *self._place, self._expect, most, extra)
 
     def val_dataloader(self) -> OrderedBatches:
         return OrderedBatches(self.gather_for_fit, self.dataset.rows("val"), self._eval_size, *self._place)

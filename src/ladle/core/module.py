@@ -28,7 +28,7 @@ from ladle.core.optim.own_schedule import OwnSchedule
 from ladle.core.optim.schedule import read_schedule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
-from ladle.data import Array, Sampler, Spec
+from ladle.data import Array, Spec, Stream
 from ladle.data.augment import Augment
 from ladle.data.streams.batches import Batch, concatenated, in_parts
 from ladle.errors import LadleError, unknown
@@ -55,7 +55,7 @@ class TaskModule(pl.LightningModule, ABC):
 
     # The scores that can pick the best checkpoint, the default first: 1 where higher is better, -1 where lower is.
     monitors: dict[str, int]
-    least_units: ClassVar[int] = 1  # How many of the sampler's units a micro-batch needs.
+    least_units: ClassVar[int] = 1  # How many of the stream's units a micro-batch needs.
     mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
     optimizes: ClassVar[bool] = True  # If not, it fits in some other way, and counts its own steps.
     scored_keys: ClassVar[tuple[str, ...]] = ("target", "index")  # Of a batch, for `scores` beside the outputs.
@@ -175,8 +175,12 @@ class TaskModule(pl.LightningModule, ABC):
         return self.asked_monitor or self.default_monitor
 
     @property
-    def train_sampler(self) -> Sampler:
-        return self.data.sampler
+    def main_stream(self) -> Stream:
+        return self.data.main_stream
+
+    @property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        return self.data.extra_streams
 
     @property
     def _root(self) -> "TaskModule":
@@ -218,13 +222,14 @@ class TaskModule(pl.LightningModule, ABC):
             log.info(f"The backbone is frozen, so its features are computed once{off}.")
             self.data.cache_features(encoder, device)
 
-    def check_batches(self, sampler: Sampler, world_size: int) -> None:
+    def check_batches(self, stream: Stream, world_size: int) -> None:
         parts = world_size * self.optim.accumulate
-        if sampler.batch_size // sampler.unit < parts * self.least_units:
-            raise LadleError(
-                f"A batch of {sampler.batch_size} items cannot be shared out in {parts} parts. "
-                "Raise data.batch_size, or lower trainer.devices or optim.accumulate."
-            )
+        for one in (stream, *self.extra_streams.values()):
+            if one.batch_size // one.unit < parts * self.least_units:
+                raise LadleError(
+                    f"A batch of {one.batch_size} items cannot be shared out in {parts} parts. "
+                    "Raise data.batch_size, or lower trainer.devices or optim.accumulate."
+                )
 
     # Training
 
@@ -253,7 +258,7 @@ class TaskModule(pl.LightningModule, ABC):
     def on_train_start(self) -> None:
         self.total_steps = int(self.trainer.estimated_stepping_batches)
         if self.is_attached:
-            self.check_batches(self._root.train_sampler, self.trainer.world_size)
+            self.check_batches(self._root.main_stream, self.trainer.world_size)
 
     @property
     def first_step(self) -> int:
@@ -291,7 +296,7 @@ class TaskModule(pl.LightningModule, ABC):
         """
         stepper = self.own_optimizers()[optimizer]
         stepper.zero_grad()
-        unit = self._root.train_sampler.unit if self.is_attached else 1
+        unit = self._root.main_stream.unit if self.is_attached else 1
         parts, means = in_parts(batch, self.optim.accumulate, unit), dict[str, Tensor]()
         for number, part in enumerate(parts):
             reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)

@@ -1,7 +1,7 @@
 """Several modules of one task, trained side by side on the same batches."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import cast
 
@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from ladle.core.best import BestTracker
 from ladle.core.lightning_internals import count_step
 from ladle.core.module import Checkpoint, Losses, TaskModule
-from ladle.data import Batch, Sampler, Spec
+from ladle.data import Batch, Spec, Stream
 from ladle.inference import Scores
 from ladle.report import Figure
 
@@ -39,9 +39,13 @@ class PlanModule(TaskModule):
         return first.monitor if agreed or first.asked_monitor else super().default_monitor
 
     @property
-    def train_sampler(self) -> Sampler:
+    def main_stream(self) -> Stream:
         """Members share their batches, so the one that needs the most items of a class together decides."""
-        return max((member.train_sampler for member in self.members.values()), key=lambda sampler: sampler.unit)
+        return max((member.main_stream for member in self.members.values()), key=lambda stream: stream.unit)
+
+    @property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        return {name: stream for member in self.members.values() for name, stream in member.extra_streams.items()}
 
     @property
     def started(self) -> dict[str, TaskModule]:
@@ -61,9 +65,9 @@ class PlanModule(TaskModule):
     def compilable(self) -> list[nn.Module]:
         return [part for member in self.members.values() for part in member.compilable()]
 
-    def check_batches(self, sampler: Sampler, world_size: int) -> None:
+    def check_batches(self, stream: Stream, world_size: int) -> None:
         for member in self.members.values():
-            member.check_batches(sampler, world_size)
+            member.check_batches(stream, world_size)
 
     def pictures(self) -> Sequence[Figure]:
         return [replace(one, name=f"{name}/{one.name}") for name, own in self.started.items() for one in own.pictures()]

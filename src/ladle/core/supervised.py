@@ -14,7 +14,7 @@ from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.core.optim import LbfgsOptim
 from ladle.core.scorer import Scorer
 from ladle.core.supervised_data import SupervisedDataModule
-from ladle.data import Array, Batch, Sampler, chunk_size
+from ladle.data import Array, Batch, Stream, chunk_size
 from ladle.data.store.decoding import chunked
 from ladle.evaluation.probe import Loss, Matrix
 from ladle.files import Json
@@ -102,11 +102,11 @@ class SupervisedModule(TaskModule):
         return self.is_attached and self.net.encoder.frozen and self.own_losses.is_plain
 
     @cached_property
-    def train_sampler(self) -> Sampler:
+    def main_stream(self) -> Stream:
         """The solver takes all items in each step. The batch is a sample of them, for the callbacks to look at."""
         if not self.is_solved:
-            return self.data.sampler
-        return Sampler(self.data.dataset.sample("train", WATCHED_ITEMS), WATCHED_ITEMS, self.seed)
+            return self.data.main_stream
+        return Stream(self.data.dataset.sample("train", WATCHED_ITEMS), WATCHED_ITEMS, self.seed)
 
     def _loss_of(self, rows: Array) -> Loss:
         """Summed over tags or targets, so that each meets the penalty as it would alone."""

@@ -8,8 +8,8 @@ from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.record import Record
 from ladle.data.store.decoding import chunk_size
-from ladle.data.streams.batches import Batch
-from ladle.data.streams.samplers import Sampler, by_class
+from ladle.data.streams.batches import Batch, of_stream
+from ladle.data.streams.stream import Stream, by_class
 from ladle.data.targets import LabelTarget, Target
 from ladle.data.targets.classes import Classes
 from ladle.data.targets.images import Images

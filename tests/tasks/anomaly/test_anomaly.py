@@ -242,4 +242,4 @@ def test_a_column_that_marks_anomalies_is_not_taken_as_an_input():
 def test_a_batch_has_fewer_images_where_each_is_many_tiles():
     for number in range(12):
         save(part(number, size=(16, 900))[0], f"data/{number}.png")
-    assert ladle.AnomalyDataModule("data", size=16, batch_size=8).sampler.batch_size == 3
+    assert ladle.AnomalyDataModule("data", size=16, batch_size=8).main_stream.batch_size == 3

@@ -12,8 +12,8 @@ from ladle.data.streams.batches import TrainingBatches
 from ladle.tasks.metric.calibration import Calibration
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pairs import Pairs, draw_pairs
-from ladle.tasks.metric.sampler import IdentitySampler
 from ladle.tasks.metric.scores import retrieval_scores, verification_scores
+from ladle.tasks.metric.stream import IdentityStream
 from ladle.tasks.metric.trial import Trial
 
 
@@ -120,11 +120,11 @@ def test_a_stricter_rate_never_accepts_more(identities, known):
 @pytest.mark.parametrize("ranks", [1, 2, 3])
 def test_each_rank_gets_whole_and_distinct_identities(ranks):
     targets = np.random.default_rng(0).permutation(np.repeat(np.arange(12), np.arange(2, 14)))
-    sampler = IdentitySampler(np.arange(len(targets)), 28, 0, targets, 4)
+    stream = IdentityStream(np.arange(len(targets)), 28, 0, targets, 4)
     for step in range(10):
-        slices = [next(iter(TrainingBatches(np.array, sampler, step.__int__, rank, ranks))) for rank in range(ranks)]
+        slices = [next(iter(TrainingBatches(np.array, stream, step.__int__, rank, ranks))) for rank in range(ranks)]
         runs = np.concatenate([rows.reshape(-1, 4) for rows in slices])
         assert (targets[runs] == targets[runs[:, :1]]).all()
         assert len(set(targets[runs[:, 0]])) == 7
         assert [len(set(run)) for run in runs] == [min(4, targets[run[0]] + 2) for run in runs]
-    assert (IdentitySampler(np.arange(len(targets)), 28, 0, targets, 4)(9) == sampler(9)).all()
+    assert (IdentityStream(np.arange(len(targets)), 28, 0, targets, 4)(9) == stream(9)).all()

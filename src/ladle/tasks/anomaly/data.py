@@ -9,7 +9,7 @@ import torch
 
 from ladle.console import log, muted
 from ladle.core import DataSettings, TaskDataModule
-from ladle.data import NONE, SKIPPED, Array, Batch, Classes, Codec, Dataset, Index, Sampler, Spec, Target
+from ladle.data import NONE, SKIPPED, Array, Batch, Classes, Codec, Dataset, Index, Spec, Stream, Target
 from ladle.data.codecs import fields_to_json, json_to_fields
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.tiled import TiledCodec
@@ -87,8 +87,8 @@ class AnomalyDataModule(TaskDataModule):
         return math.ceil(self.settings.batch_size * min(1, USUAL_TILES / tiles))
 
     @cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self.dataset.rows("train"), self._eval_size, self.seed)
+    def main_stream(self) -> Stream:
+        return Stream(self.dataset.rows("train"), self._eval_size, self.seed)
 
     def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
         """Tiles are cut from the sources, and are not stored: a fit sees each only once."""

@@ -9,7 +9,7 @@ import numpy as np
 from ladle.console import log
 from ladle.core import SupervisedDataModule, SupervisedDataSettings
 from ladle.data import Array, Classes, Codec, Dataset, Index, Tags, Target
-from ladle.data.streams.samplers import BalancedSampler, Sampler
+from ladle.data.streams.stream import BalancedStream, Stream
 from ladle.data.targets.guessing import amounts, tag_separator
 from ladle.errors import LadleError, listed
 from ladle.settings import defaults
@@ -93,6 +93,6 @@ class ClassifierDataModule(SupervisedDataModule):
         return "sampling"
 
     @cached_property
-    def sampler(self) -> Sampler:
+    def main_stream(self) -> Stream:
         given = self.dataset.rows("train"), self.settings.batch_size, self.seed
-        return BalancedSampler(*given, self.dataset.targets) if self.balance == "sampling" else Sampler(*given)
+        return BalancedStream(*given, self.dataset.targets) if self.balance == "sampling" else Stream(*given)

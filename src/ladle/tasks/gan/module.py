@@ -2,15 +2,15 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
 from ladle.console import log
 from ladle.core import Losses, TaskModule
-from ladle.data import Batch, Spec, chunk_size
+from ladle.data import Batch, Spec, Stream, chunk_size, of_stream
 from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
 from ladle.evaluation.quality import SAMPLES, quality
 from ladle.inference import Scores, noise
@@ -73,6 +73,11 @@ class GanModule(TaskModule):
         if classes and self.data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
             log.warning(f"The {classes:,} classes have few items each. net.conditional=false may give better samples.")
 
+    @cached_property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        """Other real items for each further update of the critic."""
+        return {f"turn{turn}": self.main_stream.reshuffled(turn) for turn in range(2, self.objective.critic_steps + 1)}
+
     def on_net_loaded(self) -> None:
         self.generator.load_state_dict(self.net.generator.state_dict())
 
@@ -89,7 +94,7 @@ class GanModule(TaskModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         steps = self.global_step - self.first_step + 1
         for turn in range(1, self.objective.critic_steps + 1):
-            real = batch if turn == 1 or not self.is_attached else self.data.critic_batch(turn)
+            real = batch if turn == 1 or not self.is_attached else of_stream(batch, f"turn{turn}")
             critic = self.update(self.critic_losses, real, CRITIC, turn)
         with frozen(self.net.discriminator):
             generator = self.update(self.generator_losses, batch, GENERATOR)

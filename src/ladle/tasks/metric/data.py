@@ -9,7 +9,7 @@ import numpy as np
 from ladle.console import log
 from ladle.core import DataSettings, TaskDataModule
 from ladle.core.features import CachedFeatures
-from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Sampler, Spec, by_class
+from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Spec, Stream, by_class
 from ladle.data.labels import among
 from ladle.errors import LadleError, counted
 from ladle.nets.encoders import Encoder
@@ -17,7 +17,7 @@ from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.pair_files import find_pairs, read_pairs, set_aside
 from ladle.tasks.metric.pairs import Pairs
-from ladle.tasks.metric.sampler import IdentitySampler
+from ladle.tasks.metric.stream import IdentityStream
 from ladle.tasks.metric.subjects import with_subjects
 from ladle.tasks.metric.trial import Trial, can_be_scored
 
@@ -137,15 +137,15 @@ class MetricDataModule(TaskDataModule):
             return {"test": Trial.of(data, "test", seed, self.test_pairs)} if can_be_scored(data, "test") else {}
         return {"val": Trial.of(data, "val", seed), "test": Trial.of(data, "test", seed, self.test_pairs)}
 
-    def sampler_of(self, each: int) -> Sampler:
+    def stream_of(self, each: int) -> Stream:
         """With this many items of each identity in a batch."""
         if each == 1 or not self.spec.classes:
-            return self.sampler
+            return self.main_stream
         if (size := self.settings.batch_size) % each or size < 2 * each:
             raise LadleError(
                 f"data.batch_size should be {each} items (data.per_identity) times two or more identities."
             )
-        return IdentitySampler(self.dataset.rows("train"), size, self.seed, self.dataset.targets, each)
+        return IdentityStream(self.dataset.rows("train"), size, self.seed, self.dataset.targets, each)
 
 
 def _all_for_the_test(data: Dataset, items: Array) -> Dataset:

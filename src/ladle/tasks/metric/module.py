@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ladle.console import log
 from ladle.core import Losses, TaskModule
-from ladle.data import Array, Batch, Sampler, Spec
+from ladle.data import Array, Batch, Spec, Stream
 from ladle.errors import LadleError
 from ladle.evaluation.probe import Matrix, compact
 from ladle.inference import Scores
@@ -68,9 +68,9 @@ class MetricModule(TaskModule):
         self.trials = self.data.trials
 
     @cached_property
-    def train_sampler(self) -> Sampler:
+    def main_stream(self) -> Stream:
         usual = PER_IDENTITY if isinstance(self.loss, PairLoss) else 1
-        return self.data.sampler_of(self.data.settings.per_identity or usual)
+        return self.data.stream_of(self.data.settings.per_identity or usual)
 
     def cache_features(self, device: torch.device) -> None:
         if self.spec.classes:

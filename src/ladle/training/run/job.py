@@ -100,7 +100,7 @@ class Job:
 
     @property
     def steps_per_epoch(self) -> int:
-        return self.trainer.steps_per_epoch(self.module.train_sampler.steps_per_epoch)
+        return self.trainer.steps_per_epoch(self.module.main_stream.steps_per_epoch)
 
     def in_folder(self, folder: Path) -> Self:
         return replace(self, config=apply(self.config, [Override("run.dir", str(folder))], resolve=False))

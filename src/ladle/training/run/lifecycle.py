@@ -149,7 +149,7 @@ def _check_ranks(job: Job) -> None:
         )
     check_trainer(job)
     if job.total_steps:
-        job.module.check_batches(job.module.train_sampler, _ranks(job))
+        job.module.check_batches(job.module.main_stream, _ranks(job))
     elif job.config["members"]:
         raise LadleError("The data is too small to train on, so a plan's members cannot be compared.")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ladle.data import Array, Sampler, by_class
+from ladle.data import Array, Stream, by_class
 
 
-class IdentitySampler(Sampler):
+class IdentityStream(Stream):
     """The identities of a batch all differ, and a rank or a micro-batch always gets whole ones.
 
     They are drawn by the square root of their item count: uniformly would overfit the rare ones, and by count
