@@ -1,6 +1,7 @@
 """A model in transformers' format: fetch its folder, and build it from that or from its config. No code of its runs."""
 
 import contextlib
+import fnmatch
 import json
 import logging
 import shutil
@@ -24,20 +25,16 @@ UNSAFE_KEYS = ("auto_map", "_name_or_path", "_implementation", "quantization_con
 
 def fetch(name: str) -> Path:
     """A folder as it is, or a repository's folder in Hugging Face's cache."""
-    from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
     from huggingface_hub.utils import disable_progress_bars
 
     if not (folder := Path(name).expanduser()).is_dir():
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         try:
-            for weights in WEIGHTS:
-                with disable_progress_bars():
-                    folder = Path(snapshot_download(name, allow_patterns=[*DESCRIPTIONS, weights]))
-                if any(folder.glob(weights)):
-                    break
+            with disable_progress_bars():
+                folder = _download(name)
         except HFValidationError as error:
-            raise LadleError(f"net.name={name} is neither a folder nor a repository's name.") from error
+            raise LadleError(f"{name} is neither a folder nor a repository's name.") from error
         except Exception as error:  # The hub's client has errors of many kinds, with no common base.
             raise Unavailable(
                 f"Cannot fetch {name} ({type(error).__name__}). Check its name and the connection to huggingface.co, "
@@ -45,6 +42,23 @@ def fetch(name: str) -> Path:
             ) from error
     if not (folder / "config.json").is_file() or not _weights(folder):
         raise LadleError(f"{name} is no model of transformers: it needs a config.json and a model.safetensors.")
+    return folder
+
+
+def _download(name: str) -> Path:
+    """File by file, since `snapshot_download` lists a repository in a way that not every mirror of the hub offers."""
+    from huggingface_hub import hf_hub_download, model_info
+
+    folder = Path(hf_hub_download(name, "config.json")).parent  # With no connection, this comes from the cache.
+    try:
+        files = [file.rfilename for file in model_info(name).siblings or ()]
+    except Exception:
+        if _weights(folder):
+            return folder
+        raise
+    weights = next(filter(None, (fnmatch.filter(files, pattern) for pattern in WEIGHTS)), [])
+    for file in {*weights, *(file for pattern in DESCRIPTIONS for file in fnmatch.filter(files, pattern))}:
+        hf_hub_download(name, file, revision=folder.name)
     return folder
 
 
