@@ -9,6 +9,7 @@ from ladle.config.overrides import Config, Override, apply, flat
 from ladle.config.recipes import groups
 from ladle.errors import LadleError, listed
 from ladle.files import read_json
+from ladle.settings import defaults
 from ladle.user_code import TARGET, unnumbered
 
 # The run's record checks what they lead to.
@@ -34,7 +35,7 @@ def is_among(key: str, patterns: tuple[str, ...]) -> bool:
 
 
 def _differences(before: Config, after: Config) -> dict[str, str]:
-    old, new = dict(flat(before)), dict(flat(after))
+    old, new = dict(flat(_with_newer_keys(before))), dict(flat(_with_newer_keys(after)))
     return {
         key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
         for key in old | new
@@ -71,6 +72,12 @@ def _is_file(text: str) -> bool:
     return os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113  # Unlike a Path, these take any length.
 
 
+def _with_newer_keys(saved: Config) -> Config:
+    """An older run lacks some keys. Their defaults are what it did without them."""
+    task = defaults(f"task/{name}")["task"] if (name := saved["task"]["name"]) in groups()["task"] else {}
+    return saved | {"data": {**defaults("data/files"), **saved["data"]}, "task": {**task, **saved["task"]}}
+
+
 def overridden(saved: Config, overrides: list[Override]) -> Config:
     for choice in (override for override in overrides if override.key == "logger"):
         saved = {**saved, "logger": logger_section(choice)}
@@ -84,10 +91,15 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
             raise LadleError(f"{override} is for a new run, and not for a resume.")
         if override.key == "run.dir":
             raise LadleError("A run resumes in its own folder. Move or copy the folder first.")
-    saved = saved | {"data": {"encoding": None} | saved["data"]}  # Runs of format 1 may lack the key.
+    saved = _with_newer_keys(saved)
     config = with_absolute_paths(apply(saved, overrides))
     refuse_fixed(saved, config)
     return config
+
+
+def is_same_choice(candidate: Config, saved: Config) -> bool:
+    """Candidates differ in their nets, or else in whether they have a judge."""
+    return candidate["net"] == saved["net"] and candidate["task"].get("judge") == saved["task"].get("judge")
 
 
 def repeated(folder: Path, saved: Config, requested: Config) -> Config:

@@ -11,7 +11,7 @@ from ladle.config.presets import (
     Facts,
     contenders,
     inherited_encoder,
-    inherits_mlp,
+    inherited_net,
     net_of,
     net_specific,
     suited,
@@ -23,6 +23,8 @@ from ladle.console import log
 from ladle.errors import LadleError, unknown
 from ladle.settings import CONF
 from ladle.user_code import TARGET
+
+UNBEATABLE = 1.0  # As a head start: scores in a trial end at 1.
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
         choices["net"] = "hub"
         values.insert(0, inherited)
         overrides = [inherited, *overrides]
-    if "presets" in recipe and "net" not in choices and inherits_mlp(values):
-        choices["net"] = "mlp"
+    if "presets" in recipe and "net" not in choices and (plain := inherited_net(recipe["presets"], values)):
+        choices["net"] = plain
 
     def config(recipe: Config) -> Config:
         return _with_members_filled(apply({"recipe": name, **with_hydra(recipe, choices, places)}, values, resolve))
@@ -70,13 +72,20 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
         return config(with_preset(recipe, presets[preset], overrides))
 
     picked, usual = _first_to_take(suited(presets, net, facts, overrides), config_of)
-    if facts is None or net is not None:
-        return Request(usual, facts.index if facts else source, words)
+    if facts is None:
+        return Request(usual, source, words)
+    with_fallback: tuple[Candidate, ...] = ()
+    if fallback := presets[picked].get("fallback"):
+        with contextlib.suppress(LadleError):  # It may lack a key that is overridden.
+            with_fallback = Candidate(picked, usual, UNBEATABLE), Candidate(fallback, config_of(fallback))
+    if net is not None:
+        return Request(usual, facts.index, words, with_fallback)
     names, specific = contenders(presets, listed.get(facts.kind, []), facts), net_specific(overrides)
     if specific or names in ([], [picked]):
         why = f" and {specific[0]} is set" if specific and names not in ([], [picked]) else ""
-        log.info(f"The data is {facts.kind}{why}, so the recipe picks net={net_of(presets[picked])}.")
-        return Request(usual, facts.index, words)
+        what = f"net={net_of(presets[picked])}" if net_of(presets[picked]) else f"its preset {picked}"
+        log.info(f"The data is {facts.kind}{why}, so the recipe picks {what}.")
+        return Request(usual, facts.index, words, with_fallback)
     log.info(f"The data is {facts.kind}, for which the recipe has these candidates: {', '.join(names)}.")
     candidates = tuple(Candidate(name, config_of(name), presets[name].get("head_start", 0.0)) for name in names)
     return Request(usual, facts.index, words, candidates)

@@ -12,11 +12,11 @@ from ladle.errors import LadleError, unknown
 from ladle.files import read_json
 from ladle.settings import build, defaults, options_in
 
-PRETRAINED = ("timm", "hub", "onnx")
+PRETRAINED = ("timm", "hub", "onnx", "projected")
 # Overrides that make sense only for training by gradient descent, and those that also depend on the net.
 DESCENT_KEYS = ("optim", "schedule", "teacher", "losses", "ramps", "members", "init")
 NET_KEYS = (*DESCENT_KEYS, "net", "augment", "data.preprocess", "data.rate", "callbacks.tiles.keys")
-OWN_KEYS = ("suits", "at_least", "at_most", "head_start", "by_descent")  # Of a preset. The rest is config.
+OWN_KEYS = ("suits", "at_least", "at_most", "head_start", "by_descent", "fallback")  # The rest is config.
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,11 @@ def inherited_encoder(overrides: Sequence[Override]) -> Override | None:
     return None
 
 
-def inherits_mlp(overrides: Sequence[Override]) -> bool:
-    """Whether `init.path` has the weights of `net=mlp`, which would not fit the net that a table gets by itself."""
+def inherited_net(presets: Config, overrides: Sequence[Override]) -> str | None:
+    """The net of `init.path`, if it is a plain one whose weights would not fit the net that the data gets by itself."""
     path = _asked(overrides).get("init.path")
-    return bool(path) and _model_json(Path(str(path)).expanduser()).get("net", {}).get("name") == "mlp"
+    name = _model_json(Path(str(path)).expanduser()).get("net", {}).get("name") if path else None
+    return name if name in ("mlp", "conv") and name in map(net_of, presets.values()) else None
 
 
 def _model_json(folder: Path) -> Config:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ladle.config.compose import Candidate
+from ladle.config.compose import UNBEATABLE, Candidate
 from ladle.config.overrides import Config
 from ladle.console import log, muted
 from ladle.core.features import cached_features
@@ -27,6 +27,8 @@ def choose(candidates: Sequence[Candidate], source: object, trust_code: bool) ->
     """The job of the first candidate that can be had, unless a later one beats it by more than chance would."""
     waiting = iter(candidates)
     first, job = _first_available(waiting, source, trust_code)
+    if first.head_start >= UNBEATABLE:  # The others are only fallbacks.
+        return job
     data, sample = job.data.dataset, job.data.trial_sample
     rows = sample[data.splits[sample] != "test"]  # The folds of a cross-validation share one sample.
     margin = 0.5 / math.sqrt(len(rows))  # The largest standard error that a share can have.

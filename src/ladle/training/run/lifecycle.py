@@ -64,7 +64,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
     def prepare(stack: contextlib.ExitStack) -> tuple[Prepared, Job | None]:
         if asked is not None and settings.resume == "auto" and holds_run(asked):
             saved = read_config(asked)
-            picked = next((one.config for one in candidates if one.config["net"] == saved["net"]), config)
+            picked = next((one.config for one in candidates if changes.is_same_choice(one.config, saved)), config)
             saved, asked_for = changes.repeated(asked, saved, picked), set(user_code.targets(config))
             require_trust(asked, saved, trust_code or asked_for)
             return _reopen(stack, saved, source, trust_code, changed=False)
