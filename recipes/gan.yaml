@@ -10,16 +10,37 @@ schedule: {warmup: 0.01}
 
 # The data picks one of these, unless net= does.
 presets:
-  conv:
+  projected:
     suits: [photos, small images]
+    at_least: {side: 48}
+    at_most: {channels: 3}
+    fallback: conv  # Where its models cannot be fetched.
     defaults:
-      - override /net: conv
-      - override /optim: muon
-      - override /augment: gan
-    data: {max_size: 48, fit: stretch, batch_size: 32}
-    objective: {penalty: 5.0}
-    optim: {lr: 0.01, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
-    trainer: {max_steps: 3000, val_every: 300 steps}
+      - override /net: projected
+      - override /objective: hinge
+      - override /optim: adamw
+    data: {max_size: 64, fit: crop, batch_size: 8}
+    augment: {shift: 0.125}
+    net: {code_size: 32}
+    task: {judge: facebook/dinov2-small, critic_lr_scale: 2.0, variety: 2.0}
+    optim: {lr: 0.001, beta1: 0.0, beta2: 0.99, weight_decay: 0.0}
+    trainer: {max_steps: 5000, val_every: 1000 steps, precision: fastest}
+  judged_conv:
+    <<: &conv
+      suits: [photos, small images]
+      defaults:
+        - override /net: conv
+        - override /optim: muon
+        - override /augment: gan
+      data: {max_size: 48, fit: stretch, batch_size: 32}
+      objective: {penalty: 5.0}
+      optim: {lr: 0.01, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
+      trainer: {max_steps: 3000, val_every: 300 steps}
+    at_least: {side: 48}
+    at_most: {channels: 3}
+    fallback: conv
+    task: {judge: facebook/dinov2-small}
+  conv: *conv
   sounds:
     suits: [sounds]
     defaults:

@@ -1,6 +1,8 @@
 """Fixed feature spaces, in which sets of samples are compared. A space that changes has to change its name."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
@@ -8,8 +10,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.data import Codec
+from ladle.data.codecs.image import ImageCodec
 from ladle.errors import LadleError
+from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.layers import Normalize
+
+Space = Callable[[Tensor], Tensor]
 
 
 class RandomConvSpace:
@@ -80,3 +86,37 @@ class InceptionSpace:
     def __call__(self, batch: Tensor) -> Tensor:
         pixels = batch.clamp(0, 1).mul(255).round().byte().expand(-1, 3, -1, -1)
         return torch.cat([self.net.to(batch.device)(part)[0] for part in pixels.split(32)])
+
+
+class PretrainedSpace:
+    """What a pretrained encoder from the hub makes of images at 112 px: a transformer's first token, or a mean map."""
+
+    SIDE = 112
+    CHUNK = 32
+
+    def __init__(self, name: str) -> None:
+        self.name, codec = name, ImageCodec(shape=(3, self.SIDE, self.SIDE))
+        with torch.random.fork_rng(devices=[]):  # Whether a run has a judge must not change its weights.
+            self.encoder = ImageEncoder(codec, name, frozen=True, folder=None, config=None)
+
+    @torch.no_grad()
+    def __call__(self, batch: Tensor) -> Tensor:
+        self.encoder.to(batch.device)
+        with torch.autocast(batch.device.type, enabled=False):
+            return torch.cat([self._features(part.float()) for part in batch.split(self.CHUNK)])
+
+    def _features(self, batch: Tensor) -> Tensor:
+        pooled, maps, _ = self.encoder(F.interpolate(batch, self.SIDE, mode="bicubic", antialias=True).clamp(0, 1))
+        return pooled if maps is None else pooled[:, : maps.shape[1]]
+
+
+def pretrained_space(name: str, codec: Codec) -> PretrainedSpace:
+    if codec.modality != "image" or codec.shape[0] not in (1, 3):
+        raise LadleError("task.judge is for grey or colour images.")
+    return _loaded(name)
+
+
+@cache
+def _loaded(name: str) -> PretrainedSpace:
+    with torch.inference_mode(False):  # It outlives the validation that may have asked for it.
+        return PretrainedSpace(name)

@@ -2,32 +2,47 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Self
 
 import torch
 from torch import Tensor
 
+from ladle.console import log
 from ladle.data import Array, Dataset
-from ladle.evaluation.feature_spaces import InceptionSpace, feature_space
+from ladle.errors import LadleError
+from ladle.evaluation.feature_spaces import InceptionSpace, PretrainedSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.linear import flatten
-from ladle.evaluation.quality import SAMPLES, frechet, quality
-from ladle.inference import Chunker, Model, Scores
+from ladle.evaluation.quality import SAMPLES, Estimate, frechet, kid, quality
+from ladle.inference import Model, Scores
 
 NEAREST_QUERIES = 300
 FID_SAMPLES = 10_000
+KID_SAMPLES = 256
 Source = Callable[[int], Iterable[Tensor]]  # This many samples, in chunks.
 
 
+def judge_of(model: Model) -> PretrainedSpace | None:
+    """The space of the model's `task.judge`. It is no part of the model's folder, so it may be out of reach."""
+    try:
+        return pretrained_space(name, model.codec) if (name := model.card.settings.get("judge")) else None
+    except LadleError as error:
+        log.warning(f"Going on without the judge. {error}")
+        return None
+
+
 class Judge:
-    def __init__(self, data: Dataset, split: str, apply: Chunker, fid: bool = False) -> None:
-        self.data, self.split, self.apply = data, split, apply
-        self.space, self.inception = feature_space(data.codec), InceptionSpace(data.codec) if fid else None
+    def __init__(self, model: Model, data: Dataset, split: str) -> None:
+        self.model, self.data, self.split, self.space = model, data, split, feature_space(data.codec)
+        self._kids: dict[Source, Estimate] = {}
         # Small data gives few real items as samples, and a fair comparison allows no other source more.
         self.count = min(SAMPLES, len(data.rows("train")) or SAMPLES)
 
-    @classmethod
-    def of(cls, model: Model, data: Dataset, split: str) -> Self:
-        return cls(data, split, model.apply, model.card.settings.get("fid", False))
+    @cached_property
+    def inception(self) -> InceptionSpace | None:
+        return InceptionSpace(self.data.codec) if self.model.card.settings.get("fid") else None
+
+    @cached_property
+    def pretrained(self) -> PretrainedSpace | None:
+        return judge_of(self.model)
 
     def real(self, split: str) -> Source:
         return lambda count: self.data.chunks(self.data.sample(split, count))
@@ -49,10 +64,23 @@ class Judge:
         }
         if self.inception:
             scores["fid"] = frechet(self._features(self.inception, source(FID_SAMPLES)), self._real_for_fid)
+        if self.pretrained:
+            scores |= {"kid": self.kid(source).value, "judge": self.pretrained.name}
         return scores
 
-    def _features(self, space: Callable[[Tensor], Tensor], chunks: Iterable[Tensor]) -> Tensor:
-        return torch.cat([self.apply(space, chunk) for chunk in chunks])
+    def kid(self, source: Source) -> Estimate:
+        assert self.pretrained
+        if source not in self._kids:
+            self._kids[source] = kid(self._features(self.pretrained, source(KID_SAMPLES)), self._real_for_kid)
+        return self._kids[source]
+
+    def _features(self, space: Space, chunks: Iterable[Tensor]) -> Tensor:
+        return torch.cat([self.model.apply(space, chunk) for chunk in chunks])
+
+    @cached_property
+    def _real_for_kid(self) -> Tensor:
+        assert self.pretrained
+        return self._features(self.pretrained, self.real(self.split)(KID_SAMPLES))
 
     @cached_property
     def _real(self) -> Tensor:

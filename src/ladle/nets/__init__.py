@@ -20,3 +20,8 @@ class GenerativeNet(Net):
 
     def decode(self, codes: Tensor, targets: Tensor | None = None) -> Tensor:
         raise NotImplementedError
+
+
+class AdversarialNet(Net):
+    generator: nn.Module
+    discriminator: nn.Module  # From items and their classes to a verdict on each item, or on each patch of it.

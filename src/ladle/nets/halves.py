@@ -93,6 +93,22 @@ class ConvHalves:
         return Up(codec, layers, [*head, *([nn.ZeroPad2d(cut)] if any(margins) else [])])
 
 
+def resizing_up(codec: Codec, inputs: int, width: int) -> Up:
+    """Enlarges and then convolves, which leaves no checkerboard (Odena et al., 2016)."""
+    channels, *size = image_shape(codec, "net=projected")
+    stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))
+    sizes = [(-(-size[0] // 2**stage), -(-size[1] // 2**stage)) for stage in range(stages, 0, -1)]
+    widths = [width * min(2**stage, MOST_WIDENING) for stage in reversed(range(stages))]
+
+    def after(channels: int) -> list[nn.Module]:
+        return [nn.GroupNorm(1, channels), nn.LeakyReLU(SLOPE, inplace=True)]
+
+    layers = [nn.Linear(inputs, widths[0] * math.prod(sizes[0]), bias=False), _ToMap(*sizes[0]), *after(widths[0])]
+    for larger, (wide, narrow) in zip(sizes[1:], pairwise(widths), strict=True):
+        layers += [nn.Upsample(larger), nn.Conv2d(wide, narrow, 3, padding=1, bias=False), *after(narrow)]
+    return Up(codec, layers, [nn.Upsample(tuple(size), mode="bilinear"), nn.Conv2d(width, channels, 3, padding=1)])
+
+
 class _ToMap(nn.Module):
     """Unflatten into the channels-last layout, which the convs that follow then keep."""
 

@@ -1,6 +1,8 @@
 """A U-Net: from an image to another of the same size, with a path across at every scale."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -13,17 +15,19 @@ from ladle.settings import Count
 
 LAST_SIDE = 8
 MOST_WIDENING = 8
+Norm = Callable[[int], nn.Module]  # From a number of channels.
 
 
 class UNet(nn.Module):
-    def __init__(self, codec: Codec, outputs: int, *, width: Count) -> None:
+    def __init__(self, codec: Codec, outputs: int, norm: Norm = nn.BatchNorm2d, *, width: Count) -> None:
         super().__init__()
         channels, *size = image_shape(codec, "net=unet")
         stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))
         widths = [width * min(2**stage, MOST_WIDENING) for stage in range(stages + 1)]
-        self.stem = nn.Sequential(Normalize(codec), _conv(channels, width))
-        self.downs = nn.ModuleList(nn.Sequential(_conv(a, b, stride=2), _conv(b, b)) for a, b in pairwise(widths))
-        self.ups = nn.ModuleList(_conv(a + b, b) for a, b in pairwise(reversed(widths)))
+        conv = partial(_conv, norm)
+        self.stem = nn.Sequential(Normalize(codec), conv(channels, width))
+        self.downs = nn.ModuleList(nn.Sequential(conv(a, b, stride=2), conv(b, b)) for a, b in pairwise(widths))
+        self.ups = nn.ModuleList(conv(a + b, b) for a, b in pairwise(reversed(widths)))
         self.head = nn.Conv2d(width, outputs, 3, padding=1)
 
     def maps(self, batch: Tensor) -> list[Tensor]:
@@ -42,6 +46,6 @@ class UNet(nn.Module):
         return self.head(batch)
 
 
-def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+def _conv(norm: Norm, inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(conv, norm(outputs), nn.ReLU(inplace=True))

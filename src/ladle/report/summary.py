@@ -36,6 +36,8 @@ class Summary:
         warnings, count = [], results["counts"]["test"]
         if self.headline[1] and self.lead(results) <= 0:
             warnings.append(f"The model does not beat the baseline on {self.headline[0]}.")
+        if self.headline[1]:
+            warnings += cannot_tell(results["interval"], results["baseline"])
         if count < FEW_TO_TEST:
             warnings.append(
                 f"With {counted(count, 'test item')}, neither the scores nor their interval can be trusted."
@@ -90,6 +92,14 @@ class Summary:
                 ),
             ]
         )
+
+
+def cannot_tell(interval: Json, baseline: Json) -> list[str]:
+    """A warning, if the baseline's score lies inside the model's interval."""
+    score = interval["score"]
+    if score in baseline and interval["low"] <= baseline[score] <= interval["high"]:
+        return [f"On this test, {score} cannot tell the model from the baseline: the gap could be chance."]
+    return []
 
 
 def as_tested(results: Json) -> Json:

@@ -1,6 +1,8 @@
 """Any timm model, without its head."""
 
+import contextlib
 import logging
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 from urllib.error import URLError
 
@@ -85,16 +87,10 @@ class Backbone(nn.Module):
 def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], given: Json) -> tuple[Any, Json]:
     """The net, and the arguments that build it again from its architecture's name alone."""
     import timm
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if ":" not in name:
-        architecture, _, tag = name.partition(".")
-        if not timm.is_model(architecture):
-            raise unknown("net", architecture, ["mlp", "small_conv", "text_conv", "text_rnn", *timm.list_models()])
-        if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
-            raise unknown("net", name, tagged or [architecture])
-    try:
+        _require_known("net", name, ["mlp", "small_conv", "text_conv", "text_rnn"])
+    with _building(name, f"for images of {size[0]}x{size[1]}", "add net=small_conv"):
         architecture, arguments = _published(name)
         arguments = {**(PRETRAINED_ARGUMENTS.get(architecture, {}) if pretrained else {}), **arguments, **given}
         arguments = {key: value for key, value in arguments.items() if not key.startswith(NO_ARGUMENTS)}
@@ -104,13 +100,42 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], g
             return timm.create_model(name, **options | sized), arguments
         except TypeError:  # Only the nets whose weights depend on the size take it.
             return timm.create_model(name, **options), arguments
+
+
+def first_stages(name: str, pretrained: bool) -> tuple[nn.Module, Sequence[float], Sequence[float]]:
+    """The start of a conv net, which gives maps at a quarter and an eighth of the size. And its input's statistics."""
+    import timm
+
+    _require_known("net.critic", name)
+    with _building(name, "as a critic", "set net.critic=null"):
+        net: Any = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=(1, 2))
+    return net, net.pretrained_cfg["mean"], net.pretrained_cfg["std"]
+
+
+def _require_known(key: str, name: str, others: Sequence[str] = ()) -> None:
+    import timm
+
+    architecture, _, tag = name.partition(".")
+    if not timm.is_model(architecture):
+        raise unknown(key, architecture, [*others, *timm.list_models()])
+    if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
+        raise unknown(key, name, tagged or [architecture])
+
+
+@contextlib.contextmanager
+def _building(name: str, purpose: str, cure: str) -> Iterator[None]:
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        yield
     except (EntryNotFoundError, HfHubHTTPError, ConnectionError, URLError) as error:
         raise Unavailable(
             f"Cannot fetch the pretrained weights of {name} ({type(error).__name__}). "
-            "Check the connection to huggingface.co, or add net=small_conv to train without them."
+            f"Check the connection to huggingface.co, or {cure} to train without them."
         ) from error
     except Exception as error:  # Each net's constructor refuses in its own way.
-        raise LadleError(f"Cannot build {name} for images of {size[0]}x{size[1]}: {error}") from error
+        raise LadleError(f"Cannot build {name} {purpose}: {error}") from error
 
 
 def _published(name: str) -> tuple[str, Json]:

@@ -91,7 +91,7 @@ class AutoencoderModel(GenerativeModel):
             both = self.on_rows(lambda batch: torch.cat(net.posterior(batch), dim=1), data, data.rows(split))
             mean, log_variance = both.chunk(2, dim=1)
             scores |= code_scores(mean, kl_divergence(mean, log_variance))
-            scores |= Judge.of(self, data, split).scores(partial(self.like, data, split))
+            scores |= Judge(self, data, split).scores(partial(self.like, data, split))
         return scores
 
 

@@ -58,7 +58,7 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         alarms = anomaly_scores(on_test["mse"], anomalous, alarm_threshold(on_val["mse"], module.false_alarm_rate))
         results["baseline"] = {"name": "pca", **error_scores(on_test), **alarms}
         if model.net.variational:
-            judge = Judge.of(model, data, "test")
+            judge = Judge(model, data, "test")
             results["baseline"] |= judge.scores(pca.samples)
             results["real"] = judge.reference()
     else:

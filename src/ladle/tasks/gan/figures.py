@@ -19,7 +19,7 @@ SHOWN = 12
 
 def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     samples = torch.cat(list(model.like(data, split, SHOWN)))
-    distances, rows = Judge.of(model, data, split).nearest_train(samples)
+    distances, rows = Judge(model, data, split).nearest_train(samples)
     cells = [(distance, data.index.names[row]) for distance, row in zip(distances.tolist(), rows.tolist(), strict=True)]
     shown = pictures(data.codec, samples, data.inputs(rows.numpy()))
     note = "Each sample, then the training item that is nearest to it."
@@ -35,7 +35,7 @@ def _samples(model: GanModel) -> Figure:
         codes = next(noise(count, model.net.code_size, target, count))
         return np.asarray(draw(model.codec, model.apply(model.net.decode, codes, torch.full([count], target))))
 
-    if not (classes := model.net.conditions[:MOST_CLASSES]):
+    if len(classes := model.net.conditions[:MOST_CLASSES]) < 2:
         return Sheet("samples", "Samples", drawn(64, 0), 16)
     images = [drawn(6, target) for target in range(len(classes))]
     return Table("samples", "Samples of each class", ("class",), [(label,) for label in classes], images)

@@ -42,7 +42,7 @@ class GanModel(GenerativeModel):
         }
 
     def scores(self, data: Dataset, split: str) -> Scores:
-        return Judge.of(self, data, split).scores(partial(self.like, data, split))
+        return Judge(self, data, split).scores(partial(self.like, data, split))
 
 
 MODEL = GanModel

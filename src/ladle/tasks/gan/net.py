@@ -1,22 +1,28 @@
-"""A generator, and a projection discriminator."""
+"""A generator, and a discriminator that is told the class."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from ladle.data import Codec, Spec
-from ladle.nets import GenerativeNet
-from ladle.nets.halves import Halves, read_halves
-from ladle.settings import Count, Section, check, defaults
+from ladle.nets import AdversarialNet, GenerativeNet
+from ladle.nets.critic import PatchCritic
+from ladle.nets.halves import Halves, Up, read_halves, resizing_up
+from ladle.settings import Count, Section, build, check, choose, defaults
+from ladle.user_code import TARGET
 
 LABEL_SIZE = 32
 
 
 class Generator(nn.Module):
-    def __init__(self, codec: Codec, halves: Halves, code_size: int, classes: int) -> None:
+    def __init__(self, build_up: Callable[[int], Up], code_size: int, classes: int) -> None:
         super().__init__()
         self.labels = nn.Embedding(classes, LABEL_SIZE) if classes else None
-        self.up = halves.up(codec, code_size + (LABEL_SIZE if classes else 0))
+        self.up = build_up(code_size + (LABEL_SIZE if classes else 0))
 
     def forward(self, codes: Tensor, targets: Tensor | None = None) -> Tensor:
         return self.up(codes if self.labels is None else torch.cat([codes, self.labels(targets)], dim=1))
@@ -47,8 +53,22 @@ class Discriminator(nn.Module):
         best_class = 0 if self.labels is None else (features @ self.labels.weight.T).amax(dim=1)
         return -(self.head(features)[:, 0] + best_class)
 
+    def embed(self, batch: Tensor) -> Tensor:
+        return self.down(batch)
 
-class GanNet(GenerativeNet):
+
+@dataclass(frozen=True, kw_only=True)
+class Projected:
+    """The keys of `net=projected`."""
+
+    width: Count
+    critic: str | None
+    critic_width: Count
+
+
+class GanNet(GenerativeNet, AdversarialNet):
+    discriminator: Discriminator | PatchCritic
+
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
         rest = {**defaults("task/gan")["net"], **section}
@@ -56,14 +76,21 @@ class GanNet(GenerativeNet):
         conditional = check("net.conditional", rest.pop("conditional"), bool)
         spectral = check("net.spectral_norm", rest.pop("spectral_norm", False), bool)
         self.conditions = spec.classes if conditional else ()
-        halves, rest = read_halves(spec, rest, self.code_size + (LABEL_SIZE if self.conditions else 0))
-        self.row_names = {f"{half}.labels.weight": self.conditions for half in ("generator", "discriminator")}
-        self.generator = Generator(spec.codec, halves, self.code_size, len(self.conditions))
-        self.discriminator = Discriminator(spec.codec, halves, len(self.conditions), spectral)
+        codec, classes = spec.codec, len(self.conditions)
+        if rest.get("name") == "projected" and TARGET not in rest:
+            own = build(Projected, "net", choose({"projected": Projected}, "net", rest)[1])
+            rest = {"name": "projected", **asdict(own)}
+            self.generator = Generator(partial(resizing_up, codec, width=own.width), self.code_size, classes)
+            self.discriminator = PatchCritic(codec, own.critic, own.critic_width, classes, spectral)
+        else:
+            halves, rest = read_halves(spec, rest, self.code_size + (LABEL_SIZE if classes else 0))
+            self.generator = Generator(partial(halves.up, codec), self.code_size, classes)
+            self.discriminator = Discriminator(codec, halves, classes, spectral)
+        self.row_names = {key: self.conditions for key in self.state_dict() if key.endswith(".labels.weight")}
         self.section = {**rest, "code_size": self.code_size, "conditional": conditional, "spectral_norm": spectral}
 
     def decode(self, codes: Tensor, targets: Tensor | None = None) -> Tensor:
         return self.generator(codes, targets)
 
     def embed(self, batch: Tensor) -> Tensor:
-        return self.discriminator.down(batch)
+        return self.discriminator.embed(batch)

@@ -10,6 +10,7 @@ from ladle.evaluation.judge import Judge, doubts
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
 from ladle.report import Figure, Summary
+from ladle.report.summary import cannot_tell
 from ladle.tasks.gan.data import GanDataModule
 from ladle.tasks.gan.figures import figures
 from ladle.tasks.gan.model import GanModel
@@ -17,29 +18,43 @@ from ladle.tasks.gan.module import GanModule
 
 
 def calibrate(model: GanModel, module: GanModule) -> GanModel:
-    return model.with_card(replace(model.card, settings={"fid": module.fid}))
+    return model.with_card(replace(model.card, settings={"fid": module.fid, "judge": module.judge}))
 
 
 def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[Json, list[Figure]]:
     data = module.data.dataset
-    judge, samples = Judge.of(model, data, "test"), partial(model.like, data, "test")
+    judge, samples = Judge(model, data, "test"), partial(model.like, data, "test")
     results = {
         "test": judge.scores(samples),
         "interval": intervals.named("frechet", intervals.by_bootstrap(*judge.frechet_of_some(samples), draws=15)),
         "baseline": {"name": "gaussian", **judge.scores(Pca.fit(data, model.net.code_size).samples)},
         "real": judge.reference(),
     }
+    if judge.pretrained:
+        results["frechet_interval"] = results["interval"]
+        results["interval"] = intervals.named("kid", judge.kid(samples).interval)
     return results, figures(model, data, "test", run)
 
 
 def summary(results: Json) -> Summary:
     test = results["test"]
+    notes = [f"frechet is measured in the feature space {test['feature_space']}."]
+    if "kid" in test:
+        notes.append(f"kid is measured in the features of {test['judge']}.")
+        notes += cannot_tell(results["frechet_interval"], results["baseline"])
     return Summary(
         {"model": test, "Gaussian (PCA)": results["baseline"], "real items": results["real"]},
-        rows={"frechet": ".4g", "fid": ".1f", "precision": ".2f", "recall": ".2f", "nearest_train": ".3f"},
-        notes=[f"frechet is measured in the feature space {test['feature_space']}."],
+        rows={
+            "kid": ".4g",
+            "frechet": ".4g",
+            "fid": ".1f",
+            "precision": ".2f",
+            "recall": ".2f",
+            "nearest_train": ".3f",
+        },
+        notes=notes,
         doubts=doubts(test, results["real"]),
-        headline=("frechet", -1),
+        headline=("kid" if "kid" in test else "frechet", -1),
         commands=[("sample", "-n", "64", "-o", "OUT"), ("score", "INPUT")],
     )
 

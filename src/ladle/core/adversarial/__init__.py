@@ -1,0 +1,1 @@
+"""What tasks that train a generator against a critic share."""
