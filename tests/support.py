@@ -60,7 +60,8 @@ def describe_people(folder):
     who = np.array([int(file.parent.name[1:]) for file in files])
     tags = [",".join(name for name, step in (("even", 2), ("third", 3)) if one % step == 0) for one in who]
     paths = [file.relative_to(folder.parent) for file in files]
-    write_table(f"{folder}.csv", image=paths, tags=tags, height=1.5 + who / 40, wealth=(100 * 1.4**who).round())
+    numbers = {"height": 1.5 + who / 40, "wealth": (100 * 1.4**who).round()}
+    write_table(f"{folder}.csv", image=paths, tags=tags, **numbers, half=np.where(who < 9, "early", "late"))
     return folder
 
 

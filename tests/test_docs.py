@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli, write_classes
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("recipes/*/README.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -26,6 +26,7 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
     files = dict.fromkeys(("photos", "new_photos", "images", "NEW_PLACE"), colours) | {"reviews.csv": texts}
     files |= {"people": people, "recordings": sounds, "pairs": masks, "people.csv": f"{people}.csv"}
     files |= {"parts": colours / "red", "new_parts": colours / "blue"}
+    files |= {"fruit": write_classes(Path("two"), {"apple": 8, "orange": 8}), "apples": colours / "red"}
     for name, target in (files | {"a.jpg": people / "p00/0.png", "b.jpg": people / "p00/1.png"}).items():
         Path(name).symlink_to(target)
     shutil.copytree(ROOT / "examples" / "fifth_task", ".", dirs_exist_ok=True)

@@ -20,6 +20,7 @@ from tests.training.commands import TASKS
 NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclass the other.
 # They get lines of their own, so that a released command's line stays as it is.
 LATER_FLAGS = ("--encoding", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
+LATER_ARGUMENTS = {"GanModule": ["judge", "variety"]}
 MEMBERS = {
     ladle.Run: "results model",
     ladle.Model: "build_net scores on_rows classes task",
@@ -29,17 +30,21 @@ MEMBERS = {
 }
 
 
-def signature(function):
+def signature(function, later=()):
     if not callable(function):
         return ""
     parameters = inspect.signature(function).parameters.values()
     bare = [one.replace(annotation=one.empty) for one in parameters if one.name[0] != "_" and one.name != "self"]
+    assert {*later} <= {one.name for one in bare if one.default is not one.empty}
+    bare = [one for one in bare if one.name not in later]
     return str(inspect.Signature(bare))
 
 
 def surface(people, unbroken):
     for name in ladle.__all__:
-        yield f"python {name}{'' if name in NOT_CALLED else signature(getattr(ladle, name))}"
+        later = LATER_ARGUMENTS.get(name, ())
+        yield f"python {name}{'' if name in NOT_CALLED else signature(getattr(ladle, name), later)}"
+        yield from (f"argument {name} {argument}" for argument in later)
     for owner, names in MEMBERS.items():
         yield from (f"python {owner.__name__}.{name}{signature(getattr(owner, name))}" for name in names.split())
     for verb in VERBS:

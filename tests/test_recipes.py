@@ -24,6 +24,8 @@ def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, text
         tiny += face_models
     if name == "anomaly":
         tiny += ["net=small_conv", "data.size=16", "data.good=[p00,p01,p02]"]
+    if name == "translation":
+        tiny += ["data.filter.classes=[p00,p01]"]
     if "finetune" in name:
         tiny += ["net.name=test_resnet", "net.pretrained=false"]
     if "distill" in name:

@@ -25,6 +25,11 @@ LAYOUTS = {
         "frechet",
         ["val/samples", "test/nearest", "test/interpolations"],
     ),
+    "translation": (
+        ["train/loss", "train/critic_loss", "train/cycle_loss", "val/kid", "val/structure"],
+        "kid",
+        ["val/translations", "test/translations"],
+    ),
 }
 HEALTH = ["lr", "speed/items_per_second", "speed/data_wait_share"]
 

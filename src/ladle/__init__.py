@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from ladle.tasks.metric.module import MetricModule as MetricModule
     from ladle.tasks.regressor.data import RegressorDataModule as RegressorDataModule
     from ladle.tasks.regressor.module import RegressorModule as RegressorModule
+    from ladle.tasks.translation.data import TranslationDataModule as TranslationDataModule
+    from ladle.tasks.translation.module import TranslationModule as TranslationModule
     from ladle.training.api import train as train
     from ladle.training.run.folder import Run as Run
 
@@ -51,6 +53,8 @@ _HOMES = {
     "AnomalyDataModule": "tasks.anomaly.data",
     "GanModule": "tasks.gan.module",
     "GanDataModule": "tasks.gan.data",
+    "TranslationModule": "tasks.translation.module",
+    "TranslationDataModule": "tasks.translation.data",
     "Scalars": "callbacks.scalars",
     "Histograms": "callbacks.histograms",
     "GradientNorms": "callbacks.gradient_norms",

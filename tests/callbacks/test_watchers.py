@@ -11,7 +11,12 @@ import ladle
 from tests.support import assert_same_run, blobs, checkpoint, cli, refusal, table
 from tests.training.commands import TASKS, training
 
-PICTURES = {"metric": "hardest_pairs", "autoencoder": "reconstructions", "gan": "samples"}
+PICTURES = {
+    "metric": "hardest_pairs",
+    "autoencoder": "reconstructions",
+    "gan": "samples",
+    "translation": "translations",
+}
 
 
 def steps_in(folder, suffix):

@@ -106,7 +106,8 @@ def test_a_step_s_losses_read_no_value_back_from_the_device(task, people, texts,
     module, meta = job.module.to("meta"), torch.device("meta")
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # It has no meta kind.
     batch = job.data.gather(job.data.main_stream(0), meta)
-    for losses in [module.critic_losses, module.generator_losses] if task == "gan" else [module.losses]:
+    batch |= {f"other/{key}": value for key, value in batch.items()}
+    for losses in [module.critic_losses, module.generator_losses] if hasattr(module, "generator") else [module.losses]:
         (loss := losses(batch)["loss"]).backward()
         assert loss.is_meta
 

@@ -23,6 +23,7 @@ FIGURES = {
     "metric": {"roc", "similarities", "false_accepts", "false_rejects"},
     "autoencoder": {"codes", "reconstructions", "worst", "interpolations", "samples"},
     "gan": {"samples", "progress", "interpolations", "nearest"},
+    "translation": {"translations"},
 }
 
 

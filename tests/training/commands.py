@@ -10,6 +10,8 @@ TASKS = {
     "data.batch_size=18",
     "gan": "recipe=gan net.width=4 net.hidden=16 objective=hinge objective.penalty=1 objective.penalty_every=2 "
     "objective.critic_steps=2 data.batch_size=18",
+    "translation": "recipe=translation net.width=4 net.critic=null net.critic_width=4 task.judge=null "
+    "objective.penalty=1 objective.penalty_every=2 objective.critic_steps=2 data.batch_size=9 data.label=half",
 }
 # It has no losses and no optimizer, so the tests of training do not apply to it.
 ANOMALY = "recipe=anomaly net=small_conv net.width=4 data.size=16 data.label=none data.batch_size=16"

@@ -82,7 +82,7 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
 def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> "Model":
     output = getattr(args, "output", None)
     protect_inputs(output, getattr(args, "inputs", []))
-    if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct"):
+    if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct", "translate"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
     with starting_up(), yielding_threads():
         model = load(args.model, device, args.trust_code).having(verb)

@@ -11,7 +11,10 @@ from ladle.cli.common import add_model, add_output, model_for
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_output(parser, "FILE.onnx", "where to write it", required=True)
-    about_half = "an autoencoder's encoder or decoder, or a GAN's generator (its default) or discriminator"
+    about_half = (
+        "an autoencoder's encoder or decoder, a GAN's generator (its default) or discriminator,\n"
+        "or the set to translate to (by default the first)"
+    )
     parser.add_argument("--half", metavar="NAME", help=about_half)
 
 

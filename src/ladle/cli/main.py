@@ -21,6 +21,7 @@ VERBS = (
     "reconstruct",
     "score",
     "sample",
+    "translate",
     "verify",
     "search",
     "cluster",

@@ -112,7 +112,7 @@ def _metadata(model: "Model") -> Json:
         "target": model.spec.to_json()["target"],
         "input": source.decoding() | source.method,
         "output": model.spec.output.made.decoding()
-        if "reconstruct" in model.verbs or "decode" in model.verbs
+        if {"reconstruct", "decode", "translate"} & {*model.verbs}
         else None,
     }
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ladle.core import Task, TaskModule
     from ladle.inference import Model
 
-TASKS = ("classifier", "regressor", "metric", "autoencoder", "anomaly", "gan")
+TASKS = ("classifier", "regressor", "metric", "autoencoder", "anomaly", "gan", "translation")
 
 
 def find_task(section: Section) -> "Task[TaskModule, Model]":

@@ -1,0 +1,1 @@
+"""Turn images of one set into the likes of another, and back, with no pairs to learn from."""
