@@ -6,6 +6,7 @@ from torch import nn
 
 from ladle.core.interval import Interval
 from ladle.core.optim import read_optim
+from ladle.core.optim.muon import orthogonalize
 from ladle.core.optim.schedule import read_schedule
 from ladle.errors import LadleError
 
@@ -61,3 +62,11 @@ def test_intervals():
     for text in ("5", "0 steps", "1.5 epochs", "2 minutes"):
         with pytest.raises(LadleError, match="every should be an interval"):
             Interval.parse("every", text)
+
+
+def test_matrices_that_are_orthogonalized_together_come_out_as_alone():
+    torch.manual_seed(0)
+    matrices = [torch.randn(shape) * 10.0**-place for place, shape in enumerate([(8, 40), (24, 8), (8, 9), (5, 30)])]
+    for together, matrix in zip(orthogonalize(matrices), matrices, strict=True):
+        torch.testing.assert_close(together, orthogonalize([matrix])[0], atol=1e-3, rtol=0)
+        assert 0.6 < torch.linalg.svdvals(together).min() < torch.linalg.svdvals(together).max() < 1.25

@@ -3,42 +3,53 @@
 `torch.optim.Muon` takes only matrices, and works in bfloat16, which most CPUs have to emulate.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from torch.optim.adamw import adamw
 
 QUINTIC = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients for the Newton-Schulz iteration.
 STEPS = 5
 
 
-def orthogonalize(matrix: Tensor) -> Tensor:
-    """Push every singular value towards 1."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalize(matrix.T).T
+def orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Push every singular value towards 1. Matrices whose shorter sides are equal share their operations."""
+    wide = [matrix.T if len(matrix) > matrix.shape[1] else matrix for matrix in matrices]
+    done: dict[int, Tensor] = {}
+    for rows in {len(matrix) for matrix in wide}:
+        places = [place for place, matrix in enumerate(wide) if len(matrix) == rows]
+        iterate = _padded if wide[0].is_cuda else _by_grams
+        done |= zip(places, iterate([wide[place] for place in places]), strict=True)
+    return [done[place] if wide[place] is matrix else done[place].T for place, matrix in enumerate(matrices)]
+
+
+def _padded(matrices: list[Tensor]) -> list[Tensor]:
+    """For a GPU, as one batch in bfloat16. Columns of zeros change nothing."""
     a, b, c = QUINTIC
-    matrix = matrix.to(torch.bfloat16 if matrix.is_cuda else torch.float32)
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
-    if not matrix.is_cuda and matrix.shape[1] > 2 * len(matrix):
-        return _factor(matrix @ matrix.T) @ matrix
+    batch = pad_sequence([matrix.T for matrix in matrices], batch_first=True).mT.bfloat16()
+    batch = batch / batch.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(STEPS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        gram = batch @ batch.mT
+        batch = torch.baddbmm(batch, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), batch, beta=a)
+    return [result[:, : matrix.shape[1]] for result, matrix in zip(batch, matrices, strict=True)]
 
 
-def _factor(gram: Tensor) -> Tensor:
-    """The product of the same steps, from a wide matrix's small Gram matrix alone. It needs full precision."""
+def _by_grams(matrices: list[Tensor]) -> list[Tensor]:
+    """The same steps on the small Gram matrices alone, which takes less arithmetic but needs full precision."""
     a, b, c = QUINTIC
-    steps: list[Tensor] = []
+    gram = torch.stack([matrix @ matrix.T for matrix in matrices])
+    squared_norms = gram.diagonal(dim1=1, dim2=2).sum(dim=1).clamp(min=1e-14)[:, None, None]
+    gram, steps = gram / squared_norms, list[Tensor]()
     for _ in range(STEPS):
         gram = steps[-1] @ gram @ steps[-1] if steps else gram
-        steps.append(torch.addmm(gram, gram, gram, beta=b, alpha=c))
-        steps[-1].diagonal().add_(a)
-    return reduce(lambda product, step: step @ product, steps)
+        steps.append(torch.baddbmm(gram, gram, gram, beta=b, alpha=c))
+        steps[-1].diagonal(dim1=1, dim2=2).add_(a)
+    factors = reduce(lambda product, step: step @ product, steps) * squared_norms.rsqrt()
+    return [factor @ matrix for factor, matrix in zip(factors, matrices, strict=True)]
 
 
 class Muon(torch.optim.Optimizer):
@@ -58,13 +69,15 @@ class Muon(torch.optim.Optimizer):
 
     def _muon(self, weights: list[Any], group: dict[str, Any]) -> None:
         for weight in weights:
-            state = self.state[weight]
-            if not state:
-                state["velocity"] = torch.zeros_like(weight)
-            velocity = state["velocity"].lerp_(weight.grad, 1 - group["momentum"])
-            ahead = weight.grad.lerp(velocity, group["momentum"]).flatten(1)
-            weight.mul_(1 - group["lr"] * group["weight_decay"])
-            weight.sub_(orthogonalize(ahead).reshape(weight.shape), alpha=group["lr"] * 0.2 * max(ahead.shape) ** 0.5)
+            if not self.state[weight]:
+                self.state[weight]["velocity"] = torch.zeros_like(weight)
+        velocities, gradients = [self.state[w]["velocity"] for w in weights], [weight.grad for weight in weights]
+        torch._foreach_lerp_(velocities, gradients, 1 - group["momentum"])
+        # The order of the columns does not matter, and in this one a channels-last kernel flattens without a copy.
+        ahead = [one.movedim(1, -1) for one in torch._foreach_lerp(gradients, velocities, group["momentum"])]
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        for weight, like, step in zip(weights, ahead, orthogonalize([one.flatten(1) for one in ahead]), strict=True):
+            weight.sub_(step.view(like.shape).movedim(-1, 1), alpha=group["lr"] * 0.2 * max(step.shape) ** 0.5)
 
     def _adamw(self, weights: list[Any], group: dict[str, Any]) -> None:
         for weight in weights:
