@@ -11,6 +11,7 @@ from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest
+from ladle.nets.own import use_channels_last
 
 
 def spec(*shape):
@@ -97,3 +98,10 @@ def test_weights_of_any_type_have_a_digest():
     before = weights_digest(net)
     net.running_mean += 1
     assert weights_digest(net) != before
+
+
+def test_on_an_apple_gpu_an_older_batch_norm_never_gets_channels_last(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.11.0"))
+    net = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4))
+    use_channels_last(net, torch.device("mps"))
+    assert net(torch.rand(2, 8, 8, 3).permute(0, 3, 1, 2)).is_contiguous()

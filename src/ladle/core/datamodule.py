@@ -26,7 +26,6 @@ from ladle.data import (
     Stream,
     Target,
     by_class,
-    chunk_size,
 )
 from ladle.data.codecs import Codec, Framing, Kept
 from ladle.data.codecs.faces import FaceCodec
@@ -42,7 +41,7 @@ from ladle.data.streams.batches import Batch, OrderedBatches, TrainingBatches
 from ladle.data.targets.guessing import amounts, tag_separator
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
-from ladle.inference import Model
+from ladle.inference import Model, pass_size
 from ladle.nets.encoders import Encoder
 from ladle.nets.encoders.hub import hub_codec, is_hub
 from ladle.nets.encoders.onnx import OnnxFile, is_onnx
@@ -327,6 +326,10 @@ class TaskDataModule(pl.LightningDataModule):
             self.features = cached_features(self.dataset, self.pool, encoder, device, known)
         self._in_batches = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
 
+    def leave_devices(self) -> None:
+        """Drop their copies of the data."""
+        self._in_batches, self._on_device = None, {}
+
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
         position = (lambda: trainer.global_step) if trainer else (lambda: 0)
@@ -356,7 +359,7 @@ class TaskDataModule(pl.LightningDataModule):
 
     @property
     def _eval_size(self) -> int:
-        return max(chunk_size(self.spec.codec), self.settings.batch_size // self._place[1])
+        return max(pass_size(self.spec.codec, self._device), self.settings.batch_size // self._place[1])
 
     @property
     def _device(self) -> torch.device:

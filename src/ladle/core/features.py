@@ -1,16 +1,19 @@
 """The features of a frozen encoder, computed once and kept in the cache."""
 
+from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ladle.console import progress
-from ladle.data import Array, Dataset, chunk_size
+from ladle.data import Array, Dataset
 from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
-from ladle.inference import Chunker, has_bf16
+from ladle.inference import Chunker, has_bf16, pass_size
+from ladle.inference.stream import on_stored
 from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest
 
@@ -37,22 +40,20 @@ def cached_features(
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
     items = f"{store_key([data.index.to_decode[row] for row in rows], data.codec)} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
-    size = CHUNKS_AT_ONCE * chunk_size(data.codec)
     is_known = np.isin(rows, known.rows if known else [])
 
+    def pooled(batch: Tensor) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+            return encoder.pooled(batch).float()
+
     def blocks() -> Iterator[Array]:
-        apply = Chunker(device, size)
         encoder.to(device)
-        with progress("Computing features", int((~is_known).sum())) as meter:
-            for start in range(0, len(rows), size):
-                some, old = rows[start : start + size], is_known[start : start + size]
-                block = np.empty((len(some), encoder.features), np.float32)
-                if known:
-                    block[old] = known.of(some[old])
-                if len(new := some[~old]):
-                    with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
-                        block[~old] = apply(encoder.pooled, data.inputs(new)).float().numpy()
-                    meter.advance(len(new))
-                yield block
+        apply = Chunker(device, pass_size(data.codec, device) * (CHUNKS_AT_ONCE if device.type == "cpu" else 1))
+        computed = chain.from_iterable(
+            part.numpy() for part in on_stored(pooled, data, rows[~is_known], apply, "Computing features")
+        )
+        for row, is_old in zip(rows, is_known, strict=True):
+            yield known.of(row[None]) if known and is_old else next(computed)[None]
+        deque(computed, maxlen=0)  # So that the progress bar closes.
 
     return CachedFeatures(rows, cached_rows(key, len(rows), 4 * encoder.features * len(rows), blocks))

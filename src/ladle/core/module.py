@@ -238,7 +238,7 @@ class TaskModule(pl.LightningModule, ABC):
         if isinstance(data, TaskDataModule) and data is not vars(self).get("data"):
             self.attach(data)
         self._check_settings()
-        use_channels_last(self)
+        use_channels_last(self, self.trainer.strategy.root_device)
 
     def on_fit_start(self) -> None:
         self.cache_features(self.trainer.strategy.root_device)

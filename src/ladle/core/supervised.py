@@ -14,7 +14,7 @@ from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.core.optim import LbfgsOptim
 from ladle.core.scorer import Scorer
 from ladle.core.supervised_data import SupervisedDataModule
-from ladle.data import Array, Batch, Stream, chunk_size
+from ladle.data import Array, Batch, Stream
 from ladle.data.store.decoding import chunked
 from ladle.evaluation.probe import Loss, Matrix
 from ladle.files import Json
@@ -81,7 +81,7 @@ class SupervisedModule(TaskModule):
         data, features = self.data.dataset, self.data.features
         if features is None or not features.has(rows):
             return model.on_rows(model.net, data, rows)
-        parts = chunked(rows.tolist(), chunk_size(data.codec))
+        parts = chunked(rows.tolist(), model.pass_size)
         pairs = ((torch.from_numpy(features.of(some)), data.inputs(some)) for some in map(np.array, parts))
         return torch.cat([model.apply(model.net.from_features, *pair) for pair in pairs])
 

@@ -9,6 +9,12 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
+def with_index(device: str | torch.device) -> torch.device:
+    """A bare `cuda` means the calling thread's GPU, and in a new thread that is the first, whatever the rank."""
+    device = torch.device(device)
+    return torch.device("cuda", torch.cuda.current_device()) if device == torch.device("cuda") else device
+
+
 def has_bf16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than full precision."""
     if device.type == "cuda":

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Dataset, chunk_size
+from ladle.data import Array, Dataset
 from ladle.data.sources import arrays
 from ladle.errors import LadleError, listed, unknown
 from ladle.files import existing
@@ -36,11 +36,11 @@ class GenerativeModel(Model):
 
     def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
         n, seed = check("n", n, Count), check("seed", seed, Whole)
-        codes = noise(n, self.net.code_size, seed, chunk_size(self.codec))
+        codes = noise(n, self.net.code_size, seed, self.pass_size)
         return map(self.spec.output.to_array, self._generate(codes, self._targets(label)))
 
     def decoded(self, codes: Tensor, label: str | int | None) -> Iterator[Array]:
-        chunks = codes.split(chunk_size(self.codec))
+        chunks = codes.split(self.pass_size)
         return map(self.spec.output.to_array, self._generate(chunks, self._targets(label)))
 
     def read_codes(self, source: object) -> Tensor:
@@ -56,7 +56,7 @@ class GenerativeModel(Model):
     def like(self, data: Dataset, split: str, count: int) -> Iterator[Tensor]:
         """Samples whose classes come as often as in a split."""
         targets = data.targets[data.sample(split, count)]
-        codes = noise(count, self.net.code_size, 0, chunk_size(self.codec))
+        codes = noise(count, self.net.code_size, 0, self.pass_size)
         return self._generate(codes, targets[targets >= 0] if (targets >= 0).any() else self._targets(None))
 
     def _targets(self, label: str | int | None) -> Array:
@@ -71,7 +71,7 @@ class GenerativeModel(Model):
 
     def _generate(self, chunks: Iterable[Tensor], targets: Array) -> Iterator[Tensor]:
         """`targets` are gone through again and again."""
-        done, size = 0, chunk_size(self.codec)
+        done, size = 0, self.pass_size
         for codes in chunks:
             # A short chunk is filled up, since matrix routines round differently for different numbers of rows.
             full = torch.cat([codes, codes.new_zeros(size - len(codes), codes.shape[1])])

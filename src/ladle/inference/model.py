@@ -14,21 +14,20 @@ import torch
 from torch import Tensor
 
 from ladle import user_code
-from ladle.console import log, progress
+from ladle.console import log
 from ladle.data import NONE, Array, Dataset, Index, Reading, Spec
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
 from ladle.data.splits.record import Record
 from ladle.data.splits.seen import Seen, held_out
-from ladle.data.store.decoding import chunk_size
 from ladle.errors import LadleError, NotThere, listed, unknown
 from ladle.files import Json, digest
-from ladle.inference.chunks import Chunker
-from ladle.inference.devices import best_device
+from ladle.inference.chunks import Chunker, pass_size
+from ladle.inference.devices import best_device, with_index
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, write_model
-from ladle.inference.stream import Outputs, stream
+from ladle.inference.stream import Outputs, on_stored, stream
 from ladle.nets import Net
 from ladle.nets.layers import weights_digest
 from ladle.nets.own import use_channels_last
@@ -76,9 +75,10 @@ class Model(ABC):
             self.net.load_state_dict(weights)
         except RuntimeError as error:
             raise LadleError(f"The weights do not fit the net in model.json: {str(error).splitlines()[1]}") from error
-        self.device = best_device() if device is None else torch.device(device)
-        use_channels_last(self.net.to(self.device).eval().requires_grad_(False))
-        self.apply = Chunker(self.device, chunk_size(self.codec))
+        self.device = with_index(best_device() if device is None else device)
+        use_channels_last(self.net.to(self.device).eval().requires_grad_(False), self.device)
+        self.pass_size = pass_size(self.codec, self.device)
+        self.apply = Chunker(self.device, self.pass_size)
 
     @staticmethod
     @abstractmethod
@@ -224,12 +224,7 @@ class Model(ABC):
         return index
 
     def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
-        with progress("Scoring", len(rows)) as meter:
-            results = []
-            for chunk in data.chunks(rows):
-                results.append(self.apply(function, chunk))
-                meter.advance(len(chunk))
-        return torch.cat(results)
+        return torch.cat(list(on_stored(function, data, rows, self.apply, "Scoring")))
 
     def stream(self, function: Callable[[Tensor], Tensor], inputs: object) -> Iterator[Applied]:
         """Apply a function to inputs in bounded memory. Every input comes back, in order."""

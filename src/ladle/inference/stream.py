@@ -1,6 +1,7 @@
 """Decode items and apply a function to them, a chunk at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ladle.console import log, progress
-from ladle.data import Array, Codec, Item
+from ladle.data import Array, Codec, Dataset, Item
 from ladle.data.codecs import Decoded
-from ladle.data.store.decoding import chunk_size, chunked, in_parallel
+from ladle.data.store.decoding import chunk_size, in_parallel
 from ladle.errors import counted
 from ladle.inference.chunks import Chunker
 
@@ -43,19 +44,41 @@ def stream(
     function: Callable[[Tensor], Tensor], items: Sequence[Item], codec: Codec, apply: Chunker, subjects: bool
 ) -> Iterator[Outputs]:
     """With `subjects`, an item gives a row for each of its own. Otherwise it gives one."""
+    size, done, cut = chunk_size(codec), 0, 0
 
-    def decode(chunk: Sequence[Item]) -> tuple[Decoded, int]:
+    def decode(start: int) -> tuple[Decoded, int]:
+        chunk = items[start : start + size]
         decoded = codec.decode_subjects(chunk) if subjects else codec.decode_main(chunk)
-        return decoded, codec.count_cut([chunk[row] for row in decoded.rows], decoded.errors)
+        too_long = codec.count_cut([chunk[row] for row in decoded.rows], decoded.errors)
+        return decoded._replace(rows=start + decoded.rows), too_long
 
-    done = cut = 0
+    def passes() -> Iterator[tuple[Decoded, Tensor]]:
+        """Threads decode small chunks, of which a GPU takes many at once."""
+        nonlocal cut
+        chunks = in_parallel(decode, range(0, len(items), size))
+        while some := list(islice(chunks, max(1, apply.size // size))):
+            cut += sum(too_long for _, too_long in some)
+            rows, places, stored, errors = map(np.concatenate, zip(*(decoded for decoded, _ in some), strict=True))
+            yield Decoded(rows, places, stored, errors.tolist()), torch.from_numpy(stored)
+
     with progress("Applying", len(items)) as meter:
-        for (rows, places, stored, errors), too_long in in_parallel(decode, chunked(items, chunk_size(codec))):
-            results = apply(lambda batch: function(codec.prepare(batch)), torch.from_numpy(stored))
-            outputs = Outputs(done + rows, places, results.numpy(), np.array(errors))
+        for (rows, places, _, errors), results in apply.over(lambda batch: function(codec.prepare(batch)), passes()):
+            outputs = Outputs(rows, places, results.numpy(), np.array(errors))
             outputs.results[outputs.errors != ""] = np.nan if results.is_floating_point() else 0
             yield outputs
-            meter.advance(count := int(rows[-1]) + 1)
-            done, cut = done + count, cut + too_long
+            meter.advance(int(rows[-1]) + 1 - done)
+            done = int(rows[-1]) + 1
     if cut:
         log.warning(f"The model takes only the start of {counted(cut, 'input')}, for the rest is too long for it.")
+
+
+def on_stored(
+    function: Callable[[Tensor], Tensor], data: Dataset, rows: Array, apply: Chunker, title: str
+) -> Iterator[Tensor]:
+    """A function's results for some decoded items. Their bytes cross to the device, and become floats there."""
+    parts = np.split(rows, range(apply.size, len(rows), apply.size)) if len(rows) else []
+    stored = ((len(part), torch.from_numpy(data.store.array[part])) for part in parts)
+    with progress(title, len(rows)) as meter:
+        for count, results in apply.over(lambda batch: function(data.codec.prepare(batch)), stored):
+            yield results
+            meter.advance(count)

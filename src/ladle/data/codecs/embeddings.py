@@ -12,7 +12,7 @@ from torch import Tensor
 from ladle.data.codecs import Codec, Kept
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item
-from ladle.data.store.decoding import chunk_size, chunked
+from ladle.data.store.decoding import chunked
 from ladle.files import Json
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class EmbeddingCodec(VectorCodec):
 
     def decode_all(self, items: Sequence[Item]) -> tuple[Array, list[str]]:
         model, codes, errors = self.encoder, [], []
-        for chunk in chunked(items, chunk_size(model.codec)):
+        for chunk in chunked(items, model.pass_size):
             stored, why = model.codec.decode_all(chunk)
             codes.append(
                 model.apply(lambda batch: model.net.embed(model.codec.prepare(batch)), torch.from_numpy(stored))

@@ -12,10 +12,12 @@ RESIDENT_SHARE = 0.25  # Of a GPU's free memory. The rest is for the net.
 UPLOAD_BYTES = 2**26
 
 
-def send(values: Array, device: torch.device) -> Tensor:
+def send(values: Array | Tensor, device: torch.device) -> Tensor:
     """A copy from pageable memory would wait for all the work that the GPU has queued."""
-    tensor = torch.from_numpy(values)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    tensor = values if isinstance(values, Tensor) else torch.from_numpy(values)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def fits(array: Array, device: torch.device) -> bool:

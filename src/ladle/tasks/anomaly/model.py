@@ -85,7 +85,7 @@ class AnomalyModel(Model):
             return torch.cat([distances.flatten(1), embeddings], dim=1)
 
         with progress("Scoring", len(items)) as meter:
-            for chunk in in_groups(cut(self.codec, items), chunk_size(self.codec)):
+            for chunk in in_groups(cut(self.codec, items), self.pass_size):
                 stored = torch.from_numpy(np.concatenate([tiles.stored for tiles, _ in chunk]))
                 ends = np.cumsum([len(tiles.stored) for tiles, _ in chunk])
                 meter.advance(len(chunk))

@@ -7,10 +7,10 @@ from ladle.console import log
 from ladle.core import Losses, TaskModule
 from ladle.core.lightning_internals import count_step
 from ladle.core.seeding import reseed
-from ladle.data import Batch, Spec, chunk_size
+from ladle.data import Batch, Spec
 from ladle.errors import LadleError
 from ladle.evaluation.alarms import alarm_scores, alarm_threshold, warn_if_too_few
-from ladle.inference import Scores
+from ladle.inference import Scores, pass_size
 from ladle.nets.encoders import usual_net
 from ladle.settings import Count, Section, Share, defaults
 from ladle.tasks.anomaly.memory import Memory
@@ -60,7 +60,7 @@ class AnomalyModule(TaskModule):
         reseed(self.device, self.seed, self.global_step, self.global_rank)
         memory, novel, embeddings = self.net.memory, [], []
         with torch.autocast(self.device.type, enabled=False):  # A threshold has to hold on any device.
-            for tiles in self.augmented(batch["input"]).split(chunk_size(self.spec.codec)):
+            for tiles in self.augmented(batch["input"]).split(pass_size(self.spec.codec, self.device)):
                 patches, pooled = self.net.features(tiles)
                 novel.append(memory.novel(patches.flatten(0, 2)))
                 embeddings.append(pooled)
@@ -88,7 +88,7 @@ class AnomalyModule(TaskModule):
 
     def outputs(self, batch: Batch) -> Batch:
         with torch.autocast(self.device.type, enabled=False):
-            parts = [self.net(tiles) for tiles in batch["input"].split(chunk_size(self.spec.codec))]
+            parts = [self.net(tiles) for tiles in batch["input"].split(pass_size(self.spec.codec, self.device))]
             distances, embeddings = (torch.cat(own) for own in zip(*parts, strict=True))
             scores = _per_item(distances.amax(dim=(1, 2)), batch, "amax")
             return {"output": scores, "baseline": self.baseline(_per_item(embeddings, batch, "mean"))}

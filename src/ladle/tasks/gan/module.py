@@ -7,10 +7,10 @@ from torch import Tensor
 from ladle.console import log
 from ladle.core import Losses
 from ladle.core.adversarial.module import AdversarialModule
-from ladle.data import Batch, Spec, chunk_size
+from ladle.data import Batch, Spec
 from ladle.evaluation.feature_spaces import InceptionSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.quality import SAMPLES, kid, quality
-from ladle.inference import Scores, noise
+from ladle.inference import Scores, noise, pass_size
 from ladle.report import Sheet, sheets
 from ladle.settings import Fraction, NonNegative, Positive, Section, defaults
 from ladle.tasks.gan.data import GanDataModule
@@ -111,6 +111,7 @@ class GanModule(AdversarialModule):
 
     def _sampled(self, space: Space, count: int, targets: Tensor) -> Tensor:
         """The features of samples from fixed noise, which take these classes in turn."""
-        size, targets = chunk_size(self.spec.codec), targets[torch.arange(count) % len(targets)].to(self.device)
+        size = pass_size(self.spec.codec, self.device)
+        targets = targets[torch.arange(count) % len(targets)].to(self.device)
         chunks = zip(noise(count, self.net.code_size, 0, size), targets.split(size), strict=True)
         return torch.cat([space(self.net.decode(codes.to(self.device), wanted)) for codes, wanted in chunks]).cpu()

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from ladle.core import Losses
 from ladle.core.adversarial.module import AdversarialModule
-from ladle.data import Batch, Spec, chunk_size
+from ladle.data import Batch, Spec
 from ladle.evaluation.feature_spaces import pretrained_space
-from ladle.inference import Chunker, Scores
+from ladle.inference import Chunker, Scores, pass_size
 from ladle.report import Sheet
 from ladle.settings import Fraction, NonNegative, Positive, Section, defaults
 from ladle.tasks.translation.data import TranslationDataModule
@@ -78,6 +78,7 @@ class TranslationModule(AdversarialModule):
         rows, codec = np.random.default_rng(0).permutation(outputs["index"].numpy()), self.spec.codec
         if (key := rows.tobytes()) not in self._scorers:
             judge = pretrained_space(self.judge, codec) if self.judge else None
-            self._scorers[key] = Scorer(self.data.dataset, rows, JUDGED, judge, Chunker(self.device, chunk_size(codec)))
+            apply = Chunker(self.device, pass_size(codec, self.device))
+            self._scorers[key] = Scorer(self.data.dataset, rows, JUDGED, judge, apply)
         scores, _ = self._scorers[key](self.net.generator)
         return {name: scores[name] for name in ("kid", "structure")}
