@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from annotated_types import Gt, Le
@@ -12,6 +13,8 @@ from torch import Tensor
 
 from ladle.data.augment.typos import KINDS, Kind, mistype
 from ladle.data.codecs import Codec
+from ladle.data.items import Array
+from ladle.data.store.transfer import send
 from ladle.errors import LadleError, listed
 from ladle.settings import Fraction, NonNegative, Probability, Section, build, defaults
 
@@ -77,67 +80,76 @@ class Augment:
 
     def _moved(self, batch: Tensor, exact: int = 0) -> Tensor:
         """The last `exact` channels take the nearest value."""
-        if self.flip:
-            batch = torch.where(_uniform(batch) < 0, batch.flip(-1), batch)
         if self.rotate or self.shear or self.scale or self.crop < 1:
             batch = self._warp(batch, exact)
         elif self.shift:
-            batch = _shift(batch, self.shift)
+            batch = _shift(batch, self.shift, self.flip)
+        elif self.flip:
+            batch = torch.where(_uniform(batch) < 0, batch.flip(-1), batch)
         return _delayed(batch, self.time_shift) if self.time_shift else batch
 
     def _altered(self, batch: Tensor, std: Tensor | float) -> Tensor:
         if self.typos:
             batch = mistype(batch, self.typos, self.typo_kinds or KINDS)
         if self.time_mask:
-            batch = batch.masked_fill(_span(batch, batch.shape[3], self.time_mask * (_uniform(batch) + 1) / 2), 0)
+            batch = batch.masked_fill(_span(batch, batch.shape[3], _uniform(batch, 0, self.time_mask)), 0)
         if self.frequency_mask:
-            bands = _span(batch, batch.shape[2], self.frequency_mask * (_uniform(batch) + 1) / 2)
+            bands = _span(batch, batch.shape[2], _uniform(batch, 0, self.frequency_mask))
             batch = batch.masked_fill(bands.transpose(2, 3), 0)
         if self.brightness or self.contrast or self.saturation or self.hue:
             batch = self._colour(batch)
         if self.erase:
-            chosen = (_uniform(batch) + 1) / 2 < self.erase
-            box = _box(batch, 0.135 + 0.115 * _uniform(batch), stretch=3 ** _uniform(batch))
-            batch = batch.masked_fill(chosen & box, 0.5)
+            area = _uniform(batch, 0.02, 0.25) * (_uniform(batch, 0, 1) < self.erase)
+            batch = batch.masked_fill(_box(batch, area, stretch=3 ** _uniform(batch)), 0.5)
         if self.noise:
-            batch = batch + self.noise * std * torch.randn_like(batch)
+            batch = batch.add(std * torch.randn_like(batch), alpha=self.noise)
         return batch
 
     def _warp(self, batch: Tensor, exact: int) -> Tensor:
-        """Shift, rotation, shear, zoom and resized crop in one resampling."""
-        count, _, height, width = batch.shape
-        turn, slant, zoom, area, stretch, *offsets = torch.rand(9, count, device=batch.device) * 2 - 1
-        turn, slant = turn * math.radians(self.rotate), (slant * math.radians(self.shear)).tan()
-        area = 1 - (1 - self.crop) * (area + 1) / 2
-        stretch = ((4 / 3) ** stretch).clamp(area, 1 / area)  # The window has to fit inside the frame.
-        wide, tall = (area * stretch).sqrt(), (area / stretch).sqrt()
-        x = offsets[0] * (1 - wide) + offsets[1] * 2 * self.shift
-        y = offsets[2] * (1 - tall) + offsets[3] * 2 * self.shift
-        cos, sin = turn.cos() / (1 + self.scale * zoom), turn.sin() / (1 + self.scale * zoom)
-        # The grid runs from -1 to 1 along both sides, so a true rotation has to allow for their ratio.
-        across = [wide * cos, wide * (cos * slant - sin) * height / width, x]
-        down = [tall * sin * width / height, tall * (sin * slant + cos), y]
-        matrix = torch.stack(across + down, dim=1).view(count, 2, 3)
+        """Flip, shift, rotation, shear, zoom and resized crop in one resampling."""
+        if batch.is_mps and batch.requires_grad:  # Not every torch has the backward of grid_sample there.
+            return self._warp(batch.cpu(), exact).to(batch.device)
+        matrices = send(self._matrices(len(batch), batch.shape[2] / batch.shape[3]), batch.device)
         with torch.autocast(batch.device.type, enabled=False):
-            grid = F.affine_grid(matrix, list(batch.shape), align_corners=False)
+            grid = F.affine_grid(matrices, list(batch.shape), align_corners=False)
             sample = partial(F.grid_sample, grid=grid, padding_mode="reflection", align_corners=False)
             warped = sample(batch[:, : batch.shape[1] - exact].float())
             if exact:
                 warped = torch.cat([warped, sample(batch[:, -exact:].float(), mode="nearest")], dim=1)
         return warped.contiguous(memory_format=torch.channels_last)
 
+    def _matrices(self, count: int, aspect: float) -> Array:
+        """From each item's output to its input. So few numbers are quicker in NumPy than as operations on a device."""
+        turn, slant, zoom, area, stretch, side, *offsets = torch.rand(10, count).numpy() * 2 - 1
+        turn, slant = turn * math.radians(self.rotate), np.tan(slant * math.radians(self.shear))
+        area = 1 - (1 - self.crop) * (area + 1) / 2
+        stretch = ((4 / 3) ** stretch).clip(area, 1 / area)  # The window has to fit inside the frame.
+        wide, tall = np.sqrt(area * stretch), np.sqrt(area / stretch)
+        x = offsets[0] * (1 - wide) + offsets[1] * 2 * self.shift
+        y = offsets[2] * (1 - tall) + offsets[3] * 2 * self.shift
+        cos, sin = np.cos(turn) / (1 + self.scale * zoom), np.sin(turn) / (1 + self.scale * zoom)
+        if self.flip:
+            wide = np.copysign(wide, side)
+        # The grid runs from -1 to 1 along both sides, so a true rotation has to allow for their ratio.
+        across = [wide * cos, wide * (cos * slant - sin) * aspect, x]
+        down = [tall * sin / aspect, tall * (sin * slant + cos), y]
+        return np.stack(across + down, axis=1).reshape(count, 2, 3)
+
     def _colour(self, batch: Tensor) -> Tensor:
-        batch = batch * (1 + self.brightness * _uniform(batch))
-        mean = batch.mean(dim=(1, 2, 3), keepdim=True)
-        batch = mean + (batch - mean) * (1 + self.contrast * _uniform(batch))
-        if batch.shape[1] == 3 and (self.saturation or self.hue):
-            grey = batch.mean(dim=1, keepdim=True)
-            tint = (batch - grey) * (1 + self.saturation * _uniform(batch))
-            if self.hue:  # A rotation about the grey axis.
-                angle = 2 * math.pi * self.hue * _uniform(batch)
-                tint = tint * angle.cos() + (tint.roll(1, 1) - tint.roll(-1, 1)) * angle.sin() / math.sqrt(3)
-            batch = grey + tint
-        return batch.clamp(0, 1)
+        """Brightness, contrast, saturation and hue as one sum of each pixel, its grey and the image's mean."""
+        draws = torch.rand(4, len(batch), 1, 1, 1).numpy() * 2 - 1
+        brightness, contrast = 1 + self.brightness * draws[0], 1 + self.contrast * draws[1]
+        has_tint, gain = batch.shape[1] == 3 and (self.saturation or self.hue), brightness * contrast
+        saturation, angle = 1 + self.saturation * draws[2], 2 * math.pi * self.hue * draws[3]
+        tint = gain * saturation * np.cos(angle) if has_tint else gain
+        factors = np.stack([tint, gain - tint, brightness - gain, gain * saturation * np.sin(angle) / math.sqrt(3)])
+        of_pixel, of_grey, of_mean, of_turn = send(factors, batch.device)
+        rest = of_mean * batch.mean(dim=(1, 2, 3), keepdim=True)
+        if has_tint:
+            rest = rest.addcmul(of_grey, batch.mean(dim=1, keepdim=True))
+        if has_tint and self.hue:  # A rotation about the grey axis.
+            rest = rest.addcmul(of_turn, batch.roll(1, 1) - batch.roll(-1, 1))
+        return (batch * of_pixel + rest).clamp(0, 1)
 
     def mix(self, batch: Tensor, targets: Tensor, classes: int) -> tuple[Tensor, Tensor]:
         """Mixup or cutmix, or either by turns. Targets are classes or rows of tags, and come back as probabilities."""
@@ -152,12 +164,12 @@ class Augment:
         return batch.lerp(batch.roll(1, 0), other), soft.lerp(soft.roll(1, 0), other.flatten(1).mean(1, keepdim=True))
 
 
-def _uniform(batch: Tensor) -> Tensor:
-    """A draw from -1 to 1 for each item, shaped to broadcast over the batch."""
-    return torch.rand(len(batch), *[1] * (batch.ndim - 1), device=batch.device) * 2 - 1
+def _uniform(batch: Tensor, low: float = -1, high: float = 1) -> Tensor:
+    """A draw for each item, shaped to broadcast over the batch."""
+    return torch.empty(len(batch), *[1] * (batch.ndim - 1), device=batch.device).uniform_(low, high)
 
 
-def _shift(batch: Tensor, share: float) -> Tensor:
+def _shift(batch: Tensor, share: float, flip: bool) -> Tensor:
     """Move by whole pixels, which blurs nothing and is one gather. The edge pixels fill the gap."""
     count, channels, height, width = batch.shape
 
@@ -166,7 +178,10 @@ def _shift(batch: Tensor, share: float) -> Tensor:
         offsets = torch.randint(-most, most + 1, (count, 1), device=batch.device)
         return (torch.arange(length, device=batch.device) + offsets).clamp(0, length - 1)
 
-    sources = (moved(height)[:, :, None] * width + moved(width)[:, None, :]).view(count, -1, 1)
+    rows, columns = moved(height), moved(width)
+    if flip:
+        columns = torch.where(_uniform(columns) < 0, columns.flip(1), columns)
+    sources = columns[:, None, :].add(rows[:, :, None], alpha=width).view(count, -1, 1)
     pixels = batch.permute(0, 2, 3, 1).reshape(count, -1, channels)
     return pixels.gather(1, sources.expand(-1, -1, channels)).view(count, height, width, channels).permute(0, 3, 1, 2)
 
@@ -174,14 +189,16 @@ def _shift(batch: Tensor, share: float) -> Tensor:
 def _delayed(batch: Tensor, share: float) -> Tensor:
     """Move along the last axis, with silence in the gap."""
     length = batch.shape[3]
-    sources = torch.arange(length, device=batch.device) + (_uniform(batch) * share * length).round().long()
+    sources = (
+        torch.arange(length, device=batch.device) + _uniform(batch, -share * length, share * length).round().long()
+    )
     return batch.gather(3, sources.clamp(0, length - 1).expand_as(batch)) * ((sources >= 0) & (sources < length))
 
 
 def _span(batch: Tensor, length: int, extent: Tensor) -> Tensor:
     """For each item, the mask of a stretch that lies anywhere along the last axis and covers a share of it."""
-    start = (_uniform(batch) + 1) / 2 * (1 - extent)
-    places = (torch.arange(length, device=batch.device) + 0.5) / length
+    start = _uniform(batch, 0, 1) * (1 - extent)
+    places = torch.linspace(0.5 / length, 1 - 0.5 / length, length, device=batch.device)
     return (places >= start) & (places < start + extent)
 
 
