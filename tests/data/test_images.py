@@ -105,3 +105,18 @@ def test_files_that_decode_alike_are_named():
 def test_an_array_with_transparency_is_one_image(colour_run):
     pixels = np.full((16, 16, 4), (200, 40, 40, 255), np.uint8)
     assert ladle.load(colour_run).predict(pixels).label.tolist() == ["red"]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P", "I;16"])
+def test_a_huge_image_is_reduced_in_strips_to_nearly_the_same_pixels(mode, monkeypatch):
+    ramp = np.add.outer(np.arange(301) / 2, np.arange(403) / 4)
+    image = Image.fromarray(np.dstack([ramp, ramp[::-1], ramp[:, ::-1], ramp]).astype(np.uint8))
+    image = Image.fromarray((ramp * 257).astype(np.uint16)) if mode == "I;16" else image.convert(mode)
+    (exif := Image.Exif())[0x0112] = 6  # On its side.
+    image.save("large.png", exif=exif)
+    codec = ImageCodec(shape=(3, 8, 8), fit="stretch")
+    whole = codec.decode(Path("large.png"))
+    monkeypatch.setattr("ladle.data.codecs.image.pixels.HUGE_PIXELS", 100_000)
+    monkeypatch.setattr("ladle.data.codecs.image.pixels.STRIP_PIXELS", 10_000)
+    assert codec.pixels(Path("large.png"), 16).shape == (202, 151, 3)
+    assert np.abs(codec.decode(Path("large.png")).astype(int) - whole).max() <= 2

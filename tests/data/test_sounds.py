@@ -103,3 +103,11 @@ def test_a_mask_silences_whole_frames_or_bands(key, across):
     masked = augmentation(**{key: 0.25})(torch.ones(50, 1, 40, 40))
     assert torch.equal(masked.amin(dim=across), masked.amax(dim=across))
     assert 0.75 <= masked.mean(dim=(1, 2, 3)).min() < 0.8
+
+
+def test_far_into_an_mp3_the_samples_are_those_of_the_whole(monkeypatch):
+    soundfile.write("long.mp3", tone(300, seconds=70), 8000)
+    monkeypatch.setattr(recordings, "BLOCK", 100_000)
+    wave, whole = recordings.read_wave(Path("long.mp3"), 8000, 62, 5), soundfile.read("long.mp3")[0]
+    np.testing.assert_allclose(wave, whole[62 * 8000 :][: len(wave)], atol=1e-4)
+    assert len(wave) >= 5 * 8000

@@ -5,7 +5,7 @@ import functools
 import re
 import struct
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,11 @@ Crop = Size | float | None  # A central window, in pixels or as a share of each 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 MOST_PIXELS = 250_000_000
+HUGE_PIXELS = 64_000_000  # Larger images are averaged down first, to no less than HUGE_MARGIN times the size needed.
+HUGE_MARGIN = 8
+STRIP_PIXELS = 4_000_000
 NARROW = 1 / 8  # Of the full scale. Images that all stay within less look flat to a pretrained net.
+LEVELS_SIDE = 512
 CLIPPED = 0.001  # The share of an image's pixels at either end that may be dead or hot.
 
 # Pillow refuses twice this many, and its default would refuse a 200-megapixel phone's photos.
@@ -112,7 +116,7 @@ def levels_in_use(sources: Iterable[Item], bits: int) -> tuple[Levels | None, Le
                     else []
                 )
             elif not ends[kind] or np.ptp(ends[kind]) < NARROW * 255:
-                values = read_pixels(source, 3, None)
+                values = read_pixels(source, 3, LEVELS_SIDE)
                 ends[kind] += [float(values.min()), float(values.max())]
 
     def narrowed(found: list[float], white: float) -> Levels | None:
@@ -128,19 +132,38 @@ def levels_in_use(sources: Iterable[Item], bits: int) -> tuple[Levels | None, Le
 def read_pixels(
     source: Item, channels: int, least: int | None, bits: int = 16, deep_levels: Levels | None = None
 ) -> Array:
-    """The upright picture as uint8 H x W x C. A JPEG may come reduced, to no less than `least` pixels a side."""
+    """The upright picture as uint8 H x W x C. A JPEG or a huge one may come reduced, to no less than `least` a side."""
     with opened(source) as image:
         if least and isinstance(source, Path):
             image.draft(None, (least, least))
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white.
-            values = np.asarray(image, np.float32)
-            white = 2**bits - 1 if image.mode != "F" else 1 if values.max() <= 1 else 255
-            image = Image.fromarray(stretched(values, deep_levels or (0, white)))
-        elif image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        mode = "L" if channels == 1 else "RGB"
-        return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+        plain = functools.partial(_plain, mode="L" if channels == 1 else "RGB", bits=bits, deep_levels=deep_levels)
+        if least and _is_huge(image) and (factor := min(image.size) // (HUGE_MARGIN * least)) > 1:
+            image = _reduced(image, factor, plain)
+        return np.atleast_3d(np.asarray(plain(ImageOps.exif_transpose(image))))
+
+
+def _plain(image: Image.Image, mode: str, bits: int, deep_levels: Levels | None) -> Image.Image:
+    """With a byte to a value, and no transparency."""
+    if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white.
+        values = np.asarray(image, np.float32)
+        white = 2**bits - 1 if image.mode != "F" else 1 if values.max() <= 1 else 255
+        image = Image.fromarray(stretched(values, deep_levels or (0, white)))
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _is_huge(image: Image.Image) -> bool:
+    return image.width * image.height > HUGE_PIXELS
+
+
+def _reduced(image: Image.Image, factor: int, plain: Callable[[Image.Image], Image.Image]) -> Image.Image:
+    """Strip by strip, so that the whole is never copied."""
+    tall = factor * max(1, STRIP_PIXELS // (factor * image.width))
+    boxes = ((0, top, image.width, min(top + tall, image.height)) for top in range(0, image.height, tall))
+    small = Image.fromarray(np.concatenate([np.asarray(plain(image.crop(box)).reduce(factor)) for box in boxes]))
+    small.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return small
 
 
 def stretched(values: Array, levels: Levels) -> Array:

@@ -4,19 +4,25 @@ import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ladle.data.items import Array, BadItem
+from ladle.data.items import Array, BadItem, stamp
+from ladle.files import digest
+
+if TYPE_CHECKING:
+    from soundfile import SoundFile
 
 MOST_HOURS = 24
 RATES = (1_000, 768_000)
+FAR_SECONDS = 60
+BLOCK = 2**22  # Samples.
 MARGIN_SECONDS = 0.05  # Read beyond the end of a window, so that resampling does not fade it out.
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator["SoundFile"]:
     import soundfile
 
     try:
@@ -43,15 +49,34 @@ def measure(path: Path) -> tuple[float, int]:
 def read_wave(path: Path, rate: int, start: float, seconds: float) -> Array:
     """Only the stretch that is asked for is read, with its channels averaged."""
     with opened(path) as file:
-        if start:
-            file.seek(round(start * file.samplerate))
-        wave = file.read(math.ceil((seconds + MARGIN_SECONDS) * file.samplerate), "float32", always_2d=True)
+        first, count = round(start * file.samplerate), math.ceil((seconds + MARGIN_SECONDS) * file.samplerate)
+        if file.format == "MP3" and start > FAR_SECONDS:
+            wave = np.array(_decoded_once(path, file)[first : first + count])
+        else:
+            if start:
+                file.seek(first)
+            wave = _read_mono(file, count)
         if not len(wave):
             raise BadItem("it is empty or cut short")
-        with np.errstate(all="ignore"):
-            wave = wave.mean(axis=1)
         if file.samplerate == rate:
             return wave
         from scipy.signal import resample_poly
 
         return resample_poly(wave, rate, file.samplerate)
+
+
+def _read_mono(file: "SoundFile", count: int) -> Array:
+    with np.errstate(all="ignore"):
+        return file.read(count, "float32", always_2d=True).mean(axis=1)
+
+
+def _decoded_once(path: Path, file: "SoundFile") -> Array:
+    """From the cache. To seek in an MP3 is to read all that comes before, which each window would do again."""
+    from ladle.data.store import cached_rows
+
+    def blocks() -> Iterator[Array]:
+        for first in range(0, file.frames, BLOCK):
+            block = _read_mono(file, count := min(BLOCK, file.frames - first))
+            yield np.pad(block, (0, count - len(block)))  # Its header may overstate its length.
+
+    return cached_rows(digest(f"samples {stamp(path)}"), file.frames, 4 * file.frames, blocks)
