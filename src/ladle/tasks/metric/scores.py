@@ -1,7 +1,6 @@
 """How well embeddings tell identities apart. Embeddings have length 1, so their product is their cosine."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ladle.data import Array
@@ -12,7 +11,7 @@ from ladle.tasks.metric.pairs import Pairs
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001)
 LEAST_FALSE_ACCEPTS = 3  # A rate is measured only if the non-matches are enough to allow this many.
 MOST_QUERIES = 5000
-QUERY_CHUNK = 128
+MOST_SIMILARITIES = 2**23  # At a time.
 
 
 def similarities(embeddings: Tensor, pairs: Pairs) -> Array:
@@ -65,14 +64,13 @@ def retrieval_scores(embeddings: Tensor, identities: Identities) -> Scores:
     queries = np.random.default_rng(0).permutation(np.flatnonzero(identities.matchable()))[:MOST_QUERIES]
     if not len(queries):
         return {}
-    who, group = torch.from_numpy(identities.who), torch.from_numpy(identities.group)
-    firsts, precisions = [], []
-    for chunk in torch.from_numpy(queries).split(QUERY_CHUNK):
-        fair = group[chunk, None] != group
-        # A tie goes against the match, or embeddings that are all alike would score by the order of the files.
-        matches = fair & (who[chunk, None] == who)
-        similarity = (embeddings[chunk] @ embeddings.T).double().masked_fill(~fair, -2) - 1e-12 * matches
-        hits = matches.gather(1, similarity.argsort(dim=1, descending=True)).double()
-        firsts.append(hits[:, 0])
-        precisions.append((hits * hits.cumsum(dim=1) / torch.arange(1, len(who) + 1)).sum(dim=1) / hits.sum(dim=1))
-    return {"recall_at_1": torch.cat(firsts).mean().item(), "map": torch.cat(precisions).mean().item()}
+    who, group, firsts, precisions = identities.who, identities.group, [], []
+    for chunk in np.array_split(queries, -(-len(queries) * len(who) // MOST_SIMILARITIES)):
+        for query, similarity in zip(chunk, (embeddings[chunk] @ embeddings.T).numpy(), strict=True):
+            fair, same = group != group[query], who == who[query]
+            matches, others = np.sort(similarity[fair & same])[::-1], np.sort(similarity[fair & ~same])
+            # A tie goes against the match, or embeddings that are all alike would score by the order of the files.
+            ahead, hits = len(others) - np.searchsorted(others, matches), np.arange(1, len(matches) + 1)
+            firsts.append(ahead[0] == 0)
+            precisions.append(np.mean(hits / (hits + ahead)))
+    return {"recall_at_1": float(np.mean(firsts)), "map": float(np.mean(precisions))}
