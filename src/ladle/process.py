@@ -8,8 +8,10 @@ import os
 import platform
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+SMALL_NET_BYTES = 10**7
 
 
 @contextlib.contextmanager
@@ -30,6 +32,8 @@ def starting_up() -> Iterator[None]:
     if "torch" in sys.modules:
         yield
         return
+    if platform.system() == "Darwin":  # What Apple's GPU lacks then runs on the CPU.
+        os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
     gc.disable()
     try:
         yield
@@ -38,11 +42,15 @@ def starting_up() -> Iterator[None]:
         gc.enable()
 
 
-def yielding_threads() -> contextlib.AbstractContextManager[None]:
+def yielding_threads(model: Path) -> contextlib.AbstractContextManager[None]:
     """For the import of torch in a command that decodes while a net runs.
 
-    Between operations OpenMP's threads spin, on the cores that the decoders need. This has them sleep instead.
+    Between operations OpenMP's threads spin, on the cores that the decoders need. This has them sleep instead,
+    unless the net is large: then it does nearly all of the work, and waking them costs more than it saves.
     """
+    weights = [*model.glob("weights.safetensors"), *model.glob("model/**/weights.safetensors")]
+    if sum(file.stat().st_size for file in weights) > SMALL_NET_BYTES:
+        return contextlib.nullcontext()
     return environment({"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "passive")})
 
 
