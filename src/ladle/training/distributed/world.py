@@ -15,6 +15,7 @@ from ladle.training.settings import TrainerSettings
 
 T = TypeVar("T")
 
+FIRST_PORT, PORTS = 15_000, 10_000
 JOIN_TIMEOUT = timedelta(minutes=10)
 # For decisions, and for waiting while rank 0 decodes. It is on the CPU, so it costs the device no
 # synchronisation, and it fails as soon as a member dies, so its timeout can be long.
@@ -40,11 +41,18 @@ def join(settings: TrainerSettings) -> None:
         raise LadleError(f"trainer.devices={settings.devices}, but {local_size()} ranks were started on this machine.")
     if settings.device_type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    backend = "nccl" if settings.device_type == "cuda" and dist.is_nccl_available() else "gloo"
     try:
-        dist.init_process_group("nccl" if settings.device_type == "cuda" else "gloo", timeout=JOIN_TIMEOUT)
-    except dist.DistError as error:
-        raise RunFailed(f"Not all {os.environ['WORLD_SIZE']} ranks came. Under SLURM, start them with srun.") from error
-    _cpu_group = cast(dist.ProcessGroup, dist.new_group(backend="gloo", timeout=timedelta(days=7)))
+        dist.init_process_group(backend, timeout=JOIN_TIMEOUT)
+        _cpu_group = cast(dist.ProcessGroup, dist.new_group(backend="gloo", timeout=timedelta(days=7)))
+    except RuntimeError as error:
+        if "gloo" not in str(error).lower():
+            count = os.environ["WORLD_SIZE"]
+            raise RunFailed(f"Not all {count} ranks came. Under SLURM, start them with srun.") from error
+        raise RunFailed(
+            f"The ranks cannot reach each other through gloo: {str(error).splitlines()[0]}\n"
+            "Set GLOO_SOCKET_IFNAME to the network interface that joins their machines, or to lo on one."
+        ) from error
     atexit.register(_leave)
 
 
@@ -72,15 +80,17 @@ def _from_slurm(settings: TrainerSettings) -> dict[str, str]:
             f"SLURM started {tasks} tasks on {nodes} node(s), but trainer.devices={settings.devices}. "
             "Start one task, or on each node as many as trainer.devices."
         )
-    first_node = SLURMEnvironment.resolve_root_node_address(env.get("SLURM_NODELIST", "127.0.0.1"))
+    # A job may run several steps at once, each on some of its nodes.
+    own_nodes = env.get("SLURM_STEP_NODELIST") or env.get("SLURM_NODELIST", "127.0.0.1")
+    port = FIRST_PORT + (101 * int(env.get("SLURM_JOB_ID", 0)) + int(env.get("SLURM_STEP_ID", 0))) % PORTS
     return {
         "RANK": env["SLURM_PROCID"],
         "LOCAL_RANK": env.get("SLURM_LOCALID", env["SLURM_PROCID"]),
         "GROUP_RANK": env.get("SLURM_NODEID", "0"),
         "WORLD_SIZE": str(tasks),
         "LOCAL_WORLD_SIZE": str(tasks // nodes),
-        "MASTER_ADDR": env.get("MASTER_ADDR", first_node),
-        "MASTER_PORT": env.get("MASTER_PORT", str(15_000 + int(env.get("SLURM_JOB_ID", 0)) % 10_000)),
+        "MASTER_ADDR": env.get("MASTER_ADDR", SLURMEnvironment.resolve_root_node_address(own_nodes)),
+        "MASTER_PORT": env.get("MASTER_PORT", str(port)),
     }
 
 
