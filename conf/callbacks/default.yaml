@@ -20,5 +20,5 @@ progress:
 early_stopping:
   patience: null  # Stop after this many validations without a gain.
 checkpoint:
-  every: 1 epoch
+  every: auto  # About once a minute. With keep: all, each epoch.
   keep: 2  # How many step-numbered checkpoints to keep, or all.

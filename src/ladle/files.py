@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import csv
+import functools
 import hashlib
 import json
 import os
@@ -12,11 +13,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from ladle.console import log
 from ladle.errors import LadleError, RunFailed
 
 FORMAT = 1
 
 Json = dict[str, Any]  # The content of a JSON file, or an object inside one.
+
+
+class CannotWrite(RunFailed):
+    pass
 
 
 def cache_dir(*parts: str) -> Path:
@@ -26,8 +32,14 @@ def cache_dir(*parts: str) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise LadleError(f"Cannot use the cache {folder}: {error.strerror}. Set LADLE_CACHE to another.") from error
+        raise unusable_cache(folder, error.strerror) from error
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        raise unusable_cache(folder, "it is read-only, or another user's")
     return folder
+
+
+def unusable_cache(place: Path, why: str | None) -> LadleError:
+    return LadleError(f"Cannot use the cache {place}: {why}. Set LADLE_CACHE to another.")
 
 
 def existing(path: str | os.PathLike[str]) -> Path:
@@ -56,7 +68,7 @@ def staged(path: Path) -> Iterator[Path]:
         else:
             draft.replace(path)
     except OSError as error:
-        raise RunFailed(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise CannotWrite(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         with contextlib.suppress(OSError):
@@ -83,6 +95,20 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
         yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def only_to_look_at() -> Iterator[None]:
+    """Such a file is not worth a run. On Windows, for one, it cannot be replaced while Excel has it open."""
+    try:
+        yield
+    except CannotWrite as error:
+        _warn_once(f"{error} The run goes on without it.")
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def require_empty(folder: Path) -> None:

@@ -16,7 +16,7 @@ TASKS = {
 # It has no losses and no optimizer, so the tests of training do not apply to it.
 ANOMALY = "recipe=anomaly net=small_conv net.width=4 data.size=16 data.label=none data.batch_size=16"
 SHARED = "trainer=cpu trainer.max_steps=14 callbacks.scalars.every=3steps optim.accumulate=2 trainer.val_every=1epoch"
-SHARED += " callbacks=minimal"
+SHARED += " callbacks=minimal callbacks.checkpoint.every=1epoch"
 
 
 def training(task, people, run):

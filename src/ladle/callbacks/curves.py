@@ -8,6 +8,7 @@ import pytorch_lightning as pl
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.watcher import Watcher
 from ladle.core import Loggers, Losses, TaskModule
+from ladle.files import only_to_look_at
 from ladle.report import charts, save_png
 from ladle.report.curves import curves
 from ladle.settings import defaults
@@ -36,7 +37,8 @@ class Curves(Watcher):
         if not history:
             return
         image = charts.png(curves(history, module.monitor))
-        save_png(self.loggers.folder / "media" / "curves.png", image)
+        with only_to_look_at():
+            save_png(self.loggers.folder / "media" / "curves.png", image)
         ipython = sys.modules.get("IPython")
         if self._display is not None:
             self._display.update(image)

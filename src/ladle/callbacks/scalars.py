@@ -14,6 +14,7 @@ from ladle.data import Batch
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["scalars"]
+WRITING_SHARE = 0.005  # Of the time. The file is written whole, and short epochs could have it written all the time.
 
 
 class Scalars(pl.Callback):
@@ -26,7 +27,7 @@ class Scalars(pl.Callback):
         self._loggers, self.every = _loggers, Interval.parse("callbacks.scalars.every", every)
         self.history = _loggers.history if _loggers else History(Path())
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
-        self._items = 0
+        self._items, self._next_write = 0, 0.0
 
     @property
     def rows(self) -> list[dict[str, float]]:
@@ -66,10 +67,18 @@ class Scalars(pl.Callback):
             f"val/{name}": value for name, value in module.best_tracker.latest.items() if isinstance(value, float)
         }
         self._send(trainer, scores)
-        self._write(trainer)
+        if time.monotonic() >= self._next_write:
+            self._write(trainer)
         self.on_train_start(trainer, module)  # Validation counts as neither training nor waiting.
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
+        if time.monotonic() >= self._next_write:
+            self._write(trainer)
+
+    def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
+        self._write(trainer)
+
+    def on_exception(self, trainer: pl.Trainer, module: TaskModule, exception: BaseException) -> None:
         self._write(trainer)
 
     def _add_row(self, trainer: pl.Trainer, module: TaskModule) -> None:
@@ -91,7 +100,9 @@ class Scalars(pl.Callback):
 
     def _write(self, trainer: pl.Trainer) -> None:
         if trainer.is_global_zero:
+            start = time.monotonic()
             self.history.write()
+            self._next_write = start + (time.monotonic() - start) / WRITING_SHARE
 
     def state_dict(self) -> Checkpoint:
         return {"rows": json.dumps(self.rows), "sums": self._sums}  # A weights-only load is slow on many objects.

@@ -1,6 +1,7 @@
 """The entry point. A verb's file imports what it needs only when it runs, so that help comes at once."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -83,6 +84,17 @@ def main(words: Sequence[str] | None = None) -> int:
         return error.exit_code
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As under `| head`.
+        _drop_output()
         return 141
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        log.error(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        _drop_output()
+        return 1
+
+
+def _drop_output() -> None:
+    """Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

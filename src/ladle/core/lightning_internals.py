@@ -2,6 +2,8 @@
 
 import pytorch_lightning as pl
 
+from ladle.files import Json
+
 
 def wind_on(trainer: pl.Trainer, step: int) -> None:
     """Put a fresh loop where it would be after so many steps."""
@@ -16,3 +18,8 @@ def wind_on(trainer: pl.Trainer, step: int) -> None:
 def count_step(trainer: pl.Trainer) -> None:
     """Raise `global_step` with no optimizer's help."""
     trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+
+
+def dump_checkpoint(trainer: pl.Trainer) -> Json:
+    """What `save_checkpoint` would write. Every rank has to call it."""
+    return trainer._checkpoint_connector.dump_checkpoint(weights_only=False)

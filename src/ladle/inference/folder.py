@@ -41,6 +41,8 @@ def find_model(path: Path) -> Path:
     for folder in (path, path / "model"):
         if (folder / "model.json").is_file():
             return folder
+    if (path / "results.json").is_file() and (path / "config.yaml").is_file():
+        raise LadleError(f"The run in {path} has lost its model. `ladle resume` rebuilds it from the checkpoint.")
     if (path / "config.yaml").is_file():
         raise LadleError(f"The run in {path} has not finished, so it has no model yet. `ladle resume` finishes it.")
     why = "." if path.exists() else ": it is missing."
@@ -59,7 +61,29 @@ def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
         card.spec.codec.save(draft)
 
 
+def is_sound(folder: Path) -> bool:
+    """Whether a model's files, and those of any encoder of its, can be read."""
+
+    def read(one: Path) -> None:
+        _read(one, lambda: read(one / "encoder"))
+
+    try:
+        read(folder)
+    except LadleError:
+        return False
+    return True
+
+
 def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card, dict[str, Tensor]]:
+    try:
+        return _read(folder, load_encoder)
+    except LadleError as error:
+        if folder.name == "model" and (folder.parent / "checkpoints").is_dir() and not is_sound(folder):
+            raise LadleError(f"{error}\n`ladle resume` on its run rebuilds it from the checkpoint.") from error
+        raise
+
+
+def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Card, dict[str, Tensor]]:
     content = read_json(folder / "model.json")
     try:
         spec, reading = Spec.from_json(content["spec"], Kept(folder, load_encoder)), Reading(**content["data"])

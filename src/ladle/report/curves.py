@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ladle.console import log
 from ladle.files import read_csv
 from ladle.report.figures import Chart, Series
 
 History = Sequence[Mapping[str, float]]
 
 
-def read_history(run: Path) -> History:
-    rows = read_csv(run / "metrics.csv") if (run / "metrics.csv").exists() else []
-    return [{name: float(value) for name, value in row.items() if value} for row in rows]
+def read_history(run: Path) -> list[dict[str, float]]:
+    try:
+        rows = list(read_csv(file)) if (file := run / "metrics.csv").exists() else []
+        return [{name: float(value) for name, value in row.items() if value} for row in rows]
+    except (OSError, ValueError, TypeError):
+        log.warning(f"Cannot read {run / 'metrics.csv'}, so there are no curves. Was it saved by another program?")
+        return []
 
 
 def series(history: History, key: str, label: str) -> Series:

@@ -13,6 +13,7 @@ from ladle.core.loggers.own import OwnLogger
 from ladle.core.loggers.tensorboard import TensorBoardLogger
 from ladle.core.loggers.wandb import WandbLogger
 from ladle.errors import unknown
+from ladle.files import only_to_look_at
 from ladle.settings import Section, build
 from ladle.user_code import TARGET
 
@@ -41,7 +42,8 @@ class Loggers:
             logger.clock = clock
 
     def send(self, message: Callable[[Logger], object]) -> None:
-        message(self.local)
+        with only_to_look_at():
+            message(self.local)
         for dashboard in list(self._dashboards):
             try:
                 message(dashboard)

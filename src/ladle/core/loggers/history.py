@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ladle.core.loggers.base import Logger
-from ladle.files import write_csv
+from ladle.files import only_to_look_at, write_csv
 
 
 class History(Logger):
@@ -23,4 +23,6 @@ class History(Logger):
 
     def write(self) -> None:
         if names := list(dict.fromkeys(name for row in self.rows for name in row)):
-            write_csv(self.folder / "metrics.csv", names, ([row.get(name, "") for name in names] for row in self.rows))
+            cells = ([row.get(name, "") for name in names] for row in self.rows)
+            with only_to_look_at():
+                write_csv(self.folder / "metrics.csv", names, cells)

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ladle.console import log
 from ladle.errors import LadleError
-from ladle.files import cache_dir, clear_partial, staged
+from ladle.files import cache_dir, clear_partial, staged, unusable_cache
 
 KINDS = ("stores", "unpacked", "galleries")
 CAP_GB = 50
+PATIENCE_SECONDS = 10
 SPARE_BYTES = 200 * 10**6  # Left free on the disk, for checkpoints.
 
 
@@ -42,7 +44,6 @@ class Entry:
 
     def hold(self, user: object) -> None:
         """Keep it from being evicted for as long as `user` lives, in a way that dies with the process."""
-        os.utime(self.folder / "size")
         lease = FileLock(self.folder.with_suffix(f".{uuid.uuid4().hex[:12]}.use"), thread_local=False)
         lease.acquire()
         weakref.finalize(user, _drop, lease)
@@ -67,9 +68,23 @@ def _drop(lease: FileLock) -> None:
 def entry(kind: str, key: str) -> Iterator[Entry]:
     """Whoever wants the same entry waits until the block ends."""
     found = Entry(cache_dir(kind) / key)
-    with found.lock:
-        clear_partial(found.folder.parent, key)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(_acquired(found.lock))
+            clear_partial(found.folder.parent, key)
+            if found.exists():
+                os.utime(found.folder / "size")
+        except OSError as error:
+            raise unusable_cache(found.folder, error.strerror) from error
         yield found
+
+
+def _acquired(lock: FileLock) -> contextlib.AbstractContextManager[object]:
+    try:
+        return lock.acquire(timeout=PATIENCE_SECONDS)
+    except Timeout:
+        log.warning(f"Waiting for another job that is filling the cache. If there is none, delete {lock.lock_file}.")
+        return lock.acquire()
 
 
 def cap() -> float:

@@ -9,11 +9,15 @@ from typing import Literal
 import pytorch_lightning as pl
 
 from ladle.core import Checkpoint, Interval, TaskModule
+from ladle.core.lightning_internals import dump_checkpoint
 from ladle.errors import RunFailed, Stopped
 from ladle.files import FORMAT, writing
 from ladle.settings import Whole
-from ladle.training.checkpoints.files import numbered, step_of, write_checkpoint
+from ladle.training.checkpoints.files import copied, numbered, step_of, write_checkpoint
 from ladle.training.distributed import signals, world
+
+AUTO = "auto"
+AUTO_INTERVAL = Interval(50 / 60, "minute")  # With the step or the validation under way, that risks about a minute.
 
 
 class Checkpoints(pl.Callback):
@@ -21,11 +25,17 @@ class Checkpoints(pl.Callback):
 
     By then the step before is over with all that follows from it (validation, the plateau factor, the end of the
     epoch), so a resume has nothing to redo and nothing to skip.
+
+    With `every` as auto, only the clock, a signal and the end make it write. A best step waits in memory until then.
     """
 
     def __init__(self, run: Path, *, every: str, keep: Whole | Literal["all"]) -> None:
         self.folder, self.keep = run / "checkpoints", keep
-        self.every = Interval.parse("callbacks.checkpoint.every", every, clock=True)
+        if every == AUTO and keep == "all":
+            every = "1 epoch"
+        self.is_auto = every == AUTO
+        self.every = AUTO_INTERVAL if self.is_auto else Interval.parse("callbacks.checkpoint.every", every, clock=True)
+        self._best: Checkpoint | None = None
         self._signal = signals.Deferred()
         self._saved_step, self._saved_at, self._validated = 0, time.monotonic(), False
 
@@ -45,26 +55,36 @@ class Checkpoints(pl.Callback):
         self._between_steps(trainer, module)
 
     def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        self._between_steps(trainer, module)
+        self._between_steps(trainer, module, is_end=True)
 
-    def _between_steps(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def _between_steps(self, trainer: pl.Trainer, module: TaskModule, is_end: bool = False) -> None:
         step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
         due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
         stop, is_due = world.all_reduce_max(self._signal.pending, due)
-        epoch_ended = step % per_epoch == 0 and self.every.unit != "epoch"
-        if step > self._saved_step and (stop or is_due or epoch_ended or self._validated or step == module.total_steps):
-            names = ["best"] if self._validated and module.best_tracker.best_step == step else []
-            if self.keep and (epoch_ended if self.every.by_clock else is_due):
+        is_best, is_needed = self._validated and module.best_tracker.best_step == step, stop or is_due or is_end
+        is_numbered = is_needed
+        if not self.is_auto:
+            epoch_ended = step % per_epoch == 0 and self.every.unit != "epoch"
+            is_needed = is_needed or epoch_ended or self._validated
+            is_numbered = epoch_ended if self.every.by_clock else is_due
+        if step > self._saved_step and is_needed:
+            names = ["best"] if is_best else []
+            if self.keep and is_numbered:
                 names.append(f"step-{step:06}")
             self._save(trainer, [*names, "last"])
+        elif is_best:
+            self._best = copied(dump_checkpoint(trainer))
+        self._validated = False
         if stop:
             raise Stopped(self._signal.pending or stop)  # Another may have come during the saving.
 
     def _save(self, trainer: pl.Trainer, names: list[str]) -> None:
         """`last` is written last, so that the best step that it records is already on disk."""
         first, *copies = (self.folder / f"{name}.ckpt" for name in names)
+        if self._best is not None and "best" not in names and trainer.is_global_zero:
+            write_checkpoint(self._best, self.folder / "best.ckpt")
         trainer.save_checkpoint(first, weights_only=False)
-        self._saved_step, self._saved_at, self._validated = trainer.global_step, time.monotonic(), False
+        self._saved_step, self._saved_at, self._best = trainer.global_step, time.monotonic(), None
         if not trainer.is_global_zero:
             return
         for path in copies:

@@ -1,6 +1,7 @@
 """Write checkpoints whole, and find one that is."""
 
 import contextlib
+import copy
 import io
 import pickle
 import zipfile
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import torch
 from pytorch_lightning.plugins import CheckpointIO
+from torch.utils._pytree import tree_leaves
 
 from ladle.console import log
 from ladle.core import Checkpoint
@@ -17,6 +19,12 @@ from ladle.files import check_format, writing
 
 class Damaged(LadleError):
     pass
+
+
+def copied(checkpoint: Checkpoint) -> Checkpoint:
+    """On the CPU, and with nothing that training goes on to change."""
+    tensors = [leaf for leaf in tree_leaves(checkpoint) if isinstance(leaf, torch.Tensor)]
+    return copy.deepcopy(checkpoint, {id(tensor): tensor.detach().to("cpu", copy=True) for tensor in tensors})
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:

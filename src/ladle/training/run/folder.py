@@ -91,12 +91,15 @@ def make_folder(folder: Path | None, recipe: str) -> Path:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer. The system drops the lock when the process dies."""
+    """Be the folder's only writer. The system drops the lock when the process dies, if it has flock."""
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise LadleError(f"Another job is training in {folder}. Wait for it, or stop it.") from None
+        raise LadleError(
+            f"Another job is training in {folder}. Wait for it, or stop it. If none is, delete {lock.lock_file}: "
+            "on a file system without flock, a killed job can leave it behind."
+        ) from None
     except OSError as error:
         raise LadleError(f"Cannot write in {folder}: {error.strerror}.") from error
     try:

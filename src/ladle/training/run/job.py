@@ -1,13 +1,17 @@
 """A config turned into objects. Building a job checks every setting, and writes nothing."""
 
+import contextlib
+import gc
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
+
+import torch
 
 from ladle import user_code
 from ladle.config.compose import Candidate
@@ -17,11 +21,12 @@ from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
 from ladle.data import Reading, Record
 from ladle.data.splits.seen import Seen
 from ladle.errors import LadleError
-from ladle.files import Json, existing, write_json
+from ladle.files import Json, existing, only_to_look_at, write_json
 from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, check
 from ladle.tasks import find_task
+from ladle.training.checkpoints import AUTO
 from ladle.training.distributed import world
 from ladle.training.run.callbacks import callbacks
 from ladle.training.run.folder import write_config
@@ -102,6 +107,19 @@ class Job:
     def steps_per_epoch(self) -> int:
         return self.trainer.steps_per_epoch(self.module.main_stream.steps_per_epoch)
 
+    @contextlib.contextmanager
+    def off_the_gpu(self) -> Iterator[None]:
+        """While ranks train, the process that has started them leaves them the memory."""
+        models = [stage for model in self.parents.models.values() for stage in (model, *model.codec.encoders)]
+        for net in (self.module, *(model.net for model in models)):
+            net.cpu()
+        self.data.leave_devices()
+        gc.collect()
+        torch.cuda.empty_cache()
+        yield
+        for model in models:
+            model.net.to(model.device)
+
     def in_folder(self, folder: Path) -> Self:
         return replace(self, config=apply(self.config, [Override("run.dir", str(folder))], resolve=False))
 
@@ -120,7 +138,7 @@ class Job:
         config = apply(self.config, delays, resolve=False)
         config["trainer"]["max_epochs"] *= factor
         for section, key in ((config["trainer"], "val_every"), (config["callbacks"]["checkpoint"], "every")):
-            if (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
+            if section[key] != AUTO and (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
                 section[key] = f"{interval.steps(factor)} epochs"
         with muted():
             module = build_module(config, self.data, self.parents, trust_code=True) if delays else self.module
@@ -138,7 +156,8 @@ class Job:
         Seen.of(data, self.data.seen_before.values()).write(self.folder)
         self.parents.keep(self.folder, self.config, self.module)
         for seen in sheets("inputs", "", data.plain.codec, data.plain.examples(64)):
-            save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
+            with only_to_look_at():
+                save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}
         asked = {

@@ -16,6 +16,7 @@ from ladle.config.overrides import Config, Override
 from ladle.console import command, log, muted, nearby
 from ladle.errors import LadleError, RunFailed, Stopped, counted
 from ladle.files import read_json
+from ladle.inference.folder import is_sound
 from ladle.settings import build
 from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.distributed import signals, world
@@ -72,6 +73,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
             require_vacant(asked)
         job = choose(candidates, source, trust_code) if candidates else Job.build(config, source, None, trust_code)
         requested, job = job.config, job.stretched()
+        _say_sizes(job)
         _check_ranks(job)
         check_folds(job)
         job = with_rate_found(job)
@@ -101,7 +103,8 @@ def _reopen(
     stack: contextlib.ExitStack, config: Config, source: object, trust_code: bool, changed: bool, explicit: bool = False
 ) -> tuple[Prepared, Job | None]:
     folder = Path(config["run"]["dir"])
-    done = is_finished(folder) and not changed
+    rebuilds = is_finished(folder) and not changed and not is_sound(folder / "model")
+    done = is_finished(folder) and not changed and not rebuilds
     if done and explicit:
         return Prepared(folder, finished=True), None
     if not done:
@@ -114,6 +117,11 @@ def _reopen(
     _check_ranks(job)
 
     checkpoint, step = latest(folder)
+    if rebuilds:
+        if checkpoint is None and job.total_steps:
+            raise LadleError(f"{folder} has lost both its model and its checkpoints. Start a new run.")
+        log.warning("The run's model is missing or damaged, so it is rebuilt from the checkpoint.")
+        (folder / "results.json").unlink()
     if checkpoint is None and job.total_steps and (folder / "model").exists():
         raise LadleError(f"{folder} has a model but no checkpoint to go on from. Start a new run.")
     if not job.total_steps and is_finished(folder):
@@ -132,6 +140,16 @@ def _reopen(
     (folder / "results.json").unlink(missing_ok=True)
     job.write_records(requested=config)
     return Prepared(folder, checkpoint), job
+
+
+def _say_sizes(job: Job) -> None:
+    if isinstance(gpus := job.trainer.sized_for, int) and gpus:
+        net = ", ".join(f"{key} {value}" for key, value in job.config["net"].items() if key in ("name", "width"))
+        shape, batch = "x".join(map(str, job.data.spec.shape)), job.module.main_stream.batch_size
+        log.info(
+            f"Sized for {counted(gpus, 'GPU')}: net {net}, inputs of {shape}, batches of {batch:,}. "
+            "trainer.sized_for=0 gives the sizes for a CPU."
+        )
 
 
 def _ranks(job: Job) -> int:
@@ -218,6 +236,7 @@ def _train(job: Job, checkpoint: Path | None) -> None:
         f"{doing} for {counted(job.total_steps, 'step')} on {ranks}{job.trainer.device_type}, in {nearby(job.folder)}"
     )
     if _ranks(job) > world.size():
-        launch(job.folder, job.data.dataset.index if is_in_memory(config) else None, checkpoint, _ranks(job))
+        with job.off_the_gpu():
+            launch(job.folder, job.data.dataset.index if is_in_memory(config) else None, checkpoint, _ranks(job))
     else:
         fit(job, checkpoint)
