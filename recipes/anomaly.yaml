@@ -18,7 +18,7 @@ data:
 trainer:
   max_epochs: 1
 callbacks:
-  checkpoint: {every: 1 minute, keep: 0}
+  checkpoint: {keep: 0}
   scalars: {every: 5 steps}
   histograms: {every: null}
   gradient_norms: {every: null}
@@ -30,6 +30,9 @@ presets:
     defaults: [override /net: hub]
     net: {name: facebook/dinov2-small}
     data: {size: 168}
+    on_gpu:
+      net: {name: facebook/dinov2-base}
+      data: {size: 224, batch_size: 32}
   dinov2_112:
     suits: [small images]
     at_most: {channels: 3}

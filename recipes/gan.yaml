@@ -25,6 +25,10 @@ presets:
     task: {judge: facebook/dinov2-small, critic_lr_scale: 2.0, variety: 2.0}
     optim: {lr: 0.001, beta1: 0.0, beta2: 0.99, weight_decay: 0.0}
     trainer: {max_steps: 5000, val_every: 1000 steps, precision: fastest}
+    on_gpu:
+      net: {width: 48, critic_width: 128, code_size: 128}
+      data: {max_size: 128, batch_size: 32}
+      trainer: {max_steps: 20000, val_every: 2000 steps}
   judged_conv:
     <<: &conv
       suits: [photos, small images]
@@ -36,6 +40,10 @@ presets:
       objective: {penalty: 5.0}
       optim: {lr: 0.01, momentum: 0.5, beta1: 0.5, beta2: 0.99, weight_decay: 0.03}
       trainer: {max_steps: 3000, val_every: 300 steps}
+      on_gpu:
+        net: {width: 48}
+        data: {max_size: 64, batch_size: 64}
+        trainer: {max_steps: 20000, val_every: 2000 steps}
     at_least: {side: 48}
     at_most: {channels: 3}
     fallback: conv

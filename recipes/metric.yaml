@@ -25,6 +25,10 @@ presets:
     optim: {lr: 0.003}
     augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
     trainer: {max_epochs: 4, min_steps: 150}
+    on_gpu:
+      net: {name: resnet50.a1_in1k}
+      data: {size: 224, batch_size: 64}
+      trainer: {max_epochs: 20}
   small_conv:
     suits: [small images]
     defaults:
@@ -35,6 +39,9 @@ presets:
     optim: {lr: 0.004, weight_decay: 0.3}
     augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
     trainer: {max_epochs: 20, min_steps: 400}
+    on_gpu:
+      net: {width: 64}
+      data: {batch_size: 128}
   sounds:
     suits: [sounds]
     defaults:
@@ -69,6 +76,9 @@ presets:
     defaults: [override /net: hub, override /optim: adamw]
     net: {name: facebook/dinov2-small}
     data: {size: 168, fit: stretch}
+    on_gpu:
+      net: {name: facebook/dinov2-base}
+      data: {size: 224}
     augment: {shift: 0.06, rotate: 10.0, scale: 0.1, brightness: 0.2, contrast: 0.2, saturation: 0.2, erase: 0.25}
   multilingual:
     <<: *projected

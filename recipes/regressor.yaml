@@ -24,6 +24,8 @@ presets:
     data: {size: 224, fit: stretch}
     optim: {lr: 0.002, weight_decay: 0.1}
     trainer: {max_epochs: 15, min_steps: 300}
+    on_gpu:
+      net: {name: resnet50.a1_in1k}
   small_conv: &small_conv
     suits: [small images]
     head_start: 0.1  # In a trial the baseline stands in for it, and a trained net does better than that.
@@ -34,6 +36,10 @@ presets:
       - override /augment: light
     data: {batch_size: 128}
     trainer: {max_epochs: 6, min_steps: 400}
+    on_gpu:
+      net: {width: 64}
+      data: {batch_size: 256}
+      trainer: {max_epochs: 30}
   sounds:
     suits: [sounds]
     head_start: 0.1
@@ -103,6 +109,9 @@ presets:
     defaults: [override /net: hub, override /optim: lbfgs, override /augment: photos]
     net: {name: facebook/dinov2-small}
     data: {size: 168, fit: stretch}
+    on_gpu:
+      net: {name: facebook/dinov2-base}
+      data: {size: 224}
   resnet_112:
     <<: *solved
     suits: []

@@ -21,5 +21,10 @@ presets:
     fallback: from_scratch  # Where its models cannot be fetched.
     net: {critic: resnet18.a1_in1k}
     task: {judge: facebook/dinov2-small}
+    on_gpu: &on_gpu
+      net: {width: 32, critic_width: 128}
+      data: {max_size: 192, batch_size: 8}
+      trainer: {max_steps: 10000, val_every: 1000 steps}
   from_scratch:
     suits: [photos, small images]
+    on_gpu: *on_gpu

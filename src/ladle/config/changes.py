@@ -18,7 +18,7 @@ WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms",
 # Where and how a run is carried out and watched. A requeued job may have others.
 RUNTIME_KEYS = (
     *(*PATH_KEYS, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
-    *("trainer.num_nodes", "trainer.profiler*", "trainer.detect_anomaly"),
+    *("trainer.sized_for", "trainer.num_nodes", "trainer.profiler*", "trainer.detect_anomaly"),
     *(f"callbacks.{name}.*" for name in WATCHERS),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ladle.config.asked import GENERAL_GROUPS, KNOWN, Asked, read_config_file, with_hydra
+from ladle.config.gpus import SIZING_KEYS, gpus_to_size_for
 from ladle.config.hydra_api import Places
 from ladle.config.overrides import Config, Override, apply, picks_another
 from ladle.config.presets import (
@@ -64,12 +65,14 @@ def compose(overrides: list[Override], source: object = None, resolve: bool = Tr
     presets, listed = recipe.pop("presets", None), recipe.pop("candidates", {})
     if not presets:
         return Request(config(recipe), source, words)
-    data = apply(with_hydra(recipe, choices, places), _about_data(values))["data"]
+    common = with_hydra(recipe, choices, places)
+    data = apply(common, _about_data(values))["data"]
+    gpus = gpus_to_size_for(apply(common, [one for one in values if one.key in SIZING_KEYS], resolve=False))
     facts = Facts.of(data, source) if needs_data or any(data[key] for key in ("path", "name", "dataset")) else None
     net = _shipped_net(choices, places) or ("timm" if any(value.key == "net.name" for value in values) else None)
 
     def config_of(preset: str) -> Config:
-        return config(with_preset(recipe, presets[preset], overrides))
+        return config(with_preset(recipe, presets[preset], overrides, gpus))
 
     picked, usual = _first_to_take(suited(presets, net, facts, overrides), config_of)
     if facts is None:

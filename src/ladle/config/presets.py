@@ -16,7 +16,7 @@ PRETRAINED = ("timm", "hub", "onnx", "projected")
 # Overrides that make sense only for training by gradient descent, and those that also depend on the net.
 DESCENT_KEYS = ("optim", "schedule", "teacher", "losses", "ramps", "members", "init")
 NET_KEYS = (*DESCENT_KEYS, "net", "augment", "data.preprocess", "data.rate", "callbacks.tiles.keys")
-OWN_KEYS = ("suits", "at_least", "at_most", "head_start", "by_descent", "fallback")  # The rest is config.
+OWN_KEYS = ("suits", "at_least", "at_most", "head_start", "by_descent", "on_gpu", "fallback")  # The rest is config.
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,20 @@ def _model_json(folder: Path) -> Config:
     return next((read_json(file) for file in files if file.is_file()), {})
 
 
-def with_preset(recipe: Config, preset: Config, overrides: Sequence[Override]) -> Config:
+def with_preset(recipe: Config, preset: Config, overrides: Sequence[Override], gpus: int) -> Config:
     values, asked = {key: value for key, value in preset.items() if key not in OWN_KEYS}, _asked(overrides)
-    if net_of(preset) == "hub" and asked.get("net.name") not in (None, preset["net"]["name"]):
+    gpus = gpus if "on_gpu" in preset else 0
+    if gpus:
+        values = _merged(values, preset["on_gpu"])
+    if net_of(preset) == "hub" and asked.get("net.name") not in (None, values["net"]["name"]):
         values["data"] = values.get("data", {}) | {"size": None}  # Another encoder has a size of its own.
     recipe = _merged(recipe, values)
     if "by_descent" in preset and asked.get("optim") != "lbfgs" and any(map(_needs_descent, overrides)):
-        return _merged(recipe, preset["by_descent"])
-    return recipe
+        recipe = _merged(recipe, preset["by_descent"])
+    sizes: Config = {"trainer": {"sized_for": gpus}}
+    if gpus:
+        sizes["data"] = {"batch_size": gpus * {**defaults("data/files"), **recipe.get("data", {})}["batch_size"]}
+    return _merged(recipe, sizes)
 
 
 def _asked(overrides: Sequence[Override]) -> Config:

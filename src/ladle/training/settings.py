@@ -32,6 +32,7 @@ class TrainerSettings:
     devices: Count | Literal["auto"]
     precision: Literal["auto", "fastest", 32, "32", "32-true", "bf16-mixed", "16-mixed"]
     compile: bool
+    sized_for: Whole | Literal["auto"] = 0
     # Of Lightning's arguments, Ladle carries these out by itself, since the run's length and splits depend on them.
     fast_dev_run: bool | Whole = False
     limit_train_batches: Batches = 1.0

@@ -1,0 +1,44 @@
+"""How many GPUs a general recipe sizes itself for."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import yaml
+
+from ladle.config.overrides import Config
+from ladle.settings import Whole, check
+
+SIZING_KEYS = ("trainer.sized_for", "trainer.accelerator", "trainer.devices", "run.resume", "run.dir", "init.path")
+
+
+def gpus_to_size_for(config: Config) -> int:
+    """A run that goes on, or that starts from another's weights, keeps the sizes that it had."""
+    if (asked := check("trainer.sized_for", config["trainer"]["sized_for"], Whole | Literal["auto"])) != "auto":
+        return asked
+    if config["run"]["resume"] == "auto" and (earlier := _of_run(config["run"]["dir"])) is not None:
+        return earlier
+    if path := config["init"]["path"]:
+        parent = Path(str(path)).expanduser()
+        return max(1, _at_hand(config["trainer"])) if any(map(_of_run, (parent, *parent.parents[:2]))) else 0
+    return _at_hand(config["trainer"])
+
+
+def _of_run(folder: object) -> int | None:
+    try:
+        config = yaml.safe_load(Path(str(folder), "config.yaml").expanduser().read_bytes())
+        return int(config["trainer"].get("sized_for", 0))
+    except (OSError, TypeError, ValueError, KeyError, yaml.YAMLError):
+        return None
+
+
+def _at_hand(trainer: Config) -> int:
+    import torch
+
+    if trainer["accelerator"] == "cpu" or not torch.cuda.is_available():
+        return 0
+    own = trainer["devices"] if isinstance(trainer["devices"], int) and trainer["devices"] > 0 else None
+    # Ranks that torchrun or srun has started may be on several machines.
+    ranks = os.environ.get("WORLD_SIZE") or os.environ.get("SLURM_STEP_NUM_TASKS") or os.environ.get("SLURM_NTASKS")
+    is_rank = "SLURM_PROCID" in os.environ or "LOCAL_RANK" in os.environ
+    return max(own or torch.cuda.device_count(), int(ranks) if ranks and is_rank else 1)
