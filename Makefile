@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 DATA ?= data
 
-.PHONY: demo test test-slow soak lint bench reproduce
+.PHONY: demo test test-slow soak gpu-check lint bench reproduce
 
 demo: .venv/installed
 	$(BIN)/ladle train recipe=classifier/digits
@@ -16,6 +16,11 @@ test-slow: .venv/installed-dev
 
 soak: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.soak
+
+gpu-check: .venv/installed-dev
+	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'PyTorch finds no NVIDIA GPU.')"
+	$(BIN)/pytest --numprocesses=4 -m gpu
+	$(BIN)/python benchmarks/gpu_check.py
 
 reproduce: .venv/installed
 	$(BIN)/python benchmarks/reproduce.py "$(DATA)"

@@ -7,37 +7,54 @@ import json
 import sys
 import time
 
+import torch
+
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
+from ladle.data.streams.batches import TrainingBatches
 from ladle.nets.own import use_channels_last
 from ladle.process import environment, keep_freed_memory
 from ladle.training.run.job import Job
 
+TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
-def main():
-    job = Job.build(compose(parse(sys.argv[1:])).config)
+
+def steps(job):
+    """Yields before the first step, and after each."""
     module, data, step = job.module, job.data, 0
-    use_channels_last(module)
+    device, kind = torch.device(job.trainer.device_type), TYPES.get(job.trainer.lightning_precision)
+    use_channels_last(module.to(device), device)
     keep_freed_memory()
+    for part in module.compilable() if job.trainer.compile else ():
+        part.compile()
     optimizers = module.configure_optimizers()
     optimizers = optimizers if isinstance(optimizers, list) else [optimizers]
 
     def update(losses_of, batch, optimizer=0, turn=0):
         optimizers[optimizer].zero_grad()
-        (losses := losses_of(batch))["loss"].backward()
+        with torch.autocast(device.type, kind, enabled=kind is not None):
+            losses = losses_of(batch)
+        losses["loss"].backward()
         optimizers[optimizer].step()
         return losses
 
-    module.update, type(module).global_step = update, property(lambda _: step)
-    start, total = time.monotonic(), job.total_steps
+    module.update = update
+    module.__class__ = type("Bare", (type(module),), {"global_step": property(lambda _: step)})
+    batches = TrainingBatches(
+        lambda rows: data.gather(rows, device), module.main_stream, lambda: step, extra_streams=module.extra_streams
+    )
+    total = job.total_steps
+    yield
     while step < total:
-        for group in (group for optimizer in optimizers for group in optimizer.param_groups):
-            group["lr"] = module.optim.lr * module.schedule(step, total) * group["lr_scale"]
-        module.training_step(data.gather(module.main_stream(step)), step)
-        step += 1
-    print(json.dumps({"train_seconds": time.monotonic() - start}))
+        for _, batch in zip(range(total - step), batches, strict=False):
+            for group in (group for optimizer in optimizers for group in optimizer.param_groups):
+                group["lr"] = module.optim.lr * module.schedule(step, total) * group["lr_scale"]
+            module.training_step(batch, step)
+            step += 1
+            yield
 
 
 if __name__ == "__main__":
     with environment({"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}):  # As `ladle train` has it.
-        main()
+        times = [time.monotonic() for _ in steps(Job.build(compose(parse(sys.argv[1:])).config))]
+    print(json.dumps({"train_seconds": times[-1] - times[0]}))

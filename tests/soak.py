@@ -16,19 +16,24 @@ import sklearn.linear_model  # noqa: F401
 
 import ladle
 import ladle.training.run.lifecycle
+from ladle.core import Interval
+from ladle.training import checkpoints
 from tests.support import assert_same_run, cli, describe_people, write_people
 from tests.training.commands import TASKS, training
 
-KILLS = 20
+KILLS = int(os.environ.get("KILLS", 20))
+OFTEN = "callbacks.checkpoint.every=2steps"
+JOBS = {task: (task, OFTEN) for task in (*TASKS, "anomaly")}
+JOBS["folds"] = "classifier", OFTEN, "data.folds=3", "trainer.max_steps=8"
+JOBS["by the clock"] = "classifier", "callbacks.checkpoint.every=auto"
 
 
 def start(task, root, name):
     """A run with a cache of its own, so that a kill can also land in decoding."""
     os.environ["LADLE_CACHE"] = str(root / task / f"cache-{name}")
-    words = *training(task, root / "data", root / task / name), "trainer.max_steps=32", "run.resume=auto"
-    process = multiprocessing.get_context("fork").Process(
-        target=cli, args=[*words, "callbacks.checkpoint.every=2steps"]
-    )
+    base, *more = JOBS[task]
+    words = *training(base, root / "data", root / task / name), "trainer.max_steps=32", "run.resume=auto", *more
+    process = multiprocessing.get_context("fork").Process(target=cli, args=words)
     process.start()
     return process
 
@@ -40,6 +45,7 @@ def finish(process):
 
 def stage(run):
     marks = {"results.json": None, "checkpoints/last.ckpt": "after a checkpoint", "config.yaml": "before a checkpoint"}
+    marks = {"results.json": None, "folds/0": "in a fold"} | marks
     return next((words for name, words in marks.items() if (run / name).exists()), "before the run folder")
 
 
@@ -61,9 +67,10 @@ def soak(task, root, chance):
 
 
 if __name__ == "__main__":
+    checkpoints.AUTO_INTERVAL = Interval(0.002, "minute")
     for public in ladle.__all__:
         getattr(ladle, public)
     with tempfile.TemporaryDirectory() as folder:
         describe_people(write_people(Path(folder, "data"), 18, 6))
-        for task in TASKS:
+        for task in JOBS:
             soak(task, Path(folder), random.Random())
