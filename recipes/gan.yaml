@@ -22,9 +22,9 @@ presets:
     data: {max_size: 64, fit: crop, batch_size: 8}
     augment: {shift: 0.125}
     net: {code_size: 32}
-    task: {judge: facebook/dinov2-small, critic_lr_scale: 2.0, variety: 2.0}
+    task: {judge: facebook/dinov2-small, critic_lr_scale: 2.0, variety: 0.4}
     optim: {lr: 0.001, beta1: 0.0, beta2: 0.99, weight_decay: 0.0}
-    trainer: {max_steps: 5000, val_every: 1000 steps, precision: fastest}
+    trainer: {max_steps: 6000, val_every: 1000 steps, precision: fastest}
     on_gpu:
       net: {width: 48, critic_width: 128, code_size: 128}
       data: {max_size: 128, batch_size: 32}
