@@ -21,23 +21,35 @@ SIGNATURES = {
 CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__pycache__")
 
 
-def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path]:
     """The files below a folder, sorted. Hidden ones and runs are left out, and links are followed unless they loop."""
+    return map(folder.joinpath, walk_names(folder))
+
+
+def walk_names(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """The same files, as `subfolder/name`."""
     if (real := folder.resolve()) in above:
         return
+    names, subfolders = [], set()
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                names.append(entry.name)
+                if _is_shown(entry.name) and entry.is_dir():
+                    subfolders.add(entry.name)
     except OSError as error:
         raise LadleError(f"Cannot list the folder {folder}: {error.strerror}.") from error
-    if above and {".lock", "config.yaml"} <= {entry.name for entry in entries}:
+    if above and ".lock" in names and "config.yaml" in names:
         return  # A run's pictures are not data.
-    for entry in entries:
-        if entry.name.startswith((".", "~$")) or entry.name in CLUTTER:
-            continue
-        if entry.is_dir():
-            yield from walk(folder / entry.name, above | {real})
+    for name in sorted(filter(_is_shown, names)):
+        if name in subfolders:
+            yield from walk_names(folder / name, f"{prefix}{name}/", above | {real})
         else:
-            yield folder / entry.name
+            yield prefix + name
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name not in CLUTTER
 
 
 def has_media_suffix(name: str) -> bool:

@@ -12,8 +12,10 @@ from torch import Tensor
 
 from ladle.console import log, muted
 from ladle.data.codecs import Codec
+from ladle.data.hashes import as_numbers, fingerprint_of, is_repeated
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
+from ladle.data.lazy import Strings, taken
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import are_lookalikes, joined, sets_of
@@ -40,7 +42,7 @@ class Dataset:
         store, targets = open_store(index.to_decode, spec.codec), spec.target.encode(index)
         if targets.hashes:
             errors = {row: f"its target: {why}" for row, why in targets.errors.items()} | store.errors
-            hashes = [digest(a + b) for a, b in zip(store.hashes, targets.hashes, strict=True)]
+            hashes = Strings(digest(a + b) for a, b in zip(store.hashes, targets.hashes, strict=True))
             store = replace(store, hashes=hashes, errors=errors)
         splits = np.array(index.splits, "U7")
         splits[list(store.errors)] = SKIPPED
@@ -67,10 +69,15 @@ class Dataset:
         return data
 
     def _warn_if_decoded_alike(self) -> None:
-        files = np.flatnonzero([isinstance(item, Path) for item in self.index.items] & (self.splits != SKIPPED))
-        if not len(files) or not self.store.sketches.size:
+        if not (sketches := self.store.sketches).size:
             return
-        decoded = np.unique(self.store.sketches, axis=0, return_inverse=True)[1].ravel()
+        # Comparing one column first leaves few whole sketches to compare.
+        suspects = np.flatnonzero(is_repeated(sketches[:, -1]) & (self.splits != SKIPPED))
+        files = suspects[[isinstance(item, Path) for item in taken(self.index.items, suspects)]]
+        if not len(files):
+            return
+        decoded = np.zeros(len(sketches), int)
+        decoded[files] = np.unique(sketches[files], axis=0, return_inverse=True)[1].ravel()
         alike = [rows for rows in sets_of(decoded, files) if len({self.store.hashes[row] for row in rows}) > 1]
         if alike:
             which = listed((self.index.names[row] for row in max(alike, key=len)), 3)
@@ -111,12 +118,14 @@ class Dataset:
     def copies(self) -> Array:
         """A number for each item, which its exact and near copies share."""
         apart = len(self.index) + np.arange(len(self.index))
-        return joined(self.plain.store.hashes, np.where(self.lookalikes, apart, self.plain.store.near_copies))
+        hashes = as_numbers(self.plain.store.hashes)
+        exact = np.where(hashes == 0, apart.astype(hashes.dtype), hashes)
+        return joined(exact, np.where(self.lookalikes, apart, self.plain.store.near_copies))
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of names, labels and content, which does not change when the data moves."""
-        return digest(repr(sorted(zip(self.index.names, self.index.labels, self.store.hashes, strict=True))))
+        return fingerprint_of(self.index.names, self.index.labels, self.store.hashes)
 
     @property
     def trainable(self) -> Array:
@@ -152,9 +161,7 @@ class Dataset:
         """Skip the items of a mask, and say so."""
         rows = np.flatnonzero(unwanted & (self.splits != SKIPPED))
         if len(rows):
-            log.warning(
-                f"Skipping {counted(len(rows), 'item')} {why}: {listed((self.index.names[r] for r in rows), 3)}."
-            )
+            log.warning(f"Skipping {counted(len(rows), 'item')} {why}: {listed(taken(self.index.names, rows), 3)}.")
         return replace(self, splits=np.where(unwanted, SKIPPED, self.splits))
 
     def with_target(self, target: Target) -> Self:
@@ -172,6 +179,6 @@ class Dataset:
         """With what the codec and the target learn from the training split, such as statistics or a vocabulary."""
         data, train = self, self.rows("train")
         if not keep_codec:
-            data = self.with_codec(self.codec.for_items([self.index.items[row] for row in train]))
+            data = self.with_codec(self.codec.for_items(taken(self.index.items, train)))
             data = data.with_codec(data.codec.fitted(lambda most: data.chunks(data.sample("train", most))))
         return replace(data, spec=Spec(data.codec, self.spec.target.fitted(self.stored_targets, train)))

@@ -7,7 +7,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
+import numpy as np
+
 from ladle.data.items import Array, Item, Subject
+from ladle.data.lazy import Lazy, extended, taken
 from ladle.data.table import Column
 from ladle.data.text_files import Encoding
 from ladle.errors import LadleError
@@ -119,15 +122,18 @@ def _names(given: str | list[str] | None, known: Collection[str]) -> list[str]:
 
 @dataclass
 class Index:
-    """Parallel lists, one entry to an item. An empty label, split or group means that the source gives none."""
+    """Parallel lists, one entry to an item. An empty label, split or group means that the source gives none.
+
+    Names and items may be `Lazy`. Equal labels should be one string, so that each costs only its place in the list.
+    """
 
     origin: str
-    names: list[str] = field(default_factory=list)
-    items: list[Item] = field(default_factory=list)
+    names: Sequence[str] = field(default_factory=list)
+    items: Sequence[Item] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
-    target_images: list[Item] = field(default_factory=list)  # Masks or other images, where those are the target.
+    target_images: Sequence[Item] = field(default_factory=list)  # Masks or other images, where they are the target.
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
     masks: dict[Path, Path] = field(default_factory=dict)  # By image: any that lie beside the items.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
@@ -154,24 +160,29 @@ class Index:
         return self.masks.get(item) if isinstance(item := self.items[row], Path) else None
 
     def add(self, names: Iterable[str], items: Sequence[Item], labels: Iterable[str] | None, split: str = "") -> None:
-        self.names += names
-        self.items += items
+        self.names = extended(self.names, names)
+        self.items = extended(self.items, items)
         self.labels += [""] * len(items) if labels is None else labels
         self.splits += [split] * len(items)
         self.groups += [""] * len(items)
 
     def sample(self, column: Sequence[T]) -> list[T]:
         """Of one of the lists, the entries of some items that may be trained on, from all over the data."""
-        trained = [entry for entry, split in zip(column, self.splits, strict=True) if split in ("train", "")] or column
-        return list(trained[:: len(trained) // SAMPLE_SIZE + 1])
+        trained = np.flatnonzero([split in ("train", "") for split in self.splits])
+        entries = taken(column, trained) if len(trained) else column
+        return list(entries[:: len(entries) // SAMPLE_SIZE + 1])
 
     def extend(self, other: Self) -> None:
         for name in LISTS:
-            getattr(self, name).extend(getattr(other, name))
+            setattr(self, name, extended(getattr(self, name), list(getattr(other, name))))
 
     def only(self, kept: Sequence[bool] | Array) -> Self:
-        rows = [row for row, keep in enumerate(kept) if keep]
-        lists = {name: [values[row] for row in rows] for name in LISTS if (values := getattr(self, name))}
+        rows = np.flatnonzero(kept)
+
+        def chosen(values: Sequence[T]) -> Sequence[T]:
+            return taken(values, rows) if isinstance(values, Lazy) else list(taken(values, rows))
+
+        lists = {name: chosen(values) for name in LISTS if (values := getattr(self, name))}
         dropped = [name for name, keep in zip(self.names, kept, strict=True) if not keep]
         extras = {name: values[rows] for name, values in self.extras.items()}
         return replace(self, **lists, extras=extras, filtered=self.filtered + dropped)  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 
 from ladle.data.dataset import Dataset
+from ladle.data.hashes import as_numbers
 from ladle.data.index import SPLITS
 from ladle.data.items import Array, BadItem
 from ladle.data.splits import SKIPPED
@@ -21,7 +22,7 @@ def findings(data: Dataset) -> Json:
     splits = [split for split in (*SPLITS, "unassigned") if split in given]
     labelled = zip(data.labels[readable].tolist(), given[readable].tolist(), strict=True)
     counts = Counter((name, split) for label, split in labelled for name in data.spec.target.classes_in(label))
-    exact = np.unique(data.store.hashes, return_inverse=True)[1]
+    exact = np.unique(as_numbers(data.store.hashes), return_inverse=True)[1]
     copies = sets_of(data.copies, readable)
 
     def named(sets: list[Array]) -> list[list[str]]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ladle.data.lazy import Lazy
 from ladle.errors import LadleError
 from ladle.files import digest
 from ladle.media import has_media_suffix
@@ -52,8 +54,8 @@ class Stack:
             content.update(np.ascontiguousarray(block).data)
         return content.hexdigest()[:16]
 
-    def rows(self) -> list["Item"]:
-        return [Row(self, number) for number in range(len(self.array))]
+    def rows(self) -> Sequence["Item"]:
+        return Lazy(partial(Row, self), range(len(self.array)))
 
 
 def _has_channels_first(shape: tuple[int, ...]) -> bool:

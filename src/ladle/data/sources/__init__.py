@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeGuard
@@ -46,7 +46,7 @@ def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
     return replace(index, items=with_encoding(index.items, reading), reading=index.reading or reading)
 
 
-def with_encoding(items: list[Item], reading: Reading) -> list[Item]:
+def with_encoding(items: Sequence[Item], reading: Reading) -> Sequence[Item]:
     """Text files are read here if their encoding is known. Otherwise the codec reads them, and a guess is shown."""
 
     def is_text_file(item: Item) -> bool:

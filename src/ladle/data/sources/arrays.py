@@ -1,6 +1,7 @@
 """Index arrays: in memory, in an `.npy` or `.npz` file, or in a folder of `.npy` files."""
 
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from ladle.console import log
 from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading, split_in_name
 from ladle.data.items import Array, Stack
 from ladle.data.labels import are_indicators, as_list, from_columns
+from ladle.data.lazy import Lazy, extended
 from ladle.errors import LadleError, NotThere, listed
 from ladle.files import existing
 
@@ -105,14 +107,15 @@ def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | No
         names, labels = reading.label_names(part) or usual, None
         if reading.target:
             targets = _named(part, next(iter(names), "masks") if reading.target == "auto" else reading.target)
-            index.target_images += Stack(_one_each(targets, stack, origin), origin).rows()
+            images = Stack(_one_each(targets, stack, origin), origin).rows()
+            index.target_images = extended(index.target_images, images)
         elif names:
             labels = labels_for(index, {name: _named(part, name) for name in names}, len(stack.array))
-        prefix = f"{split}/" if split else ""
-        index.add((f"{prefix}{row}" for row in range(len(stack.array))), stack.rows(), labels, split)
+        name_of_row = (f"{split}/{{}}" if split else "{}").format
+        index.add(Lazy(name_of_row, range(len(stack.array))), stack.rows(), labels, split)
         if reading.group not in (None, NONE):
             groups = _one_each(_named(part, str(reading.group)), stack, origin)
-            index.groups[-len(groups) :] = map(str, groups.tolist())
+            index.groups[-len(groups) :] = (sys.intern(str(group)) for group in groups.tolist())
     return index
 
 
@@ -160,7 +163,7 @@ def _as_text(values: Array) -> list[str]:
     if values.dtype.kind == "S":
         return np.strings.decode(values, "utf-8", "replace").tolist()
     if values.dtype.kind not in "fb":
-        return [str(value) for value in values.tolist()]
+        return [sys.intern(str(value)) for value in values.tolist()]
     known = np.where(np.isfinite(values), values, 0)
     are_whole = (known == known.round()).all() and np.abs(known).max() < 2**53
     return np.where(np.isfinite(values), (known.astype(np.int64) if are_whole else known).astype(str), "").tolist()

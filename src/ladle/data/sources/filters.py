@@ -37,7 +37,7 @@ class Filter:
             kept &= [counts[label] >= self.min_count for label in index.labels]
         if self.max_count:  # By a hash of the name, so that the choice stays much the same when the data grows.
             seen: Counter[tuple[str, str]] = Counter()
-            for row in sorted(np.flatnonzero(kept), key=lambda row: digest(index.names[row])):
+            for row in sorted(np.flatnonzero(kept).tolist(), key=lambda row: digest(index.names[row])):
                 seen[place := (index.labels[row], index.splits[row])] += 1
                 kept[row] = seen[place] <= self.max_count
         if not kept.any():

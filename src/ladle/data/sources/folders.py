@@ -2,14 +2,20 @@
 
 import contextlib
 import re
+import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from ladle.console import log
 from ladle.data.index import AS_FOUND, NONE, SPLIT_NAMES, Index, Reading, is_plain_folder, split_of_folder
+from ladle.data.lazy import Lazy, taken
+from ladle.data.sources.listing import Listing
 from ladle.errors import LadleError, counted, listed
 
 UNLABELLED = ("unknown", "unlabeled", "unlabelled")
@@ -17,10 +23,10 @@ ANNOTATIONS = re.compile(r"annotations?|labels|masks|ground.?truth|segmentations
 PORTION = re.compile(r"(fold|part|batch|chunk|shard|split)[ _-]?\d+|(.*[_-])?part[ _-]?\d+", re.IGNORECASE)
 
 
-def index_folder(root: Path, files: list[Path], reading: Reading = AS_FOUND) -> Index:
-    index = _by_folders(root, files)
+def index_folder(files: Listing, reading: Reading = AS_FOUND) -> Index:
+    index = _by_folders(files)
     if pattern := label_pattern(reading, files):
-        return replace(index, labels=[_found_in(name, pattern) for name in index.names])
+        return replace(index, labels=[sys.intern(_found_in(name, pattern)) for name in index.names])
     if reading.force_labels or (reading.classes and set(index.classes) <= set(reading.classes)):
         return index
     if aside := [name for name in index.classes if re.fullmatch(r"_.+_", name)]:
@@ -65,23 +71,39 @@ def _found_in(path: str, pattern: re.Pattern[str]) -> str:
     return "_".join(filter(None, found.groups())) if found else ""
 
 
-def _by_folders(root: Path, files: list[Path]) -> Index:
+def _by_folders(files: Listing) -> Index:
     # macOS stores accented names decomposed. Composed, they match the same names from any other system.
-    paths = [[unicodedata.normalize("NFC", part) for part in file.parts[len(root.parts) :]] for file in files]
+    compose = partial(unicodedata.normalize, "NFC")
+    numbers: dict[str, int] = {}
+    folder_of = np.fromiter((numbers.setdefault(name.rpartition("/")[0], len(numbers)) for name in files.names), int)
+    # The first file of each folder stands for all of them.
+    paths = [compose(name).split("/") for name in taken(files.names, np.unique(folder_of, return_index=True)[1])]
+    root, depth = files.root, 0
     while _shared_folder(paths) and any(len(path) > 2 for path in paths) and paths[0][0].lower() not in SPLIT_NAMES:
-        root, paths = root / files[0].parts[len(root.parts)], [path[1:] for path in paths]
-    by_top = defaultdict(list)
-    for file, path in zip(files, paths, strict=True):
-        by_top[path[0] if len(path) > 1 else ""].append((file, path))
-    splits, left_out = _split_folders(root, {top: [path for _, path in own] for top, own in by_top.items()})
-    index = Index(str(root), root=root)
-    for top, own in by_top.items():
-        if top in left_out:
-            continue
-        skip = _wrappers(top, [path for _, path in own], splits[top]) if top in splits else 0
-        labels = [path[skip] if len(path) > skip + 1 else "" for _, path in own]
-        index.add(("/".join(path) for _, path in own), [file for file, _ in own], labels, splits.get(top, ""))
-    return index
+        root, paths, depth = root / files.names[0].split("/")[depth], [path[1:] for path in paths], depth + 1
+    names = Lazy(lambda name: compose(name).split("/", depth)[-1], files.names)
+
+    tops, by_top = [path[0] if len(path) > 1 else "" for path in paths], defaultdict(list)
+    for top, path in zip(tops, paths, strict=True):
+        by_top[top].append(path)
+    places = {top: place for place, top in enumerate(by_top)}
+    top_of = np.array([places[top] for top in tops], int)[folder_of]
+    splits, left_out = _split_folders(root, by_top, lambda top: taken(names, np.flatnonzero(top_of == places[top])))
+    skips = {top: _wrappers(top, by_top[top], split) for top, split in splits.items()}
+    labels = [next(iter(path[skips.get(top, 0) : -1]), "") for top, path in zip(tops, paths, strict=True)]
+
+    rows = np.argsort(top_of, kind="stable")
+    rows = rows[~np.isin(top_of[rows], [places[top] for top in left_out])]
+    is_as_listed = np.array_equal(rows, np.arange(len(files)))
+    return Index(
+        str(root),
+        names if is_as_listed else taken(names, rows),
+        files if is_as_listed else taken(files, rows),
+        list(taken(labels, folder_of[rows])),
+        list(taken([splits.get(top, "") for top in tops], folder_of[rows])),
+        [""] * len(rows),
+        root=root,
+    )
 
 
 def _shared_folder(paths: list[list[str]], depth: int = 0) -> str | None:
@@ -101,7 +123,9 @@ def _wrappers(top: str, paths: list[list[str]], split: str) -> int:
     return depth
 
 
-def _split_folders(root: Path, by_top: dict[str, list[list[str]]]) -> tuple[dict[str, str], set[str]]:
+def _split_folders(
+    root: Path, by_top: dict[str, list[list[str]]], names_in: Callable[[str], Sequence[str]]
+) -> tuple[dict[str, str], set[str]]:
     """The split of each top folder that is one, and the top folders to leave out."""
     splits = {top: split for top in by_top if (split := split_of_folder(top))}
     others = sorted(by_top.keys() - splits.keys())
@@ -110,7 +134,7 @@ def _split_folders(root: Path, by_top: dict[str, list[list[str]]]) -> tuple[dict
     nested = {
         top for top in splits if any(len(path) > _wrappers(top, by_top[top], splits[top]) + 1 for path in by_top[top])
     }
-    beside = [name for top in others for name in ([top] if top else [path[0] for path in by_top[top]])]
+    beside = [name for top in others for name in ([top] if top else names_in(top))]
     if others == [""] or ("train" in splits.values() and len(set(splits.values())) > 1):
         log.warning(f"Leaving out what lies beside the splits: {listed(beside)}.")
         return splits, set(others)
@@ -122,7 +146,7 @@ def _split_folders(root: Path, by_top: dict[str, list[list[str]]]) -> tuple[dict
     # `train` beside `bus` is a class, and Val and Dev are people. But nobody has a class named test.
     tests = {top for top, split in splits.items() if split == "test"}
     for top in sorted(tests):
-        log.warning(f"Leaving out {top}/, whose {counted(len(by_top[top]), 'item')} have no labels.")
+        log.warning(f"Leaving out {top}/, whose {counted(len(names_in(top)), 'item')} have no labels.")
     return {}, tests
 
 
@@ -141,4 +165,4 @@ def grouped(index: Index, grouping: str) -> Index:
             raise LadleError(f"data.group={grouping} does not match the file name of {name}.")
         return "/".join(found.groups("")) or found[0]
 
-    return replace(index, groups=[group(name) for name in index.names])
+    return replace(index, groups=[sys.intern(group(name)) for name in index.names])

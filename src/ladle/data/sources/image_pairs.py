@@ -1,17 +1,19 @@
 """Index a folder of images that each have a mask or a target image."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ladle.console import log
 from ladle.data.index import Index, split_in_name
+from ladle.data.lazy import extended
 from ladle.errors import LadleError, NotThere, counted, listed
 
 TARGET_FOLDERS = r"(.*[_ -])?(targets?|masks?|labels?|annotations?|gt|ground_truth|clean|outputs?)"
 TARGET_ENDINGS = r"[_-](mask|target|gt|label|seg)$"
 
 
-def index_pairs(root: Path, files: list[Path], target: str) -> Index:
+def index_pairs(root: Path, files: Sequence[Path], target: str) -> Index:
     """Files below the folder named `target` are targets. Each goes with the other file of its name and split."""
     is_target = re.compile(TARGET_FOLDERS if target == "auto" else re.escape(target), re.IGNORECASE).fullmatch
     inputs, targets = [], dict[tuple[str, str], list[Path]]()
@@ -34,7 +36,7 @@ def index_pairs(root: Path, files: list[Path], target: str) -> Index:
             raise LadleError(f"The target of {name} could be any of {listed(found, 3)}. Set data.target to a folder.")
         if found:
             index.add([name], [file], None, split)
-            index.target_images.append(found[0])
+            index.target_images = extended(index.target_images, found)
         else:
             alone.append(name)
     if len(alone) > len(index) or len(set(index.target_images)) < len(index):

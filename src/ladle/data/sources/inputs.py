@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -140,5 +140,5 @@ def _table(grid: Grid, codec: Codec, reading: Reading) -> Index:
         return index_table(part, replace(unlabelled, input=None), keep_ids=True)
 
 
-def _rows(array: Array, name: str, codec: Codec) -> list[Item]:
+def _rows(array: Array, name: str, codec: Codec) -> Sequence[Item]:
     return Stack(array[None] if codec.is_one_item(array.shape) else array, name).rows()

@@ -13,12 +13,13 @@ from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading, split_in_name, s
 from ladle.data.sources import arrays
 from ladle.data.sources.folders import index_folder, label_pattern
 from ladle.data.sources.image_pairs import index_pairs
+from ladle.data.sources.listing import Listing
 from ladle.data.sources.masks import find_masks, is_for_masks
 from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.indexing import Part, index_tables
 from ladle.errors import LadleError, counted, listed
-from ladle.media import media_files, modality_of, walk
+from ladle.media import modality_of
 
 OTHER_SUFFIXES = (".txt", ".data", ".dat", *(f".{name}" for name in SPLIT_NAMES))
 NOT_DATA = re.compile(r"submission|^(readme|licen[cs]e|notes?|classes)\b")
@@ -36,20 +37,19 @@ def is_table(file: Path) -> bool:
 
 
 def open_folder(folder: Path, reading: Reading, origin: str) -> Index:
-    files = list(walk(folder))
+    files = Listing.of(folder)
     if not files:
         raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays.")
     top = Path(os.path.commonpath([files[0].parent, files[-1].parent]))  # Inside any wrapper folders.
-    media = media_files(files)
+    is_media = files.are_media()
+    media = files.only(is_media)
     is_one_class = top != folder and len(media) == len(files)
     if not is_one_class and len(media) < LEAST_TEXTS and all(is_table(file) and file.parent == top for file in media):
-        media = []
-    is_media = set(media)
-    others = [file for file in files if file not in is_media]
+        media, is_media = Listing(folder, []), [False] * len(files)
+    others = list(files.only([not own for own in is_media]))
     tables = [file for file in others if is_table(file) and modality_of(file) in (None, "text")]
     if media:
         index, read = _of_media(folder, top, media, tables, reading, origin)
-        read += media
     elif read := [file for file in files if file.parent == top and file.suffix.lower() in arrays.SUFFIXES]:
         index = arrays.index_files(read, reading, origin)
     else:
@@ -58,7 +58,7 @@ def open_folder(folder: Path, reading: Reading, origin: str) -> Index:
             found = listed((file.relative_to(folder) for file in files), 3)
             raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays, but only {found}.")
         index, read = _of_tables(top, tables, reading, origin)
-    _name_unread(folder, sorted(set(files) - set(read)), "not read as data")
+    _name_unread(folder, sorted(set(others) - set(read)), "not read as data")
     return index
 
 
@@ -69,28 +69,29 @@ def _name_unread(folder: Path, files: Sequence[Path], why: str) -> None:
 
 
 def _of_media(
-    folder: Path, top: Path, media: list[Path], tables: list[Path], reading: Reading, origin: str
+    folder: Path, top: Path, media: Listing, tables: list[Path], reading: Reading, origin: str
 ) -> tuple[Index, list[Path]]:
     """The index, and the tables that it comes from."""
     if reading.target is not None and not _on_top(tables, top):
         return index_pairs(folder, media, reading.target), []
-    masks = [] if reading.target or modality_of(media[0]) != "image" else find_masks(folder, media)
+    masks = [] if reading.target or modality_of(media[0]) != "image" else find_masks(media)
     kept = set(filter(is_for_masks, reading.classes))  # A model may have been trained with them as a class.
     masks = [(mask, image) for mask, image in masks if kept.isdisjoint(mask.parent.parts[-2:])]
     if files := {mask for mask, _ in masks}:
         which = listed((file.relative_to(folder).as_posix() for file in sorted(files)), 3)
         log.info(f"Taking {counted(len(files), 'file')} as masks of other images, and not as items: {which}.")
-    index, read = _labelled(folder, top, [file for file in media if file not in files], tables, reading, origin)
+        media = media.only([file not in files for file in media])
+    index, read = _labelled(folder, top, media, tables, reading, origin)
     return replace(index, masks={image: mask for mask, image in masks}), read
 
 
 def _labelled(
-    folder: Path, top: Path, media: list[Path], tables: list[Path], reading: Reading, origin: str
+    folder: Path, top: Path, media: Listing, tables: list[Path], reading: Reading, origin: str
 ) -> tuple[Index, list[Path]]:
     """By the files' names, by a table, or by their folders."""
     if label_pattern(reading, media):
-        return index_folder(folder, media, reading), []
-    by_folder = index_folder(folder, media, reading)
+        return index_folder(media, reading), []
+    by_folder = index_folder(media, reading)
     names_columns = bool(reading.input or reading.root) or reading.label not in (None, NONE)
     tables = _naming_files(tables, media, reading) or _data_tables(_on_top(tables, top))
     if not tables:
@@ -133,8 +134,10 @@ def _adds_to(by_table: Index, by_folder: Index, reading: Reading) -> bool:
     return set(reading.classes) != set(by_folder.classes)
 
 
-def _naming_files(tables: list[Path], media: list[Path], reading: Reading) -> list[Path]:
+def _naming_files(tables: list[Path], media: Listing, reading: Reading) -> list[Path]:
     """The tables that have a column of these files, and more than that."""
+    if not tables:
+        return []
     known, by_suffix = {name.casefold() for file in media for name in (file.name, file.stem)}, defaultdict(list)
     for table in tables:
         by_suffix[table.suffix.lower()].append(table)

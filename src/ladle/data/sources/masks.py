@@ -4,13 +4,16 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from ladle.data.codecs.image.pixels import read_pixels
-from ladle.data.items import BadItem
+from ladle.data.hashes import is_repeated
+from ladle.data.items import Array, BadItem
 from ladle.data.sources.image_pairs import TARGET_ENDINGS, TARGET_FOLDERS, nearest
+from ladle.data.sources.listing import Listing
 
 LOSSLESS = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm")
 LOOKED_AT = 3  # Of the candidates in each folder.
@@ -19,15 +22,15 @@ MOST_COLOURS = 32
 is_for_masks = re.compile(TARGET_FOLDERS, re.IGNORECASE).fullmatch
 
 
-def find_masks(root: Path, files: Sequence[Path]) -> list[tuple[Path, Path]]:
+def find_masks(files: Listing) -> list[tuple[Path, Path]]:
     """Each mask with its image. A mask is named after it, lies or ends as masks do, and is flat where the image is not.
 
     The names alone would not do, since `mask/1.jpg` and `no_mask/1.jpg` may be two classes of faces.
     """
     images, named = defaultdict(list), []
-    for file in files:
+    for file in files.only(_may_be_paired(files.names)):
         stem = re.sub(TARGET_ENDINGS, "", file.stem, flags=re.IGNORECASE)
-        if stem != file.stem or any(map(is_for_masks, file.parts[len(root.parts) : -1])):
+        if stem != file.stem or any(map(is_for_masks, file.parts[len(files.root.parts) : -1])):
             named.append((file, stem))
         else:
             images[stem].append(file)
@@ -40,6 +43,19 @@ def find_masks(root: Path, files: Sequence[Path]) -> list[tuple[Path, Path]]:
     for mask, image in pairs:
         by_folder[mask.parent].append((mask, image))
     return [pair for own in by_folder.values() if _are_masks(own[:LOOKED_AT]) for pair in own]
+
+
+def _may_be_paired(names: Sequence[str]) -> Array:
+    """Whether each file has the stem of one that is named as masks are, or of two in one folder. Most have neither."""
+    stems, places, is_named = np.zeros(len(names), int), np.zeros(len(names), int), np.zeros(len(names), bool)
+    ending = re.compile(TARGET_ENDINGS, re.IGNORECASE)
+    holds_masks = lru_cache(lambda folder: any(map(is_for_masks, folder.split("/"))))
+    for row, name in enumerate(names):
+        folder, _, file = name.rpartition("/")
+        whole = file if file.endswith(".") else file.rsplit(".", 1)[0]
+        stem = ending.sub("", whole)
+        stems[row], places[row], is_named[row] = hash(stem), hash((folder, stem)), stem != whole or holds_masks(folder)
+    return np.isin(stems, stems[is_named | is_repeated(places)])
 
 
 def _are_masks(pairs: Sequence[tuple[Path, Path]]) -> bool:

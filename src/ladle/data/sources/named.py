@@ -18,9 +18,9 @@ from ladle.data.items import Array
 from ladle.data.sources.archives import unpacked
 from ladle.data.sources.arrays import index_arrays
 from ladle.data.sources.folders import index_folder
+from ladle.data.sources.listing import Listing
 from ladle.errors import LadleError, NotThere
 from ladle.files import cache_dir
-from ladle.media import media_files, walk
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ def _read_lfw(folder: Path, *editions: str) -> Index:
         if not people.is_dir() and archive.is_file():
             people = unpacked(archive) / edition
         if people.is_dir():
-            return replace(index_folder(people, media_files(list(walk(people)), "image")), root=folder)
+            files = Listing.of(people)
+            return replace(index_folder(files.only(files.are_media("image"))), root=folder)
     raise FileNotFoundError(errno.ENOENT, "", folder / editions[0])
 
 

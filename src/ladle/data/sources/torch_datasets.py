@@ -4,7 +4,7 @@ import contextlib
 import os
 import pickle
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,7 +133,7 @@ def _numbers(values: Array, key: str) -> Array:
     return values.astype(np.float32) if values.dtype.kind == "f" else values
 
 
-def _items(values: list[Any]) -> list[Item]:
+def _items(values: list[Any]) -> Sequence[Item]:
     if isinstance(values[0], str | os.PathLike | Image.Image):
         return as_items(values)
     parts = [np.atleast_1d(arrays.as_array(value)) for value in values]

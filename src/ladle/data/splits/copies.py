@@ -59,17 +59,23 @@ def near_copies(sketches: Array) -> Array:
     count = len(sketches)
     if not sketches.size:
         return np.arange(count)
-    points = sketches[:, 1:] - sketches[:, 1:].mean(axis=0)
-    reach = NEAR * np.minimum(sketches[:, 0], np.linalg.norm(points, axis=1))
-    random, links, blocks = np.random.RandomState(0), [], count // BLOCK + 1
+    centre, blocks = sketches[:, 1:].mean(axis=0), np.array_split(np.arange(count), count // BLOCK + 1)
+
+    def points(rows: Array) -> Array:
+        return sketches[rows, 1:] - centre
+
+    reach = NEAR * np.minimum(sketches[:, 0], np.concatenate([np.linalg.norm(points(rows), axis=1) for rows in blocks]))
+    random, links = np.random.RandomState(0), [np.zeros((2, 0), int)]
     for _ in range(ORDERINGS):
         planes = random.normal(size=(SKETCH, 64)).astype(np.float32)
-        sides = np.concatenate([np.packbits(block @ planes > 0, axis=1) for block in np.array_split(points, blocks)])
+        sides = np.concatenate([np.packbits(points(rows) @ planes > 0, axis=1) for rows in blocks])
         order = np.argsort(sides.view(">u8")[:, 0], kind="stable")
-        neighbours = np.hstack([np.stack([order[:-gap], order[gap:]]) for gap in range(1, WINDOW + 1)])
-        for a, b in np.array_split(neighbours, blocks, axis=1):
-            near = np.linalg.norm(points[a] - points[b], axis=1) < np.minimum(reach[a], reach[b])
-            links.append(np.stack([a[near], b[near]]))
+        for start in range(0, count, BLOCK):
+            rows = order[start : start + BLOCK + WINDOW]  # It overlaps the next block, so that no pair is missed.
+            own, limits = points(rows), reach[rows]
+            for gap in range(1, WINDOW + 1):
+                near = np.linalg.norm(own[:-gap] - own[gap:], axis=1) < np.minimum(limits[:-gap], limits[gap:])
+                links.append(np.stack([rows[:-gap][near], rows[gap:][near]]))
     return _components(count, np.hstack(links))
 
 
@@ -91,7 +97,7 @@ def joined(*keys: Sequence[object] | Array) -> Array:
     links = []
     for values in map(np.asarray, keys):
         _, first, which = np.unique(values, return_index=True, return_inverse=True)
-        rows = np.flatnonzero(values != "")
+        rows = np.flatnonzero((values != "") & (first[which] != np.arange(len(values))))
         links.append(np.stack([rows, first[which[rows]]]))
     return _components(len(keys[0]), np.hstack(links))
 

@@ -1,19 +1,28 @@
 """A run's record of its data: `splits.csv`."""
 
+import csv
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ladle.data.dataset import Dataset
+from ladle.data.hashes import fingerprint_of
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
+from ladle.data.lazy import Strings
+from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, counted, listed
-from ladle.files import read_csv, write_csv
+from ladle.files import read_csv, read_json, write_csv
 
 FILTERED = "filtered"
+HEADER = ("input", "label", "split", "hash")
 
 
 class Entry(NamedTuple):
@@ -24,23 +33,52 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    items: dict[str, Entry]  # By name.
+    """The columns of the run's items, and the names of those that its filter dropped."""
+
+    names: Sequence[str]
+    labels: Sequence[str]
+    splits: Sequence[str]
+    hashes: Sequence[str]
     filtered: frozenset[str]
 
     @staticmethod
     def write(run: Path, data: Dataset) -> None:
         kept = zip(data.index.names, data.index.labels, data.splits, data.store.hashes, strict=True)
         dropped = ((name, "", FILTERED, "") for name in data.index.filtered)
-        write_csv(run / "splits.csv", ("input", *Entry._fields), chain(kept, dropped))
+        write_csv(run / "splits.csv", HEADER, chain(kept, dropped))
 
     @classmethod
     def read(cls, run: Path) -> Self:
+        path, filtered = run / "splits.csv", set[str]()
+        names, labels, splits, hashes = Strings(), [], [], Strings()
         try:
-            rows = {row["input"]: Entry(*(row[key] for key in Entry._fields)) for row in read_csv(run / "splits.csv")}
-        except (OSError, KeyError) as error:
-            raise LadleError(f"{run / 'splits.csv'} is missing or damaged.") from error
-        filtered = frozenset(name for name, row in rows.items() if row.split == FILTERED)
-        return cls({name: row for name, row in rows.items() if name not in filtered}, filtered)
+            for name, label, split, content in map(itemgetter(*HEADER), read_csv(path)):
+                if None in (name, label, content) or split not in (*SPLITS, SKIPPED, FILTERED):
+                    number = len(names) + len(filtered) + 2
+                    raise _damaged(path, f"row {number:,} is cut short, or has an unknown split")
+                if split == FILTERED:
+                    filtered.add(name)
+                else:
+                    names.append(name)
+                    hashes.append(content)
+                    labels.append(sys.intern(label))
+                    splits.append(sys.intern(split))
+        except OSError as error:
+            raise LadleError(f"{path} is missing or damaged.") from error
+        except (KeyError, csv.Error) as error:
+            raise _damaged(path, f"it is not a table with the columns {', '.join(HEADER)}") from error
+        if fingerprint_of(names, labels, hashes) != read_json(run / "run.json").get("fingerprint"):
+            raise _damaged(path, "its items do not match the fingerprint in run.json")
+        return cls(names, labels, splits, hashes, frozenset(filtered))
+
+    @cached_property
+    def items(self) -> dict[str, Entry]:
+        """By name. It takes far more memory than the columns, so data that is unchanged does without it."""
+        return dict(zip(self.names, map(Entry, self.labels, self.splits, self.hashes), strict=True))
+
+    def _is_in_order(self, data: Dataset) -> bool:
+        """Whether the data has the recorded items, row for row."""
+        return self.names == data.index.names and self.hashes == data.store.hashes
 
     def narrow(self, index: Index) -> Index:
         """The run's own data without what its filter dropped. Other data stays whole."""
@@ -49,16 +87,23 @@ class Record:
 
     def relabel(self, data: Dataset) -> Dataset:
         """The run's own items get their recorded labels, unless both sides have some and so can disagree."""
-        if data.index.classes and any(item.label for item in self.items.values()):
+        if data.index.classes and any(self.labels):
             return data
-        found = dict(zip(data.index.names, data.store.hashes, strict=True))
-        if found != {name: item.hash for name, item in self.items.items()}:
+        if self._is_in_order(data):
+            labels = list(self.labels)
+        elif dict(zip(data.index.names, data.store.hashes, strict=True)) == dict(
+            zip(self.names, self.hashes, strict=True)
+        ):
+            labels = [self.items[name].label for name in data.index.names]
+        else:
             return data
-        index = replace(data.index, labels=[self.items[name].label for name in found])
+        index = replace(data.index, labels=labels)
         return replace(data, index=index).with_target(data.spec.target)
 
     def differences(self, data: Dataset) -> list[str]:
         """How the data differs from the recorded data, in words. Where it lies, and its files' times, do not count."""
+        if self.labels == data.index.labels and self._is_in_order(data):
+            return []
         now = dict(zip(data.index.names, zip(data.index.labels, data.store.hashes, strict=True), strict=True))
         shared = [name for name in now if name in self.items]
         changes = {
@@ -71,7 +116,9 @@ class Record:
 
     def restore(self, data: Dataset) -> Dataset:
         """The same data, split as it was in the run."""
-        return replace(data, splits=np.array([self.items[name].split for name in data.index.names]))
+        names = data.index.names
+        splits = self.splits if self.names == names else [self.items[name].split for name in names]
+        return replace(data, splits=np.array(splits))
 
     def splits_of(self, data: Dataset) -> Array:
         """Each item's split in the run, or ''. It is known by its content, or if it is an edited file by its name."""
@@ -86,6 +133,10 @@ class Record:
 
         each = zip(data.index.names, data.store.hashes, data.index.items, strict=True)
         return np.array([split(name, content, isinstance(item, Path)) for name, content, item in each], "U7")
+
+
+def _damaged(path: Path, how: str) -> LadleError:
+    return LadleError(f"{path} is damaged: {how}. Put back the file that the run wrote, or train anew.")
 
 
 def run_of(path: Path) -> Path | None:

@@ -16,6 +16,7 @@ from ladle.console import log, muted
 from ladle.data.codecs import Kept
 from ladle.data.codecs.registry import codec_from_json
 from ladle.data.dataset import Dataset
+from ladle.data.hashes import as_numbers
 from ladle.data.index import SPLITS
 from ladle.data.items import Array
 from ladle.data.splits import SKIPPED
@@ -38,6 +39,8 @@ class Part(NamedTuple):
     codec: Json  # By which they were made.
 
     def only(self, kept: Array) -> Self:
+        if kept.all():
+            return self
         return self._replace(hashes=self.hashes[kept], splits=self.splits[kept], sketches=self.sketches[kept])
 
     def exact_splits(self, hashes: Array) -> Array:
@@ -47,7 +50,7 @@ class Part(NamedTuple):
 
     def splits_of(self, data: Dataset) -> Array:
         """The place of each item's split, or `UNSEEN`. An item is known by its content, or by a near copy."""
-        exact, plain = self.exact_splits(_hashes(data.store.hashes)), data.codec.source.plain
+        exact, plain = self.exact_splits(as_numbers(data.store.hashes)), data.codec.source.plain
         if not self.sketches.size or plain.modality != self.codec["modality"] or (exact < UNSEEN).all():
             return exact
         with muted():
@@ -75,7 +78,7 @@ class Seen:
         plain, places = data.plain, np.select([data.splits == split for split in SPLITS], range(UNSEEN), UNSEEN)
         sketches = plain.store.sketches[:, :0] if plain.codec.encoders or plain.codec.variant else plain.store.sketches
         codec = plain.codec.decoding() if sketches.size else {}
-        parts = [Part(_hashes(data.store.hashes), places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
+        parts = [Part(as_numbers(data.store.hashes), places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
         for part in (part for parent in parents for part in parent.parts):
             known = np.min([own.exact_splits(part.hashes) for own in parts], axis=0)
             if (part.splits < known).any():
@@ -91,9 +94,10 @@ class Seen:
             return cls(_read(file))
         if run is None:
             return None
-        items = [item for item in Record.read(run).items.values() if item.split in SPLITS]
-        splits = np.array([SPLITS.index(item.split) for item in items], np.uint8)
-        return cls((Part(_hashes(item.hash for item in items), splits, np.zeros((len(items), 0), np.float32), {}),))
+        record = Record.read(run)
+        places = np.array([SPLITS.index(split) if split in SPLITS else UNSEEN for split in record.splits], np.uint8)
+        part = Part(as_numbers(record.hashes), places, np.zeros((len(places), 0), np.float32), {})
+        return cls((part.only(places < UNSEEN),))
 
     def write(self, folder: Path) -> None:
         arrays: Json = {}
@@ -110,10 +114,6 @@ class Seen:
     def splits_of(self, data: Dataset) -> Array:
         """Each item's split, or ''. Of several, training comes first."""
         return np.array([*SPLITS, ""], "U7")[np.min([part.splits_of(data) for part in self.parts], axis=0)]
-
-
-def _hashes(hashes: Iterable[str]) -> Array:
-    return np.array([int(own or "0", 16) for own in hashes], np.uint64)
 
 
 def _read(file: Path) -> tuple[Part, ...]:

@@ -2,17 +2,20 @@
 
 import contextlib
 import json
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from ladle.console import log, progress
 from ladle.data.codecs import Codec
+from ladle.data.hashes import digest_of_parts
 from ladle.data.items import Array, Item, Row, content_hash, stamp
+from ladle.data.lazy import Lazy
 from ladle.data.splits.copies import near_copies, sketch
 from ladle.data.store import cache
 from ladle.data.store.decoding import WORKERS, chunk_size, chunked, in_parallel
@@ -50,7 +53,7 @@ class Decoding:
 class Store:
     key: str
     array: Array | Decoding
-    hashes: list[str]  # Of each item's content.
+    hashes: Sequence[str]  # Of each item's content.
     errors: dict[int, str]  # Why an item could not be decoded, by its row.
     cut: int  # How many items are longer than the codec takes.
     sketches: Array  # By which near copies are found.
@@ -61,7 +64,8 @@ class Store:
 
 
 def store_key(items: Sequence[Item], codec: Codec) -> str:
-    return digest("\n".join([json.dumps([DECODER, codec.decoding()]), *(digest(stamp(item)) for item in items)]))
+    stamps = (f"\n{digest(stamp(item))}" for item in items)
+    return digest_of_parts(chain([json.dumps([DECODER, codec.decoding()])], stamps))
 
 
 def open_store(items: Sequence[Item], codec: Codec) -> Store:
@@ -88,49 +92,41 @@ def open_store(items: Sequence[Item], codec: Codec) -> Store:
 
 
 def _decode_into(folder: Path, items: Sequence[Item], codec: Codec, keep: bool) -> None:
-    notes: Json = {"kept": keep, "errors": [], "hashes": [], "cut": 0}
-    sketches = []
-
-    def decode(chunk: Sequence[Item]) -> tuple[Array, Array, Json]:
+    def decode(chunk: Sequence[Item]) -> tuple[dict[str, Array], Sequence[str], int]:
         decoded, errors = codec.decode_all(chunk)
-        cut = codec.count_cut(chunk, errors)
         # Rows of an array are often similar without being copies, so only equal ones count.
         sketches = np.zeros((len(chunk), 0), np.float32) if isinstance(items[0], Row) else sketch(decoded, codec.layout)
-        found = {"errors": errors, "hashes": [content_hash(item) for item in chunk], "cut": cut}
-        return decoded, sketches, found
+        hashes = np.array([content_hash(item) for item in chunk], "S16")
+        return {"rows": decoded, "sketches": sketches, "hashes": hashes}, errors, codec.count_cut(chunk, errors)
 
-    def blocks() -> Iterator[Array]:
-        with progress("Decoding", len(items)) as meter:
-            for decoded, sketched, found in in_parallel(decode, chunked(items, chunk_size(codec))):
-                for name, value in found.items():
-                    notes[name] += value
-                sketches.append(sketched)
-                meter.advance(len(decoded))
-                yield decoded
-
-    if keep:
-        write_rows(folder / "rows.npy", len(items), blocks())
-    else:
-        deque(blocks(), maxlen=0)
-    np.save(folder / "sketches.npy", np.concatenate(sketches))
+    notes: Json = {"kept": keep, "errors": {}, "cut": 0}
+    names, done = ("sketches", "hashes", "rows") if keep else ("sketches", "hashes"), 0
+    with contextlib.ExitStack() as stack, progress("Decoding", len(items)) as meter:
+        files = {name: stack.enter_context(writing(folder / f"{name}.npy")) for name in names}
+        for blocks, errors, cut in in_parallel(decode, chunked(items, chunk_size(codec))):
+            for name, file in files.items():
+                _append(file, len(items), blocks[name])
+            notes["errors"] |= {row: error for row, error in enumerate(errors, done) if error}
+            notes["cut"] += cut
+            done += len(errors)
+            meter.advance(len(errors))
     write_json(folder / "notes.json", notes)
 
 
 def _read(entry: cache.Entry, items: Sequence[Item], codec: Codec) -> Store:
     if not entry.exists():
         raise FileNotFoundError(entry.folder)
-    notes = read_json(entry.folder / "notes.json")
-    errors = {row: error for row, error in enumerate(notes["errors"]) if error}
+    hashes, notes = _mapped(entry.folder, "hashes"), read_json(entry.folder / "notes.json")
+    errors = {int(row): error for row, error in dict(notes["errors"]).items()}
     if errors and not all(codec.decode_all([items[row] for row in list(errors)[:MOST_RETRIED]])[1]):
         raise FileNotFoundError(entry.folder)  # A decoder has been installed since, or a drive is back.
     array = _mapped(entry.folder) if notes["kept"] else Decoding(items, codec, errors)
-    return Store(
-        entry.folder.name, array, notes["hashes"], errors, notes["cut"], np.load(entry.folder / "sketches.npy")
-    )
+    as_text = Lazy(lambda row: hashes.item(row).decode(), range(len(hashes)))
+    return Store(entry.folder.name, array, as_text, errors, notes["cut"], _mapped(entry.folder, "sketches"))
 
 
-def _mapped(folder: Path) -> Array:
-    return np.asarray(np.load(folder / "rows.npy", mmap_mode="r"))
+def _mapped(folder: Path, name: str = "rows") -> Array:
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
 
 def cached_rows(key: str, length: int, size: int, blocks: Callable[[], Iterable[Array]]) -> Array:
@@ -147,10 +143,15 @@ def cached_rows(key: str, length: int, size: int, blocks: Callable[[], Iterable[
 
 
 def write_rows(path: Path, length: int, blocks: Iterable[Array]) -> None:
-    # Plain writes, since a full disk kills a process that writes through a memory map.
     with writing(path) as file:
-        for number, block in enumerate(blocks):
-            if number == 0:
-                header = {"descr": block.dtype.str, "fortran_order": False, "shape": (length, *block.shape[1:])}
-                np.lib.format.write_array_header_1_0(file, header)
-            file.write(block.tobytes())
+        for block in blocks:
+            _append(file, length, block)
+
+
+def _append(file: IO[bytes], length: int, block: Array) -> None:
+    """Add rows to an `.npy` file that will have `length` of them."""
+    # Plain writes, since a full disk kills a process that writes through a memory map.
+    if not file.tell():
+        header = {"descr": block.dtype.str, "fortran_order": False, "shape": (length, *block.shape[1:])}
+        np.lib.format.write_array_header_1_0(file, header)
+    file.write(block.tobytes())

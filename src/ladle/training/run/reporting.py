@@ -86,11 +86,13 @@ def write_report(folder: Path, results: Json | None, figures: list[Figure], data
 
 
 def _about_data(folder: Path, spec: Json, data: Dataset | None) -> list[Figure]:
-    items, target = Record.read(folder).items.values(), Spec.from_json(spec).target
-    named = [(name, item.split) for item in items for name in target.classes_in(item.label)]
-    counts, splits = Counter(named), (*SPLITS, "skipped")
-    labels = [name for name, _ in Counter(name for name, _ in named).most_common(MOST_CLASSES)]
-    totals = Counter(item.split for item in items)
+    record, target, splits = Record.read(folder), Spec.from_json(spec).target, (*SPLITS, "skipped")
+    counts, sizes = Counter[tuple[str, str]](), Counter[str]()
+    for (label, split), count in Counter(zip(record.labels, record.splits, strict=True)).items():
+        for name in target.classes_in(label):
+            counts[name, split] += count
+            sizes[name] += count
+    labels, totals = [name for name, _ in sizes.most_common(MOST_CLASSES)], Counter(record.splits)
     rows = [("all items", *(totals[split] for split in splits))]
     rows += [(label, *(counts[label, split] for split in splits)) for label in sorted(labels)]
     note = f"The net takes {spec['modality']}s of shape {' x '.join(map(str, spec['shape']))}."

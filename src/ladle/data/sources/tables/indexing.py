@@ -73,7 +73,7 @@ def index_table(part: Part, reading: Reading, keep_ids: bool = False) -> Index:
         rows = zip(grid.columns[column], splits, labels, strict=True)
         return [finder.find(cell, own or place, label) or root / (cell or "(blank)") for cell, own, label in rows]
 
-    items: list[Item]
+    items: Sequence[Item]
     if roles.kind == "files":
         items, shown = files(roles.inputs[0]), list(grid.columns[roles.inputs[0]])
         shown = shown if keep_ids else [cell.replace("\\", "/") for cell in shown]
