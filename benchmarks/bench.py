@@ -15,6 +15,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
@@ -177,14 +178,25 @@ def predict(args, scratch):
 
 
 def scaling(args, scratch):
-    generator, sides = np.random.default_rng(0), {}
-    for count in (20_000, 200_000):
-        for number in range(count):
-            (folder := scratch / str(count) / str(number % 10)).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(generator.integers(0, 256, (16, 16, 3), np.uint8)).save(folder / f"{number}.png")
-        words = "recipe=classifier", f"data.path={folder.parent}", "trainer.max_epochs=1"
-        sides[f"{count:,} files"] = partial(train, *words)
-    yield "Ten times the data", "seconds megabytes", sides
+    """Few steps of a small net, since training itself needs no more memory as it goes on."""
+    generator, counts, peaks = np.random.default_rng(0), (100_000, 1_000_000), defaultdict(list)
+    for number in range(max(counts)):
+        name, image = f"{number % 10}/{number}.png", generator.integers(0, 256, (16, 16, 3), np.uint8)
+        first, *others = files = [scratch / str(count) / name for count in counts if number < count]
+        for file in files if number < 10 else ():
+            file.parent.mkdir(parents=True)
+        Image.fromarray(image).save(first, compress_level=0)
+        for file in others:
+            file.hardlink_to(first)
+
+    def side(count):
+        found = train("recipe=classifier", f"data.path={scratch / str(count)}", "net=mlp", "trainer.max_steps=200")
+        peaks[count].append(found["megabytes"])
+        return found
+
+    yield "Ten times the data", "seconds megabytes", {f"{count:,} files": partial(side, count) for count in counts}
+    few, many = (statistics.median(peaks[count]) for count in counts)
+    print(f"  bytes for each further item: {1e6 * (many - few) / (counts[1] - counts[0]):.0f}")
 
 
 PARTS = ("decoding", "forward")
