@@ -99,7 +99,7 @@ class Augment:
         if self.brightness or self.contrast or self.saturation or self.hue:
             batch = self._colour(batch)
         if self.erase:
-            area = _uniform(batch, 0.02, 0.25) * (_uniform(batch, 0, 1) < self.erase)
+            area = (_uniform(batch, 0, 1) < self.erase) * _uniform(batch, 0.02, 0.25)
             batch = batch.masked_fill(_box(batch, area, stretch=3 ** _uniform(batch)), 0.5)
         if self.noise:
             batch = batch.add(std * torch.randn_like(batch), alpha=self.noise)
@@ -120,7 +120,8 @@ class Augment:
 
     def _matrices(self, count: int, aspect: float) -> Array:
         """From each item's output to its input. So few numbers are quicker in NumPy than as operations on a device."""
-        turn, slant, zoom, area, stretch, side, *offsets = torch.rand(10, count).numpy() * 2 - 1
+        side = np.copysign(1, _draws(count)) if self.flip else 1
+        turn, slant, zoom, area, stretch, *offsets = _draws(9 * count).reshape(9, count)
         turn, slant = turn * math.radians(self.rotate), np.tan(slant * math.radians(self.shear))
         area = 1 - (1 - self.crop) * (area + 1) / 2
         stretch = ((4 / 3) ** stretch).clip(area, 1 / area)  # The window has to fit inside the frame.
@@ -128,22 +129,21 @@ class Augment:
         x = offsets[0] * (1 - wide) + offsets[1] * 2 * self.shift
         y = offsets[2] * (1 - tall) + offsets[3] * 2 * self.shift
         cos, sin = np.cos(turn) / (1 + self.scale * zoom), np.sin(turn) / (1 + self.scale * zoom)
-        if self.flip:
-            wide = np.copysign(wide, side)
         # The grid runs from -1 to 1 along both sides, so a true rotation has to allow for their ratio.
-        across = [wide * cos, wide * (cos * slant - sin) * aspect, x]
+        across = [side * wide * cos, side * wide * (cos * slant - sin) * aspect, side * x]
         down = [tall * sin / aspect, tall * (sin * slant + cos), y]
         return np.stack(across + down, axis=1).reshape(count, 2, 3)
 
     def _colour(self, batch: Tensor) -> Tensor:
         """Brightness, contrast, saturation and hue as one sum of each pixel, its grey and the image's mean."""
-        draws = torch.rand(4, len(batch), 1, 1, 1).numpy() * 2 - 1
-        brightness, contrast = 1 + self.brightness * draws[0], 1 + self.contrast * draws[1]
-        has_tint, gain = batch.shape[1] == 3 and (self.saturation or self.hue), brightness * contrast
-        saturation, angle = 1 + self.saturation * draws[2], 2 * math.pi * self.hue * draws[3]
-        tint = gain * saturation * np.cos(angle) if has_tint else gain
+        count, has_tint = len(batch), batch.shape[1] == 3 and (self.saturation or self.hue)
+        brightness, contrast = (1 + most * _draws(count) for most in (self.brightness, self.contrast))
+        saturation = 1 + self.saturation * _draws(count) if has_tint else np.float32(1)
+        angle = 2 * math.pi * self.hue * _draws(count) if has_tint and self.hue else np.float32(0)
+        gain = brightness * contrast
+        tint = gain * saturation * np.cos(angle)
         factors = np.stack([tint, gain - tint, brightness - gain, gain * saturation * np.sin(angle) / math.sqrt(3)])
-        of_pixel, of_grey, of_mean, of_turn = send(factors, batch.device)
+        of_pixel, of_grey, of_mean, of_turn = send(factors[..., None, None, None], batch.device)
         rest = of_mean * batch.mean(dim=(1, 2, 3), keepdim=True)
         if has_tint:
             rest = rest.addcmul(of_grey, batch.mean(dim=1, keepdim=True))
@@ -169,6 +169,11 @@ def _uniform(batch: Tensor, low: float = -1, high: float = 1) -> Tensor:
     return torch.empty(len(batch), *[1] * (batch.ndim - 1), device=batch.device).uniform_(low, high)
 
 
+def _draws(count: int) -> Array:
+    """From -1 to 1, on the host. Saved runs go on with the same draws, so their number and order must stay."""
+    return torch.rand(count).numpy() * 2 - 1
+
+
 def _shift(batch: Tensor, share: float, flip: bool) -> Tensor:
     """Move by whole pixels, which blurs nothing and is one gather. The edge pixels fill the gap."""
     count, channels, height, width = batch.shape
@@ -178,9 +183,10 @@ def _shift(batch: Tensor, share: float, flip: bool) -> Tensor:
         offsets = torch.randint(-most, most + 1, (count, 1), device=batch.device)
         return (torch.arange(length, device=batch.device) + offsets).clamp(0, length - 1)
 
+    is_flipped = _uniform(batch).view(count, 1) < 0 if flip else None
     rows, columns = moved(height), moved(width)
-    if flip:
-        columns = torch.where(_uniform(columns) < 0, columns.flip(1), columns)
+    if is_flipped is not None:
+        columns = torch.where(is_flipped, width - 1 - columns, columns)
     sources = columns[:, None, :].add(rows[:, :, None], alpha=width).view(count, -1, 1)
     pixels = batch.permute(0, 2, 3, 1).reshape(count, -1, channels)
     return pixels.gather(1, sources.expand(-1, -1, channels)).view(count, height, width, channels).permute(0, 3, 1, 2)
