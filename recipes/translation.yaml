@@ -12,7 +12,7 @@ data: {max_size: 64, fit: crop, batch_size: 2}
 augment: {flip: true, shift: 0.125}
 optim: {lr: 0.001, beta1: 0.0, beta2: 0.99, weight_decay: 0.0}
 schedule: {warmup: 0.01}
-trainer: {max_epochs: null, max_steps: 2000, val_every: 500 steps, precision: fastest}
+trainer: {max_epochs: null, max_steps: 1200, val_every: 400 steps, precision: fastest}
 
 presets:
   pretrained:

@@ -34,7 +34,7 @@ def test_the_run_folder(colour_run):
             "report.html",
         ),
         *("media/inputs.png", "media/curves.png"),
-        *(f"checkpoints/{name}.ckpt" for name in ("last", "best", "step-000029", "step-000030")),
+        *(f"checkpoints/{name}.ckpt" for name in ("last", "best", "step-000030")),
         *("model/model.json", "model/weights.safetensors"),
     }
     assert results(colour_run)["counts"] == {"train": 45, "val": 6, "test": 9}
@@ -175,5 +175,5 @@ def test_a_users_recipe_is_checked_and_its_steps_are_its_length():
 
 
 def test_naming_the_option_that_a_recipe_has_anyway_keeps_its_values():
-    shown = [cli("train", "recipe=gan", *words, "--cfg", "job").out for words in ([], ["objective=non_saturating"])]
+    shown = [cli("train", "recipe=gan", "net=conv", *words, "--cfg", "job").out for words in ([], ["objective=non_saturating"])]
     assert shown[0] == shown[1]

@@ -10,7 +10,6 @@ import ladle
 from ladle.evaluation.feature_spaces import RandomConvSpace
 from ladle.evaluation.judge import Judge, doubts
 from ladle.evaluation.quality import frechet, quality
-from ladle.inference.chunks import Chunker
 from tests.support import write_classes
 
 
@@ -42,7 +41,7 @@ def test_the_feature_space_is_the_one_that_its_name_stands_for():
 
 def test_copies_and_collapse_are_noticed():
     data = ladle.GanDataModule("digits").dataset
-    judge = Judge(data, "test", Chunker(torch.device("cpu"), 256))
+    judge = Judge(ladle.train("gan", "digits", ["trainer.max_steps=1"]).model, data, "test")
     one = data.inputs(data.rows("val")[:1])
 
     def worries(source):
