@@ -175,5 +175,8 @@ def test_a_users_recipe_is_checked_and_its_steps_are_its_length():
 
 
 def test_naming_the_option_that_a_recipe_has_anyway_keeps_its_values():
-    shown = [cli("train", "recipe=gan", "net=conv", *words, "--cfg", "job").out for words in ([], ["objective=non_saturating"])]
+    shown = [
+        cli("train", "recipe=gan", "net=conv", *words, "--cfg", "job").out
+        for words in ([], ["objective=non_saturating"])
+    ]
     assert shown[0] == shown[1]

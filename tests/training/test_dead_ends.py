@@ -133,3 +133,8 @@ def test_parallel_srun_steps_each_have_their_own_master(monkeypatch):
 def test_a_failed_gloo_group_names_the_interface(people):
     process = spawn(LADLE, *training("classifier", people, "run"), "trainer.devices=2", GLOO_SOCKET_IFNAME="missing0")
     assert "Set GLOO_SOCKET_IFNAME" in ended(process, 1).err
+
+
+def test_keeping_all_checkpoints_of_small_data_keeps_one_for_each_of_the_recipes_epochs(colours):
+    cli("train", "recipe=classifier", f"data.path={colours}", "callbacks.checkpoint.keep=all", "run.dir=run")
+    assert len(list(Path("run/checkpoints").glob("step-*"))) == 6

@@ -23,7 +23,17 @@ RUNTIME_KEYS = (
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = (
-    *("recipe", "net.*", "data.*", "*.name", "task.monitor", "*init.*", "teacher.path", "members.*.net.*"),
+    *(
+        "recipe",
+        "net.*",
+        "data.*",
+        "*.name",
+        "task.monitor",
+        "task.judge",
+        "*init.*",
+        "teacher.path",
+        "members.*.net.*",
+    ),
     *("optim._target_", "trainer.overfit_batches", "trainer.limit_val_batches", "trainer.limit_test_batches"),
     *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
 )
@@ -62,6 +72,8 @@ def with_absolute_paths(config: Config) -> Config:
     # These may also name an array, a file that lies with the data, or one on the hub.
     files = ["data.label", "data.pairs", "data.detector", *(["net.path"] if values.get("net.name") == "onnx" else [])]
     files = [key for key in files if _is_file(str(values.get(key)))]
+    if (judge := values.get("task.judge")) and Path(str(judge)).expanduser().is_dir():
+        files.append("task.judge")
     keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     absolute = [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()]

@@ -15,8 +15,8 @@ from ladle.process import keep_freed_memory
 
 T = TypeVar("T")
 
-# Of free memory, for each value of an input. A large image net's activations take under half of this.
-BYTES_PER_VALUE = 512
+# Of free memory, for each value of an input: a generous guess at a large net's activations. A token becomes a vector.
+BYTES_PER_VALUE = {"planes": 2**9, "vector": 2**10, "tokens": 2**16}
 MOST_ON_GPU = 1024
 
 
@@ -24,7 +24,7 @@ def pass_size(codec: Codec, device: torch.device) -> int:
     """How many items go through a net at once. A CPU wants few, which stay in its caches, and a GPU many."""
     if device.type != "cuda":
         return chunk_size(codec)
-    room = torch.cuda.mem_get_info(device)[0] // (BYTES_PER_VALUE * math.prod(codec.shape))
+    room = torch.cuda.mem_get_info(device)[0] // (BYTES_PER_VALUE[codec.layout] * math.prod(codec.shape))
     # A power of two, so that a little more or less free memory does not change how results are rounded.
     return min(MOST_ON_GPU, 2 ** (max(1, room).bit_length() - 1))
 

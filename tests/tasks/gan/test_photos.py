@@ -48,13 +48,16 @@ def test_a_baseline_inside_the_interval_is_pointed_out():
 
 def test_a_judge_picks_the_checkpoint_and_changes_no_weight(photos, hub_model):
     judge, words = shutil.copytree(hub_model("vit"), "judge"), [*SHORT, f"data.path={photos}", "net.critic=null"]
-    summary = cli("train", *words, f"task.judge={Path(judge).absolute()}").out
+    summary = cli("train", *words, "task.judge=judge").out
     found, logged = results("run"), [row for row in table("run/metrics.csv") if row["val/kid"]]
     assert (found["monitor"], found["interval"]["score"]) == ("kid", "kid")
     assert found["selected_step"] == int(min(logged, key=lambda row: float(row["val/kid"]))["step"])
     assert found["real"]["kid"] < found["test"]["kid"]
     assert "The 95% interval of kid" in summary
     assert cli("eval", "run", photos).json == found["test"]
+
+    assert found["test"]["judge"] == str(Path(judge).absolute())
+    assert "cannot change this: task.judge" in refusal("resume", "run", "task.judge=null")
 
     cli("train", *words, "task.judge=null", "run.dir=plain")
     assert [row["val/frechet"] for row in logged] == [row["val/frechet"] for row in table("plain/metrics.csv")]

@@ -20,6 +20,11 @@ AUTO = "auto"
 AUTO_INTERVAL = Interval(50 / 60, "minute")  # With the step or the validation under way, that risks about a minute.
 
 
+def how_often(every: str, keep: object) -> str:
+    """Whoever keeps all checkpoints wants them at steps that they know."""
+    return "1 epoch" if every == AUTO and keep == "all" else every
+
+
 class Checkpoints(pl.Callback):
     """Saves only between steps: just before one starts, and at the end.
 
@@ -31,8 +36,7 @@ class Checkpoints(pl.Callback):
 
     def __init__(self, run: Path, *, every: str, keep: Whole | Literal["all"]) -> None:
         self.folder, self.keep = run / "checkpoints", keep
-        if every == AUTO and keep == "all":
-            every = "1 epoch"
+        every = how_often(every, keep)
         self.is_auto = every == AUTO
         self.every = AUTO_INTERVAL if self.is_auto else Interval.parse("callbacks.checkpoint.every", every, clock=True)
         self._best: Checkpoint | None = None

@@ -26,7 +26,7 @@ from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, check
 from ladle.tasks import find_task
-from ladle.training.checkpoints import AUTO
+from ladle.training.checkpoints import AUTO, how_often
 from ladle.training.distributed import world
 from ladle.training.run.callbacks import callbacks
 from ladle.training.run.folder import write_config
@@ -137,7 +137,9 @@ class Job:
         ]
         config = apply(self.config, delays, resolve=False)
         config["trainer"]["max_epochs"] *= factor
-        for section, key in ((config["trainer"], "val_every"), (config["callbacks"]["checkpoint"], "every")):
+        saving = config["callbacks"]["checkpoint"]
+        saving["every"] = how_often(saving["every"], saving["keep"])
+        for section, key in ((config["trainer"], "val_every"), (saving, "every")):
             if section[key] != AUTO and (interval := Interval.parse(key, section[key], clock=True)).unit == "epoch":
                 section[key] = f"{interval.steps(factor)} epochs"
         with muted():
