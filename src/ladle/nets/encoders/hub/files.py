@@ -17,7 +17,9 @@ from ladle.files import Json, staged
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
-DESCRIPTIONS = ("*.json", "*.txt", "*.model", "1_Pooling/config.json")
+TOKENIZERS = ("tokenizer*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model")
+# What describes a model and its preprocessing. A repository's other files are about its training, or other formats.
+DESCRIPTIONS = ("config.json", "*processor_config.json", "*.index.json", "1_Pooling/config.json", *TOKENIZERS)
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that is there. The second loads as weights only.
 # By these keys, a config would have transformers fetch or run something.
 UNSAFE_KEYS = ("auto_map", "_name_or_path", "_implementation", "quantization_config", "use_pretrained_backbone")
