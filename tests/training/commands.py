@@ -9,7 +9,7 @@ TASKS = {
     "autoencoder": "recipe=autoencoder net.width=4 net.hidden=16 net.variational=true task.noise=0.1 "
     "data.batch_size=18",
     "gan": "recipe=gan net.width=4 net.hidden=16 objective=hinge objective.penalty=1 objective.penalty_every=2 "
-    "objective.critic_steps=2 data.batch_size=18",
+    "objective.critic_steps=2 task.variety=0.1 data.batch_size=18",
     "translation": "recipe=translation net.width=4 net.critic=null net.critic_width=4 task.judge=null "
     "objective.penalty=1 objective.penalty_every=2 objective.critic_steps=2 data.batch_size=9 data.label=half",
 }

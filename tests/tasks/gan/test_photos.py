@@ -13,6 +13,7 @@ import ladle
 from ladle.evaluation import feature_spaces
 from ladle.evaluation.quality import kid
 from ladle.report.summary import cannot_tell
+from ladle.tasks.gan.module import _entropies
 from tests.support import cli, exported, refusal, results, table, write_classes
 
 SHORT = ["recipe=gan", "trainer.max_steps=4", "trainer.val_every=2steps", "net.width=4", "run.dir=run"]
@@ -103,3 +104,12 @@ def test_mistakes_are_named(photos, sounds, hub_model):
     assert "Did you mean 'resnet18'" in refusal(*words, "net.critic=resnt18")
     assert "net.critic" in refusal(*words, "net.critic=hf-hub:timm/resnet18.a1_in1k")
     assert "grey or colour images" in refusal(*words, f"data.path={sounds}", f"task.judge={hub_model('vit')}")
+
+
+def test_variety_counts_neither_other_classes_nor_changes_of_light():
+    torch.manual_seed(0)
+    real, classes = torch.rand(8, 3, 8, 8), torch.arange(8) % 2
+    one_look_each = real[classes] + 0.01 * torch.rand_like(real)
+    relit = one_look_each + torch.arange(8.0)[:, None, None, None]
+    assert (_entropies(real, classes) - _entropies(one_look_each, classes) > 3).all()
+    assert (_entropies(real, classes) - _entropies(relit, classes)).max() > 3

@@ -22,14 +22,16 @@ PROGRESS_TILES = 16
 JUDGED = 128  # Samples, and real items, in a validation. A pretrained judge costs far more than the generator.
 
 
-def _entropies(items: Tensor) -> Tensor:
-    """Estimates, up to scale: the mean log distance from each item to the nearest other one.
+def _entropies(items: Tensor, classes: Tensor) -> Tensor:
+    """Estimates, up to scale: the mean log distance from each item to the nearest other, of its class if there is one.
 
     Images get a second one with each channel standardised, since mere changes of light would satisfy the first.
     """
     views = torch.stack([items, F.instance_norm(items)] if items.ndim == 4 else [items]).flatten(2)
-    distances = torch.cdist(views, views) + torch.full([len(items)], torch.inf, device=items.device).diag()
-    return (distances.amin(dim=2) + 1e-6).log().mean(dim=1)
+    is_other = ~torch.eye(len(items), dtype=torch.bool, device=items.device)
+    is_peer = is_other & (classes[:, None] == classes)
+    counts = torch.where(is_peer.any(dim=1, keepdim=True), is_peer, is_other)
+    return (torch.cdist(views, views).masked_fill(~counts, torch.inf).amin(dim=2) + 1e-6).log().mean(dim=1)
 
 
 class GanModule(AdversarialModule):
@@ -79,7 +81,8 @@ class GanModule(AdversarialModule):
         if not self.variety:
             return losses
         # A critic sees one item at a time, so it is slow to notice that all are alike.
-        sameness = (_entropies(batch["input"]) - _entropies(losses["output"])).relu().sum()
+        classes = batch["target"] if self.net.conditions else torch.zeros_like(batch["target"])
+        sameness = (_entropies(batch["input"], classes) - _entropies(losses["output"], classes)).relu().sum()
         return losses | {"loss": losses["loss"] + self.variety * sameness, "variety_loss": sameness}
 
     def pictures(self) -> list[Sheet]:
