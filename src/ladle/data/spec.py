@@ -38,8 +38,10 @@ class Spec:
         """In format 1, classes lie among the codec's fields, and any other target is an object of its own."""
         content: Json = self.codec.to_json() | {"classes": [], "integer_labels": False, "target": None}
         match self.target:
-            case Classes(names, are_integers):
+            case Classes(names, are_integers, temperature):
                 content |= {"classes": list(names), "integer_labels": are_integers}
+                if temperature != 1:
+                    content["temperature"] = temperature
             case Images(codec):
                 content["target"] = Spec(codec, Classes()).to_json()
             case Tags() | Values():
@@ -50,7 +52,8 @@ class Spec:
     @classmethod
     def from_json(cls, saved: Section, kept: Kept | None = None) -> Self:
         content = dict(saved)
-        target: Target = Classes(tuple(content.pop("classes")), content.pop("integer_labels"))
+        names, temperature = tuple(content.pop("classes")), content.pop("temperature", 1.0)
+        target: Target = Classes(names, content.pop("integer_labels"), temperature)
         if (other := content.pop("target")) and other["modality"] in OTHER_TARGETS:
             target = OTHER_TARGETS[other["modality"]](**json_to_fields(other))
         elif other:

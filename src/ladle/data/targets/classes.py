@@ -1,10 +1,13 @@
 """One class to an item. With no names, there is nothing to predict."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import log
@@ -13,11 +16,16 @@ from ladle.data.items import Array
 from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import listed
 
+MOST_TEMPERATURE = 50  # And its inverse is the least.
+
 
 @dataclass(frozen=True)
 class Classes(LabelTarget):
     names: tuple[str, ...] = ()
     are_integers: bool = False
+    temperature: float | tuple[float, ...] = 1.0  # Logits are divided by it. It changes no answer, only confidences.
+
+    calibration = ("temperature",)
 
     @classmethod
     def infer(cls, index: Index) -> Self:
@@ -43,8 +51,26 @@ class Classes(LabelTarget):
     def is_labelled(self, encoded: Array) -> Array:
         return encoded >= 0
 
+    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+        """With the temperature of the least loss (Guo et al., 2017).
+
+        As in Platt's method, the labels are smoothed by about one item. Or a few right answers would mean certainty.
+        """
+        from scipy.optimize import minimize_scalar
+
+        def loss(logarithm: float) -> float:
+            scaled = outputs.double() / math.exp(logarithm)
+            return F.cross_entropy(scaled, truth, label_smoothing=1 / (len(truth) + 2)).item()
+
+        reach = math.log(MOST_TEMPERATURE)
+        return replace(self, temperature=math.exp(minimize_scalar(loss, bounds=(-reach, reach)).x))
+
+    def scaled(self, logits: Tensor) -> Tensor:
+        is_one = isinstance(self.temperature, int | float)
+        return logits / (self.temperature if is_one else torch.tensor(self.temperature)[:, None])
+
     def probs(self, logits: Tensor) -> Tensor:
-        return logits.softmax(dim=1)
+        return self.scaled(logits).softmax(dim=1)
 
     def columns(self, outputs: Tensor) -> dict[str, Array]:
         labels = [*map(int, self.names), -1] if self.are_integers else [*self.names, ""]

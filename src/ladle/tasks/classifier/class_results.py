@@ -15,7 +15,7 @@ from ladle.inference import Scores
 from ladle.report import Figure, Summary
 from ladle.tasks.classifier.baseline import linear_baseline
 from ladle.tasks.classifier.figures import class_figures
-from ladle.tasks.classifier.scores import classifier_scores
+from ladle.tasks.classifier.scores import scores_of
 
 OVERFIT_GAP = 0.1
 
@@ -33,7 +33,7 @@ class ClassScorer(Scorer[Classes]):
 
     def results(self, own: Predictions[Classes], baseline: Predictions[Classes]) -> Json:
         data, classes = self.data, own.target.names
-        test, theirs = (classifier_scores(one.outputs, data.truth(one.rows), classes) for one in (own, baseline))
+        test, theirs = (scores_of(one.target, one.outputs, data.truth(one.rows)) for one in (own, baseline))
         counts = [each["count"] for each in test["per_class"].values()]
         key, count = "accuracy", float(sum(counts))
         if self.is_imbalanced:  # A mean of recalls is as uncertain as a share of this many items.
@@ -48,7 +48,7 @@ class ClassScorer(Scorer[Classes]):
         return {"accuracy": float((outputs.argmax(dim=1).numpy() == self.data.targets[rows]).mean())}
 
     def figures(self, target: Classes, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
-        return class_figures(outputs, self.data, rows)
+        return class_figures(outputs, self.data.with_target(target), rows)
 
 
 def summary(results: Json) -> Summary:
@@ -63,7 +63,13 @@ def summary(results: Json) -> Summary:
     doubt = f"The model has overfitted: it gets {trained:.0%} of training items right. Add data."
     return Summary(
         columns,
-        rows={"accuracy": ".1%", "balanced_accuracy": ".1%", "macro_f1": ".3f", "roc_auc": ".3f"},
+        rows={
+            "accuracy": ".1%",
+            "balanced_accuracy": ".1%",
+            "macro_f1": ".3f",
+            "roc_auc": ".3f",
+            "calibration_error": ".3f",
+        },
         notes=[f"Worst class: '{test['worst_class']}', with {worst['recall']:.1%} of {worst['count']:,} found."],
         headline=(key, 1),
         commands=[("predict", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")],

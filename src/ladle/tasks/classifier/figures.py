@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from ladle.data import Array, Dataset, LabelTarget
+from ladle.data import Array, Classes, Dataset, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
 
 MOST_CLASSES = 100
@@ -12,7 +12,8 @@ BINS = 10
 
 
 def class_figures(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
-    confidence, answers = (part.numpy() for part in logits.softmax(dim=1).max(dim=1))
+    assert isinstance(data.spec.target, Classes)
+    confidence, answers = (part.numpy() for part in data.spec.target.probs(logits).max(dim=1))
     truth, classes = data.targets[rows], data.spec.classes
     wrong = np.flatnonzero(answers != truth)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
@@ -54,7 +55,7 @@ def _calibration(confidence: Array, right: Array) -> Chart:
     sure, hits = (np.array([values[chosen].mean() for chosen in bins]) for values in (confidence, right))
     least = min(sure.min(), hits.min())
     series = [Series("model", sure, hits, "marked"), Series("calibrated", [least, 1], [least, 1], "guide")]
-    note = f"On average, confidence is {np.abs(sure - hits).mean():.1%} away from accuracy."
+    note = "On the diagonal, answers are right as often as their confidence says."
     return Chart("calibration", "Calibration", ("confidence", "accuracy"), series, note=note)
 
 

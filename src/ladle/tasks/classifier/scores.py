@@ -7,16 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Array, Tags, Target
+from ladle.data import Array, Classes, Tags, Target
 from ladle.evaluation.auc import roc_auc
 from ladle.inference import Scores
 
+CALIBRATION_BINS = 15
+
 
 def scores_of(target: Target, logits: Tensor, targets: Tensor) -> Scores:
-    if not isinstance(tags := target, Tags):
-        return classifier_scores(logits, targets, target.classes)
+    if isinstance(target, Classes):
+        return classifier_scores(target.scaled(logits), targets, target.classes)
+    assert isinstance(target, Tags)
     loss = F.binary_cross_entropy_with_logits(logits.double(), targets.double()).item()
-    return {"loss": loss, **tag_scores(tags, tags.probs(logits), targets)}
+    return {"loss": loss, **tag_scores(target, target.probs(logits), targets)}
 
 
 def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -> Scores:
@@ -33,6 +36,7 @@ def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -
         "balanced_accuracy": recall.nanmean().item(),
         "macro_f1": f1.nanmean().item(),
         "loss": F.cross_entropy(logits.double(), targets).item(),
+        "calibration_error": calibration_error(logits.double().softmax(dim=1).amax(dim=1), answers == targets),
     }
     if len(classes) == len(present) == 2:
         scores["roc_auc"] = roc_auc(logits[:, 1] - logits[:, 0], targets)
@@ -46,6 +50,12 @@ def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -
         for target in present
     }
     return scores
+
+
+def calibration_error(confidence: Tensor, is_right: Tensor) -> float:
+    """The mean gap between confidence and accuracy, in bins of confidence of equal width."""
+    bins = (confidence.nan_to_num() * CALIBRATION_BINS).long().clamp(max=CALIBRATION_BINS - 1)
+    return torch.bincount(bins, confidence - is_right.double()).abs().sum().item() / len(confidence)
 
 
 def average_precisions(probs: Array, has: Array) -> Array:

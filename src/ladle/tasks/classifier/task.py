@@ -25,7 +25,7 @@ def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> lis
         scores = model.scores_from(logits, data.truth(rows))
         own = tag_results.TagScorer(data).figures(model.target, logits, rows, scores)
     else:
-        own = class_figures(logits, data, rows)
+        own = class_figures(logits, data.with_target(model.target), rows)
     return [*own, *column_figures(model, data, rows)]
 
 
