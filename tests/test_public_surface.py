@@ -19,8 +19,8 @@ from tests.training.commands import TASKS
 
 NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclass the other.
 # They get lines of their own, so that a released command's line stays as it is.
-LATER_FLAGS = ("--encoding", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
-LATER_ARGUMENTS = {"GanModule": ["judge", "variety"]}
+LATER_FLAGS = ("--encoding", "--unfamiliar", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
+LATER_ARGUMENTS = {"GanModule": ["judge", "variety"], "predict": ["unfamiliar"]}
 MEMBERS = {
     ladle.Run: "results model",
     ladle.Model: "build_net scores on_rows classes task",
@@ -65,7 +65,10 @@ def surface(people, unbroken):
     for task in (*TASKS, "anomaly"):
         Path(task).symlink_to(unbroken(task))
         model = ladle.load(task)
-        yield from (f"{task} model.{verb}{signature(getattr(model, verb))}" for verb in model.verbs)
+        for verb in model.verbs:
+            later = LATER_ARGUMENTS.get(verb, ())
+            yield f"{task} model.{verb}{signature(getattr(model, verb), later)}"
+            yield from (f"argument {verb} {argument}" for argument in later)
         yield from (f"{task} logs {name}" for name in table(f"{task}/metrics.csv")[0])
         yield from (f"{task} results {name}" for name in results(task))
         yield from (f"{task} results test.{name}" for name in results(task)["test"])

@@ -6,30 +6,35 @@ A regressor gives: input, prediction, low, high, error. Nine in ten true values 
 
 import argparse
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
+
+if TYPE_CHECKING:
+    from ladle.inference import Columns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
     parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class or tag")
+    parser.add_argument("--unfamiliar", action="store_true", help="add a column: is it far from all the training data?")
     add_table_output(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     model = model_for("predict", args)
 
-    def table() -> Iterator[dict[str, Any]]:
-        for columns in model.predictions(args.inputs, args.probs):
+    def table() -> Iterator["Columns"]:
+        for columns in model.predictions(args.inputs, args.probs, args.unfamiliar):
             if args.probs:
-                probs, errors = columns.pop("probs"), columns.pop("error")
+                probs = columns.pop("probs")
+                last = {name: columns.pop(name) for name in ("unfamiliar", "error") if name in columns}
                 for name, column in zip(model.classes, probs.T, strict=True):
-                    while name in columns or name == "error":  # A class may be called `label`.
+                    while name in columns or name in last:  # A class may be called `label`.
                         name += "_"
                     columns[name] = column
-                columns["error"] = errors
+                columns |= last
             yield columns
 
     return write_table(table(), args)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import torch
 from torch import Tensor
 
 from ladle.console import muted
@@ -13,9 +14,12 @@ from ladle.core.supervised import SupervisedModule
 from ladle.data import LabelTarget, Spec
 from ladle.files import Json
 from ladle.inference import SupervisedModel
+from ladle.inference.familiar import MOST_VALUES, Familiar
 from ladle.report import Figure
 
 TRAIN_SAMPLE = 300
+MOST_KNOWN = 4096  # Training items whose features a model keeps.
+MOST_COMPUTED = 500  # Of a split, if their features are not in the cache.
 
 Trained = TypeVar("Trained", bound=SupervisedModel)
 
@@ -23,14 +27,26 @@ Trained = TypeVar("Trained", bound=SupervisedModel)
 def calibrate(model: Trained, module: SupervisedModule) -> Trained:
     """On the validation split. A run with folds has none, and calibrates on its predictions out of fold."""
     data = module.data.dataset
-    if not model.target.calibration or not len(val := data.rows("val")):
+    if module.data.settings.fold is None:
+        model = model.with_card(replace(model.card, arrays=vars(_familiar(model, module))))
+    if not len(val := data.rows("val")):
         return model
     return calibrated(model, module.outputs_of(model, val), data.truth(val))
 
 
+def _familiar(model: SupervisedModel, module: SupervisedModule) -> Familiar:
+    data, cached, encoder = module.data.with_validation(), module.data.features, model.net.encoder
+
+    def features(split: str, most: int) -> Tensor:
+        if cached is None:
+            return model.on_rows(model.net.embed, data, data.sample(split, min(most, MOST_COMPUTED)))
+        return torch.from_numpy(cached.of(data.sample(split, most)))
+
+    train = features("train", min(MOST_KNOWN, max(1, MOST_VALUES // encoder.features)))
+    return Familiar.fit(train, features("val", MOST_KNOWN), by_direction=encoder.pretrained)
+
+
 def calibrated(model: Trained, outputs: Tensor, truth: Tensor) -> Trained:
-    if not model.target.calibration:
-        return model
     return model.with_card(replace(model.card, spec=Spec(model.codec, model.target.calibrated(outputs, truth))))
 
 

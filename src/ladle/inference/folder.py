@@ -31,9 +31,10 @@ class Card:
     data: Reading  # How its training data was read.
     code: Json = field(default_factory=dict)  # The `_target_` of a task from outside.
     folder: Path | None = None  # Where it was read from.
+    arrays: dict[str, Tensor] = field(default_factory=dict)  # Settings that are too large for JSON.
 
     def to_json(self) -> Json:
-        saved = {key: value for key, value in vars(self).items() if key != "folder"}
+        saved = {key: value for key, value in vars(self).items() if key not in ("folder", "arrays")}
         return saved | {"spec": self.spec.to_json(), "data": self.data.keys()}
 
 
@@ -53,12 +54,25 @@ def find_model(path: Path) -> Path:
 
 
 def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
-    stored = safetensors.torch.save({name: value.cpu().contiguous().clone() for name, value in weights.items()})
     with staged(folder) as draft:
-        write_json(draft / "model.json", {**card.to_json(), "weights": digest(stored)})
-        with writing(draft / "weights.safetensors") as file:
-            file.write(stored)
+        parts = {"weights": weights, "arrays": card.arrays} if card.arrays else {"weights": weights}
+        digests = {name: _write_tensors(draft, name, tensors) for name, tensors in parts.items()}
+        write_json(draft / "model.json", card.to_json() | digests)
         card.spec.codec.save(draft)
+
+
+def _write_tensors(folder: Path, name: str, tensors: dict[str, Tensor]) -> str:
+    stored = safetensors.torch.save({key: value.cpu().contiguous().clone() for key, value in tensors.items()})
+    with writing(folder / f"{name}.safetensors") as file:
+        file.write(stored)
+    return digest(stored)
+
+
+def _read_tensors(folder: Path, name: str, saved_digest: str) -> dict[str, Tensor]:
+    tensors = safetensors.torch.load(stored := (folder / f"{name}.safetensors").read_bytes())
+    if digest(stored) != saved_digest:
+        raise LadleError(f"The model in {folder} is damaged: its {name} are not those that were saved.")
+    return tensors
 
 
 def is_sound(folder: Path) -> bool:
@@ -87,12 +101,10 @@ def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Car
     content = read_json(folder / "model.json")
     try:
         spec, reading = Spec.from_json(content["spec"], Kept(folder, load_encoder)), Reading(**content["data"])
-        card = Card(
-            content["task"], dict(content["net"]), spec, content["settings"], reading, dict(content["code"]), folder
-        )
-        weights = safetensors.torch.load(stored := (folder / "weights.safetensors").read_bytes())
-        if digest(stored) != content["weights"]:
-            raise LadleError(f"The model in {folder} is damaged: its weights are not those that were saved.")
+        weights = _read_tensors(folder, "weights", content["weights"])
+        arrays = _read_tensors(folder, "arrays", content["arrays"]) if "arrays" in content else {}
+        net, code = dict(content["net"]), dict(content["code"])
+        card = Card(content["task"], net, spec, content["settings"], reading, code, folder, arrays)
     except (KeyError, TypeError, ValueError, AttributeError, OSError, safetensors.SafetensorError) as error:
         raise LadleError(f"The model in {folder} is damaged: {error!r}") from error
     if _names_other_weights(card.net):

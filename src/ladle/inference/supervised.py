@@ -1,12 +1,15 @@
 """What the models that predict a label share."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 
-from ladle.data import Dataset, LabelTarget
+from ladle.data import Array, Dataset, LabelTarget
 from ladle.errors import LadleError, listed
-from ladle.inference.model import Model, Scores
+from ladle.inference.familiar import Familiar
+from ladle.inference.model import Columns, Model, Scores
 from ladle.nets.heads import HeadedNet
 
 
@@ -21,6 +24,23 @@ class SupervisedModel(Model):
 
     @abstractmethod
     def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores: ...
+
+    def outputs(self, inputs: object, unfamiliar: bool) -> Iterator[tuple[Array, Tensor, Columns]]:
+        """In chunks: the inputs' names, the net's outputs, and the last columns of the table."""
+        if not unfamiliar:
+            for names, outputs, errors in self.stream(self.net, inputs):
+                yield names, torch.from_numpy(outputs), {"error": errors}
+            return
+        if not self.card.arrays:
+            raise LadleError("This model is older than --unfamiliar. Delete its run's model/, and `ladle resume` it.")
+
+        def with_features(batch: Tensor) -> Tensor:
+            return torch.cat([self.net.from_features(features := self.net.embed(batch), batch), features], dim=1)
+
+        familiar = Familiar(**self.card.arrays)
+        for names, both, errors in self.stream(with_features, inputs):
+            own, features = torch.from_numpy(both).tensor_split([len(self.target.names)], dim=1)
+            yield names, own, {"unfamiliar": familiar.flags(features).numpy(), "error": errors}
 
     def scores(self, data: Dataset, split: str) -> Scores:
         if split not in data.splits and (data.splits == "train").any():

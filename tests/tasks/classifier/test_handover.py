@@ -1,15 +1,17 @@
 """What makes a classifier safe to give to others."""
 
+import shutil
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torchmetrics.functional.classification import multiclass_calibration_error
 
 import ladle
 from ladle.data import Classes
 from ladle.tasks.classifier.scores import classifier_scores
-from tests.support import blobs, exported
+from tests.support import blobs, cli, exported
 
 
 def test_the_temperature_that_made_the_labels_is_found():
@@ -35,3 +37,20 @@ def test_a_timid_net_is_calibrated_also_in_onnx(more):
     assert run.results["cross_validation" if more else "test"]["calibration_error"] < 0.05
     if not more:
         np.testing.assert_allclose(exported(run.dir)[0](input=fresh[:9])["probs"], found.probs[:9], atol=1e-5)
+
+
+@pytest.mark.parametrize("task", ["classifier", "regressor"])
+def test_strange_inputs_are_flagged_and_few_ordinary_ones(task):
+    (inputs, labels), (fresh, _) = (blobs([1500] * 2, seed=seed) for seed in (0, 1))
+    run = ladle.train(task, (inputs, labels if task == "classifier" else inputs[:, 0]), ["trainer.max_steps=30"])
+    model = ladle.load(shutil.move(run.dir / "model", "shipped"))
+    assert 0.02 < model.predict(fresh, unfamiliar=True).unfamiliar.mean() < 0.1
+    assert model.predict(fresh + np.array([0, 0, 0, 9, -9, 0]), unfamiliar=True).unfamiliar.mean() > 0.95
+
+
+def test_the_column_comes_behind_its_flag_and_before_error(colour_run, colours):
+    Image.new("RGB", (16, 16), "white").save("white.png")
+    rows = cli("predict", colour_run, "white.png", "missing.png", "--unfamiliar", "--probs", code=1).rows
+    assert list(rows[0])[-3:] == ["red", "unfamiliar", "error"]
+    assert [row["unfamiliar"] for row in rows] == ["true", ""]
+    assert "unfamiliar" not in cli("predict", colour_run, "white.png").rows[0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import torch
 from torch import Tensor
 
 from ladle.data import Classes, Tags
@@ -23,19 +22,19 @@ class ClassifierModel(SupervisedModel):
     def threshold(self) -> list[float] | None:
         return list(self.target.thresholds) if isinstance(self.target, Tags) else None
 
-    def predict(self, inputs: object, probs: bool = False) -> Records:
+    def predict(self, inputs: object, probs: bool = False, unfamiliar: bool = False) -> Records:
         """A record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
 
         Labels are integers if the training labels were, and tags are joined by commas. `probs` is in the order of
         `classes`. An input that cannot be read has an `error`, NaN for its numbers, and the label '' or -1.
+        `unfamiliar` adds whether each input is far from all of the training data.
         """
-        return records(self.predictions(inputs, probs))
+        return records(self.predictions(inputs, probs, unfamiliar))
 
-    def predictions(self, inputs: object, probs: bool) -> Iterator[Columns]:
-        for names, outputs, errors in self.stream(self.net, inputs):
-            logits = torch.from_numpy(outputs)
+    def predictions(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
+        for names, logits, last in self.outputs(inputs, unfamiliar):
             each_class = {"probs": self.target.probs(logits).numpy()} if probs else {}
-            yield {"input": names, **self.target.columns(logits), **each_class, "error": errors}
+            yield {"input": names, **self.target.columns(logits), **each_class, **last}
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import torch
 from torch import Tensor
 
 from ladle.data import Values
@@ -20,18 +19,19 @@ class RegressorModel(SupervisedModel):
         assert isinstance(self.spec.target, Values)
         return self.spec.target
 
-    def predict(self, inputs: object) -> Records:
+    def predict(self, inputs: object, unfamiliar: bool = False) -> Records:
         """A record for each input: `input`, `prediction`, the `low` and `high` of its 90% interval, and `error`.
 
         With several targets, each has its own three, such as `price_prediction`. An input that cannot be read has NaN.
+        `unfamiliar` adds whether each input is far from all of the training data.
         """
-        return records(self.predictions(inputs, probs=False))
+        return records(self.predictions(inputs, False, unfamiliar))
 
-    def predictions(self, inputs: object, probs: bool) -> Iterator[Columns]:
+    def predictions(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
         if probs:
             raise LadleError("--probs is for classifiers. A regressor says how sure it is with `low` and `high`.")
-        for names, outputs, errors in self.stream(self.net, inputs):
-            yield {"input": names, **self.target.columns(torch.from_numpy(outputs)), "error": errors}
+        for names, outputs, last in self.outputs(inputs, unfamiliar):
+            yield {"input": names, **self.target.columns(outputs), **last}
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
