@@ -19,8 +19,13 @@ from tests.training.commands import TASKS
 
 NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclass the other.
 # They get lines of their own, so that a released command's line stays as it is.
-LATER_FLAGS = ("--encoding", "--unfamiliar", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
-LATER_ARGUMENTS = {"GanModule": ["judge", "variety"], "predict": ["unfamiliar"]}
+LATER_FLAGS = ("--encoding", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
+LATER_FLAGS_OF = {"predict": ["--unfamiliar", "--maps"]}
+LATER_ARGUMENTS = {
+    "GanModule": ["judge", "variety"],
+    "classifier.predict": ["unfamiliar", "maps"],
+    "regressor.predict": ["unfamiliar"],
+}
 MEMBERS = {
     ladle.Run: "results model",
     ladle.Model: "build_net scores on_rows classes task",
@@ -50,8 +55,9 @@ def surface(people, unbroken):
     for verb in VERBS:
         usage = verb_parser(verb)._actions[1:]
         words = ["|".join(action.option_strings) or action.metavar for action in usage]
-        yield f"command {verb} " + " ".join(word for word in words if word not in LATER_FLAGS)
-        yield from (f"flag {verb} {word}" for word in words if word in LATER_FLAGS)
+        later = (*LATER_FLAGS, *LATER_FLAGS_OF.get(verb, ()))
+        yield f"command {verb} " + " ".join(word for word in words if word not in later)
+        yield from (f"flag {verb} {word}" for word in words if word in later)
     yield from (f"recipe {name}" for name in recipe_names())
     for file in CONF.rglob("*.yaml"):
         content, group = yaml.safe_load(file.read_text()), file.parent.name
@@ -66,9 +72,9 @@ def surface(people, unbroken):
         Path(task).symlink_to(unbroken(task))
         model = ladle.load(task)
         for verb in model.verbs:
-            later = LATER_ARGUMENTS.get(verb, ())
+            later = LATER_ARGUMENTS.get(f"{model.task}.{verb}", ())
             yield f"{task} model.{verb}{signature(getattr(model, verb), later)}"
-            yield from (f"argument {verb} {argument}" for argument in later)
+            yield from (f"argument {model.task}.{verb} {argument}" for argument in later)
         yield from (f"{task} logs {name}" for name in table(f"{task}/metrics.csv")[0])
         yield from (f"{task} results {name}" for name in results(task))
         yield from (f"{task} results test.{name}" for name in results(task)["test"])

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from ladle.cli.common import add_output
 from ladle.console import log
@@ -70,6 +70,19 @@ class ItemFolder:
     def __init__(self, path: Path, codec: "Codec") -> None:
         require_empty(path)
         self.path, self.codec, self._taken = path, codec, dict[str, int]()
+
+    @classmethod
+    def of_pictures(cls, path: Path) -> Self:
+        from ladle.data.codecs.image import ImageCodec
+
+        return cls(path, ImageCodec(shape=()))
+
+    def add_all(self, sources: Iterable[str], items: Iterable["Array"], errors: Iterable[str]) -> "Array":
+        """The paths, as a column. An item with an error gets none."""
+        import numpy as np
+
+        rows = zip(sources, items, errors, strict=True)
+        return np.array(["" if error else str(self.add(source, item)) for source, item, error in rows])
 
     def add(self, source: str, item: "Array") -> Path:
         """The file is named after its source, and numbered if that name has come before."""

@@ -28,12 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from ladle.data.codecs.image import ImageCodec
-
     model = model_for("score", args)
     if args.maps and model.codec.layout != "planes":
         raise LadleError("--maps is for images and sounds.")
-    folder = ItemFolder(args.maps, ImageCodec(shape=model.spec.shape)) if args.maps else None
+    folder = ItemFolder.of_pictures(args.maps) if args.maps else None
 
     index = model.collect(args.inputs)
     items = iter(index.items)

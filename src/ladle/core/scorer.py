@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ladle.data import Array, Dataset, LabelTarget
 from ladle.files import Json
-from ladle.inference import Scores
+from ladle.inference import Scores, SupervisedModel
 from ladle.report import Figure
 
 T = TypeVar("T", bound=LabelTarget)
@@ -44,4 +44,4 @@ class Scorer(ABC, Generic[T]):
         """The score by which overfitting is told."""
 
     @abstractmethod
-    def figures(self, target: T, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]: ...
+    def figures(self, model: SupervisedModel, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]: ...

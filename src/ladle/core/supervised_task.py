@@ -70,5 +70,5 @@ def assess(
     results = scorer.results(own, baseline)
     results["baseline"] = {"name": baseline_name, **results["baseline"]}
     results["train"] = scorer.on_training_items(module.outputs_of(model, seen), seen)
-    figures = scorer.figures(model.target, own.outputs, own.rows, results["test"])
+    figures = scorer.figures(model, own.outputs, own.rows, results["test"])
     return results, [*figures, *column_figures(model, scorer.data, own.rows)]

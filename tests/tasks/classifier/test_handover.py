@@ -1,6 +1,7 @@
 """What makes a classifier safe to give to others."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from torchmetrics.functional.classification import multiclass_calibration_error
 
 import ladle
 from ladle.data import Classes
+from ladle.tasks.classifier.heat_maps import heat
 from ladle.tasks.classifier.scores import classifier_scores
-from tests.support import blobs, cli, exported
+from tests.support import COLOURS, blobs, cli, exported, picture, refusal
 
 
 def test_the_temperature_that_made_the_labels_is_found():
@@ -54,3 +56,49 @@ def test_the_column_comes_behind_its_flag_and_before_error(colour_run, colours):
     assert list(rows[0])[-3:] == ["red", "unfamiliar", "error"]
     assert [row["unfamiliar"] for row in rows] == ["true", ""]
     assert "unfamiliar" not in cli("predict", colour_run, "white.png").rows[0]
+
+
+def patches(count, seed):
+    """Grey noise, in which a patch in one quarter has the colour of the class."""
+    random = np.random.default_rng(seed)
+    images, labels = np.stack([picture(128, [seed, at], (32, 32)) for at in range(count)]), np.arange(count) % 3
+    for image, label, (row, column) in zip(
+        images, labels, quarters := random.integers(2, size=(count, 2)), strict=True
+    ):
+        image[16 * row + 4 :][:8, 16 * column + 4 :][:, :8] = list(COLOURS.values())[label]
+    return images, labels, quarters
+
+
+@pytest.mark.parametrize("net", ["small_conv", "vit", "resnet"])
+def test_the_hottest_place_is_the_patch_that_decides(net, hub_model):
+    chosen = ["net=small_conv", "augment=none", "trainer.max_steps=60"]
+    if net != "small_conv":
+        chosen = [
+            f"net.name={hub_model(net)}",
+            "data.size=32",
+            "net.frozen=false",
+            "augment=none",
+            "trainer.max_steps=150",
+        ]
+        chosen += ["optim.lr=0.01", "optim.pretrained_lr_scale=0.2"]
+    model, (images, labels, quarters) = ladle.train("classifier", patches(300, 0)[:2], chosen).model, patches(30, 1)
+    maps = heat(model.net, model.codec.prepare(torch.tensor(images)), torch.tensor(labels), are_rivals=True)
+    hottest = np.column_stack(np.unravel_index(maps.flatten(1).argmax(dim=1), maps.shape[1:])) * 2 // maps.shape[1]
+    assert (hottest == quarters).all(axis=1).mean() > 0.8
+
+
+def test_maps_are_written_and_named_in_the_table(colour_run, colours, texts):
+    rows = cli("predict", colour_run, colours / "red/000.png", "missing.png", "--maps", "maps", code=1).rows
+    assert [row["map"] for row in rows] == [str(Path("maps/000.png")), ""]
+    np.testing.assert_array_equal(
+        Image.open(rows[0]["map"]), ladle.load(colour_run).predict(rows[0]["input"], maps=True).map[0]
+    )
+    run = ladle.train("classifier", texts, ["net=text_conv", "trainer.max_steps=1"])
+    assert "for images and sounds" in refusal("predict", run.dir, "great", "--maps", "none")
+
+
+def test_a_hubs_encoder_of_sound_gives_a_map_along_time(sounds, hub_model):
+    model = ladle.train("classifier", sounds, [f"net.name={hub_model('whisper')}", "trainer.max_steps=1"]).model
+    batch = torch.from_numpy(model.codec.decode_all([sounds / "200/0.wav"])[0])
+    torch.testing.assert_close(model.net.encoder.body.frames(batch).mean(dim=(2, 3)), model.net.embed(batch))
+    assert model.predict(sounds / "200/0.wav", maps=True).map.shape[-1] == 3

@@ -11,10 +11,11 @@ from ladle.data import Array, Classes, Dataset
 from ladle.evaluation import intervals
 from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
-from ladle.inference import Scores
+from ladle.inference import Scores, SupervisedModel
 from ladle.report import Figure, Summary
 from ladle.tasks.classifier.baseline import linear_baseline
 from ladle.tasks.classifier.figures import class_figures
+from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.scores import scores_of
 
 OVERFIT_GAP = 0.1
@@ -47,8 +48,9 @@ class ClassScorer(Scorer[Classes]):
     def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
         return {"accuracy": float((outputs.argmax(dim=1).numpy() == self.data.targets[rows]).mean())}
 
-    def figures(self, target: Classes, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
-        return class_figures(outputs, self.data.with_target(target), rows)
+    def figures(self, model: SupervisedModel, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+        assert isinstance(model, ClassifierModel)
+        return class_figures(model, outputs, self.data, rows)
 
 
 def summary(results: Json) -> Summary:

@@ -3,17 +3,20 @@
 import numpy as np
 from torch import Tensor
 
-from ladle.data import Array, Classes, Dataset, LabelTarget
+from ladle.data import Array, Dataset, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
+from ladle.tasks.classifier.heat_maps import NoMaps
+from ladle.tasks.classifier.model import ClassifierModel
 
 MOST_CLASSES = 100
 MOST_MISTAKES = 24
+MOST_MAPS = 6
 BINS = 10
 
 
-def class_figures(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
-    assert isinstance(data.spec.target, Classes)
-    confidence, answers = (part.numpy() for part in data.spec.target.probs(logits).max(dim=1))
+def class_figures(model: ClassifierModel, logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
+    data = data.with_target(model.target)
+    confidence, answers = (part.numpy() for part in model.target.probs(logits).max(dim=1))
     truth, classes = data.targets[rows], data.spec.classes
     wrong = np.flatnonzero(answers != truth)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
@@ -22,7 +25,23 @@ def class_figures(logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
         _calibration(confidence, answers == truth),
         _confusion(truth, answers, classes),
         answers_table("mistakes", "The most confident mistakes", logits[worst], data, rows[worst]),
+        *_evidence(model, data, rows[worst[:MOST_MAPS]], answers[worst[:MOST_MAPS]]),
     ]
+
+
+def _evidence(model: ClassifierModel, data: Dataset, rows: Array, answers: Array) -> list[Table]:
+    if not len(rows) or model.codec.plain.layout != "planes":
+        return []
+    try:
+        drawn = model.heat_maps([data.index.to_decode[row] for row in rows], answers)
+    except NoMaps:
+        return []
+    cells = [
+        (data.index.labels[row], model.classes[at], data.index.names[row])
+        for row, at in zip(rows, answers, strict=True)
+    ]
+    note = "What spoke for the wrong answer is lit up."
+    return [Table("evidence", "Why it erred", ("true", "answer", "input"), cells, list(drawn[:, None]), note=note)]
 
 
 def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Array) -> Table:

@@ -1,12 +1,17 @@
 """A trained classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
+import numpy as np
 from torch import Tensor
 
-from ladle.data import Classes, Tags
+from ladle.data import Array, Classes, Item, Tags
+from ladle.data.codecs import PlaneCodec
+from ladle.errors import LadleError
 from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
 from ladle.nets.heads import HeadedNet
+from ladle.tasks.classifier.heat_maps import heat, overlay
 from ladle.tasks.classifier.scores import scores_of
 
 
@@ -22,19 +27,41 @@ class ClassifierModel(SupervisedModel):
     def threshold(self) -> list[float] | None:
         return list(self.target.thresholds) if isinstance(self.target, Tags) else None
 
-    def predict(self, inputs: object, probs: bool = False, unfamiliar: bool = False) -> Records:
+    def predict(self, inputs: object, probs: bool = False, unfamiliar: bool = False, maps: bool = False) -> Records:
         """A record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
 
         Labels are integers if the training labels were, and tags are joined by commas. `probs` is in the order of
         `classes`. An input that cannot be read has an `error`, NaN for its numbers, and the label '' or -1.
         `unfamiliar` adds whether each input is far from all of the training data.
+        `maps` adds `map`: the image or spectrogram as the net sees it, in RGB, with the evidence for the answer lit up.
         """
-        return records(self.predictions(inputs, probs, unfamiliar))
+        return records((self.mapped if maps else self.predictions)(inputs, probs, unfamiliar))
 
     def predictions(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
         for names, logits, last in self.outputs(inputs, unfamiliar):
             each_class = {"probs": self.target.probs(logits).numpy()} if probs else {}
             yield {"input": names, **self.target.columns(logits), **each_class, **last}
+
+    def mapped(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
+        if self.codec.plain.layout != "planes":
+            raise LadleError("Heat maps are for images and sounds.")
+        items = iter((index := self.collect(inputs)).items)
+        for columns in self.predictions(index, True, unfamiliar):
+            errors, each = columns.pop("error"), columns["probs"] if probs else columns.pop("probs")
+            drawn = self.heat_maps(list(islice(items, len(errors))), np.nan_to_num(each).argmax(axis=1))
+            yield columns | {"map": drawn, "error": errors}
+
+    def heat_maps(self, items: Sequence[Item], answers: Array) -> Array:
+        """A picture of each item with the evidence for an answer, which is the place of a class or a tag."""
+
+        def evidence(stored: Tensor, wanted: Tensor) -> Tensor:
+            return heat(self.net, self.codec.prepare(stored), wanted, are_rivals=isinstance(self.target, Classes))
+
+        plain, stored = self.codec.plain, torch.from_numpy(self.codec.decode_all(items)[0])
+        assert isinstance(plain, PlaneCodec)
+        shown = stored if plain is self.codec else torch.from_numpy(plain.decode_all(items)[0])
+        pictures = PlaneCodec.to_array(plain, plain.to_tensor(shown))  # A sound's own `to_array` gives waves.
+        return np.stack([*map(overlay, pictures, self.apply(evidence, stored, torch.from_numpy(answers)).numpy())])
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:

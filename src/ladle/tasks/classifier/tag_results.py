@@ -10,7 +10,7 @@ from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
 from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
-from ladle.inference import Scores
+from ladle.inference import Scores, SupervisedModel
 from ladle.report import Chart, Figure, Series, Summary, Table
 from ladle.tasks.classifier.figures import MOST_MISTAKES, answers_table
 from ladle.tasks.classifier.scores import mean_average_precision, scores_of, tag_scores
@@ -48,7 +48,9 @@ class TagScorer(Scorer[Tags]):
     def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
         return {"map": mean_average_precision(outputs.numpy(), self.data.targets[rows] > 0)}
 
-    def figures(self, target: Tags, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+    def figures(self, model: SupervisedModel, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+        target = model.target
+        assert isinstance(target, Tags)
         probs, truth = target.probs(outputs), self.data.truth(rows)
         thresholds = dict(zip(target.names, target.thresholds, strict=True))
         cells = [(name, *own.values(), thresholds[name]) for name, own in scores["per_tag"].items()]

@@ -23,9 +23,9 @@ def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> lis
     logits = model.on_rows(model.net, data, rows := data.rows(split))
     if isinstance(model.target, Tags):
         scores = model.scores_from(logits, data.truth(rows))
-        own = tag_results.TagScorer(data).figures(model.target, logits, rows, scores)
+        own = tag_results.TagScorer(data).figures(model, logits, rows, scores)
     else:
-        own = class_figures(logits, data.with_target(model.target), rows)
+        own = class_figures(model, logits, data, rows)
     return [*own, *column_figures(model, data, rows)]
 
 

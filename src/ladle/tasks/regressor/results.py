@@ -12,7 +12,7 @@ from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
 from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
-from ladle.inference import Scores
+from ladle.inference import Scores, SupervisedModel
 from ladle.report import Figure, Summary
 from ladle.tasks.regressor.figures import regression_figures
 from ladle.tasks.regressor.net import REACH
@@ -54,8 +54,9 @@ class ValueScorer(Scorer[Values]):
     def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
         return {"r2": _r2(outputs, self.data, rows)}
 
-    def figures(self, target: Values, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
-        return regression_figures(target, outputs, self.data, rows, scores)
+    def figures(self, model: SupervisedModel, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
+        assert isinstance(model.target, Values)
+        return regression_figures(model.target, outputs, self.data, rows, scores)
 
 
 def _r2(predictions: Tensor, data: Dataset, rows: Array) -> float:

@@ -57,6 +57,16 @@ class SoundEncoder(HubEncoder):
         return ExtractorCodec.of(json.loads(extractor.to_json_string()) | {"dither": 0.0}, plain)
 
     def forward(self, batch: Tensor) -> Features:
-        layers = torch.stack(self.model(batch, output_hidden_states=True).hidden_states, dim=1).float()
-        variance, mean = torch.var_mean(F.layer_norm(layers, layers.shape[3:]), dim=2, correction=0)
+        variance, mean = torch.var_mean(self._layers(batch), dim=2, correction=0)
         return Features(torch.cat([mean, (variance + 1e-6).sqrt()], dim=1).flatten(1))
+
+    def frames(self, batch: Tensor) -> Tensor:
+        """Each moment's part in the features, as N x features x 1 x time. Their mean over time is the features."""
+        layers = self._layers(batch)
+        variance, mean = torch.var_mean(layers, dim=2, correction=0, keepdim=True)
+        spread = ((layers - mean).square() + 1e-6) / (variance + 1e-6).sqrt()
+        return torch.cat([layers, spread], dim=1).transpose(2, 3).flatten(1, 2)[:, :, None]
+
+    def _layers(self, batch: Tensor) -> Tensor:
+        layers = torch.stack(self.model(batch, output_hidden_states=True).hidden_states, dim=1).float()
+        return F.layer_norm(layers, layers.shape[3:])

@@ -1,0 +1,46 @@
+"""Where in an image or a spectrogram the evidence for an answer lies: class activation maps (Zhou et al., 2016)."""
+
+import numpy as np
+from PIL import Image
+from torch import Tensor, nn
+
+from ladle.data import Array
+from ladle.errors import LadleError
+from ladle.nets.encoders.hub.sounds import SoundEncoder
+from ladle.nets.heads import HeadedNet
+
+LEAST_SIDE = 192  # Of a picture with its map.
+# At these shares of the hottest place, these values of red, green, blue and opacity. What is cold is dimmed.
+LEVELS = (0, 0.35, 0.7, 1)
+COLOURS = np.array([(0, 0, 40, 0.6), (120, 0, 120, 0.3), (255, 90, 0, 0.4), (255, 230, 0, 0.5)])
+
+
+class NoMaps(LadleError):
+    pass
+
+
+def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Tensor:
+    """For each input, how much more each place speaks for an answer than the median place does, from 0 to 1."""
+    body = net.encoder.body
+    maps = body.frames(batch) if isinstance(body, SoundEncoder) else body(batch).maps
+    if maps is None or not isinstance(net.head, nn.Linear):
+        raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or one of timm or the hub.")
+    weights = net.head.weight[answers]
+    if are_rivals:  # What speaks for all classes alike decides nothing.
+        weights = weights - net.head.weight.mean(dim=0)
+    if net.encoder.features == maps[0].numel():  # The features are the map itself.
+        evidence = (weights.view_as(maps) * maps).sum(dim=1)
+    else:  # They hold its mean, after any first token of a transformer's.
+        of_mean = weights.unfold(1, maps.shape[1], maps.shape[1])[:, -1]
+        evidence = (of_mean[..., None, None] * maps).sum(dim=1)
+    excess = (evidence - evidence.flatten(1).median(dim=1).values[:, None, None]).relu()
+    return excess / excess.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+
+
+def overlay(picture: Array, heat: Array) -> Array:
+    """Of uint8 H x W x C, as RGB. A small one is enlarged."""
+    zoom = -(-LEAST_SIDE // max(picture.shape[:2]))
+    picture = picture[..., : 3 if picture.shape[2] >= 3 else 1].repeat(zoom, axis=0).repeat(zoom, axis=1)
+    smooth = np.asarray(Image.fromarray(heat).resize(picture.shape[1::-1], Image.Resampling.BILINEAR))
+    *colour, opacity = (np.interp(smooth, LEVELS, own) for own in COLOURS.T)
+    return (picture + opacity[..., None] * (np.dstack(colour) - picture.astype(float))).round().astype(np.uint8)
