@@ -103,7 +103,7 @@ def only_to_look_at() -> Iterator[None]:
     try:
         yield
     except CannotWrite as error:
-        _warn_once(f"{error} The run goes on without it.")
+        _warn_once(f"{error} Going on without it.")
 
 
 @functools.cache

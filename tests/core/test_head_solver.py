@@ -22,7 +22,7 @@ def hub(hub_model):
 
 
 def test_the_saved_head_is_logistic_regression_on_training_and_validation_items(people, hub, monkeypatch):
-    monkeypatch.setattr("ladle.core.features.has_bf16", lambda device: False)
+    monkeypatch.setattr("ladle.inference.features.has_bf16", lambda device: False)
     run = ladle.train("classifier", people, [*hub("vit"), "optim.penalty=0.5"])
     rows = table(run.dir / "splits.csv")
     features, labels = run.model.embed([people / row["input"] for row in rows]), np.array([r["label"] for r in rows])

@@ -24,7 +24,7 @@ ON_GPU = "trainer=gpu", f"trainer.precision={precision}"
 SHORT = "trainer.max_steps=4", "callbacks.scalars.every=50steps", "optim.accumulate=1"
 A, B = f"{people}/p00/0.png", f"{people}/p01/0.png"
 VERBS = {
-    "predict": [A, B],
+    "predict": [A, B, "--unfamiliar"],
     "embed": [A, "-o", "codes.npz"],
     "decode": ["codes.npy", "-o", "decoded.npy"],
     "reconstruct": [A, "-o", "reconstructed.npy"],
@@ -34,6 +34,7 @@ VERBS = {
     "verify": [A, B],
     "search": [people, A],
     "cluster": [A, B],
+    "audit": [],
 }
 after_step, syncs_by_step, stops = TaskModule.on_train_batch_end, {}, set()
 

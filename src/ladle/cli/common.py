@@ -101,10 +101,11 @@ def write_table(parts: Iterable["Columns"], args: argparse.Namespace) -> int:
         for number, columns in enumerate(parts):
             if number == 0:
                 writer.writerow(_cell(name, args.spreadsheet) for name in columns)
-            for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-                values = (row[0], *[""] * (len(row) - 2), row[-1]) if row[-1] else row
+            errors = columns["error"] if "error" in columns else [""] * len(columns["input"])
+            for error, *row in zip(errors, *(column.tolist() for column in columns.values()), strict=True):
+                values = (row[0], *[""] * (len(row) - 2), error) if error else row
                 writer.writerow(_cell(value, args.spreadsheet) for value in values)
-            failures.note(columns["input"], columns["error"])
+            failures.note(columns["input"], errors)
     return failures.exit_code()
 
 

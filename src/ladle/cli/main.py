@@ -26,6 +26,7 @@ VERBS = (
     "verify",
     "search",
     "cluster",
+    "audit",
     "inspect",
     "export",
     "report",

@@ -13,7 +13,6 @@ import pytorch_lightning as pl
 import torch
 
 from ladle.console import log, muted
-from ladle.core.features import CachedFeatures, cached_features
 from ladle.data import (
     SPLITS,
     Array,
@@ -42,6 +41,7 @@ from ladle.data.targets.guessing import amounts, tag_separator
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
 from ladle.inference import Model, pass_size
+from ladle.inference.features import CachedFeatures, cached_features
 from ladle.nets.encoders import Encoder
 from ladle.nets.encoders.hub import hub_codec, is_hub
 from ladle.nets.encoders.onnx import OnnxFile, is_onnx

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.features import CachedFeatures
 from ladle.data import Array, Dataset, LabelTarget
 from ladle.evaluation import probe
 from ladle.evaluation.probe import Linear, Loss, Matrix, Tuning
+from ladle.inference.features import CachedFeatures
 from ladle.nets.heads import HeadedNet
 from ladle.nets.ngrams import Ngrams
 

@@ -28,14 +28,15 @@ def calibrate(model: Trained, module: SupervisedModule) -> Trained:
     """On the validation split. A run with folds has none, and calibrates on its predictions out of fold."""
     data = module.data.dataset
     if module.data.settings.fold is None:
-        model = model.with_card(replace(model.card, arrays=vars(_familiar(model, module))))
+        settings, arrays = {"frozen": module.data.features is not None}, vars(_familiar(model, module))
+        model = model.with_card(replace(model.card, settings=settings, arrays=arrays))
     if not len(val := data.rows("val")):
         return model
     return calibrated(model, module.outputs_of(model, val), data.truth(val))
 
 
 def _familiar(model: SupervisedModel, module: SupervisedModule) -> Familiar:
-    data, cached, encoder = module.data.with_validation(), module.data.features, model.net.encoder
+    data, cached, encoder = module.data.with_validation(), module.data.features, module.net.encoder
 
     def features(split: str, most: int) -> Tensor:
         if cached is None:

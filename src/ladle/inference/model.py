@@ -180,6 +180,16 @@ class Model(ABC):
     def record(self) -> Record | None:
         return Record.read(self.run_dir) if self.run_dir else None
 
+    def own_data(self) -> str:
+        """The path or the name of what its run trained on."""
+        import yaml
+
+        if self.run_dir is not None:
+            data = yaml.safe_load((self.run_dir / "config.yaml").read_bytes())["data"]
+            if source := data["path"] or data["name"]:
+                return str(source)
+        raise LadleError("This model does not know where its training data is. Name the data too.")
+
     def seen(self) -> Seen | None:
         return Seen.read(self.card.folder) if self.card.folder else None
 

@@ -13,7 +13,7 @@ import ladle
 from ladle.data import Classes
 from ladle.tasks.classifier.heat_maps import heat
 from ladle.tasks.classifier.scores import classifier_scores
-from tests.support import COLOURS, blobs, cli, exported, picture, refusal
+from tests.support import COLOURS, blobs, cli, exported, picture, refusal, write_classes
 
 
 def test_the_temperature_that_made_the_labels_is_found():
@@ -102,3 +102,19 @@ def test_a_hubs_encoder_of_sound_gives_a_map_along_time(sounds, hub_model):
     batch = torch.from_numpy(model.codec.decode_all([sounds / "200/0.wav"])[0])
     torch.testing.assert_close(model.net.encoder.body.frames(batch).mean(dim=(2, 3)), model.net.embed(batch))
     assert model.predict(sounds / "200/0.wav", maps=True).map.shape[-1] == 3
+
+
+def test_an_audit_puts_swapped_labels_of_all_splits_first(hub_model):
+    write_classes(Path("data/train"), dict.fromkeys(COLOURS, 30))
+    write_classes(Path("data/test"), dict.fromkeys(COLOURS, 6), seed=1)
+    swapped = {"train/blue/<b>.png": "red", "train/red/odd.png": "green", "test/green/odd.png": "blue"}
+    for number, (name, colour) in enumerate(swapped.items()):
+        picture(COLOURS[colour], number).save(f"data/{name}")
+    run = ladle.train("classifier", "data", [f"net.name={hub_model('resnet')}"])
+    rows = cli("audit", run.dir).rows
+    assert (list(rows[0]), len(rows)) == (["input", "label", "suggested", "score"], 111)
+    assert {row["input"]: row["suggested"] for row in rows if float(row["score"]) > 0} == swapped
+    assert run.model.audit("data").input.tolist() == [row["input"] for row in rows]
+    for page in ("audit.html", "report.html"):
+        assert "train/blue/&lt;b&gt;.png" in (run.dir / page).read_text().partition('id="doubtful"')[2]
+    assert "Name the data too" in refusal("audit", shutil.copytree(run.dir / "model", "shipped"))

@@ -66,8 +66,9 @@ class Classes(LabelTarget):
         return replace(self, temperature=math.exp(minimize_scalar(loss, bounds=(-reach, reach)).x))
 
     def scaled(self, logits: Tensor) -> Tensor:
-        is_one = isinstance(self.temperature, int | float)
-        return logits / (self.temperature if is_one else torch.tensor(self.temperature)[:, None])
+        if isinstance(self.temperature, tuple):  # One for each item, out of fold.
+            return logits / torch.tensor(self.temperature)[:, None]
+        return logits / self.temperature
 
     def probs(self, logits: Tensor) -> Tensor:
         return self.scaled(logits).softmax(dim=1)

@@ -5,12 +5,15 @@ from torch import Tensor
 
 from ladle.data import Array, Dataset, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
+from ladle.tasks.classifier.audit import FOLDS, Doubts, doubts
 from ladle.tasks.classifier.heat_maps import NoMaps
 from ladle.tasks.classifier.model import ClassifierModel
 
 MOST_CLASSES = 100
 MOST_MISTAKES = 24
 MOST_MAPS = 6
+MOST_DOUBTS = 12
+CHEAP_AUDIT = 5 * 10**7  # Items times classes times features.
 BINS = 10
 
 
@@ -25,8 +28,32 @@ def class_figures(model: ClassifierModel, logits: Tensor, data: Dataset, rows: A
         _calibration(confidence, answers == truth),
         _confusion(truth, answers, classes),
         answers_table("mistakes", "The most confident mistakes", logits[worst], data, rows[worst]),
+        *_doubtful(model, data),
         *_evidence(model, data, rows[worst[:MOST_MAPS]], answers[worst[:MOST_MAPS]]),
     ]
+
+
+def _doubtful(model: ClassifierModel, data: Dataset) -> list[Table]:
+    """Only where that is cheap: the features are in the cache, and the probes are small."""
+    rows = np.flatnonzero(np.isin(data.splits, ("train", "val")))
+    size = len(rows) * len(model.classes) * model.net.encoder.features
+    if not model.card.settings.get("frozen") or len(rows) < FOLDS or size > CHEAP_AUDIT:
+        return []
+    return [doubts_table(data, doubts(data, rows, model.features(data, rows)), MOST_DOUBTS)]
+
+
+def doubts_table(data: Dataset, found: Doubts, most: int) -> Table:
+    rows, classes = found.rows[found.scores > 0][:most], data.spec.classes
+    cells = [
+        (data.index.labels[row], classes[suggested], score, data.index.names[row])
+        for row, suggested, score in zip(rows, found.suggested, found.scores.tolist(), strict=False)
+    ]
+    count = (found.scores > 0).sum()
+    note = f"Of {len(found.rows):,} labels, {count:,} are less likely than another. `ladle audit` ranks them all."
+    shown = pictures(data.plain.codec, data.plain.inputs(rows))
+    return Table(
+        "doubtful", "The most doubtful labels", ("label", "suggested", "score", "input"), cells, shown, note=note
+    )
 
 
 def _evidence(model: ClassifierModel, data: Dataset, rows: Array, answers: Array) -> list[Table]:

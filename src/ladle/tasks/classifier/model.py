@@ -4,19 +4,27 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from ladle.data import Array, Classes, Item, Tags
+from ladle.console import log
+from ladle.data import SKIPPED, Array, Classes, Dataset, Item, Tags
 from ladle.data.codecs import PlaneCodec
 from ladle.errors import LadleError
 from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
+from ladle.inference.features import cached_features
 from ladle.nets.heads import HeadedNet
+from ladle.tasks.classifier.audit import Doubts, doubts
 from ladle.tasks.classifier.heat_maps import heat, overlay
 from ladle.tasks.classifier.scores import scores_of
 
 
 class ClassifierModel(SupervisedModel):
     build_net = HeadedNet
+
+    @property
+    def verbs(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*SupervisedModel.verbs, "audit") if isinstance(self.target, Classes) else SupervisedModel.verbs
 
     @property
     def target(self) -> Classes | Tags:
@@ -62,6 +70,39 @@ class ClassifierModel(SupervisedModel):
         shown = stored if plain is self.codec else torch.from_numpy(plain.decode_all(items)[0])
         pictures = PlaneCodec.to_array(plain, plain.to_tensor(shown))  # A sound's own `to_array` gives waves.
         return np.stack([*map(overlay, pictures, self.apply(evidence, stored, torch.from_numpy(answers)).numpy())])
+
+    def audit(self, data: object = None) -> Records:
+        """A record for each labelled item, the most doubtful first: `input`, `label`, `suggested` and `score`.
+
+        Without `data`, it is the run's own. A positive score says that another class is likelier than the label.
+        """
+        return records([self.audit_columns(*self.having("audit").audited(data))])
+
+    def audited(self, source: object) -> tuple[Dataset, Doubts]:
+        data, record = self.dataset(self.own_data() if source is None else source), self.record()
+        if record is not None and not record.differences(data):
+            data = record.restore(data)
+        if record is not None and not self.card.settings.get("frozen", True):
+            log.info("A net that has trained on a wrong label may have learnt it. A frozen encoder finds more of them.")
+        rows = np.flatnonzero((data.targets >= 0) & (data.splits != SKIPPED))
+        return data, doubts(data, rows, self.features(data, rows))
+
+    def features(self, data: Dataset, rows: Array) -> Tensor:
+        """They stay in the cache, where training may have left those of its own items."""
+        pool = np.flatnonzero(np.isin(data.splits, ("train", "val")))
+        known = cached_features(data, pool, self.net.encoder, self.device) if len(pool) else None
+        if known is None or not known.has(rows):
+            known = cached_features(data, rows, self.net.encoder, self.device, known)
+        return torch.from_numpy(known.of(rows))
+
+    def audit_columns(self, data: Dataset, found: Doubts) -> Columns:
+        names = np.array([*map(int, self.classes)] if getattr(self.target, "are_integers", False) else self.classes)
+        return {
+            "input": np.array([data.index.names[row] for row in found.rows]),
+            "label": names[data.targets[found.rows]],
+            "suggested": names[found.suggested],
+            "score": found.scores,
+        }
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:

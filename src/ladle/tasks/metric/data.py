@@ -8,10 +8,10 @@ import numpy as np
 
 from ladle.console import log
 from ladle.core import DataSettings, TaskDataModule
-from ladle.core.features import CachedFeatures
 from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Spec, Stream, by_class
 from ladle.data.labels import among
 from ladle.errors import LadleError, counted
+from ladle.inference.features import CachedFeatures
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count
 from ladle.tasks.metric.identities import Identities

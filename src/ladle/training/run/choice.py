@@ -10,12 +10,12 @@ import torch
 from ladle.config.compose import UNBEATABLE, Candidate
 from ladle.config.overrides import Config
 from ladle.console import log, muted
-from ladle.core.features import cached_features
 from ladle.core.head_solver import ngram_matrix
 from ladle.data import Array, Classes, Dataset, Spec
 from ladle.errors import LadleError, Unavailable
 from ladle.evaluation.linear import linear_view
 from ladle.evaluation.probe import Matrix, standardised
+from ladle.inference.features import cached_features
 from ladle.nets.encoders import Encoder, option_of
 from ladle.nets.ngrams import Ngrams
 from ladle.report.summary import choice_words

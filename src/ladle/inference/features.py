@@ -12,7 +12,8 @@ from torch import Tensor
 from ladle.data import Array, Dataset
 from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
-from ladle.inference import Chunker, has_bf16, pass_size
+from ladle.inference.chunks import Chunker, pass_size
+from ladle.inference.devices import has_bf16
 from ladle.inference.stream import on_stored
 from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest

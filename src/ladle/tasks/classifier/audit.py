@@ -1,0 +1,52 @@
+"""Find wrong labels: each is judged by a linear probe that has not seen it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ladle.data import Array, Dataset
+from ladle.data.splits.copies import joined
+from ladle.data.splits.folds import draw_folds
+from ladle.errors import LadleError
+from ladle.evaluation import probe
+
+FOLDS = 5
+TUNING_ITEMS = 3000
+ITERATIONS = 60
+
+
+class Doubts(NamedTuple):
+    """About some items, the most doubtful first."""
+
+    rows: Array
+    suggested: Array  # The place of the likeliest class.
+    scores: Array  # The probability of the likeliest other class, less that of the label: from -1 to 1.
+
+
+def doubts(data: Dataset, rows: Array, features: Tensor) -> Doubts:
+    truth, classes = data.truth(rows), len(data.spec.classes)
+    together = joined(data.copies[rows], np.array(data.index.groups)[rows])  # A copy must not vouch for its twin.
+    folds = draw_folds(truth.numpy(), together if together.any() else rows, FOLDS, seed=0)
+    if len(rows) < FOLDS:
+        raise LadleError(f"An audit takes at least {FOLDS} labelled items.")
+
+    def loss_of(places: Array) -> probe.Loss:
+        return lambda scores: F.cross_entropy(scores, truth[places])
+
+    matrix, bias = probe.standardised(features)[0], torch.zeros(classes)
+    some = np.random.default_rng(0).permutation(len(rows))[:TUNING_ITEMS]
+    penalty = probe.tune([matrix[some]], lambda places: loss_of(some[places]), folds[some], bias, None).penalty
+    probs, blank = torch.empty(len(rows), classes), probe.Linear([torch.zeros(matrix.shape[1], classes)], bias)
+    for fold in np.unique(folds):
+        seen, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        solved = probe.solve([matrix[seen]], loss_of(seen), blank, penalty, ITERATIONS)
+        probs[held] = solved.scores([matrix[held]]).softmax(dim=1)
+
+    own = probs.gather(1, truth[:, None])[:, 0]
+    scores = (probs.scatter(1, truth[:, None], -math.inf).amax(dim=1) - own).numpy()
+    order = np.argsort(-scores, kind="stable")
+    return Doubts(rows[order], probs.argmax(dim=1).numpy()[order], scores[order])
