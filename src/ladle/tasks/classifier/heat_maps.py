@@ -20,11 +20,12 @@ class NoMaps(LadleError):
 
 
 def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Tensor:
-    """For each input, how much more each place speaks for an answer than the median place does, from 0 to 1."""
+    """For each input, how much more each place speaks for an answer than a typical place does, from 0 to 1."""
     body = net.encoder.body
     maps = body.frames(batch) if isinstance(body, SoundEncoder) else body(batch).maps
     if maps is None or not isinstance(net.head, nn.Linear):
         raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or one of timm or the hub.")
+    maps = maps - maps.flatten(2).median(dim=2).values[..., None, None]  # What is everywhere points nowhere.
     weights = net.head.weight[answers]
     if are_rivals:  # What speaks for all classes alike decides nothing.
         weights = weights - net.head.weight.mean(dim=0)
@@ -33,8 +34,7 @@ def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Te
     else:  # They hold its mean, after any first token of a transformer's.
         of_mean = weights.unfold(1, maps.shape[1], maps.shape[1])[:, -1]
         evidence = (of_mean[..., None, None] * maps).sum(dim=1)
-    excess = (evidence - evidence.flatten(1).median(dim=1).values[:, None, None]).relu()
-    return excess / excess.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    return evidence.relu() / evidence.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
 
 
 def overlay(picture: Array, heat: Array) -> Array:
