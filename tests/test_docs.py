@@ -21,7 +21,7 @@ def blocks(page, language):
 @each_page
 def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
     lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
-    if not (commands := [words[1:] for words in lines if words[0] == "ladle"]):
+    if not (commands := [words[1:] for words in lines if words[0] == "ladle" and words[1] != "serve"]):
         pytest.skip("It shows no command of Ladle's.")
     files = dict.fromkeys(("photos", "new_photos", "images", "NEW_PLACE"), colours) | {"reviews.csv": texts}
     files |= {"people": people, "recordings": sounds, "pairs": masks, "people.csv": f"{people}.csv"}

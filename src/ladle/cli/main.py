@@ -29,6 +29,7 @@ VERBS = (
     "audit",
     "inspect",
     "export",
+    "serve",
     "report",
     "compare",
     "recipes",

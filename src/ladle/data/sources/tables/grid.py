@@ -103,6 +103,10 @@ class Grid:
         return cls._of_columns(Path("the DataFrame"), columns)
 
     @classmethod
+    def of_row(cls, name: str, values: Mapping[str, object]) -> Self:
+        return cls._of_columns(Path(name), {key: [as_cell(value)] for key, value in values.items()})
+
+    @classmethod
     def _of_columns(cls, path: Path, columns: Mapping[str, Sequence[str]]) -> Self:
         if not (count := len(next(iter(columns.values()), ()))):
             raise LadleError(f"{path} has no rows.")

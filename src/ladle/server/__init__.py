@@ -1,0 +1,1 @@
+"""`ladle serve`: a model's verbs over HTTP, and a page to try them on."""

@@ -1,0 +1,64 @@
+"""The items of a request. A string is only ever a text or a cell, and never a path or an address."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from starlette.datastructures import UploadFile
+
+from ladle.data import Codec, Index, Item, Text
+from ladle.data.index import MOST_NAME
+from ladle.data.items import Stack
+from ladle.data.sources.tables.grid import Grid
+from ladle.data.sources.tables.values import read_values
+from ladle.errors import LadleError, listed
+
+MOST_INPUTS = 256
+
+
+def from_files(files: Sequence[UploadFile], codec: Codec, folder: Path) -> Index:
+    """They are kept in `folder` under numbers, so their own names are only shown."""
+    if codec.modality == "vector":
+        raise LadleError('This model takes no files, but rows, as JSON: {"inputs": [...]}.')
+    index = Index("the request")
+    for number, upload in enumerate(files):
+        with (path := folder / str(number)).open("wb") as file:
+            shutil.copyfileobj(upload.file, file)
+        index.add([upload.filename or str(number)], [path], None)
+    return index
+
+
+def from_json(content: object, codec: Codec, are_codes: bool) -> Index:
+    inputs = content.get("inputs") if isinstance(content, dict) else None
+    if not isinstance(inputs, list):
+        raise LadleError('The JSON should be {"inputs": [...]}.')
+    if len(inputs) > MOST_INPUTS:
+        raise LadleError(f"A request may have up to {MOST_INPUTS} inputs.")
+    index = Index("the request")
+    for number, value in enumerate(inputs):
+        item = _numbers(value, number) if are_codes else _item(value, number, codec)
+        index.add([item[:MOST_NAME] if isinstance(item, Text) else str(number)], [item], None)
+    return index
+
+
+def _item(value: object, number: int, codec: Codec) -> Item:
+    if codec.modality == "text":
+        if not isinstance(value, str):
+            raise LadleError(f"Input {number} should be a text.")
+        return Text(value)
+    if codec.modality != "vector":
+        raise LadleError(f"This model takes {codec.modality}s. Send them as multipart `files`.")
+    if not codec.columns:
+        return _numbers(value, number)
+    names = [str(column.name) for column in codec.columns]
+    if not isinstance(value, dict) or not value.keys() >= set(names):
+        raise LadleError(f"Input {number} should be an object with the keys {listed(names, 30)}. A gap is null.")
+    grid = Grid.of_row(f"input {number}", {name: value[name] for name in names})
+    return read_values(grid, range(len(names)), codec.columns, is_new=True).rows()[0]
+
+
+def _numbers(value: object, number: int) -> Item:
+    if not isinstance(value, list) or not all(isinstance(one, int | float) and abs(one) < 1e38 for one in value):
+        raise LadleError(f"Input {number} should be a list of finite numbers.")
+    return Stack(np.array([value], np.float32), f"Input {number}").rows()[0]

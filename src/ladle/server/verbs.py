@@ -1,0 +1,173 @@
+"""A model's verbs with rows of JSON as their answers. Each class has a verb's options, which come in the query."""
+
+import base64
+import io
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, ClassVar, cast
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ladle.data import Array, Codec, Index, Row
+from ladle.data.codecs.image import ImageCodec
+from ladle.errors import LadleError
+from ladle.files import Json
+from ladle.inference import Columns, GenerativeModel, Model
+from ladle.server.inputs import MOST_INPUTS
+
+if TYPE_CHECKING:
+    from ladle.tasks.metric.model import MetricModel
+
+PICTURES = ImageCodec(shape=())
+
+
+class Verb(BaseModel, frozen=True, extra="forbid"):
+    shares_batches: ClassVar[bool] = True  # Each row depends on its own input alone.
+    takes: ClassVar[str] = "items"  # Or codes, or nothing.
+
+    def rows(self, model: Model, index: Index) -> Iterable[Json]:
+        raise NotImplementedError
+
+
+class Predict(Verb, frozen=True):
+    """A label or numbers for each input."""
+
+    probs: bool = False
+    unfamiliar: bool = False
+    maps: bool = False
+
+    def rows(self, model: Model, index: Index) -> Iterator[Json]:
+        if self.maps and not hasattr(model, "mapped"):
+            raise LadleError("maps is for classifiers.")
+        for row in _rows((model.mapped if self.maps else model.predictions)(index, self.probs, self.unfamiliar)):
+            if self.probs and not row["error"]:
+                row["probs"] = dict(zip(model.classes, row["probs"].tolist(), strict=True))
+            if self.maps and not row["error"]:
+                row["map"] = _as_json(row["map"], PICTURES)
+            yield row
+
+
+class Score(Verb, frozen=True):
+    """How unusual each input is."""
+
+    maps: bool = False
+
+    def rows(self, model: Model, index: Index) -> Iterator[Json]:
+        if self.maps and model.codec.layout != "planes":
+            raise LadleError("maps is for images and sounds.")
+        for item, row in zip(index.items, _rows(model.scored(index, self.maps)), strict=True):
+            if self.maps and not row["error"]:
+                row["map"] = _as_json(model.draw_map(item, row["map"]), PICTURES)
+            yield row
+
+
+class Embed(Verb, frozen=True):
+    """A vector for each input, or for each face or stretch of sound in it."""
+
+    def rows(self, model: Model, index: Index) -> Iterator[Json]:
+        return _rows_of_records(model.embed(index, details=True))
+
+
+class Reconstruct(Verb, frozen=True):
+    """Each input, encoded and decoded."""
+
+    def rows(self, model: Model, index: Index) -> Iterator[Json]:
+        for names, items, errors in model.stream(model.reconstruction, index):
+            for name, item, error in zip(names.tolist(), items, errors.tolist(), strict=True):
+                yield {"input": name, "output": None if error else _as_json(item, model.spec.output), "error": error}
+
+
+class Translate(Verb, frozen=True):
+    """Each image as one of the set `to`."""
+
+    to: str
+
+    def rows(self, model: Model, index: Index) -> Iterator[Json]:
+        for name, image, error in model.translations(index, self.to):
+            yield {"input": name, "output": None if error else _as_json(image, PICTURES), "error": error}
+
+
+class Verify(Verb, frozen=True):
+    """Whether two inputs show the same identity."""
+
+    shares_batches = False
+    far: float | None = None
+
+    def rows(self, model: Model, index: Index) -> list[Json]:
+        if len(index) != 2:
+            raise LadleError(f"verify compares two inputs, not {len(index)}.")
+        return [cast("MetricModel", model).verify(index.only([True, False]), index.only([False, True]), self.far)]
+
+
+class Cluster(Verb, frozen=True):
+    """The inputs' groups, by identity."""
+
+    shares_batches = False
+    threshold: float | None = None
+
+    def rows(self, model: Model, index: Index) -> Iterator[Json]:
+        return _rows_of_records(model.cluster(index, self.threshold))
+
+
+class Sample(Verb, frozen=True):
+    """New items."""
+
+    shares_batches, takes = False, "nothing"
+    n: int = Field(16, gt=0, le=MOST_INPUTS)
+    label: str | None = None
+    seed: int = 0
+
+    def rows(self, model: Model, index: Index) -> list[Json]:
+        made = cast(GenerativeModel, model).sample(self.n, self.label, self.seed)
+        return [{"output": _as_json(item, model.spec.output)} for item in made]
+
+
+class Decode(Verb, frozen=True):
+    """The item for each code."""
+
+    shares_batches, takes = False, "codes"
+    label: str | None = None
+
+    def rows(self, model: Model, index: Index) -> list[Json]:
+        generative, codes = cast(GenerativeModel, model), [cast(Row, item).values for item in index.items]
+        made = generative.decode(np.concatenate([generative.read_codes(code) for code in codes]), self.label)
+        return [{"output": _as_json(item, model.spec.output)} for item in made]
+
+
+VERBS = {
+    verb.__name__.lower(): verb
+    for verb in (Predict, Verify, Translate, Sample, Reconstruct, Score, Embed, Cluster, Decode)
+}
+
+
+def plain(value: object) -> object:
+    """As JSON can hold it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list):
+        return [plain(one) for one in value]
+    if isinstance(value, dict):
+        return {key: plain(one) for key, one in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _rows(table: Iterable[Columns]) -> Iterator[Json]:
+    """That of an input with an error has nothing else."""
+    for columns in table:
+        for cells in zip(*columns.values(), strict=True):
+            row = dict(zip(columns, cells, strict=True))
+            yield dict.fromkeys(row) | {"input": row["input"], "error": row["error"]} if row["error"] else row
+
+
+def _rows_of_records(records: Array) -> Iterator[Json]:
+    return _rows([{name: records[name] for name in records.dtype.names or ()}])
+
+
+def _as_json(item: Array, codec: Codec) -> object:
+    """An image or a sound as a `data:` address, and anything else as its numbers."""
+    if not (made := codec.made).suffix:
+        return item
+    made.write(item, content := io.BytesIO())
+    kind = "image/png" if made.suffix == ".png" else "audio/wav"
+    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -1,0 +1,222 @@
+"""A real server, asked by a real client and a real browser."""
+
+import base64
+import contextlib
+import io
+import shutil
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+import uvicorn
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+import ladle
+from ladle.data import Index
+from ladle.server import guard
+from ladle.server.app import create_app
+from ladle.server.verbs import Predict, Sample
+from ladle.server.worker import Worker
+from tests.support import LADLE, blobs, cli, ended, refusal, spawn, write_table
+
+NAME = "<img src=x onerror=alert(1)>猫.png"
+
+
+@contextlib.contextmanager
+def serving(run):
+    listener = socket.create_server(("127.0.0.1", 0))
+    app = create_app(ladle.load(run), "<b>model", frozenset({"127.0.0.1"}))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+    try:
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False, timeout=60
+        ) as client:
+            yield client
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def uploads(*files):
+    return [("files", (file.name, file.read_bytes())) for file in files]
+
+
+def pixels(address):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
+
+
+@pytest.fixture
+def two(people):
+    return people / "p00/0.png", people / "p11/1.png"
+
+
+@pytest.fixture(scope="module")
+def table_run(tmp_path_factory):
+    folder, (values, labels) = tmp_path_factory.mktemp("table"), blobs([60, 60])
+    file = write_table(folder / "rows.csv", size=values[:, 0], kind=["<i>", "b", "c"] * 40, label=labels)
+    return ladle.train("classifier", file, ["trainer.max_steps=20", f"run.dir={folder / 'run'}"]).dir
+
+
+@pytest.fixture(scope="module")
+def text_run(texts, tmp_path_factory):
+    overrides = ["net=text_conv", "trainer.max_steps=20", f"run.dir={tmp_path_factory.mktemp('text')}"]
+    return ladle.train("classifier", texts, overrides).dir
+
+
+def test_answers_equal_the_command_lines_and_a_bad_file_has_its_own_error(colour_run, two, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(Path.cwd()))
+    expected = cli("predict", colour_run, *two, "--unfamiliar").rows
+    with serving(colour_run) as client:
+        files = [*uploads(*two), ("files", (f"../{NAME}", b"no picture"))]
+        *rows, bad = client.post("/predict?unfamiliar=true&maps=true", files=files).json()
+        assert "/predict" in client.get("/openapi.json").json()["paths"]
+        assert client.get("/docs").is_success
+    for row, printed in zip(rows, expected, strict=True):
+        assert (row["label"], str(row["unfamiliar"]).lower()) == (printed["label"], printed["unfamiliar"])
+        assert row["confidence"] == pytest.approx(float(printed["confidence"]), abs=1e-5)
+    np.testing.assert_allclose(pixels(rows[0]["map"]), ladle.load(colour_run).predict(two[0], maps=True).map[0], atol=1)
+    assert (bad["input"], bad["label"], bad["error"]) == (f"../{NAME}", None, "not an image")
+    assert not [path for path in Path().rglob("*") if path.is_file()]
+
+
+def test_the_other_verbs(unbroken, two):
+    def answers(task, query, **request):
+        with serving(unbroken(task)) as client:
+            return ladle.load(unbroken(task)), client.post(query, **request or {"files": uploads(*two)}).json()
+
+    model, rows = answers("regressor", "/predict")
+    np.testing.assert_allclose([row["height_low"] for row in rows], model.predict(two).height_low)
+    model, rows = answers("metric", "/verify")
+    assert rows == [model.verify(*two)]
+    model, rows = answers("metric", "/embed")
+    np.testing.assert_allclose([row["embedding"] for row in rows], model.embed(two))
+    model, rows = answers("metric", "/cluster?threshold=0.1")
+    assert [row["cluster"] for row in rows] == model.cluster(two, 0.1).cluster.tolist()
+    model, rows = answers("anomaly", "/score?maps=true")
+    np.testing.assert_allclose([row["score"] for row in rows], model.score(two).score)
+    model, rows = answers("autoencoder", "/reconstruct")
+    np.testing.assert_array_equal([pixels(row["output"]) for row in rows], model.reconstruct(two))
+    model, rows = answers("translation", "/translate?to=late")
+    np.testing.assert_array_equal([pixels(row["output"]) for row in rows], model.translate(two, "late"))
+    model, rows = answers("gan", "/sample?n=3&seed=2&label=p01", json={})
+    np.testing.assert_array_equal([pixels(row["output"]) for row in rows], model.sample(3, "p01", 2))
+    model, rows = answers("gan", "/decode", json={"inputs": [[0.5] * 64]})
+    np.testing.assert_array_equal(pixels(rows[0]["output"]), model.decode([0.5] * 64)[0])
+
+
+def test_a_string_is_never_a_path(text_run, colour_run, two):
+    Path("note.txt").write_text("awful awful")
+    with serving(text_run) as client:
+        row, _ = client.post("/predict", content=b'{"inputs": ["note.txt", "\\ud800"]}').json()
+        (of_file,) = client.post("/predict", files=uploads(Path("note.txt"))).json()
+    model = ladle.load(text_run)
+    assert row["confidence"] == pytest.approx(model.predict(ladle.data.Text("note.txt")).confidence[0], abs=1e-5)
+    assert of_file["confidence"] == pytest.approx(model.predict("awful awful").confidence[0], abs=1e-5)
+    with serving(colour_run) as client:
+        assert "Send them as multipart" in client.post("/predict", json={"inputs": [str(two[0])]}).json()["detail"]
+
+
+def test_rows_of_a_table(table_run):
+    expected = ladle.load(table_run).predict(write_table("new.csv", size=[2.5, ""], kind=["b", "<i>"]))
+    with serving(table_run) as client:
+        inputs = [{"size": 2.5, "kind": "b"}, {"kind": "<i>", "size": None}, {"size": "large", "kind": "b"}]
+        *rows, bad = client.post("/predict", json={"inputs": inputs}).json()
+        assert "the keys size, kind" in client.post("/predict", json={"inputs": [{"size": 1}]}).json()["detail"]
+    np.testing.assert_allclose([row["confidence"] for row in rows], expected.confidence, atol=1e-6)
+    assert "large" in bad["error"]
+
+
+def test_refusals(colour_run, two, monkeypatch):
+    with serving(colour_run) as client:
+        assert client.get("/health", headers={"Origin": str(client.base_url)}).json()["status"] == "ok"
+        for headers in (
+            {"Host": "other.example"},
+            {"Host": "["},
+            {"Origin": "http://other.example"},
+            {"Origin": "null"},
+        ):
+            assert client.post("/predict", files=uploads(*two), headers=headers).status_code == 403
+        for body in (b"", b"[", b"[]", b'{"inputs": []}', b"[" * 10**5, b"\xff"):
+            assert client.post("/predict", content=body).status_code == 400
+        assert client.post("/predict", files=uploads(*[two[0]] * 257)).status_code == 400
+        assert client.post("/predict?prob=true", files=uploads(*two)).status_code == 422
+        assert client.post("/sample").status_code == 404
+        monkeypatch.setattr(guard, "MOST_BYTES", 500)
+        assert client.post("/predict", content=iter([b" " * 300] * 2)).status_code == 413
+        with socket.create_connection(("127.0.0.1", client.base_url.port)) as plain:  # The body never comes.
+            plain.sendall(b"POST /predict HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 501\r\n\r\n")
+            assert plain.recv(12) == b"HTTP/1.1 413"
+
+
+def test_waiting_requests_share_a_batch_and_one_that_fails_fails_alone(colour_run, colours):
+    model, sizes, is_busy, may_go = ladle.load(colour_run), [], threading.Event(), threading.Event()
+    model.net.register_forward_pre_hook(
+        lambda _, given: (sizes.append(len(given[0])), is_busy.set(), may_go.wait(), None)[-1]
+    )
+    worker, indexes = Worker(model), [model.collect(colours / name / "000.png") for name in ("red", "green", "blue")]
+    first = worker.submit(Predict(), indexes[0])
+    is_busy.wait()
+    answers, failing = [worker.submit(Predict(), index) for index in indexes], worker.submit(Sample(), Index(""))
+    may_go.set()
+    assert [answer.result()[0]["label"] for answer in (first, *answers)] == ["red", "red", "green", "blue"]
+    assert [answer.result()[0]["input"] for answer in answers] == [index.names[0] for index in indexes]
+    assert sizes == [1, 3]
+    assert "no verb 'sample'" in str(failing.exception())
+
+
+def test_concurrent_clients_each_get_their_own_answer(colour_run, colours):
+    files = sorted(colours.glob("*/*.png"))
+    with serving(colour_run) as client, ThreadPoolExecutor(16) as pool:
+        rows = list(pool.map(lambda file: client.post("/predict", files=uploads(file)).json()[0], files))
+    assert [(row["input"], row["label"]) for row in rows] == [(file.name, file.parent.name) for file in files]
+
+
+def test_the_command(colour_run):
+    process = spawn(LADLE, "serve", colour_run, "--port", 0)
+    address = process.stdout.readline().strip()
+    assert httpx.get(f"{address}/health", trust_env=False, timeout=60).json()["task"] == "classifier"
+    assert httpx.get(address, headers={"Host": "other.example"}, trust_env=False).status_code == 403
+    assert "Try another --port" in refusal("serve", colour_run, "--port", address.rpartition(":")[2])
+    process.send_signal(2)
+    assert "Traceback" not in ended(process, 130).err
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_the_page_in_a_browser(unbroken, text_run, table_run, two):
+    files = [{"name": NAME, "mimeType": "image/png", "buffer": file.read_bytes()} for file in two]
+    shown = {"classifier": "%", "tags": "%", "regressor": "Nine times in ten", "metric": "Similarity"}
+    shown |= {"anomaly": "The threshold is", "translation": NAME, "autoencoder": "", "gan": ""}
+    pages = {unbroken(task): text for task, text in shown.items()} | {text_run: "<b>great", table_run: "%"}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+        tab, requests, faults = browser.new_page(), [], []
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.on("pageerror", lambda error: faults.append(error))
+        for run, text in pages.items():
+            with serving(run) as client:
+                tab.goto(str(client.base_url))
+                expect(tab.locator("h1")).to_have_text("<b>model")
+                if tab.is_visible("#drop"):
+                    tab.set_input_files("#files", files)
+                else:
+                    for box in tab.locator("#fields textarea").all():
+                        box.fill("<b>great")
+                    for box in tab.locator("#fields input").all():
+                        box.fill("2.5")
+                    tab.click("#go")
+                expect(tab.locator("article").first).to_contain_text(text, timeout=30_000)
+                for width in (1300, 360):
+                    tab.set_viewport_size({"width": width, "height": 800})
+                    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+                assert tab.locator("article img").count() >= (0 if run in (text_run, table_run) else 2)
+                tab.goto("about:blank")
+    assert not faults
+    assert all(url.startswith(("http://127.0.0.1:", "data:", "blob:")) for url in requests)
