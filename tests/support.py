@@ -19,6 +19,7 @@ from PIL import Image
 
 from ladle.cli.main import main
 from ladle.data.augment import Augment
+from ladle.inference.familiar import Familiar
 
 ROOT = Path(__file__).parents[1]
 LADLE = str(Path(sys.executable).parent / "ladle")
@@ -210,3 +211,24 @@ def write_masks(folder, count):
 
 def augmentation(**settings):
     return Augment.read(settings)
+
+
+def recorded_verbs(model, data):
+    """The answers of a model that `tests/formats` keeps, as functions."""
+    verbs = {
+        "embed": lambda: model.embed(data)[::12, :8],
+        "predict": lambda: model.predict(data, probs=True).probs[::12],
+        "reconstruct": lambda: model.reconstruct(data)[:1],
+        "sample": lambda: model.sample(1),
+        "translate": lambda: model.translate(data, model.classes[0])[0],
+    }
+    if model.task == "regressor":
+        verbs["predict"] = lambda: model.predict(data).high[::12]
+    found = {verb: answer for verb, answer in verbs.items() if verb in model.verbs}
+    if model.task == "anomaly":
+        found["score"] = lambda: model.score(data).score[::12]
+    if model.card.arrays:
+        found["unfamiliar"] = lambda: (
+            Familiar(**model.card.arrays).distances(torch.eye(1, model.net.encoder.features)).numpy()
+        )
+    return found

@@ -10,7 +10,7 @@ import pytest
 
 import ladle
 from ladle.files import FORMAT
-from tests.support import checkpoint, cli, results, table
+from tests.support import checkpoint, cli, recorded_verbs, results, table
 
 FORMATS = Path(__file__).with_name("formats")
 RUNS = sorted(file.parent.relative_to(FORMATS).as_posix() for file in FORMATS.glob("*/*/run.json"))
@@ -36,15 +36,10 @@ def test_every_format_has_its_runs():
 def test_a_model_gives_what_it_gave(run):
     expected, model = answers(run), ladle.load(run, trust_code=True)
     data = expected["data"]
-    verbs = {
-        "embed": lambda: model.embed(data)[::12, :8],
-        "predict": lambda: model.predict(data, probs=True).probs[::12],
-        "reconstruct": lambda: model.reconstruct(data)[:1],
-        "sample": lambda: model.sample(1),
-    }
-    assert verbs.keys() & expected.keys() == verbs.keys() & set(model.verbs)
-    for verb in verbs.keys() & expected.keys():
-        found = verbs[verb]()
+    verbs = recorded_verbs(model, data)
+    assert verbs.keys() == expected.keys() - {"data", "resumed"}
+    for verb, answer in verbs.items():
+        found = answer()
         np.testing.assert_allclose(found, expected[verb], atol=1 if found.dtype == np.uint8 else 1e-4, rtol=1e-4)
     key = results(run)["interval"]["score"]
     assert model.eval(data)[key] == pytest.approx(results(run)["test"][key], rel=1e-3)
@@ -71,5 +66,5 @@ def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run)
     assert after[-1]["step"] == "22"
     # Processors round differently, and those that have bf16 use it for a frozen backbone.
     assert {key: float(after[-1][key]) for key in expected} == pytest.approx(
-        expected, rel=0.02 if run == "timm" else 1e-3
+        expected, rel=0.02 if run in ("timm", "hub") else 1e-3
     )

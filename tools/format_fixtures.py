@@ -1,6 +1,6 @@
 """Write a tiny run of each kind into tests/formats/FORMAT, with what it answers and how its training goes on.
 
-Run it with the code of a release. Runs that are already there stay as they are.
+Run it with the code of a release, as `python -m tools.format_fixtures`. Runs that are already there stay as they are.
 """
 
 import csv
@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,8 @@ import ladle
 from ladle.cli.main import main
 from ladle.core.module import TaskModule
 from ladle.files import FORMAT
+from tests.hub_models import write_hub_model
+from tests.support import recorded_verbs
 
 CLASSIFIER = "recipe=classifier data.path=data.npz net=small_conv net.width=2"
 HALVES = "net.width=2 net.hidden=4 net.code_size=2"
@@ -38,6 +41,15 @@ RUNS = {
     "student": f"{CLASSIFIER} teacher.path=classifier init.path=classifier",
     "own_net": "recipe=classifier data.path=table.csv net._target_=own.Net losses.scaled._target_=own.ScaledLoss",
     "own_halves": "recipe=autoencoder data.path=table.csv net._target_=own.Tied net.code_size=2",
+    "regressor": "recipe=regressor data.path=mixed.csv data.input=size,kind,day data.label=price net=mlp net.width=4",
+    "tags": "recipe=classifier data.path=mixed.csv data.input=size,kind,day data.label=tags net.width=4",
+    "hub": "recipe=classifier data.path=data.npz net=hub net.name=./encoder",
+    "anomaly": "recipe=anomaly data.path=data.npz data.label=none net=small_conv net.width=2 data.size=8 "
+    "data.batch_size=1",
+    "projected": "recipe=gan data.path=data.npz net=projected net.width=2 net.code_size=2 net.critic=null "
+    "net.critic_width=2 task.judge=null trainer.precision=32",
+    "translation": "recipe=translation data.path=data.npz data.filter.classes=[0,1] net.width=2 net.critic=null "
+    "net.critic_width=2 task.judge=null trainer.precision=32",
     "stopped": f"{CLASSIFIER} data.batch_size=8 callbacks.scalars.every=3steps",
 }
 SHARED = "trainer.max_steps=20 trainer.val_every=20steps callbacks=minimal callbacks.checkpoint.keep=0"
@@ -91,6 +103,10 @@ def write_data():
         wave = np.sin(np.arange(400) * (0.3 + number % 2 + 0.02 * number)) + random.normal(0, 0.1, 400)
         soundfile.write(folder / f"{number}.wav", wave / 2, 4000)
 
+    tags = ["old", "old|red", "red", "big"]
+    rows = [f"{n or ''},{'abc'[n % 3]},2020-01-{n % 28 + 1:02},{9 * n + n % 3}.5,{tags[n % 4]}" for n in range(48)]
+    Path("mixed.csv").write_text("\n".join(["size,kind,day,price,tags", *rows]) + "\n")
+
     Path("pairs").mkdir()
     for number, image in enumerate(images[::5]):
         Image.fromarray(image).save(f"pairs/image{number}.png")
@@ -107,7 +123,11 @@ def train(name):
             signal.raise_signal(signal.SIGTERM)
 
     TaskModule.on_train_batch_end = stop if name == "stopped" else after_step
-    main(["train", *RUNS[name].split(), *SHARED.split(), f"run.dir={name}"])
+    if name == "hub":
+        write_hub_model("vit", "encoder")
+    sys.argv = ["ladle", "train", *RUNS[name].split(), *SHARED.split(), f"run.dir={name}"]  # The run records it.
+    assert main() in (0, 128 + signal.SIGTERM)
+    shutil.rmtree("encoder", ignore_errors=True)
     TaskModule.on_train_batch_end = after_step
 
     shutil.rmtree(f"{name}/media", ignore_errors=True)
@@ -125,13 +145,7 @@ def answers(name):
     found = {"data": data}
     if name != "stopped":
         model = ladle.load(name, trust_code=True)
-        found["embed"] = model.embed(data)[::12, :8].tolist()
-        if "predict" in model.verbs:
-            found["predict"] = model.predict(data, probs=True).probs[::12].tolist()
-        if "reconstruct" in model.verbs:
-            found["reconstruct"] = model.reconstruct(data)[:1].tolist()
-        if "sample" in model.verbs:
-            found["sample"] = model.sample(1).tolist()
+        found |= {verb: answer().tolist() for verb, answer in recorded_verbs(model, data).items()}
     with tempfile.TemporaryDirectory() as scratch:
         run = shutil.copytree(name, Path(scratch, name))
         assert main(["resume", str(run), "trainer.max_steps=22", "--trust-code"]) == 0
