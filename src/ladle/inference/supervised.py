@@ -32,7 +32,9 @@ class SupervisedModel(Model):
                 yield names, torch.from_numpy(outputs), {"error": errors}
             return
         if not self.card.arrays:
-            raise LadleError("This model is older than --unfamiliar. Delete its run's model/, and `ladle resume` it.")
+            raise LadleError(
+                "This model is older than --unfamiliar. Train it anew, or rename its run's model/ and `ladle resume` it."
+            )
 
         def with_features(batch: Tensor) -> Tensor:
             return torch.cat([self.net.from_features(features := self.net.embed(batch), batch), features], dim=1)

@@ -87,6 +87,13 @@ def test_the_hottest_place_is_the_patch_that_decides(net, hub_model):
     assert (hottest == quarters).all(axis=1).mean() > 0.8
 
 
+def test_a_timm_nets_map_is_the_one_that_its_first_features_are_the_mean_of(colours):
+    chosen = ["net.name=test_efficientnet", "net.pretrained=false", "data.size=64", "trainer.max_steps=1"]
+    net, batch = ladle.train("classifier", colours, chosen).model.net, torch.rand(2, 3, 64, 64)
+    means = net.encoder.body.pooled_map(batch).mean(dim=(2, 3))
+    torch.testing.assert_close(means, net.embed(batch)[:, : means.shape[1]])
+
+
 def test_maps_are_written_and_named_in_the_table(colour_run, colours, texts):
     rows = cli("predict", colour_run, colours / "red/000.png", "missing.png", "--maps", "maps", code=1).rows
     assert [row["map"] for row in rows] == [str(Path("maps/000.png")), ""]
@@ -117,4 +124,5 @@ def test_an_audit_puts_swapped_labels_of_all_splits_first(hub_model):
     assert run.model.audit("data").input.tolist() == [row["input"] for row in rows]
     for page in ("audit.html", "report.html"):
         assert "train/blue/&lt;b&gt;.png" in (run.dir / page).read_text().partition('id="doubtful"')[2]
+    assert "at least 5 labelled" in refusal("audit", run.dir, "data/train/red")
     assert "Name the data too" in refusal("audit", shutil.copytree(run.dir / "model", "shipped"))

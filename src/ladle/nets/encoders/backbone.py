@@ -71,6 +71,11 @@ class Backbone(nn.Module):
         last, layers = self.model.forward_intermediates(self.normalize(batch), norm=True)
         return Features(self.model.forward_head(last), local_maps(layers))
 
+    def pooled_map(self, batch: Tensor) -> Tensor | None:
+        """The map that the first features are pooled from. There is none if further layers follow the pooling."""
+        maps = self._maps(self.model.forward_features(self.normalize(batch)))
+        return maps if maps is not None and maps.shape[1] == getattr(self.model, "head_hidden_size", None) else None
+
     def _maps(self, last: object) -> Tensor | None:
         if not isinstance(last, Tensor):
             return None

@@ -11,7 +11,6 @@ from torch import Tensor
 from ladle.data import Array, Dataset
 from ladle.data.splits.copies import joined
 from ladle.data.splits.folds import draw_folds
-from ladle.errors import LadleError
 from ladle.evaluation import probe
 
 FOLDS = 5
@@ -31,8 +30,6 @@ def doubts(data: Dataset, rows: Array, features: Tensor) -> Doubts:
     truth, classes = data.truth(rows), len(data.spec.classes)
     together = joined(data.copies[rows], np.array(data.index.groups)[rows])  # A copy must not vouch for its twin.
     folds = draw_folds(truth.numpy(), together if together.any() else rows, FOLDS, seed=0)
-    if len(rows) < FOLDS:
-        raise LadleError(f"An audit takes at least {FOLDS} labelled items.")
 
     def loss_of(places: Array) -> probe.Loss:
         return lambda scores: F.cross_entropy(scores, truth[places])

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ladle.data import Array
 from ladle.errors import LadleError
+from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.hub.sounds import SoundEncoder
 from ladle.nets.heads import HeadedNet
 
@@ -21,20 +22,28 @@ class NoMaps(LadleError):
 
 def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Tensor:
     """For each input, how much more each place speaks for an answer than a typical place does, from 0 to 1."""
-    body = net.encoder.body
-    maps = body.frames(batch) if isinstance(body, SoundEncoder) else body(batch).maps
+    maps, start = _maps(net.encoder.body, batch)
     if maps is None or not isinstance(net.head, nn.Linear):
-        raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or one of timm or the hub.")
+        raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or most of timm's and the hub's.")
     maps = maps - maps.flatten(2).median(dim=2).values[..., None, None]  # What is everywhere points nowhere.
     weights = net.head.weight[answers]
     if are_rivals:  # What speaks for all classes alike decides nothing.
         weights = weights - net.head.weight.mean(dim=0)
     if net.encoder.features == maps[0].numel():  # The features are the map itself.
         evidence = (weights.view_as(maps) * maps).sum(dim=1)
-    else:  # They hold its mean, after any first token of a transformer's.
-        of_mean = weights.unfold(1, maps.shape[1], maps.shape[1])[:, -1]
-        evidence = (of_mean[..., None, None] * maps).sum(dim=1)
+    else:
+        evidence = (weights[:, start : start + maps.shape[1], None, None] * maps).sum(dim=1)
     return evidence.relu() / evidence.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+
+
+def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int]:
+    """And the place among the features at which their mean starts."""
+    if isinstance(body, Backbone):
+        return body.pooled_map(batch), 0
+    if isinstance(body, SoundEncoder):
+        return body.frames(batch), 0
+    pooled, maps, _ = body(batch)
+    return maps, 0 if maps is None else pooled.shape[1] - maps.shape[1]  # After a transformer's first token.
 
 
 def overlay(picture: Array, heat: Array) -> Array:

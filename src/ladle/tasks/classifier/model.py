@@ -14,7 +14,7 @@ from ladle.errors import LadleError
 from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
 from ladle.inference.features import cached_features
 from ladle.nets.heads import HeadedNet
-from ladle.tasks.classifier.audit import Doubts, doubts
+from ladle.tasks.classifier.audit import FOLDS, Doubts, doubts
 from ladle.tasks.classifier.heat_maps import heat, overlay
 from ladle.tasks.classifier.scores import scores_of
 
@@ -79,12 +79,15 @@ class ClassifierModel(SupervisedModel):
         return records([self.audit_columns(*self.having("audit").audited(data))])
 
     def audited(self, source: object) -> tuple[Dataset, Doubts]:
-        data, record = self.dataset(self.own_data() if source is None else source), self.record()
+        index = self.open(self.own_data() if source is None else source, grouped=source is None)
+        data, record = self.dataset(index), self.record()
         if record is not None and not record.differences(data):
             data = record.restore(data)
         if record is not None and not self.card.settings.get("frozen", True):
             log.info("A net that has trained on a wrong label may have learnt it. A frozen encoder finds more of them.")
-        rows = np.flatnonzero((data.targets >= 0) & (data.splits != SKIPPED))
+        data = data.without((data.targets < 0) & (data.labels != ""), "of classes that the model does not know")
+        if len(rows := np.flatnonzero((data.targets >= 0) & (data.splits != SKIPPED))) < FOLDS:
+            raise LadleError(f"An audit takes at least {FOLDS} labelled items. {data.index.how_to_label}")
         return data, doubts(data, rows, self.features(data, rows))
 
     def features(self, data: Dataset, rows: Array) -> Tensor:
