@@ -1,6 +1,6 @@
 const $ = id => document.getElementById(id);
 const takesFiles = ["image", "sound"].includes(model.modality);
-const percent = share => `${(100 * share).toFixed(share > 0.995 && share < 1 ? 1 : 0)}%`;
+const percent = share => share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`;
 const number = value => value.toLocaleString("en", { maximumSignificantDigits: 4 });
 
 // Children are nodes or plain strings, so nothing from the user or the model is ever read as HTML.
@@ -17,7 +17,7 @@ const choice = (name, options) => element("select", { name }, ...options.map(([v
 
 function bar([name, share]) {
   const made = element("div", { className: "bar" }, element("span", {}, name), element("span", {}, percent(share)));
-  made.style.setProperty("--share", percent(share));
+  made.style.setProperty("--share", `${100 * share}%`);
   return made;
 }
 

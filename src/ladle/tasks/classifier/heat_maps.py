@@ -22,7 +22,7 @@ class NoMaps(LadleError):
 
 def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Tensor:
     """For each input, how much more each place speaks for an answer than a typical place does, from 0 to 1."""
-    maps, start = _maps(net.encoder.body, batch)
+    maps, pooled = _maps(net.encoder.body, batch)
     if maps is None or not isinstance(net.head, nn.Linear):
         raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or most of timm's and the hub's.")
     maps = maps - maps.flatten(2).median(dim=2).values[..., None, None]  # What is everywhere points nowhere.
@@ -32,18 +32,16 @@ def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Te
     if net.encoder.features == maps[0].numel():  # The features are the map itself.
         evidence = (weights.view_as(maps) * maps).sum(dim=1)
     else:
-        evidence = (weights[:, start : start + maps.shape[1], None, None] * maps).sum(dim=1)
+        of_channels = weights[:, :pooled].unflatten(1, (-1, maps.shape[1])).sum(dim=1)
+        evidence = (of_channels[..., None, None] * maps).sum(dim=1)
     return evidence.relu() / evidence.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
 
 
-def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int]:
-    """And the place among the features at which their mean starts."""
+def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
+    """And how many of the features are pooled from them, unless all are. A transformer's first token counts as such."""
     if isinstance(body, Backbone):
-        return body.pooled_map(batch), 0
-    if isinstance(body, SoundEncoder):
-        return body.frames(batch), 0
-    pooled, maps, _ = body(batch)
-    return maps, 0 if maps is None else pooled.shape[1] - maps.shape[1]  # After a transformer's first token.
+        return (maps := body.pooled_map(batch)), None if maps is None else maps.shape[1]
+    return body.frames(batch) if isinstance(body, SoundEncoder) else body(batch).maps, None
 
 
 def overlay(picture: Array, heat: Array) -> Array:
