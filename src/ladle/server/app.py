@@ -10,7 +10,6 @@ from typing import Annotated
 import jinja2
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from ladle.data import Codec, Index
@@ -61,7 +60,7 @@ async def _inputs(request: Request, kind: type[Verb], codec: Codec, folder: Path
     if kind.takes == "items" and request.headers.get("content-type", "").startswith("multipart/"):
         async with request.form(max_files=MOST_INPUTS, max_fields=MOST_INPUTS) as form:
             files = [one for one in form.getlist("files") if isinstance(one, UploadFile)]
-            index = await run_in_threadpool(from_files, files, codec, folder)
+            index = from_files(files, codec, folder)
     else:
         try:
             content = await request.json()
