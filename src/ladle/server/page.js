@@ -60,7 +60,7 @@ const VERBS = {
     title: "Compare",
     count: 2,
     cards: ([row], files) => [card(files, heading(row.same ? "The same" : "Different"),
-      soft(`Similarity ${row.similarity.toFixed(2)}. A match needs ${row.threshold.toFixed(2)}.`))],
+      soft(`Similarity ${row.similarity.toFixed(3)}. A match needs ${row.threshold.toFixed(3)}.`))],
   },
   translate: {
     title: "Translate",
