@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pytest
+import soundfile
 import uvicorn
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -220,3 +221,13 @@ def test_the_page_in_a_browser(unbroken, text_run, table_run, two):
                 tab.goto("about:blank")
     assert not faults
     assert all(url.startswith(("http://127.0.0.1:", "data:", "blob:")) for url in requests)
+
+
+def test_sounds_go_in_and_come_back(sounds):
+    run = ladle.train("autoencoder", sounds, ["trainer.max_steps=2", "net.width=2"])
+    with serving(run.dir) as client:
+        (row,) = client.post("/reconstruct", files=uploads(sounds / "200/0.wav")).json()
+    kind, _, content = row["output"].partition(",")
+    wave, _ = soundfile.read(io.BytesIO(base64.b64decode(content)))
+    assert kind == "data:audio/wav;base64"
+    np.testing.assert_allclose(wave, run.model.reconstruct(sounds / "200/0.wav")[0].clip(-1, 1), atol=1e-3)
