@@ -33,7 +33,7 @@ class SupervisedModel(Model):
             return
         if not self.card.arrays:
             raise LadleError(
-                "This model is older than --unfamiliar. Train it anew, or rename its run's model/ and `ladle resume` it."
+                "This model predates --unfamiliar. Train it anew, or rename its run's model/ and `ladle resume` it."
             )
 
         def with_features(batch: Tensor) -> Tensor:
