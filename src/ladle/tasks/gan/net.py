@@ -81,6 +81,8 @@ class GanNet(GenerativeNet, AdversarialNet):
             own = build(Projected, "net", choose({"projected": Projected}, "net", rest)[1])
             rest = {"name": "projected", **asdict(own)}
             self.generator = Generator(partial(resizing_up, codec, width=own.width), self.code_size, classes)
+            if self.generator.labels is not None:  # Or the class drowns the code, and each class gets one look.
+                nn.init.zeros_(self.generator.labels.weight)
             self.discriminator = PatchCritic(codec, own.critic, own.critic_width, classes, spectral)
         else:
             halves, rest = read_halves(spec, rest, self.code_size + (LABEL_SIZE if classes else 0))
