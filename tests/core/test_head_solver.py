@@ -31,7 +31,8 @@ def test_the_saved_head_is_logistic_regression_on_training_and_validation_items(
     features /= np.sqrt((features[seen] ** 2).sum(axis=1).mean())
     expected = LogisticRegression(C=2, tol=1e-8).fit(features[seen], labels[seen]).predict_proba(features)
     found = run.model.predict([people / row["input"] for row in rows], probs=True).probs
-    np.testing.assert_allclose(found, expected, atol=2e-3)
+    uncalibrated = found.astype(float) ** run.model.target.temperature
+    np.testing.assert_allclose(uncalibrated / uncalibrated.sum(axis=1, keepdims=True), expected, atol=2e-3)
     assert run.results["head"] == {"penalty": 0.5, "share": 0, "items": seen.sum()}
 
 

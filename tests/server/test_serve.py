@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 import shutil
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -184,8 +185,8 @@ def test_the_command(colour_run):
     assert httpx.get(f"{address}/health", trust_env=False, timeout=60).json()["task"] == "classifier"
     assert httpx.get(address, headers={"Host": "other.example"}, trust_env=False).status_code == 403
     assert "Try another --port" in refusal("serve", colour_run, "--port", address.rpartition(":")[2])
-    process.send_signal(2)
-    assert "Traceback" not in ended(process, 130).err
+    process.terminate()
+    assert "Traceback" not in ended(process, -signal.SIGTERM).err
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")

@@ -114,7 +114,7 @@ def test_frozen_features_are_computed_once_for_all_folds(hub_model, monkeypatch)
     photos = write_classes(Path("photos"), {"red": 9, "blue": 9})
     ladle.train("classifier", photos, ["net=hub", f"net.name={hub_model('vit')}", "data.folds=3", *QUICK])
     assert sum(seen) == 18
-    assert len(list(Path().rglob("*.safetensors"))) == 2
+    assert sorted(file.stem for file in Path().rglob("*.safetensors")) == ["arrays", "model", "weights"]
 
 
 def test_texts_of_uneven_length_are_encoded_once_too(hub_model, monkeypatch):

@@ -236,10 +236,11 @@ def test_each_stock_callback_works_or_is_refused(name):
 
 
 def test_the_model_is_the_average_that_was_validated(resumes_exactly):
-    resumes_exactly(*JOB, "callbacks.average._target_=pytorch_lightning.callbacks.WeightAveraging")
+    average = "callbacks.average._target_=pytorch_lightning.callbacks.WeightAveraging"
+    resumes_exactly(*JOB, average, "callbacks.checkpoint.every=1epoch")
     best, head = checkpoint("whole", "best"), ladle.load("whole").net.head.weight
     assert torch.equal(head, best["state_dict"]["net.head.weight"])
-    assert not torch.equal(head, best["current_model_state"]["net.head.weight"])
+    assert not torch.equal(head, checkpoint("whole", "step-000010")["current_model_state"]["net.head.weight"])
 
 
 @pytest.mark.slow

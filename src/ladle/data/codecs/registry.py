@@ -61,7 +61,7 @@ def inherited_codec(parent: Path, own: Codec) -> Codec | None:
     if not saved.get("modality") == own.modality == "vector":
         return None
     theirs = codec_from_json(
-        {k: v for k, v in saved.items() if k not in ("classes", "integer_labels", "target")}, Kept()
+        {k: v for k, v in saved.items() if k not in ("classes", "integer_labels", "temperature", "target")}, Kept()
     )
     if theirs.columns and own.columns:
         fits = [(one.name, one.kind) for one in theirs.columns] == [(one.name, one.kind) for one in own.columns]
