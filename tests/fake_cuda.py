@@ -193,10 +193,10 @@ def backward(outputs, gradients, keep, create_graph, inputs, allow_unreachable=T
     return () if accumulate_grad else tuple(sums.get(edge(one)) for one in inputs)
 
 
-def enter_thread():
+def mode_of_thread():
     torch._C._set_only_lift_cpu_tensors(True)
     torch._C._ensureCUDADeviceGuardSet()
-    Mode().__enter__()
+    return Mode()
 
 
 def nothing(*_, **__):
@@ -236,9 +236,10 @@ def install(gpus=1, free=80 * 2**30):
         return plain_to(tensor, *((indexed(torch.device("cuda")), *args[1:]) if is_bare else args), **kwargs)
 
     def run_thread(thread):
-        enter_thread()
-        plain_run(thread)
+        # A mode that is left open is freed after the thread has been joined, which aborts a Python that is exiting.
+        with mode_of_thread():
+            plain_run(thread)
 
     torch.Tensor.to, threading.Thread.run = to, run_thread
     torch.Tensor.pin_memory = lambda tensor: tensor.clone()
-    enter_thread()
+    mode_of_thread().__enter__()
