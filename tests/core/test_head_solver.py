@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 import ladle
-from ladle.core.head_solver import ngram_matrix
+from ladle.core.supervised.head_solver import ngram_matrix
 from ladle.data.splits.folds import draw_folds
 from ladle.evaluation import probe
 from tests.support import blobs, cli, refusal, results, reviews, same_weights, table, write_table

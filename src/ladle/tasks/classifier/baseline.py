@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.scorer import Baseline
+from ladle.core.supervised.scorer import Baseline
 from ladle.data import Array, Dataset, by_class
 from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.tasks.classifier.scores import classifier_scores

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.scorer import Baseline, Predictions, Scorer
+from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
 from ladle.data import Array, Classes, Dataset
 from ladle.evaluation import intervals
 from ladle.evaluation.trees import boosted_trees, suit_trees

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.scorer import Baseline, Predictions, Scorer
+from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
 from ladle.data import Array, Dataset, Tags
 from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ladle.core import Task
-from ladle.core.column_figures import column_figures
-from ladle.core.supervised_task import calibrate, conclude
+from ladle.core.supervised.column_figures import column_figures
+from ladle.core.supervised.task import calibrate, conclude
 from ladle.data import Dataset
 from ladle.report import Figure
 from ladle.tasks.regressor.data import RegressorDataModule

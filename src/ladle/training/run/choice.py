@@ -10,7 +10,7 @@ import torch
 from ladle.config.compose import UNBEATABLE, Candidate
 from ladle.config.overrides import Config
 from ladle.console import log, muted
-from ladle.core.head_solver import ngram_matrix
+from ladle.core.supervised.head_solver import ngram_matrix
 from ladle.data import Array, Classes, Dataset, Spec
 from ladle.errors import LadleError, Unavailable
 from ladle.evaluation.linear import linear_view

@@ -16,8 +16,8 @@ from ladle.config.compose import Candidate
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import muted
 from ladle.core import SupervisedDataModule, SupervisedModule
-from ladle.core.scorer import Predictions
-from ladle.core.supervised_task import assess, calibrated
+from ladle.core.supervised.scorer import Predictions
+from ladle.core.supervised.task import assess, calibrated
 from ladle.data import Array, LabelTarget
 from ladle.data.codecs import faces
 from ladle.errors import LadleError

@@ -1,4 +1,4 @@
-"""What the tasks that predict a label share."""
+"""The LightningModule of a task that predicts a label."""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core.head_solver import HeadSolver, tuned
+from ladle.core.supervised.head_solver import HeadSolver, tuned
 from ladle.core.module import Checkpoint, Losses, TaskModule
 from ladle.core.optim import LbfgsOptim
-from ladle.core.scorer import Scorer
-from ladle.core.supervised_data import SupervisedDataModule
+from ladle.core.supervised.scorer import Scorer
+from ladle.core.supervised.data import SupervisedDataModule
 from ladle.data import Array, Batch, Stream
 from ladle.data.store.decoding import chunked
 from ladle.evaluation.probe import Loss, Matrix

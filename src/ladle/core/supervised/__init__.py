@@ -1,0 +1,1 @@
+"""What the tasks that predict a label share: the classifier and the regressor."""
