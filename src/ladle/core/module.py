@@ -1,36 +1,28 @@
-"""The base of every task's LightningModule: what a step is, and how validation turns into scores."""
+"""The base of every task's LightningModule: what a task fills in, and how validation turns into scores."""
 
-import contextlib
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
-from pytorch_lightning.core.optimizer import LightningOptimizer
-from pytorch_lightning.strategies import ParallelStrategy
 from pytorch_lightning.utilities.types import STEP_OUTPUT
 from torch import Tensor
-from torch.optim import Optimizer
 
 from ladle.console import log
 from ladle.core.best import BestTracker
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.extras import ExtraLosses, ExtraMetrics, Extras
 from ladle.core.loggers.history import History
-from ladle.core.optim import LbfgsOptim, OwnOptim, read_optim
-from ladle.core.optim.groups import Groups
-from ladle.core.optim.own_schedule import OwnSchedule
-from ladle.core.optim.schedule import read_schedule
+from ladle.core.optim import LbfgsOptim, OwnOptim
+from ladle.core.optimizing import Losses, OptimizingModule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
 from ladle.data import Array, Spec, Stream
 from ladle.data.augment import Augment
-from ladle.data.streams.batches import Batch, concatenated, in_parts
+from ladle.data.streams.batches import Batch, concatenated
 from ladle.errors import LadleError, unknown
 from ladle.evaluation.probe import Matrix
 from ladle.files import FORMAT, Json
@@ -40,17 +32,15 @@ from ladle.nets.encoders import Encoder
 from ladle.nets.own import take_side_outputs, use_channels_last
 from ladle.report import Figure
 from ladle.settings import Section
-from ladle.user_code import TARGET
 
-Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
 Checkpoint = dict[str, Any]
 
 
-class TaskModule(pl.LightningModule, ABC):
+class TaskModule(OptimizingModule, ABC):
     """A subclass builds `net`, and writes `training_step` in terms of `update`.
 
     Its constructor takes the spec, then config sections by their names, then the `task` section as keyword-only
-    arguments. Optimization is manual in all tasks, so that a step means the same with one optimizer or two.
+    arguments.
     """
 
     # The scores that can pick the best checkpoint, the default first: 1 where higher is better, -1 where lower is.
@@ -72,21 +62,16 @@ class TaskModule(pl.LightningModule, ABC):
         seed: int,
         monitor: str,
     ) -> None:
-        super().__init__()
-        self.automatic_optimization = False
+        super().__init__(optim, schedule, seed)
         self.spec = spec if isinstance(spec, Spec) else Spec.from_json(spec)
         self.save_hyperparameters(ignore="members", logger=False)
         self.hparams.update(_plain({**self.hparams, "spec": self.spec.to_json()}))
-        self.optim = read_optim(optim)
-        is_own = schedule is not None and TARGET in schedule
-        self.schedule = OwnSchedule(schedule or {}, self.optim.lr) if is_own else read_schedule(schedule)
         self.augment = Augment.read(augment)
         self.augment.check(self.spec.codec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
-        self.seed, self.best_tracker = seed, BestTracker()
         self.asked_monitor = None if monitor == "auto" else monitor.removeprefix("val/")
-        self.lr, self.total_steps, self.ramped = self.optim.lr, -1, dict[str, float]()
+        self.ramped: dict[str, float] = {}
         self._outputs: list[Batch] = []
         self._add(Extras())
         self.register_buffer("spread", self.spec.codec.spread(), persistent=False)
@@ -183,18 +168,9 @@ class TaskModule(pl.LightningModule, ABC):
         return self.data.extra_streams
 
     @property
-    def _root(self) -> "TaskModule":
-        """The module that the Trainer trains: this one, or the plan that it is a member of."""
-        return cast(TaskModule, self.trainer.lightning_module)
-
-    @property
     def leader(self) -> "TaskModule":
         """The module whose net is the run's model."""
         return self
-
-    @cached_property
-    def groups(self) -> Groups:
-        return Groups(self, self.optim.groups or {})
 
     def _check_settings(self) -> None:
         if self.monitor not in self.monitors:
@@ -243,90 +219,24 @@ class TaskModule(pl.LightningModule, ABC):
     def on_fit_start(self) -> None:
         self.cache_features(self.trainer.strategy.root_device)
 
-    def configure_optimizers(self) -> Optimizer | list[Optimizer]:
-        return self.optim.create(self, self.groups)
-
-    def own_optimizers(self) -> list[LightningOptimizer]:
-        """The Trainer's, or in a plan those of this member."""
-        found = self.optimizers()
-        optimizers = found if isinstance(found, list) else [found]
-        if self._root is self:
-            return optimizers
-        weights = set(self.parameters())
-        return [one for one in optimizers if one.optimizer.param_groups[0]["params"][0] in weights]
-
     def on_train_start(self) -> None:
-        self.total_steps = int(self.trainer.estimated_stepping_batches)
+        super().on_train_start()
         if self.is_attached:
-            self.check_batches(self._root.main_stream, self.trainer.world_size)
+            self.check_batches(self._served_stream, self.trainer.world_size)
 
     @property
-    def first_step(self) -> int:
-        return self.start_epoch * int(self.trainer.num_training_batches) if self.start_epoch else 0
+    def _served_stream(self) -> Stream:
+        """In a plan, the members all get the plan's batches."""
+        return cast(TaskModule, self.trainer.lightning_module).main_stream
 
     @property
-    def _epoch(self) -> int:
-        return int(self.global_step // self.trainer.num_training_batches)
+    def _batch_unit(self) -> int:
+        return self._served_stream.unit if self.is_attached else 1
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         step, total = self.global_step - self.first_step, self.total_steps - self.first_step
         self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
-        self.groups.hold_statistics(self._epoch)
-        self.set_learning_rate()
-
-    def set_learning_rate(self) -> None:
-        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
-        groups = [group for optimizer in self.own_optimizers() for group in optimizer.optimizer.param_groups]
-        if total <= 0:  # A run with no end (-1 steps) has nothing to decay towards.
-            share = 1.0
-        elif isinstance(self.schedule, OwnSchedule):
-            share = self.schedule(step, total, int(self.trainer.num_training_batches))
-            self.schedule.cycle_momentum(groups)
-        else:
-            share = self.schedule(step, total)
-        self.lr = self.optim.lr * share * self.best_tracker.plateau_factor
-        for group in groups:
-            group["lr"] = self.lr * group["lr_scale"]
-
-    def update(self, losses_of: Callable[[Batch], Losses], batch: Batch, optimizer: int = 0, turn: int = 0) -> Losses:
-        """Update one optimizer's weights from a batch, taken in `optim.accumulate` parts. Returns the mean losses.
-
-        Of anything that is not a single number, it returns the last part's.
-        Only optimizer 0 counts as a step. `turn` tells the updates of one step apart, for their random draws.
-        """
-        stepper = self.own_optimizers()[optimizer]
-        stepper.zero_grad()
-        unit = self._root.main_stream.unit if self.is_attached else 1
-        parts, means = in_parts(batch, self.optim.accumulate, unit), dict[str, Tensor]()
-        for number, part in enumerate(parts):
-            reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)
-            share = len(part["target"]) / len(batch["target"])
-            with self._sharing_gradients(number == len(parts) - 1):
-                losses = losses_of(part)
-                if optimizer == 0 and not self.own_losses.is_plain:
-                    losses |= self.own_losses(part | take_side_outputs(self) | losses)
-                if share < 1:
-                    losses = {name: value if value.ndim else value * share for name, value in losses.items()}
-                self.manual_backward(losses["loss"])
-            for name, value in losses.items():
-                means[name] = means[name] + value.detach() if name in means and not value.ndim else value.detach()
-        if optimizer == 0 and self._root is self:
-            stepper.step()
-        else:
-            self.trainer.strategy.optimizer_step(stepper.optimizer, lambda: None)
-        return means
-
-    def _sharing_gradients(self, now: bool) -> contextlib.AbstractContextManager[object]:
-        strategy = self.trainer.strategy
-        if now or not isinstance(strategy, ParallelStrategy):
-            return contextlib.nullcontext()
-        return strategy.block_backward_sync()
-
-    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        self.groups.hold_weights(self._epoch)
-        if self.optim.clip is not None:  # By this hook, fp16 gradients have been unscaled.
-            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-            torch.nn.utils.clip_grad_norm_(weights, self.optim.clip)
+        super().on_train_batch_start(batch, batch_idx)
 
     def on_train_batch_end(self, outputs: STEP_OUTPUT, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
@@ -375,12 +285,8 @@ class TaskModule(pl.LightningModule, ABC):
             self.record(scores, self.monitor)
 
     def record(self, scores: Scores, monitor: str) -> None:
-        tracker, sign = self.best_tracker, self.monitors[monitor]
-        tracker.record(self.global_step, scores, monitor, sign)
-        if isinstance(self.schedule, OwnSchedule):
-            tracker.plateau_factor = self.schedule.plateau_factor(tracker.history, sign)
-        else:
-            tracker.plateau_factor *= self.schedule.cut(tracker.stale)
+        self.best_tracker.record(self.global_step, scores, monitor, self.monitors[monitor])
+        self.reduce_on_plateau(self.monitors[monitor])
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)

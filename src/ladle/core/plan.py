@@ -10,7 +10,8 @@ from torch.optim import Optimizer
 
 from ladle.core.best import BestTracker
 from ladle.core.lightning_internals import count_step
-from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.core.module import Checkpoint, TaskModule
+from ladle.core.optimizing import Losses
 from ladle.data import Batch, Spec, Stream
 from ladle.inference import Scores
 from ladle.report import Figure

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from ladle.core.adversarial.objectives import read_objective
-from ladle.core.module import Losses, TaskModule
+from ladle.core.module import TaskModule
+from ladle.core.optimizing import Losses
 from ladle.data import Batch, Spec, Stream, of_stream
 from ladle.nets import AdversarialNet
 from ladle.nets.critic import PatchCritic

@@ -9,7 +9,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from ladle.console import log
-from ladle.core.datamodule import DataSettings, TaskDataModule
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.datamodule.settings import DataSettings
 from ladle.data import SKIPPED, Array, Codec, Dataset, Index, LabelTarget, Reading
 from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits

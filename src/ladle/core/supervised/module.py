@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core.supervised.head_solver import HeadSolver, tuned
-from ladle.core.module import Checkpoint, Losses, TaskModule
+from ladle.core.module import Checkpoint, TaskModule
 from ladle.core.optim import LbfgsOptim
-from ladle.core.supervised.scorer import Scorer
+from ladle.core.optimizing import Losses
 from ladle.core.supervised.data import SupervisedDataModule
+from ladle.core.supervised.head_solver import HeadSolver, tuned
+from ladle.core.supervised.scorer import Scorer
 from ladle.data import Array, Batch, Stream
 from ladle.data.store.decoding import chunked
 from ladle.evaluation.probe import Loss, Matrix

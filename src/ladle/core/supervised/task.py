@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ladle.console import muted
 from ladle.core.supervised.column_figures import column_figures
-from ladle.core.supervised.scorer import Predictions
 from ladle.core.supervised.module import SupervisedModule
+from ladle.core.supervised.scorer import Predictions
 from ladle.data import LabelTarget, Spec
 from ladle.files import Json
 from ladle.inference import SupervisedModel

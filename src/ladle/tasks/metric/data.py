@@ -46,7 +46,7 @@ class MetricDataModule(TaskDataModule):
     def decode(self, index: Index, spec: Spec) -> Dataset:
         if spec.codec.place_length:
             net = {key: value for key, value in (self.settings.net or {}).items() if key != "embedding_size"}
-            encoder = Encoder(spec, net).eval() if self.onnx else None
+            encoder = Encoder(spec, net).eval() if self.settings.onnx else None
             index, features = with_subjects(index, encoder, spec.codec, self.labels_pick_subjects)
             if features is not None:
                 self.features = CachedFeatures(np.arange(len(index)), features)
@@ -54,7 +54,7 @@ class MetricDataModule(TaskDataModule):
 
     @property
     def _has_own_threshold(self) -> bool:
-        return self.onnx is not None and self.onnx.preprocessing.threshold is not None
+        return self.settings.onnx is not None and self.settings.onnx.preprocessing.threshold is not None
 
     def needs_training(self, data: Dataset) -> bool:
         return "train" in data.splits or not self._has_own_threshold

@@ -64,9 +64,9 @@ class ParentRuns:
             module.spec.codec.save(run / "borrowed")
         if is_hub(config["net"]) and "folder" not in config["net"]:
             hub_files.copy(hub_files.fetch(config["net"]["name"]), run / "borrowed" / "hub")
-        if module.data.onnx:
-            with writing(run / "borrowed" / "onnx" / module.data.onnx.path.name.lstrip(".")) as file:
-                file.write(module.data.onnx.path.read_bytes())
+        if onnx := module.data.settings.onnx:
+            with writing(run / "borrowed" / "onnx" / onnx.path.name.lstrip(".")) as file:
+                file.write(onnx.path.read_bytes())
         if _initial_paths(config) or any(isinstance(part, Backbone) and part.frozen for part in module.modules()):
             with writing(run / "borrowed" / "initial.safetensors") as file:
                 file.write(safetensors.torch.save({k: v.contiguous().clone() for k, v in module.state_dict().items()}))
