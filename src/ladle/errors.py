@@ -52,3 +52,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> LadleError:
     nearest = difflib.get_close_matches(str(name), known, n=1)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {listed(known, 16)}."
     return LadleError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's message, which may be long or empty."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ladle import user_code
 from ladle.config.recipes import groups
-from ladle.errors import LadleError, unknown
+from ladle.errors import LadleError, first_line, unknown
 
 Config = dict[str, Any]
 
@@ -150,7 +150,7 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
-        raise LadleError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+        raise LadleError(f"{error.full_key}: {first_line(error)}") from error
     for text in texts:
         _set(resolved, text)
     return resolved

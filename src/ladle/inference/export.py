@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ladle.data import Array, Codec, Text
-from ladle.errors import LadleError, RunFailed
+from ladle.errors import LadleError, RunFailed, first_line
 from ladle.files import FORMAT, Json, writing
 from ladle.nets import GenerativeNet
 
@@ -71,7 +71,7 @@ def export(model: "Model", graph: Graph, path: Path) -> float:
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        raise RunFailed(f"PyTorch cannot export this net: {str(error.__cause__ or error).splitlines()[0]}") from error
+        raise RunFailed(f"PyTorch cannot export this net: {first_line(error.__cause__ or error)}") from error
     assert program is not None
     _name_outputs(program.model.graph, names)
     proto = program.model_proto
@@ -147,7 +147,7 @@ def _disagreement(content: bytes, module: Exported, inputs: dict[str, Tensor]) -
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         found = session.run(None, {name: value.numpy(force=True) for name, value in inputs.items()})
     except Exception as error:  # Its errors have no common base.
-        raise RunFailed(f"onnxruntime cannot run the exported graph: {str(error).splitlines()[0]}") from error
+        raise RunFailed(f"onnxruntime cannot run the exported graph: {first_line(error)}") from error
     expected = [output.numpy(force=True) for output in module(*inputs.values()).values()]
     gaps = [
         np.abs(a - b).max() / max(np.abs(b).max(), 1e-3) if a.shape == b.shape else np.inf

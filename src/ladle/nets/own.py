@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ladle import user_code
 from ladle.data import Codec, Spec, Values
-from ladle.errors import LadleError, listed
+from ladle.errors import LadleError, first_line, listed
 from ladle.nets.layers import Normalize, Tokens, evaluating
 from ladle.settings import Section
 
@@ -61,9 +61,8 @@ class Own(nn.Module):
             with torch.no_grad(), evaluating(self):
                 shape = tuple(self(example).shape[1:])
         except (RuntimeError, AttributeError, TypeError, ValueError, KeyError) as error:
-            why = str(error).splitlines()[0]
             raise LadleError(
-                f"The net cannot turn a batch of shape {tuple(example.shape)} into a tensor: {why}"
+                f"The net cannot turn a batch of shape {tuple(example.shape)} into a tensor: {first_line(error)}"
             ) from error
         if wanted not in (None, shape):
             raise LadleError(f"The net makes items of shape {shape}, and the data's are {wanted}.")

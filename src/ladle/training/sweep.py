@@ -18,7 +18,7 @@ from ladle.config.compose import compose
 from ladle.config.hydra_api import PRIMARY, words_of
 from ladle.config.overrides import Config, Override
 from ladle.console import log, muted, nearby, table
-from ladle.errors import LadleError, RunFailed
+from ladle.errors import LadleError, RunFailed, first_line
 from ladle.files import read_json, write_json
 from ladle.tasks import find_task
 from ladle.training.comparing import Entry, ranked
@@ -60,11 +60,11 @@ def sweep(app: App) -> int:
         outcomes = world.on_rank_zero(lambda: _outcomes(root))
     except HydraException as error:
         cure = ". An interval needs hydra/sweeper=optuna." if "INTERVAL" in str(error) else ""
-        raise LadleError(str(error).partition("\n")[0] + cure) from error
+        raise LadleError(first_line(error) + cure) from error
     except RuntimeError as error:
         if not type(error).__module__.startswith("submitit"):
             raise
-        raise RunFailed(f"A job did not finish: {str(error).splitlines()[0]} See {nearby(root)}/.submitit") from error
+        raise RunFailed(f"A job did not finish: {first_line(error)} See {nearby(root)}/.submitit") from error
     finally:
         (root / "multirun.yaml").unlink(missing_ok=True)  # It is no job's config.
     world.on_rank_zero(lambda: _conclude(root, outcomes))

@@ -13,6 +13,7 @@ from pytorch_lightning import loggers
 
 from ladle.console import log, nearby, shell
 from ladle.core.loggers.base import Histogram, Logger
+from ladle.errors import first_line
 from ladle.files import Json, write_text
 from ladle.process import environment
 from ladle.report import Chart, Confusion, Figure, Table
@@ -73,7 +74,7 @@ class WandbLogger(Logger, loggers.WandbLogger):
                 return log.info(f"Logging to {self._run.url}")
             log.info("wandb has no login, so it records offline. `wandb login` gives a live dashboard.")
         except Exception as error:
-            log.warning(f"Cannot reach wandb, so it records offline: {str(error).splitlines()[0]}")
+            log.warning(f"Cannot reach wandb, so it records offline: {first_line(error)}")
             self._wandb.teardown()
         return self._start(config, "offline")
 

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 from pytorch_lightning.plugins.environments import SLURMEnvironment
 
-from ladle.errors import LadleError, RunFailed
+from ladle.errors import LadleError, RunFailed, first_line
 from ladle.training.settings import TrainerSettings
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ def join(settings: TrainerSettings) -> None:
             count = os.environ["WORLD_SIZE"]
             raise RunFailed(f"Not all {count} ranks came. Under SLURM, start them with srun.") from error
         raise RunFailed(
-            f"The ranks cannot reach each other through gloo: {str(error).splitlines()[0]}\n"
+            f"The ranks cannot reach each other through gloo: {first_line(error)}\n"
             "Set GLOO_SOCKET_IFNAME to the network interface that joins their machines, or to lo on one."
         ) from error
     atexit.register(_leave)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ladle.console import log
 from ladle.core.optim.groups import matches, no_match
 from ladle.data.sources.arrays import read_arrays
-from ladle.errors import LadleError, counted, listed
+from ladle.errors import LadleError, counted, first_line, listed
 from ladle.files import existing
 from ladle.nets.layers import Normalize
 from ladle.tasks import load
@@ -111,7 +111,7 @@ def _read(path: Path, trust_code: bool) -> tuple[Weights, RowNames]:
         zipfile.BadZipFile,
         safetensors.SafetensorError,
     ) as error:
-        raise LadleError(f"{path} is damaged, or is not a file of weights: {str(error).splitlines()[:1]}") from error
+        raise LadleError(f"{path} is damaged, or is not a file of weights: {first_line(error)}") from error
     for wrapper in ("state_dict", "model_state_dict", "model"):
         if isinstance(content, Mapping) and isinstance(content.get(wrapper), Mapping):
             content = content[wrapper]

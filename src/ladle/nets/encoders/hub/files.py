@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from ladle.errors import LadleError, Unavailable
+from ladle.errors import LadleError, Unavailable, first_line
 from ladle.files import Json, staged
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def reading(what: str) -> Iterator[None]:
     except LadleError:
         raise
     except Exception as error:  # Each model and each format refuses in its own way.
-        why = str(error).strip().partition("\n")[0]
+        why = first_line(error)
         raise Unavailable(f"Cannot load {what}: {why}") from error
     finally:
         their.set_verbosity(level)

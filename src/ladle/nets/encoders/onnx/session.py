@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from ladle.data import Array
-from ladle.errors import LadleError
+from ladle.errors import LadleError, first_line
 
 
 class Session:
@@ -22,7 +22,7 @@ class Session:
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors have no common base.
-            raise self._refusal(f"onnxruntime cannot load it ({str(error).splitlines()[0]})") from error
+            raise self._refusal(f"onnxruntime cannot load it ({first_line(error)})") from error
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         if len(inputs) != 1 or len(outputs) != 1:
             raise self._refusal(f"it has {len(inputs)} inputs and {len(outputs)} outputs, not one of each")
@@ -38,7 +38,7 @@ class Session:
         try:
             vectors = np.concatenate([self._session.run(None, {self.input: part})[0] for part in parts])
         except Exception as error:
-            raise self._refusal(f"it fails on {batch.shape} ({str(error).splitlines()[0]})") from error
+            raise self._refusal(f"it fails on {batch.shape} ({first_line(error)})") from error
         if vectors.size != len(batch) * vectors.shape[min(1, vectors.ndim - 1)] or vectors.dtype.kind != "f":
             raise self._refusal(f"it gives {vectors.dtype} of shape {vectors.shape}, not a vector for each image")
         return vectors.reshape(len(batch), -1).astype(np.float32)
