@@ -24,7 +24,7 @@ from ladle.server import guard
 from ladle.server.app import create_app
 from ladle.server.verbs import Predict, Sample
 from ladle.server.worker import Worker
-from tests.support import LADLE, blobs, cli, ended, refusal, spawn, write_table
+from tests.support import LADLE, blobs, cli, ended, refusal, spawn, table, write_table
 
 NAME = "<img src=x onerror=alert(1)>猫.png"
 
@@ -132,6 +132,17 @@ def test_rows_of_a_table(table_run):
         assert "the keys size, kind" in client.post("/predict", json={"inputs": [{"size": 1}]}).json()["detail"]
     np.testing.assert_allclose([row["confidence"] for row in rows], expected.confidence, atol=1e-6)
     assert "large" in bad["error"]
+
+
+def test_rows_that_a_model_makes_have_their_columns():
+    days = [f"2024-01-{number % 28 + 1:02}" for number in range(40)]
+    data = write_table("rows.csv", size=np.arange(40) / 7, kind=["a", "b"] * 20, day=days)
+    cli("train", "recipe=autoencoder", f"data.path={data}", "data.label=none", "trainer.max_steps=2", "run.dir=run")
+    cli("reconstruct", "run", data, "-o", "made.csv")
+    with serving("run") as client:
+        (row,) = client.post("/reconstruct", json={"inputs": [{"size": 0, "kind": "a", "day": days[0]}]}).json()
+    expected = table("made.csv")[0]
+    assert row["output"] == expected | {"size": pytest.approx(float(expected["size"]), abs=1e-4)}
 
 
 def test_refusals(colour_run, two, monkeypatch):

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.datastructures import UploadFile
 
 from ladle.data import Codec, Index
+from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.inference import Model
@@ -94,11 +95,10 @@ def _body_schema(kind: type[Verb], codec: Codec) -> Json:
 def _description(model: Model, verbs: list[str]) -> Json:
     """What the page needs to know."""
     source = model.codec.source
-    categories = getattr(source, "categories", [()] * sum(column.width for column in source.columns))
-    columns, place = [], 0
-    for column in source.columns:
-        columns.append({"name": str(column.name), "kind": column.kind, "choices": list(categories[place])})
-        place += column.width
+    columns: list[Json] = [{"name": str(column.name), "kind": column.kind, "choices": ()} for column in source.columns]
+    if isinstance(source, TableCodec):
+        for column, place in zip(columns, source.starts, strict=True):
+            column["choices"] = source.categories[place]
     return {
         "task": model.task,
         "verbs": verbs,

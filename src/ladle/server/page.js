@@ -21,8 +21,14 @@ function bar([name, share]) {
   return made;
 }
 
+function cell(value) {
+  if (Array.isArray(value)) return value.map(cell).join(", ");
+  return typeof value === "number" ? number(value) : value ?? "gap";
+}
+
 function medium(source) {
-  if (Array.isArray(source)) return soft(source.map(one => one === null ? "gap" : number(one)).join(", "));
+  if (Array.isArray(source)) return soft(cell(source));
+  if (Object.getPrototypeOf(source) === Object.prototype) return element("div", {}, ...Object.entries(source).map(([name, value]) => soft(`${name}: ${cell(value)}`)));
   const isFile = source instanceof File, src = isFile ? URL.createObjectURL(source) : source;
   const isSound = isFile ? model.modality === "sound" : src.startsWith("data:audio");
   return isSound ? element("audio", { src, controls: true }) : element("img", { src, alt: "", onerror() { this.remove(); } });

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from ladle.data import Array, Codec, Index, Row
 from ladle.data.codecs.image import ImageCodec
+from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.inference import Columns, GenerativeModel, Model
@@ -157,7 +158,9 @@ def _rows(table: Iterable[Columns]) -> Iterator[Json]:
     for columns in table:
         for cells in zip(*columns.values(), strict=True):
             row = dict(zip(columns, cells, strict=True))
-            yield dict.fromkeys(row) | {"input": row["input"], "error": row["error"]} if row["error"] else row
+            if row["error"]:
+                row = dict.fromkeys(row) | {"input": row["input"], "error": row["error"]}
+            yield row
 
 
 def _rows_of_records(records: Array) -> Iterator[Json]:
@@ -165,8 +168,10 @@ def _rows_of_records(records: Array) -> Iterator[Json]:
 
 
 def _as_json(item: Array, codec: Codec) -> object:
-    """An image or a sound as a `data:` address, and anything else as its numbers."""
-    if not (made := codec.made).suffix:
+    """An image or a sound as a `data:` address, a table's row by its columns, and anything else as its numbers."""
+    if isinstance(made := codec.made, TableCodec):
+        return {str(column.name): cell for column, cell in zip(made.columns, made.cells(item), strict=True)}
+    if not made.suffix:
         return item
     made.write(item, content := io.BytesIO())
     kind = "image/png" if made.suffix == ".png" else "audio/wav"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -28,6 +29,8 @@ QUANTILES = np.linspace(0, 1, 65)
 CAPPING_ROUNDS = 3  # Capping one count lowers the total, and so the cap.
 MOST_WITH_QUANTILES = 500  # Numbers in a row.
 INDICATOR_SPREAD = 0.5  # Divided by its own standard deviation, a rare category would drown all else.
+
+Cell = str | float | list[float] | None
 
 
 class Layout(NamedTuple):
@@ -211,26 +214,30 @@ class TableCodec(VectorCodec):
         stored[:, self.gaps] = np.where(gaps > 0.5, np.nan, stored[:, self.gaps])
         return stored
 
-    def write_table(self, path: Path, stored: Iterable[Array]) -> None:
-        write_csv(path, [str(column.name) for column in self.table], map(self._cells, stored))
-
-    def _cells(self, stored: Array) -> list[str]:
-        values, place = stored.tolist(), 0
-        cells = []
-        for column in self.table:
-            own, value = values[place : place + column.width], values[place]
+    def cells(self, stored: Array) -> list[Cell]:
+        """A stored row as a person would write it, with a cell for each column."""
+        cells: list[Cell] = []
+        for column, place in zip(self.table, self.starts, strict=True):
+            own, value = stored[place : place + column.width], float(stored[place])
             if np.isnan(own).any():
-                cells.append("")
+                cells.append(None)
             elif column.kind == "category":
                 cells.append("other" if value == OTHER else self.categories[place][int(value)])
             elif column.kind == "date":
                 date = datetime(1970, 1, 1) + timedelta(minutes=round(value * 24 * 60))
                 cells.append(date.isoformat(" ", "minutes").removesuffix(" 00:00"))
             else:
-                texts = [np.format_float_positional(np.float32(one), trim="-") for one in own]
-                cells.append(f"[{', '.join(texts)}]" if column.style == "list" else texts[0].replace(".", column.style))
-            place += column.width
+                cells.append(own.tolist() if column.style == "list" else value)
         return cells
+
+    @property
+    def starts(self) -> list[int]:
+        """Where each column starts in a stored row."""
+        return [0, *accumulate(column.width for column in self.table[:-1])]
+
+    def write_table(self, path: Path, stored: Iterable[Array]) -> None:
+        rows = ([*map(_as_text, self.cells(row), self.table)] for row in stored)
+        write_csv(path, [str(column.name) for column in self.table], rows)
 
     # In a model folder
 
@@ -258,3 +265,10 @@ def _table_of(item: Item) -> Table:
     assert isinstance(item, Row)
     assert isinstance(item.stack, Table)
     return item.stack
+
+
+def _as_text(cell: Cell, column: Column) -> str:
+    if cell is None or isinstance(cell, str):
+        return cell or ""
+    texts = [np.format_float_positional(one, trim="-") for one in np.array(cell, np.float32, ndmin=1)]
+    return f"[{', '.join(texts)}]" if isinstance(cell, list) else texts[0].replace(".", column.style)
