@@ -73,3 +73,19 @@ def test_masks_saved_as_jpeg_bring_the_warning_too(masks):
     for file in (masks / "masks").iterdir():
         Image.fromarray(np.array(Image.open(file)) * 255).resize((100, 100)).save(f"data/masks/{file.stem}.jpg")
     assert "save them as PNG" in cli(*COMMAND, "data.path=data", "trainer.max_steps=1").err
+
+
+@pytest.mark.parametrize(("kind", "name"), [(np.uint16, "{}_GT.png"), (np.int32, "{}.tif"), (np.float32, None)])
+def test_masks_of_wider_numbers_keep_their_classes(masks, kind, name):
+    images = np.stack([Image.open(masks / "images" / f"{number}.png") for number in range(12)])
+    marks = np.stack([Image.open(masks / "masks" / f"{number}.png") for number in range(12)]).astype(kind)
+    marks[:, 0] = 2
+    if name is None:
+        np.savez("data.npz", x=images, masks=marks)
+    else:
+        for folder, values, pattern in (("images", images, "{}.png"), ("masks", marks, name)):
+            Path("data", folder).mkdir(parents=True)
+            for number, one in enumerate(values):
+                Image.fromarray(one).save(Path("data", folder, pattern.format(number)))
+    cli(*COMMAND, f"data.path={'data' if name else 'data.npz'}", "trainer.max_steps=1")
+    assert ladle.load("run").spec.output.colours == (0, 0x010101, 0x020202)

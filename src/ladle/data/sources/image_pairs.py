@@ -10,7 +10,7 @@ from ladle.data.lazy import extended
 from ladle.errors import LadleError, NotThere, counted, listed
 
 TARGET_FOLDERS = r"(.*[_ -])?(targets?|masks?|labels?|annotations?|gt|ground_truth|clean|outputs?)"
-TARGET_ENDINGS = r"[_-](mask|target|gt|label|seg)$"
+TARGET_ENDING = re.compile(r"[_-](mask|target|gt|label|seg)$", re.IGNORECASE)
 
 
 def index_pairs(root: Path, files: Sequence[Path], target: str) -> Index:
@@ -21,7 +21,8 @@ def index_pairs(root: Path, files: Sequence[Path], target: str) -> Index:
         *folders, _ = file.parts[len(root.parts) :]
         split = split_in_name(" ".join(folders))
         if any(map(is_target, folders)):
-            targets.setdefault((split, re.sub(TARGET_ENDINGS, "", file.stem)), []).append(file)
+            for stem in {file.stem, TARGET_ENDING.sub("", file.stem)}:
+                targets.setdefault((split, stem), []).append(file)
         else:
             inputs.append((split, file))
     if not inputs or not targets:

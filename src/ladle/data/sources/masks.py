@@ -12,7 +12,7 @@ import numpy as np
 from ladle.data.codecs.image.pixels import read_pixels
 from ladle.data.hashes import is_repeated
 from ladle.data.items import Array, BadItem
-from ladle.data.sources.image_pairs import TARGET_ENDINGS, TARGET_FOLDERS, nearest
+from ladle.data.sources.image_pairs import TARGET_ENDING, TARGET_FOLDERS, nearest
 from ladle.data.sources.listing import Listing
 
 LOSSLESS = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm")
@@ -29,7 +29,7 @@ def find_masks(files: Listing) -> list[tuple[Path, Path]]:
     """
     images, named = defaultdict(list), []
     for file in files.only(_may_be_paired(files.names)):
-        stem = re.sub(TARGET_ENDINGS, "", file.stem, flags=re.IGNORECASE)
+        stem = TARGET_ENDING.sub("", file.stem)
         if stem != file.stem or any(map(is_for_masks, file.parts[len(files.root.parts) : -1])):
             named.append((file, stem))
         else:
@@ -48,12 +48,11 @@ def find_masks(files: Listing) -> list[tuple[Path, Path]]:
 def _may_be_paired(names: Sequence[str]) -> Array:
     """Whether each file has the stem of one that is named as masks are, or of two in one folder. Most have neither."""
     stems, places, is_named = np.zeros(len(names), int), np.zeros(len(names), int), np.zeros(len(names), bool)
-    ending = re.compile(TARGET_ENDINGS, re.IGNORECASE)
     holds_masks = lru_cache(lambda folder: any(map(is_for_masks, folder.split("/"))))
     for row, name in enumerate(names):
         folder, _, file = name.rpartition("/")
         whole = file if file.endswith(".") else file.rsplit(".", 1)[0]
-        stem = ending.sub("", whole)
+        stem = TARGET_ENDING.sub("", whole)
         stems[row], places[row], is_named[row] = hash(stem), hash((folder, stem)), stem != whole or holds_masks(folder)
     return np.isin(stems, stems[is_named | is_repeated(places)])
 

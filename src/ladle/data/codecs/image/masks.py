@@ -24,7 +24,11 @@ class MaskCodec(ImageCodec):
 
     def decode(self, item: Item) -> Array:
         framed = frame(
-            packed_colours(item)[..., None], (self.shape[1], self.shape[2]), self.fit, self.crop, nearest=True
+            packed_colours(item, self.bits)[..., None],
+            (self.shape[1], self.shape[2]),
+            self.fit,
+            self.crop,
+            nearest=True,
         )
         if not np.isin(framed, (0, *self.colours)).all():
             raise BadItem("its mask has a colour that the training masks lack")
@@ -38,10 +42,10 @@ class MaskCodec(ImageCodec):
         return palette[:, : 1 if (palette == palette[:, :1]).all() else 3][batch.argmax(dim=1).numpy(force=True)]
 
 
-def packed_colours(item: Item) -> Array:
-    """Each pixel as 0xRRGGBB."""
-    pixels = item.values if isinstance(item, Row) else read_pixels(item, 3, None)
-    if pixels.dtype.kind == "f" and not np.isin(pixels, (0, 1)).all():
+def packed_colours(item: Item, bits: int) -> Array:
+    """Each pixel as 0xRRGGBB. `bits` are those that deep files use: 8, where they hold small numbers of classes."""
+    pixels = item.values if isinstance(item, Row) else read_pixels(item, 3, None, bits)
+    if pixels.dtype.kind == "f" and not np.isin(pixels, np.arange(256)).all():
         raise BadItem("its mask holds fractions")
     red, green, blue = np.broadcast_to(pixels, (*pixels.shape[:2], 3)).astype(np.int32).transpose(2, 0, 1)
     return red << 16 | green << 8 | blue
