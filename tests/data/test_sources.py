@@ -1,3 +1,4 @@
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -165,3 +166,29 @@ def test_a_file_of_arrays_for_each_split():
     np.savez("train_more.npz", x=PIXELS)
     with pytest.raises(LadleError, match=r"Several files of \. hold an array 'x'"):
         open_source(".")
+
+
+def test_numpy_labels_beside_a_gap():
+    assert open_source((PIXELS, [*LABELS[:5], None])).labels == ["10", "2", "10", "2", "1", ""]
+
+
+def test_texts_in_a_tuple():
+    assert open_source((("good food", "cold", "late"), ("a", "b", "b"))).labels == ["a", "b", "b"]
+
+
+def test_arrays_that_only_mention_a_split_make_none(capsys):
+    np.savez("data.npz", x=PIXELS, y=LABELS, train_idx=np.arange(4), std_dev=np.ones(3))
+    assert open_source("data.npz").splits == [""] * 6
+    assert "named after train, val" in capsys.readouterr().err
+
+
+def test_a_pattern_for_the_path_starts_at_the_data(tmp_path):
+    write_classes(tmp_path / "photos", {"red_1": 1, "blue_1": 1})
+    assert open_source(tmp_path / "photos", Reading(label="^([a-z]+)_1/")).labels == ["blue", "red"]
+
+
+def test_a_tar_that_starts_like_a_zip():
+    write_classes(Path("PKLot"), {"red": 1, "blue": 1})
+    with tarfile.open("lots.tar", "w", format=tarfile.GNU_FORMAT) as tar:
+        tar.add("PKLot")
+    assert open_source("lots.tar").labels == ["blue", "red"]

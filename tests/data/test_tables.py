@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import ladle
 from ladle.data.index import Reading
+from ladle.data.labels import entries_of
 from ladle.data.sources import open_source
 from ladle.data.sources.tables import formats
 from ladle.errors import LadleError
@@ -222,3 +223,14 @@ def test_filters(measurements, options, kept):
     run = ladle.train("classifier", "data.csv", {**overrides, "trainer.max_steps": 1, "data.group": "none"})
     assert sum(run.results["counts"].values()) == kept
     assert run.model.eval("data.csv") == run.results["test"]
+
+
+def test_a_tag_may_hold_a_comma():
+    rows = [{"text": "one sound", "tags": ["speech, male", "music"]}, {"text": "another", "tags": ["music"]}]
+    index = read("\n".join(map(json.dumps, rows)), "table.jsonl", label="tags")
+    assert [entries_of(label) for label in index.labels] == [row["tags"] for row in rows]
+
+
+def test_a_last_column_that_is_mostly_blank_needs_no_header():
+    index = read("1.5,3.5,\n2.5,4.5,\n0.5,1.5,5.5\n6.5,7.5,\n", label="none")
+    np.testing.assert_array_equal(np.array(numbers(index))[:, 2], [np.nan, np.nan, 5.5, np.nan])

@@ -49,11 +49,8 @@ def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
 def with_encoding(items: Sequence[Item], reading: Reading) -> Sequence[Item]:
     """Text files are read here if their encoding is known. Otherwise the codec reads them, and a guess is shown."""
 
-    def is_text_file(item: Item) -> bool:
-        return isinstance(item, Path) and item.suffix.lower() == ".txt"
-
     def read(item: Item) -> tuple[Item, str]:
-        if isinstance(item, Path) and is_text_file(item):
+        if isinstance(item, Path) and item.suffix.lower() == ".txt":
             with contextlib.suppress(BadItem):
                 text, _, guess = read_text(item, MOST_BYTES, reading.text_encoding)
                 return Text(text), guess and f"{item.name} {guess}"
@@ -113,12 +110,12 @@ def _open_memory(inputs: object, labels: object, reading: Reading) -> Index:
         return _open_frame(inputs, labels, reading)
     if hasattr(inputs, "__array__") and arrays.as_array(inputs).dtype.kind in "UO":
         inputs = arrays.as_array(inputs).tolist()
-    if not (isinstance(inputs, list) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):
+    if not (isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):
         given = {"x": inputs} if labels is None else {"x": inputs, "y": arrays.as_labels(labels)}
         return _open(given, replace(reading, input=None, label=None) if reading.columns else reading)
     index = Index("the data", how_to_label="Give it as (inputs, labels).")
     texts = None if labels is None else arrays.labels_for(index, {"y": arrays.as_labels(labels)}, len(inputs))
-    index.add(map(str, range(len(inputs))), as_items(inputs), texts)
+    index.add(map(str, range(len(inputs))), as_items(list(inputs)), texts)
     return index
 
 

@@ -47,12 +47,12 @@ def unpacked(archive: Path, encoding: Encoding = UNKNOWN) -> Path:
                     list(_members(file, encoding))  # To show any guess at the encoding of its names again.
         except (*DAMAGE, OSError, BadItem) as error:
             raise LadleError(f"Cannot unpack {archive}, which may be damaged or encrypted: {error}.") from error
-        entry.hold(cache)
+        entry.hold(cache)  # A module lives as long as the process.
         return entry.folder / "files"
 
 
 def _members(file: IO[bytes], encoding: Encoding) -> Iterator[Member]:
-    is_zip = file.read(2) == b"PK"
+    is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")  # A tar starts with a name, which may be PKLot.
     file.seek(0)
     if is_zip:
         packed = zipfile.ZipFile(file)

@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.index import NONE, SPLIT_NAMES, SPLITS, Index, Reading, split_in_name
+from ladle.data.index import AS_FOUND, NONE, SPLIT_NAMES, SPLITS, Index, Reading, split_in_name
 from ladle.data.items import Array, Stack
 from ladle.data.labels import are_indicators, as_list, from_columns
 from ladle.data.lazy import Lazy, extended
@@ -59,13 +59,22 @@ def by_split(arrays: Mapping[str, Array]) -> dict[str, dict[str, Array]]:
         split = next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), "")
         parts.setdefault(split, {})["_".join(word for word in words if word not in SPLIT_NAMES) or "x"] = array
     rest = parts.pop("", {})
+    if _has_items(rest) and (no_splits := [split for split, part in parts.items() if not _has_items(part)]):
+        log.warning(
+            f"Leaving out the arrays named after {listed(no_splits)}: a split's items are an array like x_test."
+        )
+        parts = {split: part for split, part in parts.items() if split not in no_splits}
     if not parts:
         return {"": rest}
-    if "train" not in parts and any(array.ndim > 1 for array in rest.values()):
+    if "train" not in parts and _has_items(rest):
         parts["train"] = rest
     elif left_out := [name for name in rest if name in INPUT_NAMES]:
         log.warning(f"Leaving out the array {listed(left_out)}, which is in none of the splits.")
     return {split: parts[split] for split in SPLITS if split in parts}
+
+
+def _has_items(arrays: Mapping[str, Array]) -> bool:
+    return any(array.ndim > 1 for array in arrays.values())
 
 
 def pick_input(arrays: Mapping[str, Array], origin: str, name: str | list[str] | None = None) -> Array:
@@ -98,9 +107,8 @@ def index_files(files: list[Path], reading: Reading, origin: str) -> Index:
     return index_arrays(found, origin, reading)
 
 
-def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading | None = None) -> Index:
+def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading = AS_FOUND) -> Index:
     index = Index(origin, how_to_label="Add an array named y, or set data.label (for eval, --label).")
-    reading = reading or Reading()
     for split, part in by_split(arrays).items():
         stack = Stack(pick_input(part, origin, reading.input), origin)
         usual = [key for key in LABEL_NAMES if key in part][:1] if reading.label is None else []
@@ -170,6 +178,8 @@ def _as_text(values: Array) -> list[str]:
 
 
 def _object_as_text(value: object) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, list | tuple | set | np.ndarray):
         return as_list(sorted(value) if isinstance(value, set) else value)
     if isinstance(value, float):

@@ -25,7 +25,7 @@ PORTION = re.compile(r"(fold|part|batch|chunk|shard|split)[ _-]?\d+|(.*[_-])?par
 
 def index_folder(files: Listing, reading: Reading = AS_FOUND) -> Index:
     index = _by_folders(files)
-    if pattern := label_pattern(reading, files):
+    if pattern := label_pattern(reading, index.names):
         return replace(index, labels=[sys.intern(_found_in(name, pattern)) for name in index.names])
     if reading.force_labels or (reading.classes and set(index.classes) <= set(reading.classes)):
         return index
@@ -55,12 +55,12 @@ def _advice(file: str) -> str:
     )
 
 
-def label_pattern(reading: Reading, files: Sequence[Path]) -> re.Pattern[str] | None:
+def label_pattern(reading: Reading, names: Sequence[str]) -> re.Pattern[str] | None:
     """`data.label`, if it is a regular expression with a group that finds something in the files' names."""
     if isinstance(reading.label, str) and reading.label != NONE:
         with contextlib.suppress(re.error):
             pattern = re.compile(reading.label)
-            if pattern.groups and any(_found_in(file.as_posix(), pattern) for file in files):
+            if pattern.groups and any(_found_in(name, pattern) for name in names):
                 return pattern
     return None
 

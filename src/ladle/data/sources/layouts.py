@@ -89,9 +89,9 @@ def _labelled(
     folder: Path, top: Path, media: Listing, tables: list[Path], reading: Reading, origin: str
 ) -> tuple[Index, list[Path]]:
     """By the files' names, by a table, or by their folders."""
-    if label_pattern(reading, media):
-        return index_folder(media, reading), []
     by_folder = index_folder(media, reading)
+    if label_pattern(reading, by_folder.names):
+        return by_folder, []
     names_columns = bool(reading.input or reading.root) or reading.label not in (None, NONE)
     tables = _naming_files(tables, media, reading) or _data_tables(_on_top(tables, top))
     if not tables:

@@ -6,6 +6,7 @@ from typing import NamedTuple, overload
 import numpy as np
 
 from ladle.data.items import Array
+from ladle.data.labels import as_list
 from ladle.errors import LadleError
 
 
@@ -57,7 +58,8 @@ def as_cell(value: object) -> str:
     if isinstance(value, int | np.integer):
         return Number(value)
     if isinstance(value, list | tuple | np.ndarray):
-        return f"[{', '.join(map(as_cell, value))}]"
+        needs_quotes = any(isinstance(entry, str) and "," in entry for entry in value)
+        return as_list(map(as_cell, value)) if needs_quotes else f"[{', '.join(map(as_cell, value))}]"
     if isinstance(value, bytes):
         raise LadleError("The table holds the bytes of files, which are not read. Save them as files, and name those.")
     return "" if str(value) in ("None", "<NA>", "NaT") else str(value)  # The last two are gaps in pandas.

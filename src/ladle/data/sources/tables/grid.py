@@ -75,17 +75,19 @@ class Grid:
             rows = [row for row in rows if row.cells != first.cells]
         if not rows:
             raise LadleError(f"{path} has no rows.")
-        return replace(cls._of_rows(path, header, rows, delimiter), guessed_encoding=guessed)
+        written = Counter(len(line.cells) for line in lines if line.cells).most_common(1)[0][0]
+        return replace(cls._of_rows(path, header, rows, delimiter, written), guessed_encoding=guessed)
 
     @classmethod
-    def _of_rows(cls, path: Path, header: list[str], rows: list[Line], delimiter: str) -> Self:
+    def _of_rows(cls, path: Path, header: list[str], rows: list[Line], delimiter: str, written: int) -> Self:
+        """`written` is how many cells most lines have, with the empty ones at their end."""
         if len(header) == 1 and delimiter:  # With nothing to separate, a delimiter is text.
             rows = [Line(row.number, [delimiter.join(row.cells)]) for row in rows]
         lengths = Counter(len(row.cells) for row in rows if row.cells)
         usual = lengths.most_common(1)[0][0]
         if header and usual == len(header) + 1 and all(row.cells[:1] and row.cells[0].isdigit() for row in rows):
             header = ["", *header] if len({row.cells[0] for row in rows}) == len(rows) else header  # R's row names.
-        width = len(header) or usual
+        width = len(header) or max(usual, min(written, max(lengths)))
         if long := next((row for row in rows if len(row.cells) > width), None):
             raise LadleError(
                 f"{path}, line {long.number}: it has {len(long.cells)} cells, and the table has {width} columns. "
