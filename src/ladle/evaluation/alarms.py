@@ -1,6 +1,7 @@
 """The threshold past which an item is unusual, and how well it works."""
 
 import math
+import re
 
 import torch
 from torch import Tensor
@@ -10,6 +11,11 @@ from ladle.data import Array
 from ladle.evaluation import intervals
 from ladle.evaluation.auc import roc_auc
 from ladle.files import Json
+
+# The usual labels of items that are not anomalous.
+GOOD = re.compile(
+    r"good|normal|ok|nominal|healthy|pass|0|false|(no|non|not)[ _-]?defect(s|ive)?|defect[ _-]?free", re.I
+)
 
 
 def least_for(rate: float) -> int:

@@ -21,6 +21,7 @@ from tests.support import (
     results,
     table,
     tone,
+    write_classes,
     write_table,
 )
 
@@ -243,3 +244,14 @@ def test_a_batch_has_fewer_images_where_each_is_many_tiles():
     for number in range(12):
         save(part(number, size=(16, 900))[0], f"data/{number}.png")
     assert ladle.AnomalyDataModule("data", size=16, batch_size=8).main_stream.batch_size == 3
+
+
+def test_every_usual_name_means_good():
+    for name, count in (("train/normal", 6), ("test/good", 2), ("test/crack", 2)):
+        write_classes(Path("parts"), {name: count}, seed=len(name))
+    assert set(ladle.AnomalyDataModule("parts").spec.classes) == {"good", "normal"}
+
+
+def test_true_can_name_the_good_label():
+    write_table("parts.csv", size=np.arange(40) / 7, passed=["true"] * 36 + ["false"] * 4)
+    assert ladle.AnomalyDataModule("parts.csv", label="passed", good=True).spec.classes == ("true",)

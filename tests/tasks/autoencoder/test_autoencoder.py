@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import ladle
 from ladle.tasks.autoencoder.net import kl_divergence
-from tests.support import blobs, cli, refusal, table
+from tests.support import blobs, cli, refusal, table, write_classes
 
 DIGITS = load_digits().images
 QUICK = ["net.code_size=8", "trainer.max_steps=250", "trainer.val_every=250steps"]
@@ -146,3 +146,8 @@ def test_a_small_class_that_is_drawn_into_the_test_is_no_anomaly():
     inputs = blobs([60])[0]
     run = ladle.train("autoencoder", (inputs, np.arange(60)), ["trainer.max_steps=1"])
     assert (list(run.results["test"]), run.results["interval"]["score"]) == (["mse"], "mse")
+
+
+def test_a_model_of_unlabelled_items_knows_the_usual_names_of_good_ones(colours):
+    model = ladle.train("autoencoder", colours / "red", ["trainer.max_steps=1", "callbacks=minimal"]).model
+    assert "roc_auc" in model.eval(write_classes(Path("parts"), {"OK": 3, "crack": 3}))

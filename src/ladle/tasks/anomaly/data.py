@@ -53,7 +53,10 @@ class AnomalyDataModule(TaskDataModule):
         refuse_label_among_inputs(index)
         if dates := [column.name for column in codec.columns if column.kind == "date"]:
             log.warning(f"Rows from later than the training's {listed(dates)} will look unusual. See data.input.")
-        good = good_labels(index, [str(name) for name in names])
+        spelling = {label.capitalize(): label for label in index.classes}  # Hydra reads `true` as Python's `True`.
+        good = good_labels(
+            index, [spelling.get(str(one), str(one)) if isinstance(one, bool) else str(one) for one in names]
+        )
         if index.classes:
             log.info(f"The good items are those {f'labelled {listed(good)}' if good else 'with no label'}.")
         return Classes(good)

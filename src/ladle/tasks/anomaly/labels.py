@@ -6,10 +6,8 @@ from collections.abc import Collection
 from ladle.data import Array, Dataset, Index, Reading
 from ladle.data.labels import among
 from ladle.errors import LadleError, listed, unknown
+from ladle.evaluation.alarms import GOOD
 
-GOOD = re.compile(
-    r"good|normal|ok|nominal|healthy|pass|0|false|(no|non|not)[ _-]?defect(s|ive)?|defect[ _-]?free", re.I
-)
 FLAG = re.compile(
     r"(is|has|machine)?[ _-]?(anomal(y|ous)|outlier|fraud|defect(ive)?|fault(y)?|fail(ure|ed)|attack)", re.I
 )
@@ -17,12 +15,12 @@ FLAG = re.compile(
 
 def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
     """By the user's word, else the one label of the training items, else by their names. Unlabelled items are good."""
-    for label in set(given) - set(index.classes):
-        raise unknown("label in data.good", label, index.classes)
+    if missing := set(given) - set(index.classes):
+        raise unknown("label in data.good", min(missing), index.classes)
     if given:
         return tuple(given)
     trained = {label for label, split in zip(index.labels, index.splits, strict=True) if split in ("", "train")}
-    if len(trained) == 1 and "" not in trained:
+    if len(trained) == 1 and "" not in trained and not any(map(GOOD.fullmatch, trained)):
         return tuple(trained)
     if (named := tuple(filter(GOOD.fullmatch, index.classes))) or "" in trained:
         return named
@@ -33,10 +31,10 @@ def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
 
 
 def refuse_label_among_inputs(index: Index) -> None:
-    """Its defects would be remembered as good."""
+    """If a column that marks the anomalies were taken as an input, they would be remembered as good."""
     reading = index.reading or Reading()
-    for column in (reading.columns or ()) if reading.label is None else ():
-        if FLAG.fullmatch(str(column.name)):
+    for column in reading.columns or ():
+        if reading.label is None and FLAG.fullmatch(str(column.name)):
             raise LadleError(
                 f"The column {column.name} seems to mark the anomalies. If so, name it as data.label. "
                 "If it is an input like the others, set data.label=none."

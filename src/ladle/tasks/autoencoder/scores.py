@@ -11,7 +11,7 @@ from ladle.data import Array, Codec, Dataset, Images, chunk_size
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.labels import among
 from ladle.data.streams.batches import Batch, concatenated
-from ladle.evaluation.alarms import alarm_scores
+from ladle.evaluation.alarms import GOOD, alarm_scores
 from ladle.inference import Scores
 
 ACTIVE_VARIANCE = 0.01  # A unit is active if its mean varies by more than this over the items (Burda et al., 2016).
@@ -25,7 +25,8 @@ def normal_labels(data: Dataset) -> list[str]:
 
 
 def is_anomalous(labels: Array, normal: Collection[str]) -> Array:
-    return ~among(labels, [*normal, ""])
+    usual = filter(GOOD.fullmatch, set(labels.tolist())) if "" in normal else ()  # It trained without labels.
+    return ~among(labels, [*normal, *usual, ""])
 
 
 def wanted(data: Dataset, rows: Array) -> Tensor:
