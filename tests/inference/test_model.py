@@ -220,3 +220,20 @@ def test_arrays_of_objects_as_pandas_makes_them(colours, colour_run):
     model = ladle.train("classifier", (mixed, labels), ["trainer.max_steps=20"]).model
     assert model.predict(mixed).label.tolist() == labels.tolist()
     assert set(ladle.load(colour_run).predict(np.array([*colours.glob("red/*")], object)).label) == {"red"}
+
+
+def test_saving_a_model_loses_no_other_files(colour_run):
+    Path("models").mkdir()
+    Path("models/notes.txt").write_text("mine")
+    with pytest.raises(ladle.LadleError, match="not an empty folder"):
+        ladle.load(colour_run).save("models")
+    ladle.load(colour_run).save("models/colours")
+    assert ladle.load("models/colours").classes == ladle.load(colour_run).classes
+    assert Path("models/notes.txt").read_text() == "mine"
+
+
+def test_an_output_that_is_a_link_is_written_through(colour_run, colours):
+    Path("real.csv").touch()
+    Path("link.csv").symlink_to("real.csv")
+    cli("predict", colour_run, colours / "red", "-o", "link.csv")
+    assert Path("real.csv").read_text().startswith("input,label")

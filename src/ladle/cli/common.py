@@ -54,15 +54,21 @@ def add_output(
     required: bool = False,
 ) -> None:
     """`media` says that the output may be an image or a sound."""
-    kind = Path if media else _not_media
+    kind = _output_path if media else _not_media
     parser.add_argument("-o", "--output", metavar=metavar, type=kind, help=text, default=default, required=required)
+
+
+def _output_path(word: str) -> Path:
+    """An atomic write would replace a link, such as `/dev/stdout`, and not the file behind it."""
+    path = Path(word)
+    return path.resolve() if path.is_symlink() and path.is_file() else path
 
 
 def _not_media(word: str) -> Path:
     """After `-o photos/*`, the first photo would be lost."""
-    if (modality := modality_of(Path(word))) in ("image", "sound"):
+    if (modality := modality_of(_output_path(word))) in ("image", "sound"):
         raise LadleError(f"This command writes no {modality}s, so its output cannot be {word}.")
-    return Path(word)
+    return _output_path(word)
 
 
 def protect_inputs(output: Path | None, inputs: Iterable[str]) -> None:
@@ -81,7 +87,7 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
 
 def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> "Model":
     output = getattr(args, "output", None)
-    protect_inputs(output, getattr(args, "inputs", []))
+    protect_inputs(output, [*getattr(args, "inputs", []), getattr(args, "gallery", "")])
     if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct", "translate"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
     with starting_up(), yielding_threads(Path(args.model).expanduser()):

@@ -22,7 +22,7 @@ from ladle.data.sources.inputs import collect
 from ladle.data.splits.record import Record
 from ladle.data.splits.seen import Seen, held_out
 from ladle.errors import LadleError, NotThere, listed, unknown
-from ladle.files import Json, digest
+from ladle.files import Json, digest, require_empty
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import best_device, with_index
 from ladle.inference.export import Graph, export
@@ -165,10 +165,14 @@ class Model(ABC):
         graphs = self.graphs()
         if half not in (None, *graphs):
             raise unknown(f"half of this {self.task} model", half, graphs)
-        worst = export(self, graphs[half or next(iter(graphs))], Path(path))
+        worst = export(self, graphs[half or next(iter(graphs))], Path(path).expanduser())
         log.info(f"Wrote {path}. onnxruntime agrees with PyTorch to {worst:.1g} of the output.")
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """It replaces the folder, so without `overwrite` that has to be new, empty or another model's."""
+        folder = Path(folder).expanduser()
+        if not overwrite and not (folder / "model.json").exists():
+            require_empty(folder)
         write_model(folder, self.card, self.net.state_dict())
 
     def embedding_codec(self) -> EmbeddingCodec:

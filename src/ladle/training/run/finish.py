@@ -70,7 +70,7 @@ def finish(job: Job) -> None:
 
 
 def _save(model: Model, folder: Path, job: Job) -> None:
-    model.save(folder)
+    model.save(folder, overwrite=True)
     if (seen := Seen.read(job.folder)) is not None:
         seen.write(folder)
 
