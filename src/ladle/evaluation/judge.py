@@ -38,7 +38,11 @@ class Judge:
 
     @cached_property
     def inception(self) -> InceptionSpace | None:
-        return InceptionSpace(self.data.codec) if self.model.card.settings.get("fid") else None
+        try:
+            return InceptionSpace(self.data.codec) if self.model.card.settings.get("fid") else None
+        except LadleError as error:  # Like the judge, it is no part of the model's folder.
+            log.warning(f"Going on without fid. {error}")
+            return None
 
     @cached_property
     def pretrained(self) -> PretrainedSpace | None:

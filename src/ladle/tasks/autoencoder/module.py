@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ladle.console import log
 from ladle.core import Losses, TaskModule
 from ladle.data import Batch, Images, Spec
 from ladle.data.codecs.image.masks import MaskCodec
@@ -52,7 +53,9 @@ class AutoencoderModule(TaskModule):
             raise LadleError("loss=bce needs values from 0 to 1, as images have. Use loss=mse or loss=l1.")
         self.noise, self.beta, self.kl_warmup = noise, beta, kl_warmup
         self.false_alarm_rate, self.fid = false_alarm_rate, fid
-        if fid:
+        if fid and not self.net.variational:
+            log.warning("task.fid scores samples, so it has no effect without net.variational=true.")
+        elif fid:
             InceptionSpace(self.spec.codec)  # Fail before training if it cannot be loaded.
         if isinstance(self.spec.output, MaskCodec):
             self.monitors = self.monitors | {"iou": 1}
