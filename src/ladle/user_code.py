@@ -92,9 +92,9 @@ def resolve(name: str, key: str) -> Any:
 def _split(section: Section, key: str) -> tuple[Any, list[Any], dict[str, Any]]:
     if not isinstance(section.get(TARGET), str):
         raise LadleError(f"{key} needs a {TARGET}, such as {key}.{TARGET}=my_file.MyClass.")
-    arguments = {name: created(value, f"{key}.{name}") for name, value in section.items() if name not in SPECIAL}
-    if section.get("_recursive_") is False:
-        arguments = {name: section[name] for name in arguments}
+    arguments = {name: value for name, value in section.items() if name not in SPECIAL}
+    if section.get("_recursive_") is not False:
+        arguments = {name: created(value, f"{key}.{name}") for name, value in arguments.items()}
     target = resolve(section[TARGET], key)
     return target, created(section.get("_args_", []), f"{key}._args_"), arguments
 

@@ -188,3 +188,26 @@ def test_a_fifth_task(example, signal_after):
     assert cli("eval", "whole", "digits", "--trust-code").json == results("whole")["test"]
     assert results("whole")["test"]["accuracy"] > 0.8
     assert "--trust-code" in refusal("eval", "whole", "digits")
+
+
+def test_a_net_may_give_one_bare_number_for_each_item():
+    inputs, _ = blobs([40, 40])
+    net = nn.Sequential(nn.Linear(6, 1), nn.Flatten(0))
+    run = ladle.train("regressor", (inputs, inputs[:, 0]), SHORT | {"net": net})
+    assert run.model.predict(inputs).prediction.shape == (80,)
+
+
+def test_targets_stay_sections_where_recursion_is_off():
+    inner = {"_target_": "torch.optim.Adam", "lr": 0.1}
+    assert user_code.create({"_target_": "builtins.dict", "_recursive_": False, "optim": inner}, "x") == {
+        "optim": inner
+    }
+
+
+def test_a_task_may_have_a_base_class_of_its_own(example):
+    example("fifth_task")
+    file = Path("upright.py")
+    base = "class Base(ladle.TaskModule):\n    pass\n\n\nclass "
+    file.write_text(file.read_text().replace("(ladle.TaskModule)", "(Base)").replace("class ", base, 1))
+    cli("train", "recipe=upright.yaml", "trainer.max_steps=1", "run.dir=run")
+    assert results("run")["steps"] == 1

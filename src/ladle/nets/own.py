@@ -85,7 +85,8 @@ def example_of(codec: Codec) -> Tensor:
 def own_encoder(module: nn.Module, codec: Codec) -> tuple[nn.Sequential, int]:
     """With its output flattened, and the length of that."""
     own = Own(module, codec)
-    return nn.Sequential(own, nn.Flatten()), math.prod(own.probe(example_of(codec)))
+    shape = own.probe(example_of(codec))  # It is empty where the net gives one number for each item.
+    return nn.Sequential(own, nn.Flatten() if shape else nn.Unflatten(0, (-1, 1))), math.prod(shape)
 
 
 def has_halves(module: nn.Module) -> bool:

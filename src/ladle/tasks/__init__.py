@@ -42,8 +42,10 @@ def _package(name: str) -> str:
 
 def _subclass_in(section: Section, base: type) -> type:
     module = user_code.resolve(section[user_code.TARGET], "task._target_")
-    for found in vars(module).values():
-        if isinstance(found, type) and found.__module__.startswith(module.__name__) and issubclass(found, base):
+    classes = (one for one in vars(module).values() if isinstance(one, type) and issubclass(one, base))
+    own = [one for one in classes if f"{one.__module__}.".startswith(f"{module.__name__}.")]
+    for found in own:
+        if not any(found in other.__mro__[1:] for other in own):  # Otherwise it is only a base of the task's class.
             return found
     raise LadleError(f"{module.__name__} defines no subclass of ladle.{base.__name__}, which a task needs.")
 

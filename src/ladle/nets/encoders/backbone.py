@@ -94,7 +94,7 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], g
     import timm
 
     if ":" not in name:
-        _require_known("net", name, ["mlp", "small_conv", "text_conv", "text_rnn"])
+        _require_known("net", name, ["mlp", "small_conv", "tabm", "text_conv", "text_rnn"])
     with _building(name, f"for images of {size[0]}x{size[1]}", "add net=small_conv"):
         architecture, arguments = _published(name)
         arguments = {**(PRETRAINED_ARGUMENTS.get(architecture, {}) if pretrained else {}), **arguments, **given}

@@ -17,7 +17,7 @@ class Session:
 
         self.name, options = name, onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
+        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The decoders need those cores.
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
