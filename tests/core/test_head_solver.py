@@ -118,3 +118,13 @@ def test_many_rare_tags_are_not_left_at_their_prior():
 
     tuning = probe.tune([probe.standardised(features)[0]], loss_of, np.arange(400) // 80, prior, None)
     assert tuning.loss < 0.3 * loss_of(np.arange(400))(prior.expand(400, 80))
+
+
+def test_the_solver_takes_no_scheduler(hub_model, colours):
+    words = (
+        "net=hub",
+        f"net.name={hub_model('vit')}",
+        "optim=lbfgs",
+        "schedule._target_=torch.optim.lr_scheduler.LinearLR",
+    )
+    assert "no learning rate" in refusal("train", "recipe=classifier", f"data.path={colours}", *words)

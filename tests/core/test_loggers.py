@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from pytorch_lightning.loggers import CSVLogger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.support import LADLE, ROOT, cli, ended, results, spawn, table
@@ -162,3 +163,18 @@ def test_wandbs_own_login_and_its_own_commands_decide(command, people, monkeypat
     if command == "online":
         streamed = [(row["step"], row["test/accuracy"]) for row in server.history() if "test/accuracy" in row]
         assert streamed == [(5, results("run")["test"]["accuracy"])]
+
+
+class Dying(CSVLogger):
+    """Like a logger whose server goes away."""
+
+    def log_metrics(self, *_, **__):
+        raise ConnectionError
+
+    finalize = log_metrics
+
+
+def test_lightning_does_not_call_a_logger_that_was_dropped(people):
+    words = f"logger.dying._target_={__name__}.Dying", "logger.dying.save_dir=logs"
+    assert "the run goes on without it" in cli(*training("classifier", people, "run"), *words).err
+    assert results("run")["steps"] == 14

@@ -17,6 +17,7 @@ from ladle.core.datamodule import TaskDataModule
 from ladle.core.extras import ExtraLosses, ExtraMetrics, Extras
 from ladle.core.loggers.history import History
 from ladle.core.optim import LbfgsOptim, OwnOptim
+from ladle.core.optim.own_schedule import OwnSchedule
 from ladle.core.optimizing import Losses, OptimizingModule
 from ladle.core.ramps import Ramps
 from ladle.core.seeding import reseed
@@ -180,6 +181,8 @@ class TaskModule(OptimizingModule, ABC):
                 "optim=lbfgs solves the head of a frozen encoder, in a classifier or a regressor with a Ladle "
                 "DataModule, and with no teacher or losses of your own. Use optim=adamw."
             )
+        if self.is_solved and isinstance(self.schedule, OwnSchedule):
+            raise LadleError("optim=lbfgs has no learning rate to schedule. Drop the schedule, or use optim=adamw.")
         if self.groups.of and not any(weight.requires_grad for weight in self.parameters()):
             raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
         if isinstance(self.optim, OwnOptim):
@@ -281,7 +284,9 @@ class TaskModule(OptimizingModule, ABC):
 
     def on_validation_epoch_end(self) -> None:
         scores = self._logged("val")
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+        if (
+            self.trainer.state.fn == "fit" and not self.trainer.sanity_checking and scores
+        ):  # A task may need the whole split.
             self.record(scores, self.monitor)
 
     def record(self, scores: Scores, monitor: str) -> None:

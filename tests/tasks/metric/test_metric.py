@@ -174,3 +174,18 @@ def test_under_a_plain_trainer(crowd):
     module, trainer = ladle.MetricModule(data.spec, loss={"name": "triplet"}), pl.Trainer(max_epochs=3, logger=False)
     trainer.fit(module, data)
     assert trainer.test(module, data)[0]["test/roc_auc"] > 0.9
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_plain_trainer_may_validate_only_a_part(people, monkeypatch):
+    monkeypatch.setattr("ladle.core.datamodule.pass_size", lambda *_: 1)
+    data = ladle.MetricDataModule(people, batch_size=4)
+    (trainer := pl.Trainer(fast_dev_run=True)).fit(ladle.MetricModule(data.spec), data)
+    assert trainer.global_step == 1
+
+
+def test_search_does_not_write_over_its_gallery(unbroken, people):
+    Path("gallery.csv").write_text(kept := f"file,label\n{people}/p00/0.png,a\n")
+    words = "search", unbroken("metric"), "gallery.csv", people / "p00/1.png", "-o", "gallery.csv"
+    assert "also an input" in refusal(*words)
+    assert Path("gallery.csv").read_text() == kept

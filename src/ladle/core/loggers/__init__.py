@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import Logger as LightningLogger
 
 from ladle.console import log
@@ -26,6 +27,7 @@ class Loggers:
     def __init__(self, folder: Path, dashboards: Iterable[Logger] = ()) -> None:
         self.folder, self.local, self.history = folder, LocalLogger(folder), History(folder)
         self._dashboards = list(dashboards)
+        self._trainer: Trainer | None = None
 
     @classmethod
     def of(cls, section: Section, folder: Path) -> "Loggers":
@@ -37,9 +39,10 @@ class Loggers:
         """The Trainer's loggers. The first is a module's `self.logger`."""
         return [*(one.wrapped if isinstance(one, OwnLogger) else one for one in self._dashboards), self.history]
 
-    def keep_time(self, clock: Callable[[], int]) -> None:
+    def attach(self, trainer: Trainer) -> None:
+        self._trainer = trainer
         for logger in (*self._dashboards, self.history):
-            logger.clock = clock
+            logger.clock = lambda: trainer.global_step
 
     def send(self, message: Callable[[Logger], object]) -> None:
         with only_to_look_at():
@@ -50,6 +53,8 @@ class Loggers:
             except Exception as error:
                 log.warning(f"{type(dashboard).__name__} failed, and the run goes on without it: {error}")
                 self._dashboards.remove(dashboard)
+                if self._trainer is not None:  # Or Lightning would call it again at the end.
+                    self._trainer.loggers = self.for_lightning
 
 
 def _dashboard(name: str, section: Section, folder: Path) -> Logger:

@@ -75,6 +75,8 @@ class TranslationModule(AdversarialModule):
         return {}  # Only a sample is scored, since a pretrained judge is slow.
 
     def scores(self, outputs: Batch) -> Scores:
+        if len(outputs["index"]) < len(self.data.dataset.rows("test" if self.trainer.testing else "val")):
+            return {}  # Lightning's sanity check, or a limit on batches, may leave only one of the sets.
         rows, codec = np.random.default_rng(0).permutation(outputs["index"].numpy()), self.spec.codec
         if (key := rows.tobytes()) not in self._scorers:
             judge = pretrained_space(self.judge, codec) if self.judge else None

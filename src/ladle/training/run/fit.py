@@ -16,7 +16,7 @@ from ladle import user_code
 from ladle.config.overrides import Config
 from ladle.console import log, muted, nearby
 from ladle.core import Interval, Loggers
-from ladle.errors import LadleError
+from ladle.errors import LadleError, RunFailed
 from ladle.process import environment, keep_freed_memory
 from ladle.training.checkpoints.files import CheckpointFiles
 from ladle.training.checkpoints.position import Position
@@ -38,13 +38,21 @@ def fit(job: Job, checkpoint: Path | None) -> None:
     without_nvml = environment({"PYTORCH_NVML_BASED_CUDA_CHECK": "0"})
     with quiet_lightning(), muted(not world.is_rank_zero()), signals.handled(), torch.enable_grad(), without_nvml:
         trainer = _trainer(job, resumes=checkpoint is not None)
-        job.loggers.keep_time(lambda: trainer.global_step)
+        job.loggers.attach(trainer)
         try:
             trainer.fit(job.module, datamodule=job.data, ckpt_path=checkpoint, weights_only=True)
         except MisconfigurationException as error:
             raise LadleError(f"Lightning refuses this: {error}") from error
         if "profiler" in settings.lightning:
             log.info(f"The profile is in {nearby(job.folder)}")
+
+
+@contextlib.contextmanager
+def explaining_out_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        raise RunFailed("Out of memory. Raise optim.accumulate, or lower data.batch_size.") from error
 
 
 def check_trainer(job: Job) -> None:
