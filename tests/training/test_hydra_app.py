@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import ladle
+from ladle.config.overrides import Override, parse
 from tests.support import LADLE, ROOT, assert_same_run, blobs, cli, ended, refusal, results, spawn, wait_for
 
 EXAMPLES = "--config-dir", ROOT / "examples" / "hydra"
@@ -205,3 +206,14 @@ def test_optuna_maximises_the_overlap_of_masks_and_reports_when_all_fail(masks):
     scores = [results(f"all/{job}")["val"]["iou"] for job in (0, 1)]
     assert min(scores) < max(scores) == yaml.safe_load(Path("all/optimization_results.yaml").read_text())["best_value"]
     assert cli(*words, code=1).out.count("failed") == 2
+
+
+@pytest.mark.parametrize("value", [{"account": "x", "more": {"a": [1, None, "b,c"]}}, ["é", True], "it's", "a\\b"])
+def test_an_override_is_printed_as_hydra_reads_it(value):
+    assert parse(str(override := Override("hydra.launcher.extra", value, "+"))) == [override]
+
+
+def test_habits_that_cannot_work_name_their_cure():
+    Path("mine.yaml").write_text("defaults: [override /task: classifier]\noptim: sgd\n")
+    assert "override /optim: sgd" in refusal("train", "recipe=mine.yaml", "data=digits")
+    assert "cannot do without" in refusal("train", "recipe=classifier/digits", "~callbacks.checkpoint")

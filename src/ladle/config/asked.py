@@ -47,10 +47,12 @@ class Asked:
         name, file = find_recipe(str(names[-1]))
         recipe = read_config_file(file)
         recipe.pop("about", None)
+        for group in groups():
+            if isinstance(option := recipe.get(group), str):
+                raise LadleError(f"A recipe picks an option as `defaults: [override /{group}: {option}]`. See {file}.")
         for_hydra = [one for one in overrides if one.is_for_hydra and one.key != SEARCH_PATH]
-        if in_recipe := recipe.get("hydra", {}).pop(
-            "searchpath", None
-        ):  # Hydra itself takes it only from `train.yaml`.
+        # Hydra itself takes a search path only from `train.yaml`.
+        if in_recipe := recipe.get("hydra", {}).pop("searchpath", None):
             overrides = [*overrides, Override(SEARCH_PATH, in_recipe)]
         places = places_of(overrides)
         choices, values = _sort([one for one in overrides if one.key != "recipe" and not one.is_for_hydra], places)

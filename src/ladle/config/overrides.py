@@ -36,6 +36,7 @@ LIGHTNING_KEYS = """
     num_sanity_val_steps overfit_batches plugins profiler reload_dataloaders_every_n_epochs strategy sync_batchnorm
     use_distributed_sampler val_check_interval
 """.split()  # noqa: SIM905
+ESSENTIAL_CALLBACKS = ("checkpoint", "progress", "scalars")
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
 
 
@@ -53,12 +54,19 @@ class Override:
         """As it would be typed."""
         if self.sign == "~":
             return f"~{self.key}"
-        is_odd = (
-            isinstance(self.value, str)
-            and self.key not in TEXT_KEYS
-            and not re.fullmatch(r"[\w ./-]+", self.value, re.ASCII)
-        )
-        return f"{self.sign}{self.key}={'null' if self.value is None else repr(self.value) if is_odd else self.value}"
+        is_text = self.key in TEXT_KEYS and isinstance(self.value, str)
+        return f"{self.sign}{self.key}={self.value if is_text else _in_grammar(self.value)}"
+
+
+def _in_grammar(value: object) -> str:
+    """As Hydra reads it back."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_in_grammar(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_in_grammar, value)) + "]"
+    if isinstance(value, str) and not re.fullmatch(r"[\w ./-]+", value, re.ASCII):
+        return QuotedString(value, Quote.single).with_quotes()
+    return "null" if value is None else str(value)
 
 
 def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
@@ -208,7 +216,7 @@ def _remove(node: Config, name: str, key: str) -> None:
         node[name] = None
     elif key == "logger" or f"{key}." in OPEN_SECTIONS:
         node[name] = {}
-    elif parent == "callbacks":
+    elif parent == "callbacks" and name not in ESSENTIAL_CALLBACKS:
         value["patience" if "patience" in value else "every"] = None
     else:
         raise LadleError(f"A run cannot do without '{key}'. Choose another option, or change its keys.")
