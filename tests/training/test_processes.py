@@ -191,3 +191,19 @@ def test_the_sbatch_script_passes_the_signal_on_and_requeues(people):
 def test_on_two_gpus(task, people):
     cli(*training(task, people, "run"), "data.batch_size=32", "trainer=gpu", "trainer.devices=2")
     assert (checkpoint("run")["world_size"], results("run")["steps"]) == (2, 14)
+
+
+@pytest.mark.slow
+def test_a_sweep_on_several_ranks_goes_on_after_a_job_diverges(people):
+    words = *training("classifier", people, "sweep"), "trainer.devices=2", "optim=sgd", "-m", "optim.lr=1e30,1e-3"
+    port = str(free_port())
+    for task in [spawn(LADLE, *words, **slurm(2, rank), MASTER_PORT=port) for rank in (0, 1)]:
+        ended(task, 1)
+    assert results("sweep/1")["steps"] == 14
+
+
+@pytest.mark.slow
+def test_a_rank_that_runs_out_of_memory_says_what_to_do(people):
+    Path("greedy.py").write_text("def loss(output, target):\n    raise MemoryError\n")
+    words = *training("classifier", people, "run"), "trainer.devices=2", "losses.more._target_=greedy.loss"
+    assert "Raise optim.accumulate" in ended(spawn(LADLE, *words), 1).err

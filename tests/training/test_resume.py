@@ -228,3 +228,22 @@ def test_an_extension_that_diverges_can_be_taken_back(unbroken):
     cli("resume", "run", "trainer.max_steps=20", "optim.lr=1e30", code=1)
     cli("resume", "run", "trainer.max_steps=14")
     assert_same_run("run", unbroken())
+
+
+def test_a_repeated_command_reads_the_data_where_it_says(people, unbroken, signal_after):
+    shutil.copytree(people, "scratch")
+    signal_after(3)
+    signal_after(7)
+    cli(*training("classifier", people, "run"), "run.resume=auto", code=143)
+    cli(*training("classifier", "scratch", "run"), "run.resume=auto", code=143)
+    shutil.rmtree("scratch")
+    cli(*training("classifier", people, "run"), "run.resume=auto")
+    assert_same_run("run", unbroken())
+
+
+def test_early_stopping_waits_for_the_least_epochs(people, monkeypatch):
+    losses = iter([1, 2, 0.9, 0.8, 0.7, 3, 3, 3, 3])
+    monkeypatch.setattr(ladle.ClassifierModule, "scores", lambda *_: {"accuracy": 0.0, "loss": float(next(losses))})
+    words = "task.monitor=loss", "callbacks.early_stopping.patience=1", "trainer.min_epochs=4", "trainer.max_steps=40"
+    cli(*training("classifier", people, "run"), *words)
+    assert results("run")["steps"] == 30

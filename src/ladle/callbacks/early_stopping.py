@@ -15,7 +15,11 @@ class EarlyStopping(pl.Callback):
         self.patience = patience
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        if self.patience is not None and module.best_tracker.stale >= self.patience:
+        # Lightning would remember an earlier wish to stop until `min_epochs`, and a resumed run would not.
+        last_validated = trainer.global_step - trainer.global_step % int(trainer.val_check_batch or 1)
+        if self.patience is None or last_validated < (trainer.min_epochs or 0) * trainer.num_training_batches:
+            return
+        if module.best_tracker.stale >= self.patience:
             log.info(f"Stopping early: no gain in val/{module.monitor} for {counted(self.patience, 'validation')}.")
             trainer.should_stop = True
 

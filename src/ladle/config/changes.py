@@ -124,8 +124,9 @@ def repeated(folder: Path, saved: Config, requested: Config) -> Config:
             f"{folder} holds a run with another config: {listed(differences, 3)}. "
             "Choose another run.dir, or change it with `ladle resume`."
         )
-    # Only what differs from the first command, since the saved config may have been stretched or overridden since.
-    new = _differences(first, requested)
+    # The data's place and the devices are always this command's. Of the rest, only what differs from the first
+    # command is taken, since the saved config may have been stretched or overridden since.
+    new = {*_differences(first, requested), "data.path", "data.root", "trainer.accelerator", "trainer.devices"}
     saved["logger"] = saved["logger"] if first["logger"] == requested["logger"] else requested["logger"]
     taken = [k for k, _ in flat(requested) if k.endswith(TARGET) or (k in new and is_among(k, RUNTIME_KEYS))]
     return apply(saved, [Override(key, value) for key, value in flat(requested) if key in taken])

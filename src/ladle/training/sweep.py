@@ -141,8 +141,8 @@ class SweepJob:
             with signals.passed_on_to_submitit() if can_be_requeued else contextlib.nullcontext():
                 score = self.app.train(own, wandb_group="/".join(self.root.parts[-2:]))
         except Exception as error:
-            agreed = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
-            if world.size() > 1 and not agreed:
+            is_on_all_ranks = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
+            if world.size() > 1 and not is_on_all_ranks:
                 raise  # The other ranks of a torchrun or srun are still inside this job.
             log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
             failed = True

@@ -23,7 +23,7 @@ def main(private: Path) -> None:
         from ladle.files import writing
         from ladle.training.distributed import world
         from ladle.training.distributed.launch import RankCrashed
-        from ladle.training.run.fit import fit
+        from ladle.training.run.fit import explaining_out_of_memory, fit
         from ladle.training.run.folder import read_config
         from ladle.training.run.job import Job
         from ladle.training.settings import TrainerSettings
@@ -35,7 +35,8 @@ def main(private: Path) -> None:
         with muted():  # The parent has already logged the set-up, and checked that the code is trusted.
             job = Job.build(config, source, recorded=folder, trust_code=True)
         try:
-            fit(job, checkpoint)
+            with explaining_out_of_memory():
+                fit(job, checkpoint)
         finally:
             job.close_loggers(finished=sys.exception() is None)
     except (Exception, Stopped) as error:

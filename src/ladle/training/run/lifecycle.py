@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from ladle import user_code
 from ladle.config import changes
 from ladle.config.compose import Request
@@ -23,7 +21,7 @@ from ladle.training.distributed import signals, world
 from ladle.training.distributed.launch import launch
 from ladle.training.run.choice import choose
 from ladle.training.run.finish import finish, trained
-from ladle.training.run.fit import check_trainer, fit
+from ladle.training.run.fit import check_trainer, explaining_out_of_memory, fit
 from ladle.training.run.folder import (
     Run,
     holds_run,
@@ -191,16 +189,15 @@ def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
         advice = f"To continue: {command('resume', nearby(prepared.folder), *(['--trust-code'] if has_code else []))}"
         stack.callback(lambda: job.close_loggers(is_finished(prepared.folder)))
         try:
-            _train_folds(job)
-            if job.total_steps:
-                _train(job, prepared.checkpoint)
-            world.on_rank_zero(lambda: finish(job))
+            with explaining_out_of_memory():
+                _train_folds(job)
+                if job.total_steps:
+                    _train(job, prepared.checkpoint)
+                world.on_rank_zero(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None
-        except (torch.OutOfMemoryError, MemoryError) as error:
-            raise RunFailed(f"Out of memory. Raise optim.accumulate, or lower data.batch_size.\n{advice}") from error
         except RunFailed as error:
-            raise RunFailed(f"{error}\n{advice}") from error
+            raise type(error)(f"{error}\n{advice}") from error
     return Run(prepared.folder, True)
 
 
