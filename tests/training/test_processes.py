@@ -194,11 +194,11 @@ def test_on_two_gpus(task, people):
 
 
 @pytest.mark.slow
-def test_a_sweep_on_several_ranks_goes_on_after_a_job_diverges(people):
+def test_a_sweep_on_several_ranks_ranks_its_jobs_though_one_diverges(people):
     words = *training("classifier", people, "sweep"), "trainer.devices=2", "optim=sgd", "-m", "optim.lr=1e30,1e-3"
     port = str(free_port())
-    for task in [spawn(LADLE, *words, **slurm(2, rank), MASTER_PORT=port) for rank in (0, 1)]:
-        ended(task, 1)
+    tasks = [spawn(LADLE, *words, **slurm(2, rank), MASTER_PORT=port) for rank in (0, 1)]
+    assert ["failed" in ended(task, 1).out for task in tasks] == [True, False]  # In the ranking.
     assert results("sweep/1")["steps"] == 14
 
 
