@@ -232,12 +232,11 @@ def test_an_extension_that_diverges_can_be_taken_back(unbroken):
 
 def test_a_repeated_command_reads_the_data_where_it_says(people, unbroken, signal_after):
     shutil.copytree(people, "scratch")
-    signal_after(3)
-    signal_after(7)
-    cli(*training("classifier", people, "run"), "run.resume=auto", code=143)
-    cli(*training("classifier", "scratch", "run"), "run.resume=auto", code=143)
+    for step, data in ((3, people), (7, "scratch"), (9, people)):
+        signal_after(step)
+        cli(*training("classifier", data, "run"), "run.resume=auto", code=143)
     shutil.rmtree("scratch")
-    cli(*training("classifier", people, "run"), "run.resume=auto")
+    cli("resume", "run")
     assert_same_run("run", unbroken())
 
 
