@@ -1,4 +1,4 @@
-"""Judge a run of `gan/fashion_mnist` beside a textbook DCGAN that trains for as long as the run did.
+"""SampleScorer a run of `gan/fashion_mnist` beside a textbook DCGAN that trains for as long as the run did.
 
     python benchmarks/gan_against_dcgan.py RUN [FOLDER_WITH_FASHION_MNIST]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import ladle
 from ladle.inference.familiar import Familiar
-from ladle.tasks.classifier.audit import doubts
+from ladle.tasks.classifier.audit import find_label_issues
 
 SWAPPED, LOOKED_AT = 0.05, 0.1
 MOST_OTHERS = 300
@@ -29,7 +29,7 @@ if __name__ == "__main__":
     # The features do not depend on the labels, so these are swapped in memory.
     swapped, targets = random.choice(rows, round(SWAPPED * len(rows)), replace=False), data.targets.copy()
     targets[swapped] = (targets[swapped] + random.integers(1, len(model.classes), len(swapped))) % len(model.classes)
-    found = doubts(replace(data, stored_targets=targets), rows, features)
+    found = find_label_issues(replace(data, stored_targets=targets), rows, features)
     is_swapped = np.isin(found.rows, swapped)
     on_top = is_swapped[: round(LOOKED_AT * len(rows))].sum() / len(swapped)
     mended = (found.suggested == data.targets[found.rows])[is_swapped].mean()

@@ -13,7 +13,7 @@ if __name__ == "__main__":
     with starting_up():
         import torch
 
-        from ladle.data.store.decoding import chunk_size, chunked, in_parallel
+        from ladle.data.store.parallel import chunk_size, chunked, in_parallel
 
         model = ladle.load(sys.argv[1])
     chunks = list(chunked(model.collect(sys.argv[2]).items, chunk_size(model.codec)))

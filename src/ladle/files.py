@@ -98,8 +98,8 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def only_to_look_at() -> Iterator[None]:
-    """Such a file is not worth a run. On Windows, for one, it cannot be replaced while Excel has it open."""
+def optional_write() -> Iterator[None]:
+    """Warn and go on if a file that is only to look at cannot be written, as on Windows while Excel has it open."""
     try:
         yield
     except CannotWrite as error:

@@ -7,7 +7,7 @@ import pytorch_lightning as pl
 import torch
 
 from ladle.config.overrides import LIGHTNING_KEYS
-from ladle.core.lightning_internals import count_step, wind_on
+from ladle.core.lightning_internals import count_step, fast_forward
 from ladle.settings import defaults
 
 
@@ -24,7 +24,7 @@ def test_a_loop_can_be_wound_on_and_can_count_steps():
             return None
 
         def on_train_start(self):
-            wind_on(self.trainer, 7)
+            fast_forward(self.trainer, 7)
 
         def training_step(self, batch):
             seen.append((self.global_step, self.current_epoch, self.trainer.fit_loop.epoch_loop._batches_that_stepped))

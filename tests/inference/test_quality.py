@@ -8,7 +8,7 @@ from torch_fidelity import feature_extractor_inceptionv3 as inception
 
 import ladle
 from ladle.evaluation.feature_spaces import RandomConvSpace
-from ladle.evaluation.judge import Judge, doubts
+from ladle.evaluation.judge import SampleScorer, sample_warnings
 from ladle.evaluation.quality import frechet, quality
 from tests.support import write_classes
 
@@ -41,11 +41,11 @@ def test_the_feature_space_is_the_one_that_its_name_stands_for():
 
 def test_copies_and_collapse_are_noticed():
     data = ladle.GanDataModule("digits").dataset
-    judge = Judge(ladle.train("gan", "digits", ["trainer.max_steps=1"]).model, data, "test")
+    judge = SampleScorer(ladle.train("gan", "digits", ["trainer.max_steps=1"]).model, data, "test")
     one = data.inputs(data.rows("val")[:1])
 
     def worries(source):
-        return " ".join(doubts(judge.scores(source), judge.reference()))
+        return " ".join(sample_warnings(judge.scores(source), judge.reference()))
 
     assert worries(judge.real("val")) == ""
     assert "copies" in worries(judge.real("train"))

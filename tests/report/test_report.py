@@ -38,7 +38,7 @@ def sections(run):
 def test_intervals():
     for hits, count in ((9, 9), (50, 100), (934, 1000)):
         expected = binomtest(hits, count).proportion_ci(method="wilson")
-        assert intervals.of_share(hits / count, count) == pytest.approx(expected, abs=1e-4)
+        assert intervals.wilson(hits / count, count) == pytest.approx(expected, abs=1e-4)
     values = np.random.default_rng(0).normal(5, 1, 400)
     low, high = intervals.by_bootstrap(lambda chosen: values[chosen].mean(), 400)
     assert ((low + high) / 2, high - low) == (pytest.approx(values.mean()), pytest.approx(2 * 1.96 / 20, rel=0.15))

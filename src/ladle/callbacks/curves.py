@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.watcher import Watcher
 from ladle.core import Loggers, Losses, TaskModule
-from ladle.files import only_to_look_at
+from ladle.files import optional_write
 from ladle.report import charts, save_png
 from ladle.report.curves import curves
 from ladle.settings import defaults
@@ -37,7 +37,7 @@ class Curves(Watcher):
         if not history:
             return
         image = charts.png(curves(history, module.monitor))
-        with only_to_look_at():
+        with optional_write():
             save_png(self.loggers.folder / "media" / "curves.png", image)
         ipython = sys.modules.get("IPython")
         if self._display is not None:

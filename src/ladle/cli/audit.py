@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ladle.cli.common import add_model, add_reading, add_table_output, model_for, write_table
 from ladle.console import log, nearby
-from ladle.files import only_to_look_at
+from ladle.files import optional_write
 
 MOST_ON_SHEET = 200
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
 
     data, found = model.audited(source)
     table, sheet = doubts_table(data, found, MOST_ON_SHEET), (model.run_dir or Path.cwd()) / "audit.html"
-    with only_to_look_at():
+    with optional_write():
         write_page(
             sheet, "sheet.html", title="Doubtful labels", subtitle=data.index.origin, warnings=[], figures=[table]
         )

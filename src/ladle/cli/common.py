@@ -91,7 +91,7 @@ def model_for(verb: str, args: argparse.Namespace, device: str | None = None) ->
     if output is not None and output.is_dir() and verb not in ("sample", "decode", "reconstruct", "translate"):
         raise LadleError(f"{output} is a folder. Name a file to write.")
     with starting_up(), yielding_threads(Path(args.model).expanduser()):
-        model = load(args.model, device, args.trust_code).having(verb)
+        model = load(args.model, device, args.trust_code).require_verb(verb)
     return model.reading_with(**{key: value for key in ("root", "encoding") if (value := getattr(args, key, None))})
 
 

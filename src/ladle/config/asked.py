@@ -37,7 +37,7 @@ class Asked:
     places: Places
 
     @classmethod
-    def by(cls, overrides: Sequence[Override]) -> Self:
+    def of(cls, overrides: Sequence[Override]) -> Self:
         overrides = with_files_spelled_out(overrides, places_of(overrides))
         names = [override.value for override in overrides if override.key == "recipe"]
         if not names:
@@ -63,7 +63,7 @@ class Asked:
                 del recipe[group]
         return cls(name, recipe, choices, values, for_hydra, places)
 
-    def native(self) -> tuple[str, list[str]]:
+    def to_hydra(self) -> tuple[str, list[str]]:
         """The recipe and the choices as Hydra takes them, with its own settings and without any preset."""
         recipe = {key: value for key, value in self.recipe.items() if key not in ("presets", "candidates")}
         for section in (one.value for one in self.for_hydra if one.key == "hydra"):

@@ -14,12 +14,12 @@ from ladle.user_code import TARGET, unnumbered
 
 # The run's record checks what they lead to.
 PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs", "data.encoding")
-WATCHERS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
+RUNTIME_CALLBACKS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
 # Where and how a run is carried out and watched. A requeued job may have others.
 RUNTIME_KEYS = (
     *(*PATH_KEYS, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
     *("trainer.sized_for", "trainer.num_nodes", "trainer.profiler*", "trainer.detect_anomaly"),
-    *(f"callbacks.{name}.*" for name in WATCHERS),
+    *(f"callbacks.{name}.*" for name in RUNTIME_CALLBACKS),
 )
 # The saved weights, optimizer state or best score would mean something else with another value.
 FIXED = (
@@ -53,7 +53,7 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
     }
 
 
-def to_training(before: Config, after: Config) -> list[str]:
+def training_changes(before: Config, after: Config) -> list[str]:
     """The differences that would change the trained model, in words."""
     return [words for key, words in _differences(before, after).items() if not is_among(key, RUNTIME_KEYS)]
 
@@ -114,12 +114,12 @@ def is_same_choice(candidate: Config, saved: Config) -> bool:
     return candidate["net"] == saved["net"] and candidate["task"].get("judge") == saved["task"].get("judge")
 
 
-def repeated(folder: Path, saved: Config, requested: Config) -> Config:
+def config_for_rerun(folder: Path, saved: Config, requested: Config) -> Config:
     """The config with which to go on when a `train` command is given again."""
     if not (folder / "run.json").exists():  # It was killed while it was being set up.
         return apply(saved, [Override("data.path", requested["data"]["path"])])
     first = read_json(folder / "run.json")["requested"]
-    if (differences := to_training(first, requested)) and to_training(saved, requested):
+    if (differences := training_changes(first, requested)) and training_changes(saved, requested):
         raise LadleError(
             f"{folder} holds a run with another config: {listed(differences, 3)}. "
             "Choose another run.dir, or change it with `ladle resume`."

@@ -44,7 +44,7 @@ class Request:
 
 
 def compose(overrides: list[Override], source: object = None, resolve: bool = True, needs_data: bool = True) -> Request:
-    asked = Asked.by(overrides)
+    asked = Asked.of(overrides)
     name, recipe, choices, values, places = asked.name, asked.recipe, asked.choices, asked.values, asked.places
     words = tuple(str(one) for one in overrides if one.key == SEARCH_PATH or not one.key.startswith(("run.", "hydra")))
     overrides = [*(Override(group, option) for group, option in choices.items() if option != "own"), *values]

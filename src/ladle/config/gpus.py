@@ -16,15 +16,19 @@ def gpus_to_size_for(config: Config) -> int:
     """A run that goes on, or that starts from another's weights, keeps the sizes that it had."""
     if (asked := check("trainer.sized_for", config["trainer"]["sized_for"], Whole | Literal["auto"])) != "auto":
         return asked
-    if config["run"]["resume"] == "auto" and (earlier := _of_run(config["run"]["dir"])) is not None:
+    if config["run"]["resume"] == "auto" and (earlier := _saved_sized_for(config["run"]["dir"])) is not None:
         return earlier
     if path := config["init"]["path"]:
         parent = Path(str(path)).expanduser()
-        return max(1, _at_hand(config["trainer"])) if any(map(_of_run, (parent, *parent.parents[:2]))) else 0
-    return _at_hand(config["trainer"])
+        return (
+            max(1, _available_gpus(config["trainer"]))
+            if any(map(_saved_sized_for, (parent, *parent.parents[:2])))
+            else 0
+        )
+    return _available_gpus(config["trainer"])
 
 
-def _of_run(folder: object) -> int | None:
+def _saved_sized_for(folder: object) -> int | None:
     try:
         config = yaml.safe_load(Path(str(folder), "config.yaml").expanduser().read_bytes())
         return int(config["trainer"].get("sized_for", 0))
@@ -32,7 +36,7 @@ def _of_run(folder: object) -> int | None:
         return None
 
 
-def _at_hand(trainer: Config) -> int:
+def _available_gpus(trainer: Config) -> int:
     import torch
 
     if trainer["accelerator"] == "cpu" or not torch.cuda.is_available():

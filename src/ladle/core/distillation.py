@@ -31,7 +31,7 @@ class Distillation:
     """Hinton et al. (2015). It is no module, so the teacher stays out of training, checkpoints and `train()`."""
 
     def __init__(self, teacher: Model, spec: Spec, temperature: float) -> None:
-        self.teacher, self.temperature = teacher.having("predict"), temperature
+        self.teacher, self.temperature = teacher.require_verb("predict"), temperature
         if not (isinstance(spec.target, Classes) and isinstance(teacher.spec.target, Classes)):
             raise LadleError(
                 "A teacher and its student both have to give one class to an item, and not tags or numbers."
@@ -39,7 +39,7 @@ class Distillation:
         if unexpected := [name for name in spec.classes if name not in teacher.classes]:
             raise LadleError(f"The teacher does not know the classes {listed(unexpected)}.")
         self.order = torch.tensor([teacher.classes.index(name) for name in spec.classes])
-        own, its = ({**one.decoding(), "preprocess": one.preprocess} for one in (spec.codec, teacher.codec))
+        own, its = ({**one.decode_settings(), "preprocess": one.preprocess} for one in (spec.codec, teacher.codec))
         if isinstance(spec.codec, ImageCodec):  # Images can be resized for it, and texts can have any length.
             own["shape"], its["shape"] = own["shape"][0], its["shape"][0]
         elif spec.codec.layout == "tokens":

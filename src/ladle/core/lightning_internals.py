@@ -5,7 +5,7 @@ import pytorch_lightning as pl
 from ladle.files import Json
 
 
-def wind_on(trainer: pl.Trainer, step: int) -> None:
+def fast_forward(trainer: pl.Trainer, step: int) -> None:
     """Put a fresh loop where it would be after so many steps."""
     loop = trainer.fit_loop
     loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = step

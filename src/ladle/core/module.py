@@ -123,7 +123,7 @@ class TaskModule(OptimizingModule, ABC):
     def cache_features(self, device: torch.device) -> None:
         """Have `data` serve a frozen encoder's features, if the task can train on those."""
 
-    def rate(self, matrices: list[Matrix], rows: Array) -> float:
+    def probe_score(self, matrices: list[Matrix], rows: Array) -> float:
         """How well some features of these items would serve the task, up to 1. A recipe's candidates need it."""
         raise LadleError("This task cannot try candidates. Remove them from the recipe.")
 

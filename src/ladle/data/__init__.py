@@ -7,7 +7,7 @@ from ladle.data.items import Array, Item, Row, Subject, Text
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.record import Record
-from ladle.data.store.decoding import chunk_size
+from ladle.data.store.parallel import chunk_size
 from ladle.data.streams.batches import Batch, of_stream
 from ladle.data.streams.stream import Stream, by_class
 from ladle.data.targets import LabelTarget, Target

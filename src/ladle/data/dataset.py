@@ -20,7 +20,7 @@ from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import are_lookalikes, joined, sets_of
 from ladle.data.store import Decoding, Store, open_store
-from ladle.data.store.decoding import chunk_size
+from ladle.data.store.parallel import chunk_size
 from ladle.data.targets import Target
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
@@ -170,7 +170,7 @@ class Dataset:
     def with_codec(self, codec: Codec) -> Self:
         """Of one that can read the same items."""
         data = replace(self, spec=Spec(codec, self.spec.target))
-        if codec.decoding() == self.codec.decoding():
+        if codec.decode_settings() == self.codec.decode_settings():
             return data
         with muted():
             return replace(data, store=open_store(self.index.to_decode, codec))

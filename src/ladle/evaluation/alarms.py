@@ -18,15 +18,15 @@ GOOD = re.compile(
 )
 
 
-def least_for(rate: float) -> int:
+def items_needed(rate: float) -> int:
     """How many good items it takes to set a false-alarm rate."""
     return math.ceil(1 / rate - 1)
 
 
 def warn_if_too_few(count: int, rate: float) -> None:
-    if count < least_for(rate):
+    if count < items_needed(rate):
         log.warning(
-            f"Too few validation items ({count}) to set a false-alarm rate of {rate:g}, which takes {least_for(rate)}: "
+            f"Too few validation items ({count}) to set a false-alarm rate of {rate:g}, which takes {items_needed(rate)}: "
             f"expect about {1 / (count + 1):.0%} false alarms."
         )
 
@@ -50,4 +50,4 @@ def alarm_scores(scores: Tensor, anomalous: Array, threshold: float) -> Json:
 
 def auc_interval(auc: float, anomalous: Array) -> tuple[float, float]:
     """An AUC is at most as uncertain as a share of the smaller side's items."""
-    return intervals.of_share(auc, min(anomalous.sum(), (~anomalous).sum()))
+    return intervals.wilson(auc, min(anomalous.sum(), (~anomalous).sum()))

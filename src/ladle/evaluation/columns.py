@@ -20,7 +20,7 @@ def _spans(data: Dataset) -> list[slice]:
     return [slice(end - column.width, end) for column, end in zip(data.codec.columns, ends, strict=True)]
 
 
-def telling(data: Dataset) -> Array:
+def predictive_power(data: Dataset) -> Array:
     """For each column, how far it alone tells the label of a training item: from about 0 to 1.
 
     With the items sorted by a column that tells much, neighbours have like labels.
@@ -43,10 +43,12 @@ def telling(data: Dataset) -> Array:
     return np.array([max(each[span]) for span in _spans(data)])
 
 
-def giving_away(data: Dataset) -> list[str | int]:
+def leaking_columns(data: Dataset) -> list[str | int]:
     if not data.codec.columns or len(data.rows("train")) < LEAST_ITEMS:
         return []
-    return [column.name for column, own in zip(data.codec.columns, telling(data), strict=True) if own >= GIVES_AWAY]
+    return [
+        column.name for column, own in zip(data.codec.columns, predictive_power(data), strict=True) if own >= GIVES_AWAY
+    ]
 
 
 def importances(answers: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> dict[int, float]:
@@ -57,7 +59,9 @@ def importances(answers: Callable[[Tensor], Tensor], data: Dataset, rows: Array)
     random, spans = np.random.default_rng(0), _spans(data)
     stored = data.store.array[random.permutation(rows)[:SHUFFLED_ITEMS]]
     tried = (
-        np.argsort(-telling(data), kind="stable")[:MOST_SHUFFLED] if len(spans) > MOST_SHUFFLED else range(len(spans))
+        np.argsort(-predictive_power(data), kind="stable")[:MOST_SHUFFLED]
+        if len(spans) > MOST_SHUFFLED
+        else range(len(spans))
     )
 
     def answered(values: Array) -> Tensor:

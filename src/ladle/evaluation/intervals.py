@@ -11,7 +11,7 @@ from ladle.files import Json
 Z = 1.96
 
 
-def of_share(share: float, count: float) -> tuple[float, float]:
+def wilson(share: float, count: float) -> tuple[float, float]:
     """Wilson's interval, which stays sound for few items and at 100%."""
     centre = share + Z**2 / (2 * count)
     half = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))

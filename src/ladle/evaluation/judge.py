@@ -29,7 +29,7 @@ def judge_of(model: Model) -> PretrainedSpace | None:
         return None
 
 
-class Judge:
+class SampleScorer:
     def __init__(self, model: Model, data: Dataset, split: str) -> None:
         self.model, self.data, self.split, self.space = model, data, split, feature_space(data.codec)
         self._kids: dict[Source, Estimate] = {}
@@ -120,7 +120,7 @@ class Judge:
         return lambda chosen: frechet(samples, self._real[chosen]), len(self._real)
 
 
-def doubts(scores: Scores, real: Scores) -> list[str]:
+def sample_warnings(scores: Scores, real: Scores) -> list[str]:
     """What a model's scores, beside those of real items, give cause to warn of."""
     found = []
     if scores["diversity"] < 0.5 or scores["recall"] < 0.05 * real["recall"]:

@@ -41,7 +41,7 @@ class Tuning(NamedTuple):
 
 
 def standardised(features: Tensor) -> tuple[Tensor, Tensor, float]:
-    """Centred, with rows of length 1 on average. The mean and the scale follow."""
+    """Centred, with rows of length 1 on average. Also returns the mean and the scale."""
     mean = features.mean(dim=0)
     scale = (features - mean).square().sum(dim=1).mean().sqrt().item() or 1.0
     return (features - mean) / scale, mean, scale
@@ -69,11 +69,11 @@ def solve(matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float,
         scores = model.scores(matrices).requires_grad_()
         with torch.enable_grad():
             total = len(scores) * loss(scores)
-            (slopes,) = torch.autograd.grad(total, scores)
+            (gradients,) = torch.autograd.grad(total, scores)
         # By hand from here, since torch has no fast gradient of a sparse product.
         for matrix, weight in zip(matrices, model.weights, strict=True):
-            weight.grad = _product(matrix.T, slopes).add_(weight, alpha=penalty)
-        model.bias.grad = slopes.sum(dim=0)
+            weight.grad = _product(matrix.T, gradients).add_(weight, alpha=penalty)
+        model.bias.grad = gradients.sum(dim=0)
         return total.item() + penalty / 2 * sum(weight.square().sum().item() for weight in model.weights)
 
     solver.step(objective)

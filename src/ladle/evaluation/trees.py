@@ -7,13 +7,15 @@ import numpy as np
 from ladle.data import Array, Dataset
 
 MOST_ITEMS = 200_000
-MOST_TREES = 5000  # The places in a row times the outputs. Past this, a linear model is the baseline.
+MOST_INPUTS_TIMES_OUTPUTS = 5000  # Past this, a linear model is the baseline.
 NEVER = 1e-13  # The probability of a class that the trees have not seen.
 
 
 def suit_trees(data: Dataset) -> bool:
     outputs = len(getattr(data.spec.target, "names", ()))
-    return bool(data.codec.columns) and outputs <= 100 and len(data.codec.blank()) * outputs <= MOST_TREES
+    return (
+        bool(data.codec.columns) and outputs <= 100 and len(data.codec.blank()) * outputs <= MOST_INPUTS_TIMES_OUTPUTS
+    )
 
 
 def boosted_trees(

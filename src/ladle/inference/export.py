@@ -110,8 +110,8 @@ def _metadata(model: "Model") -> Json:
         "classes": list(model.classes),
         "threshold": model.threshold,
         "target": model.spec.to_json()["target"],
-        "input": source.decoding() | source.method,
-        "output": model.spec.output.made.decoding()
+        "input": source.decode_settings() | source.method,
+        "output": model.spec.output.made.decode_settings()
         if {"reconstruct", "decode", "translate"} & {*model.verbs}
         else None,
     }

@@ -75,7 +75,7 @@ def _read_tensors(folder: Path, name: str, saved_digest: str) -> dict[str, Tenso
     return tensors
 
 
-def is_sound(folder: Path) -> bool:
+def is_readable(folder: Path) -> bool:
     """Whether a model's files, and those of any encoder of its, can be read."""
 
     def read(one: Path) -> None:
@@ -92,7 +92,7 @@ def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card,
     try:
         return _read(folder, load_encoder)
     except LadleError as error:
-        if folder.name == "model" and (folder.parent / "checkpoints").is_dir() and not is_sound(folder):
+        if folder.name == "model" and (folder.parent / "checkpoints").is_dir() and not is_readable(folder):
             raise LadleError(f"{error}\n`ladle resume` on its run rebuilds it from the checkpoint.") from error
         raise
 

@@ -28,11 +28,11 @@ class GenerativeModel(Model):
 
     def sample(self, n: int, label: str | int | None = None, seed: int = 0) -> Array:
         """New items: images as uint8 N x H x W x C, sounds as N x samples. Without a label, classes take turns."""
-        return np.concatenate(list(self.having("sample").samples(n, label, seed)))
+        return np.concatenate(list(self.require_verb("sample").samples(n, label, seed)))
 
     def decode(self, codes: object, label: str | int | None = None) -> Array:
         """The items for N codes, given as an array or as the file that `ladle embed` writes."""
-        return np.concatenate(list(self.having("decode").decoded(self.read_codes(codes), label)))
+        return np.concatenate(list(self.require_verb("decode").decoded(self.read_codes(codes), label)))
 
     def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
         n, seed = check("n", n, Count), check("seed", seed, Whole)
@@ -53,7 +53,7 @@ class GenerativeModel(Model):
             raise LadleError(f"The codes hold NaN or infinity, in rows {listed(bad)}.")
         return torch.tensor(codes, dtype=torch.float32)
 
-    def like(self, data: Dataset, split: str, count: int) -> Iterator[Tensor]:
+    def sample_like(self, data: Dataset, split: str, count: int) -> Iterator[Tensor]:
         """Samples whose classes come as often as in a split."""
         targets = data.targets[data.sample(split, count)]
         codes = noise(count, self.net.code_size, 0, self.pass_size)

@@ -130,7 +130,7 @@ class Model(ABC):
             raise AttributeError(name)
         raise NoSuchVerb(f"This {self.task} model has no verb '{name}'. Its verbs are: {listed(self.verbs)}.")
 
-    def having(self, verb: str) -> Self:
+    def require_verb(self, verb: str) -> Self:
         if verb not in self.verbs:
             self.__getattr__(verb)
         return self

@@ -11,7 +11,7 @@ from torch import Tensor
 from ladle.console import log, progress
 from ladle.data import Array, Codec, Dataset, Item
 from ladle.data.codecs import Decoded
-from ladle.data.store.decoding import chunk_size, in_parallel
+from ladle.data.store.parallel import chunk_size, in_parallel
 from ladle.errors import counted
 from ladle.inference.chunks import Chunker
 

@@ -17,7 +17,7 @@ PATCHES = 4  # Along the longer side, roughly.
 
 
 class PatchHead(nn.Module):
-    """From a map to verdicts. A class is allowed for by projection (Miyato and Koyama, 2018)."""
+    """From a map to logits. A class is allowed for by projection (Miyato and Koyama, 2018)."""
 
     def __init__(self, shape: torch.Size, width: int, classes: int) -> None:
         super().__init__()
@@ -33,12 +33,12 @@ class PatchHead(nn.Module):
     def forward(self, maps: Tensor, targets: Tensor | None) -> Tensor:
         """With no targets, each image is taken to be of the class that suits it best."""
         features = self.down(maps)
-        verdicts = self.head(features).flatten(1)
+        logits = self.head(features).flatten(1)
         if self.labels is None:
-            return verdicts
+            return logits
         if targets is None:
-            return verdicts + (features.mean(dim=(2, 3)) @ self.labels.weight.T).amax(dim=1, keepdim=True)
-        return verdicts + (self.labels(targets)[..., None] * features.flatten(2)).sum(dim=1)
+            return logits + (features.mean(dim=(2, 3)) @ self.labels.weight.T).amax(dim=1, keepdim=True)
+        return logits + (self.labels(targets)[..., None] * features.flatten(2)).sum(dim=1)
 
 
 class PatchCritic(nn.Module):

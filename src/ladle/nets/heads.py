@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from ladle.data import LabelTarget, Spec
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
-from ladle.nets.ngrams import Ngrams
+from ladle.nets.ngrams import TfidfHead
 from ladle.settings import Section
 
 
@@ -24,7 +24,7 @@ class HeadedNet(Net):
             # A head that starts out with the same answer for every item sends no noise into pretrained weights.
             nn.init.zeros_(self.head.weight)
             self.head.bias.data[:] = spec.target.prior()
-        self.ngrams = Ngrams(len(names)) if self.encoder.with_ngrams else None
+        self.ngrams = TfidfHead(len(names)) if self.encoder.with_ngrams else None
 
     def link(self, scores: Tensor) -> Tensor:
         """From what the linear layers give to the net's outputs."""

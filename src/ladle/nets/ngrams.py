@@ -13,14 +13,16 @@ MOST_WEIGHTS = 2**21
 MULTIPLIER = 250_007  # A prime above any vocabulary's size, for hashing pairs.
 
 
-class Ngrams(nn.Module):
+class TfidfHead(nn.Module):
     """Tokens are hashed into one half of the buckets, and pairs into the other."""
 
     idf: Tensor
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.half_size = min(MOST_BUCKETS, MOST_WEIGHTS // outputs) // 2 - 1  # Odd, which spreads the pairs.
+        self.half_size = (
+            min(MOST_BUCKETS, MOST_WEIGHTS // outputs) // 2 - 1
+        )  # Less 1, since a power of 2 spreads pairs badly.
         self.head = nn.Parameter(torch.zeros(2 * self.half_size, outputs))
         self.register_buffer("idf", torch.zeros(2 * self.half_size))
 

@@ -44,10 +44,10 @@ class App:
                 raise LadleError(f"'{word}' has several values, and Hydra's own settings cannot be swept.")
             else:
                 swept.append(for_sweeper(word, values))
-        asked = _first_that_can_be_asked(fixed, swept)
-        config = copy.deepcopy(composed(*asked.native(), asked.places))
+        asked = _first_valid_job(fixed, swept)
+        config = copy.deepcopy(composed(*asked.to_hydra(), asked.places))
         config.hydra.runtime.cwd = str(Path.cwd())
-        _show(config, asked.values)
+        _expose_for_interpolation(config, asked.values)
         if config.hydra.job.chdir:
             raise LadleError("hydra.job.chdir would change what the paths mean. Files go to run.dir without it.")
         if multirun:
@@ -118,14 +118,14 @@ def _samples(fixed: list[Override], swept: list[str]) -> Iterator[list[Override]
         yield [*fixed, *(own[place % len(own)] for own in values)]
 
 
-def _first_that_can_be_asked(fixed: list[Override], swept: list[str]) -> Asked:
+def _first_valid_job(fixed: list[Override], swept: list[str]) -> Asked:
     for job in _samples(fixed, swept):
         with contextlib.suppress(LadleError):
-            return Asked.by(job)
-    return Asked.by(next(_samples(fixed, swept)))
+            return Asked.of(job)
+    return Asked.of(next(_samples(fixed, swept)))
 
 
-def _show(config: DictConfig, overrides: Sequence[Override]) -> None:
+def _expose_for_interpolation(config: DictConfig, overrides: Sequence[Override]) -> None:
     """Put values where Hydra's settings can interpolate them, as in `hydra.sweep.subdir=${seed}`. Jobs check them."""
     for override in overrides:
         is_text = override.key in TEXT_KEYS and isinstance(override.value, str)
@@ -164,7 +164,7 @@ class _JobLoader(Loader):
         with open_dict(config):
             config.hydra.overrides.task = words
         if run_mode == RunMode.RUN and words:
-            _show(config, job_overrides(words))
+            _expose_for_interpolation(config, job_overrides(words))
             with contextlib.suppress(HydraException):
                 parsed, marks = (
                     OverridesParser.create().parse_overrides(words),
@@ -208,8 +208,8 @@ def complete(words: Sequence[str]) -> None:
 
 def show_info(what: str, overrides: list[Override]) -> None:
     has_recipe = any(one.key == "recipe" for one in overrides)
-    asked = Asked.by(overrides if has_recipe else [Override("recipe", "classifier"), *overrides])
-    recipe, words = asked.native()
+    asked = Asked.of(overrides if has_recipe else [Override("recipe", "classifier"), *overrides])
+    recipe, words = asked.to_hydra()
     composed(recipe, words, asked.places)  # For its messages.
     register(recipe)
     Hydra("ladle", Loader(asked.places)).show_info(what, PRIMARY, words)

@@ -50,7 +50,7 @@ def sweep(app: App) -> int:
         raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
     root = world.on_rank_zero(lambda: _new_root(Path(asked).expanduser().absolute() if asked else None, config))
     app = app.in_folder(str(root))
-    _direct(app.config.hydra, config, app.trust_code)
+    _configure_sweeper(app.config.hydra, config, app.trust_code)
     if "submitit" in launcher._target_:
         log.info(f"Each job's output goes to {nearby(root)}/.submitit")
 
@@ -99,7 +99,7 @@ def _new_root(asked: Path | None, config: Config) -> Path:
     return root
 
 
-def _direct(hydra: DictConfig, config: Config, trust_code: bool) -> None:
+def _configure_sweeper(hydra: DictConfig, config: Config, trust_code: bool) -> None:
     """Tell an optimising sweeper which way is better, and to go on after a failure, unless the user has."""
     typed = {word.lstrip("+").partition("=")[0] for word in words_of(hydra, "hydra")}
     is_default = hydra.sweeper.get("direction") is not None and "minimize" in str(hydra.sweeper.direction)

@@ -106,8 +106,8 @@ class AdversarialModule(TaskModule):
             both = self.augmented(torch.cat([real, self.fakes(batch)]))
         loss = objective.critic(*self.net.discriminator(both, targets.repeat(2)).chunk(2))
         if objective.penalty and self.global_step % objective.penalty_every == 0:
-            roughness = objective.roughness(partial(self.steepness, targets), *both.chunk(2))
-            loss = loss + objective.penalty * objective.penalty_every * roughness
+            gradient_penalty = objective.gradient_penalty(partial(self.squared_grad_norm, targets), *both.chunk(2))
+            loss = loss + objective.penalty * objective.penalty_every * gradient_penalty
         return {"loss": loss}
 
     def generator_losses(self, batch: Batch) -> Losses:
@@ -116,10 +116,10 @@ class AdversarialModule(TaskModule):
         real = critic(self.augmented(items), targets) if self.objective.generator_sees_real else fake
         return {"loss": self.objective.generator(real, fake), "output": made, "critic_input": seen, "verdict": fake}
 
-    def steepness(self, targets: Tensor, items: Tensor) -> Tensor:
+    def squared_grad_norm(self, targets: Tensor, items: Tensor) -> Tensor:
         items = items.detach().requires_grad_()
-        verdicts = self.net.discriminator(items, targets).reshape(len(items), -1).mean(dim=1)  # Of any patches.
-        (gradient,) = torch.autograd.grad(verdicts.sum(), items, create_graph=True)
+        logits = self.net.discriminator(items, targets).reshape(len(items), -1).mean(dim=1)  # Of any patches.
+        (gradient,) = torch.autograd.grad(logits.sum(), items, create_graph=True)
         return (gradient * self.spread).square().flatten(1).sum(dim=1)
 
     @torch.no_grad()

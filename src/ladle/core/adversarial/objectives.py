@@ -1,4 +1,4 @@
-"""The `objective` section: what the critic and the generator minimise, given the critic's verdicts."""
+"""The `objective` section: what the critic and the generator minimise, given the critic's logits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 from ladle.settings import Count, NonNegative, Section, build, choose
 
 # For each item, the squared length of the critic's gradient there, in standard deviations of the data.
-Steepness = Callable[[Tensor], Tensor]
+SquaredGradNorm = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +30,9 @@ class Objective(ABC):
     def generator(self, real: Tensor, fake: Tensor) -> Tensor:
         return -fake.mean()
 
-    def roughness(self, steepness: Steepness, real: Tensor, fake: Tensor) -> Tensor:
+    def gradient_penalty(self, squared_grad_norm: SquaredGradNorm, real: Tensor, fake: Tensor) -> Tensor:
         """What `penalty` weighs. This one is R1."""
-        return steepness(real).mean() / 2
+        return squared_grad_norm(real).mean() / 2
 
 
 class NonSaturating(Objective):
@@ -54,9 +54,9 @@ class Wasserstein(Objective):
     def critic(self, real: Tensor, fake: Tensor) -> Tensor:
         return fake.mean() - real.mean()
 
-    def roughness(self, steepness: Steepness, real: Tensor, fake: Tensor) -> Tensor:
+    def gradient_penalty(self, squared_grad_norm: SquaredGradNorm, real: Tensor, fake: Tensor) -> Tensor:
         between = real.lerp(fake, torch.rand(len(real), *[1] * (real.ndim - 1), device=real.device))
-        return ((steepness(between) + 1e-12).sqrt() - 1).square().mean()
+        return ((squared_grad_norm(between) + 1e-12).sqrt() - 1).square().mean()
 
 
 class Relativistic(Objective):
@@ -68,8 +68,8 @@ class Relativistic(Objective):
     def generator(self, real: Tensor, fake: Tensor) -> Tensor:
         return softplus(real - fake).mean()
 
-    def roughness(self, steepness: Steepness, real: Tensor, fake: Tensor) -> Tensor:
-        return (steepness(real).mean() + steepness(fake).mean()) / 2
+    def gradient_penalty(self, squared_grad_norm: SquaredGradNorm, real: Tensor, fake: Tensor) -> Tensor:
+        return (squared_grad_norm(real).mean() + squared_grad_norm(fake).mean()) / 2
 
 
 OBJECTIVES: dict[str, type[Objective]] = {

@@ -14,7 +14,7 @@ from ladle.core.loggers.own import OwnLogger
 from ladle.core.loggers.tensorboard import TensorBoardLogger
 from ladle.core.loggers.wandb import WandbLogger
 from ladle.errors import unknown
-from ladle.files import only_to_look_at
+from ladle.files import optional_write
 from ladle.settings import Section, build
 from ladle.user_code import TARGET
 
@@ -45,7 +45,7 @@ class Loggers:
             logger.clock = lambda: trainer.global_step
 
     def send(self, message: Callable[[Logger], object]) -> None:
-        with only_to_look_at():
+        with optional_write():
             message(self.local)
         for dashboard in list(self._dashboards):
             try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ladle.core.loggers.base import Logger
-from ladle.files import only_to_look_at, write_csv
+from ladle.files import optional_write, write_csv
 
 
 class History(Logger):
@@ -24,5 +24,5 @@ class History(Logger):
     def write(self) -> None:
         if names := list(dict.fromkeys(name for row in self.rows for name in row)):
             cells = ([row.get(name, "") for name in names] for row in self.rows)
-            with only_to_look_at():
+            with optional_write():
                 write_csv(self.folder / "metrics.csv", names, cells)

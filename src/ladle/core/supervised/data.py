@@ -16,7 +16,7 @@ from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits
 from ladle.data.splits.copies import joined
 from ladle.errors import LadleError, counted, listed
-from ladle.evaluation.columns import giving_away
+from ladle.evaluation.columns import leaking_columns
 from ladle.settings import Whole
 
 MOST_FOLDS = 100
@@ -44,7 +44,7 @@ class SupervisedDataModule(TaskDataModule):
 
     def _inferred(self, index: Index) -> Dataset:
         data = super()._inferred(index)
-        if self.settings.fold is None and (columns := giving_away(data)):
+        if self.settings.fold is None and (columns := leaking_columns(data)):
             log.warning(
                 f"The label can be told from a single column: {listed(columns)}. If that is not known before the label "
                 "is, the scores are flattered: leave it out of data.input."

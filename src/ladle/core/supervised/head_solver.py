@@ -14,7 +14,7 @@ from ladle.evaluation import probe
 from ladle.evaluation.probe import Linear, Loss, Matrix, Tuning
 from ladle.inference.features import CachedFeatures
 from ladle.nets.heads import HeadedNet
-from ladle.nets.ngrams import Ngrams
+from ladle.nets.ngrams import TfidfHead
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -33,7 +33,7 @@ def tuned(data: TaskDataModule, rows: Array, matrices: list[Matrix], loss_of: Lo
     return probe.tune(matrices, lambda places: loss_of(rows[places]), folds, target.prior(), penalty)
 
 
-def ngram_matrix(ngrams: Ngrams, data: Dataset, rows: Array) -> "csr_array":
+def ngram_matrix(ngrams: TfidfHead, data: Dataset, rows: Array) -> "csr_array":
     from scipy.sparse import csr_array, vstack
 
     blocks = []

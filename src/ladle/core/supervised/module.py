@@ -16,7 +16,7 @@ from ladle.core.supervised.data import SupervisedDataModule
 from ladle.core.supervised.head_solver import HeadSolver, tuned
 from ladle.core.supervised.scorer import Scorer
 from ladle.data import Array, Batch, Stream
-from ladle.data.store.decoding import chunked
+from ladle.data.store.parallel import chunked
 from ladle.evaluation.probe import Loss, Matrix
 from ladle.files import Json
 from ladle.inference import SupervisedModel
@@ -86,12 +86,12 @@ class SupervisedModule(TaskModule):
         pairs = ((torch.from_numpy(features.of(some)), data.inputs(some)) for some in map(np.array, parts))
         return torch.cat([model.apply(model.net.from_features, *pair) for pair in pairs])
 
-    def some_answers(self) -> tuple[Array, Tensor]:
+    def sample_predictions(self) -> tuple[Array, Tensor]:
         """A few validation items, and the outputs for them."""
         rows = self.data.dataset.sample("val", 16)
         return rows, self.outputs(self.data.gather_for_fit(rows))["output"].float().cpu()
 
-    def rate(self, matrices: list[Matrix], rows: Array) -> float:
+    def probe_score(self, matrices: list[Matrix], rows: Array) -> float:
         tuning = tuned(self.data, rows, matrices, self._loss_of, penalty=None)
         held_out = {"output": self.net.link(tuning.scores), "target": self.data.dataset.truth(rows[tuning.places])}
         return self.scores(held_out)[self.default_monitor]

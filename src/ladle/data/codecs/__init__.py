@@ -256,7 +256,7 @@ class Codec(ABC):
     def from_json(cls, content: Json, kept: Kept) -> "Codec":
         return cls(**json_to_fields(content))
 
-    def decoding(self) -> Json:
+    def decode_settings(self) -> Json:
         """The fields on which `decode` depends."""
         return {k: v for k, v in self.to_json().items() if k not in ("mean", "std", "vocabulary", "preprocess")}
 

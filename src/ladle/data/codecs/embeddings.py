@@ -12,7 +12,7 @@ from torch import Tensor
 from ladle.data.codecs import Codec, Kept
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item
-from ladle.data.store.decoding import chunked
+from ladle.data.store.parallel import chunked
 from ladle.files import Json
 
 if TYPE_CHECKING:

@@ -33,7 +33,7 @@ INDICATOR_SPREAD = 0.5  # Divided by its own standard deviation, a rare category
 Cell = str | float | list[float] | None
 
 
-class Layout(NamedTuple):
+class FeaturePlaces(NamedTuple):
     """Which places of a stored row the net's input is made from, in its order."""
 
     numbers: Tensor  # Dates too.
@@ -151,13 +151,13 @@ class TableCodec(VectorCodec):
             count = counted(len(unknown), "category was", "categories were")
             log.info(f"{count} rare or absent in training, and count as 'other': {listed(unknown, 3)}.")
 
-    def _layout(self, device: torch.device) -> Layout:
+    def _layout(self, device: torch.device) -> FeaturePlaces:
         if device not in self._layouts:
             numbers = [place for place, column in enumerate(self.places) if column.kind != "category"]
             dates = [at for at, place in enumerate(numbers) if self.places[place].kind == "date"]
             places = [place for place, own in enumerate(self.categories) for _ in own]
             codes = [code for own in self.categories for code in range(len(own))]
-            self._layouts[device] = Layout(
+            self._layouts[device] = FeaturePlaces(
                 numbers=torch.tensor(numbers, dtype=torch.long, device=device),
                 fills=torch.tensor([self.medians[place] for place in numbers], device=device),
                 dates=torch.tensor(dates, dtype=torch.long, device=device),
@@ -168,7 +168,7 @@ class TableCodec(VectorCodec):
         return self._layouts[device]
 
     @cached_property
-    def _layouts(self) -> dict[torch.device, Layout]:
+    def _layouts(self) -> dict[torch.device, FeaturePlaces]:
         return {}
 
     def to_tensor(self, stored: Tensor) -> Tensor:
@@ -249,8 +249,8 @@ class TableCodec(VectorCodec):
         nested = {key: [tuple(own) for own in content[key]] for key in ("categories", "quantiles")}
         return cls(**json_to_fields(content | nested | {"table": [Column(**column) for column in content["table"]]}))
 
-    def decoding(self) -> Json:
-        return {key: value for key, value in super().decoding().items() if key != "quantiles"}
+    def decode_settings(self) -> Json:
+        return {key: value for key, value in super().decode_settings().items() if key != "quantiles"}
 
 
 def _quantiles(values: Array) -> tuple[float, ...]:

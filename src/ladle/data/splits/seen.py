@@ -77,7 +77,7 @@ class Seen:
     def of(cls, data: Dataset, parents: Iterable[Self] = ()) -> Self:
         plain, places = data.plain, np.select([data.splits == split for split in SPLITS], range(UNSEEN), UNSEEN)
         sketches = plain.store.sketches[:, :0] if plain.codec.encoders or plain.codec.variant else plain.store.sketches
-        codec = plain.codec.decoding() if sketches.size else {}
+        codec = plain.codec.decode_settings() if sketches.size else {}
         parts = [Part(as_numbers(data.store.hashes), places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
         for part in (part for parent in parents for part in parent.parts):
             known = np.min([own.exact_splits(part.hashes) for own in parts], axis=0)

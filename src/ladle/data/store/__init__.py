@@ -18,7 +18,7 @@ from ladle.data.items import Array, Item, Row, content_hash, stamp
 from ladle.data.lazy import Lazy
 from ladle.data.splits.copies import near_copies, sketch
 from ladle.data.store import cache
-from ladle.data.store.decoding import WORKERS, chunk_size, chunked, in_parallel
+from ladle.data.store.parallel import WORKERS, chunk_size, chunked, in_parallel
 from ladle.errors import LadleError, RunFailed
 from ladle.files import Json, digest, read_json, write_json, writing
 
@@ -65,7 +65,7 @@ class Store:
 
 def store_key(items: Sequence[Item], codec: Codec) -> str:
     stamps = (f"\n{digest(stamp(item))}" for item in items)
-    return digest_of_parts(chain([json.dumps([DECODER, codec.decoding()])], stamps))
+    return digest_of_parts(chain([json.dumps([DECODER, codec.decode_settings()])], stamps))
 
 
 def open_store(items: Sequence[Item], codec: Codec) -> Store:

@@ -18,7 +18,11 @@ from ladle.nets.layers import Normalize, image_shape
 
 # What timm passes to a net only when it also loads the weights.
 PRETRAINED_ARGUMENTS: dict[str, Json] = {"fbnetc_100": {"bn_eps": 1e-3}}
-NO_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir")  # By these, a config could name weights from elsewhere.
+BLOCKED_ARGUMENTS = (
+    "pretrained",
+    "checkpoint_path",
+    "cache_dir",
+)  # By these, a config could name weights from elsewhere.
 
 
 class Backbone(nn.Module):
@@ -98,7 +102,7 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], g
     with _building(name, f"for images of {size[0]}x{size[1]}", "add net=small_conv"):
         architecture, arguments = _published(name)
         arguments = {**(PRETRAINED_ARGUMENTS.get(architecture, {}) if pretrained else {}), **arguments, **given}
-        arguments = {key: value for key, value in arguments.items() if not key.startswith(NO_ARGUMENTS)}
+        arguments = {key: value for key, value in arguments.items() if not key.startswith(BLOCKED_ARGUMENTS)}
         options: Json = {**arguments, "pretrained": pretrained, "num_classes": 0, "in_chans": channels}
         sized: Json = {"img_size": size}
         try:

@@ -48,7 +48,7 @@ class SharedDropout(nn.Dropout):
 class TabM(nn.Module):
     """The members differ by how each scales the inputs. All are trained on the task, and `pooled` is their mean."""
 
-    REACH = 5  # Standard deviations. An outlier further off counts as this far.
+    CLIP_STDS = 5  # Standard deviations. An outlier further off counts as this far.
 
     def __init__(
         self, codec: Codec, *, width: Count, depth: Whole, dropout: Fraction, members: Count, number_size: Count
@@ -67,7 +67,7 @@ class TabM(nn.Module):
             self.features = width
 
     def forward(self, batch: Tensor) -> Features:
-        inputs, count = self.normalize(batch).clamp(-self.REACH, self.REACH), self.numbers
+        inputs, count = self.normalize(batch).clamp(-self.CLIP_STDS, self.CLIP_STDS), self.numbers
         if self.embedding is not None:
             inputs = torch.cat([self.embedding(batch[:, :count], inputs[:, :count]), inputs[:, count:]], dim=1)
         members = self.layers(inputs[:, None] * self.scales)

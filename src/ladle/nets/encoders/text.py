@@ -12,7 +12,7 @@ from ladle.settings import Count, Fraction, Whole
 BUCKETS, MULTIPLIER = 65_521, 10_007  # Primes, for hashing n-grams.
 
 
-class Ngrams(nn.Module):
+class CharNgrams(nn.Module):
     """The sum of an embedding for each hashed run of one to three characters, over the root of the text's length."""
 
     def __init__(self, size: int) -> None:
@@ -39,7 +39,7 @@ class TextNet(nn.Module):
         self.tokens, self.dropout = Tokens(codec), nn.Dropout(dropout)
         self.characters = nn.Embedding(len(self.tokens.names), size, padding_idx=PADDING)
         self.characters.weight.data *= 0.1  # Or rare characters keep their random start, which is noise.
-        self.ngrams, self.features = Ngrams(ngrams) if ngrams else None, width + ngrams
+        self.ngrams, self.features = CharNgrams(ngrams) if ngrams else None, width + ngrams
         self.row_names = {"characters.weight": self.tokens.names}
 
     def mix(self, embedded: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from ladle.console import log, progress
 from ladle.data import Array, Dataset, Index, Item, Spec, chunk_size
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
-from ladle.data.store.decoding import chunked
+from ladle.data.store.parallel import chunked
 from ladle.errors import listed
 from ladle.evaluation.alarms import alarm_scores
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
@@ -22,7 +22,7 @@ from ladle.tasks.anomaly.labels import is_defective
 from ladle.tasks.anomaly.net import AnomalyNet
 from ladle.tasks.anomaly.overlay import overlay, picture_of
 from ladle.tasks.anomaly.pixels import PixelAuc, read_mask
-from ladle.tasks.anomaly.tiling import cut, in_groups, joined
+from ladle.tasks.anomaly.tiling import cut, in_groups, stitch
 
 
 class Finding(NamedTuple):
@@ -39,7 +39,7 @@ class Finding(NamedTuple):
 
     @property
     def map(self) -> Array:
-        return joined(self.distances, self.tiles)
+        return stitch(self.distances, self.tiles)
 
 
 class Examined(NamedTuple):

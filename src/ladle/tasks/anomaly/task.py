@@ -8,7 +8,7 @@ import torch
 from ladle.core import Task
 from ladle.errors import counted, listed
 from ladle.evaluation import intervals
-from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval, least_for
+from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval, items_needed
 from ladle.files import Json
 from ladle.report import Figure, Summary
 from ladle.tasks.anomaly.data import AnomalyDataModule
@@ -37,7 +37,7 @@ def conclude(model: AnomalyModel, module: AnomalyModule, run: Path) -> tuple[Jso
         module.baseline(found.embeddings).cpu(), defective, module.best_tracker.latest["baseline_threshold"]
     )
     key = next(iter(scores))
-    ends = auc_interval(scores[key], defective) if key == "roc_auc" else intervals.of_share(scores[key], len(defective))
+    ends = auc_interval(scores[key], defective) if key == "roc_auc" else intervals.wilson(scores[key], len(defective))
     results = {
         "test": scores,
         "interval": intervals.named(key, ends),
@@ -62,9 +62,11 @@ def summary(results: Json) -> Summary:
         notes.append(f"Found: {listed(each, MOST_KINDS)}.")
     else:
         notes.append("The data has no defects, so the test cannot say how many would be found.")
-    if held_out < least_for(rate):
-        warnings.append(f"That rate takes {least_for(rate)} held-out good items. Add some, or raise data.val_fraction.")
-    elif alarms["good_items"] and intervals.of_share(test["false_alarm_rate"], alarms["good_items"])[0] > 2 * rate:
+    if held_out < items_needed(rate):
+        warnings.append(
+            f"That rate takes {items_needed(rate)} held-out good items. Add some, or raise data.val_fraction."
+        )
+    elif alarms["good_items"] and intervals.wilson(test["false_alarm_rate"], alarms["good_items"])[0] > 2 * rate:
         warnings.append(
             "The test's good items raise far more alarms than that. They differ from the training items, or the "
             "validation items are repeat shots of those: data.group keeps such shots together."

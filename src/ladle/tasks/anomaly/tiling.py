@@ -10,7 +10,7 @@ from ladle.data import Array, Codec, Item
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
-from ladle.data.store.decoding import chunk_size, chunked, in_parallel
+from ladle.data.store.parallel import chunk_size, chunked, in_parallel
 
 Cut = tuple[Tiles, str]  # An item's tiles, and its error.
 
@@ -43,7 +43,7 @@ def in_groups(cuts: Iterable[Cut], least: int) -> Iterator[list[Cut]]:
         yield group
 
 
-def joined(maps: Array, tiles: Tiles) -> Array:
+def stitch(maps: Array, tiles: Tiles) -> Array:
     """One map at the item's own size. Where tiles overlap the greater value holds, and outside any crop it is 0."""
     whole = np.zeros(tiles.size, np.float32)
     for own, (rows, columns) in zip(maps, tiles.boxes, strict=True):

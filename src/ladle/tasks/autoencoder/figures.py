@@ -44,7 +44,7 @@ def figures_from(errors: Array, model: AutoencoderModel, data: Dataset, split: s
         shown.append(roc_chart(anomalous, errors, ("false alarm rate", "detection rate")))
     shown += [*tables, *interpolations(model, codes)]
     if model.net.variational:
-        shown += sheets("samples", "Samples", data.codec, torch.cat(list(model.like(data, split, 64))), 16)
+        shown += sheets("samples", "Samples", data.codec, torch.cat(list(model.sample_like(data, split, 64))), 16)
     return shown
 
 

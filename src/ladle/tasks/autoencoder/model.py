@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array, Batch, Dataset, Item
-from ladle.evaluation.judge import Judge
+from ladle.evaluation.judge import SampleScorer
 from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence
 from ladle.tasks.autoencoder.scores import anomaly_scores, code_scores, error_scores, is_anomalous, measured
@@ -45,7 +45,7 @@ class AutoencoderModel(GenerativeModel):
         The score is the mean squared error of the reconstruction, and `map` is that error at each pixel, or for
         each value of a vector. An item is `unusual` if it scores above the threshold from the validation data.
         """
-        return records(self.having("score").scored(inputs, maps))
+        return records(self.require_verb("score").scored(inputs, maps))
 
     def scored(self, inputs: object, maps: bool) -> Iterator[Columns]:
         for names, squares, errors in self.stream(self.net.errors, inputs):
@@ -91,7 +91,7 @@ class AutoencoderModel(GenerativeModel):
             both = self.on_rows(lambda batch: torch.cat(net.posterior(batch), dim=1), data, data.rows(split))
             mean, log_variance = both.chunk(2, dim=1)
             scores |= code_scores(mean, kl_divergence(mean, log_variance))
-            scores |= Judge(self, data, split).scores(partial(self.like, data, split))
+            scores |= SampleScorer(self, data, split).scores(partial(self.sample_like, data, split))
         return scores
 
 

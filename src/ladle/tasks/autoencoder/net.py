@@ -17,7 +17,7 @@ from ladle.user_code import TARGET
 
 
 class Reconstructor(GenerativeNet):
-    """`run` gives unbounded logits, the codes, and the logs of their variances. `finish` turns logits into items."""
+    """`run` gives logits, and a dict with any `code` and `kl`. `finish` turns logits into items."""
 
     variational = False
     unit: Tensor

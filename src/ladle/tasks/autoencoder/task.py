@@ -7,7 +7,7 @@ from pathlib import Path
 from ladle.core import Task
 from ladle.evaluation import intervals
 from ladle.evaluation.alarms import alarm_threshold, auc_interval, warn_if_too_few
-from ladle.evaluation.judge import Judge, doubts
+from ladle.evaluation.judge import SampleScorer, sample_warnings
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
 from ladle.report import Figure, Summary
@@ -58,7 +58,7 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         alarms = anomaly_scores(on_test["mse"], anomalous, alarm_threshold(on_val["mse"], module.false_alarm_rate))
         results["baseline"] = {"name": "pca", **error_scores(on_test), **alarms}
         if model.net.variational:
-            judge = Judge(model, data, "test")
+            judge = SampleScorer(model, data, "test")
             results["baseline"] |= judge.scores(pca.samples)
             results["real"] = judge.reference()
     else:
@@ -79,7 +79,7 @@ def summary(results: Json) -> Summary:
         warnings.append(f"The model has overfitted: its mse is only {trained:.3g} on training items. Add data.")
     if "real" in results:
         columns["real items"] = results["real"]
-        warnings += doubts(test, results["real"])
+        warnings += sample_warnings(test, results["real"])
         commands.append(("sample", "-n", "64", "-o", "OUT"))
     notes = ["PCA has the same code size."] if is_pca else []
     if "roc_auc" in test:

@@ -18,7 +18,7 @@ TUNING_ITEMS = 3000
 ITERATIONS = 60
 
 
-class Doubts(NamedTuple):
+class LabelIssues(NamedTuple):
     """About some items, the most doubtful first."""
 
     rows: Array
@@ -26,7 +26,7 @@ class Doubts(NamedTuple):
     scores: Array  # The probability of the likeliest other class, less that of the label: from -1 to 1.
 
 
-def doubts(data: Dataset, rows: Array, features: Tensor) -> Doubts:
+def find_label_issues(data: Dataset, rows: Array, features: Tensor) -> LabelIssues:
     truth, classes = data.truth(rows), len(data.spec.classes)
     together = joined(data.copies[rows], np.array(data.index.groups)[rows])  # A copy must not vouch for its twin.
     folds = draw_folds(truth.numpy(), together if together.any() else rows, FOLDS, seed=0)
@@ -46,4 +46,4 @@ def doubts(data: Dataset, rows: Array, features: Tensor) -> Doubts:
     own = probs.gather(1, truth[:, None])[:, 0]
     scores = (probs.scatter(1, truth[:, None], -math.inf).amax(dim=1) - own).numpy()
     order = np.argsort(-scores, kind="stable")
-    return Doubts(rows[order], probs.argmax(dim=1).numpy()[order], scores[order])
+    return LabelIssues(rows[order], probs.argmax(dim=1).numpy()[order], scores[order])

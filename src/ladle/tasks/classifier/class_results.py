@@ -42,7 +42,7 @@ class ClassScorer(Scorer[Classes]):
         commonest = classes[np.bincount(data.targets[data.rows("train")]).argmax()]
         hits = test["per_class"].get(commonest, {"count": 0})["count"]
         majority = {"class": commonest, "accuracy": hits / sum(counts), "balanced_accuracy": bool(hits) / len(counts)}
-        interval = intervals.named(key, intervals.of_share(test[key], count))
+        interval = intervals.named(key, intervals.wilson(test[key], count))
         return {"test": test, "interval": interval, "baseline": theirs, "majority": majority}
 
     def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
@@ -60,7 +60,7 @@ def summary(results: Json) -> Summary:
         columns[f"always '{results['majority']['class']}'"] = results["majority"]
     worst = test["per_class"][test["worst_class"]]
     overfitted = trained > max(
-        test["accuracy"] + OVERFIT_GAP, intervals.of_share(test["accuracy"], results["counts"]["test"])[1]
+        test["accuracy"] + OVERFIT_GAP, intervals.wilson(test["accuracy"], results["counts"]["test"])[1]
     )
     doubt = f"The model has overfitted: it gets {trained:.0%} of training items right. Add data."
     return Summary(

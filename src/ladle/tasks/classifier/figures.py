@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ladle.data import Array, Dataset, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
-from ladle.tasks.classifier.audit import FOLDS, Doubts, doubts
+from ladle.tasks.classifier.audit import FOLDS, LabelIssues, find_label_issues
 from ladle.tasks.classifier.heat_maps import NoMaps
 from ladle.tasks.classifier.model import ClassifierModel
 
@@ -39,10 +39,10 @@ def _doubtful(model: ClassifierModel, data: Dataset) -> list[Table]:
     size = len(rows) * len(model.classes) * model.net.encoder.features
     if not model.card.settings.get("frozen") or len(rows) < FOLDS or size > CHEAP_AUDIT:
         return []
-    return [doubts_table(data, doubts(data, rows, model.features(data, rows)), MOST_DOUBTS)]
+    return [doubts_table(data, find_label_issues(data, rows, model.features(data, rows)), MOST_DOUBTS)]
 
 
-def doubts_table(data: Dataset, found: Doubts, most: int) -> Table:
+def doubts_table(data: Dataset, found: LabelIssues, most: int) -> Table:
     rows, classes = found.rows[found.scores > 0][:most], data.spec.classes
     cells = [
         (data.index.labels[row], classes[suggested], score, data.index.names[row])

@@ -14,7 +14,7 @@ from ladle.errors import LadleError
 from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
 from ladle.inference.features import cached_features
 from ladle.nets.heads import HeadedNet
-from ladle.tasks.classifier.audit import FOLDS, Doubts, doubts
+from ladle.tasks.classifier.audit import FOLDS, LabelIssues, find_label_issues
 from ladle.tasks.classifier.heat_maps import heat, overlay
 from ladle.tasks.classifier.scores import scores_of
 
@@ -76,9 +76,9 @@ class ClassifierModel(SupervisedModel):
 
         Without `data`, it is the run's own. A positive score says that another class is likelier than the label.
         """
-        return records([self.audit_columns(*self.having("audit").audited(data))])
+        return records([self.audit_columns(*self.require_verb("audit").audited(data))])
 
-    def audited(self, source: object) -> tuple[Dataset, Doubts]:
+    def audited(self, source: object) -> tuple[Dataset, LabelIssues]:
         index = self.open(self.own_data() if source is None else source, grouped=source is None)
         data, record = self.dataset(index), self.record()
         if record is not None and not record.differences(data):
@@ -88,7 +88,7 @@ class ClassifierModel(SupervisedModel):
         data = data.without((data.targets < 0) & (data.labels != ""), "of classes that the model does not know")
         if len(rows := np.flatnonzero((data.targets >= 0) & (data.splits != SKIPPED))) < FOLDS:
             raise LadleError(f"An audit takes at least {FOLDS} labelled items. {data.index.how_to_label}")
-        return data, doubts(data, rows, self.features(data, rows))
+        return data, find_label_issues(data, rows, self.features(data, rows))
 
     def features(self, data: Dataset, rows: Array) -> Tensor:
         """They stay in the cache, where training may have left those of its own items."""
@@ -98,7 +98,7 @@ class ClassifierModel(SupervisedModel):
             known = cached_features(data, rows, self.net.encoder, self.device, known)
         return torch.from_numpy(known.of(rows))
 
-    def audit_columns(self, data: Dataset, found: Doubts) -> Columns:
+    def audit_columns(self, data: Dataset, found: LabelIssues) -> Columns:
         names = np.array([*map(int, self.classes)] if getattr(self.target, "are_integers", False) else self.classes)
         return {
             "input": np.array([data.index.names[row] for row in found.rows]),

@@ -84,7 +84,7 @@ class ClassifierModule(SupervisedModule):
         return F.binary_cross_entropy_with_logits(logits.float(), smoothed)
 
     def pictures(self) -> list[Figure]:
-        rows, logits = self.some_answers()
+        rows, logits = self.sample_predictions()
         return [answers_table("answers", "Answers", logits, self.data.dataset, rows)]
 
     def scores(self, outputs: Batch) -> Scores:

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from ladle.data import Array, Dataset
-from ladle.evaluation.judge import Judge
+from ladle.evaluation.judge import SampleScorer
 from ladle.inference import noise
 from ladle.report import Figure, Sheet, Table, draw, interpolations, pictures
 from ladle.tasks.gan.model import GanModel
@@ -18,8 +18,8 @@ SHOWN = 12
 
 
 def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figure]:
-    samples = torch.cat(list(model.like(data, split, SHOWN)))
-    distances, rows = Judge(model, data, split).nearest_train(samples)
+    samples = torch.cat(list(model.sample_like(data, split, SHOWN)))
+    distances, rows = SampleScorer(model, data, split).nearest_train(samples)
     cells = [(distance, data.index.names[row]) for distance, row in zip(distances.tolist(), rows.tolist(), strict=True)]
     shown = pictures(data.codec, samples, data.inputs(rows.numpy()))
     note = "Each sample, then the training item that is nearest to it."

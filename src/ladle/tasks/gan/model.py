@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ladle.data import Dataset
 from ladle.errors import LadleError
-from ladle.evaluation.judge import Judge
+from ladle.evaluation.judge import SampleScorer
 from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.gan.net import GanNet
 
@@ -42,7 +42,7 @@ class GanModel(GenerativeModel):
         }
 
     def scores(self, data: Dataset, split: str) -> Scores:
-        return Judge(self, data, split).scores(partial(self.like, data, split))
+        return SampleScorer(self, data, split).scores(partial(self.sample_like, data, split))
 
 
 MODEL = GanModel

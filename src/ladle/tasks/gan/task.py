@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ladle.core import Task
 from ladle.evaluation import intervals
-from ladle.evaluation.judge import Judge, doubts
+from ladle.evaluation.judge import SampleScorer, sample_warnings
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
 from ladle.report import Figure, Summary
@@ -23,7 +23,7 @@ def calibrate(model: GanModel, module: GanModule) -> GanModel:
 
 def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[Json, list[Figure]]:
     data = module.data.dataset
-    judge, samples = Judge(model, data, "test"), partial(model.like, data, "test")
+    judge, samples = SampleScorer(model, data, "test"), partial(model.sample_like, data, "test")
     results = {
         "test": judge.scores(samples),
         "interval": intervals.named("frechet", intervals.by_bootstrap(*judge.frechet_of_some(samples), draws=15)),
@@ -53,7 +53,7 @@ def summary(results: Json) -> Summary:
             "nearest_train": ".3f",
         },
         notes=notes,
-        doubts=doubts(test, results["real"]),
+        doubts=sample_warnings(test, results["real"]),
         headline=("kid" if "kid" in test else "frechet", -1),
         commands=[("sample", "-n", "64", "-o", "OUT"), ("score", "INPUT")],
     )

@@ -71,7 +71,7 @@ class Calibration:
     def for_groups(self, items: int) -> float:
         """More items have more lookalikes. But a group's mean is steadier than a pair, so the rate falls slowly."""
         rate = GROUPS_RATE / math.sqrt(items)
-        return max(self.threshold, self._measured(rate), _along(self.known, rate) if self.known else -1)
+        return max(self.threshold, self._measured(rate), _interpolate(self.known, rate) if self.known else -1)
 
     def _for_rate(self, rate: float, items_each: float, goal: str) -> float:
         # Many photos of a few people say little about how often two people look alike.
@@ -81,14 +81,14 @@ class Calibration:
             return self._measured(rate)
         if self.known:
             log.info(f"The threshold for {goal} comes from the net's own, for want of validation data.")
-            return max(self._measured(rate), _along(self.known, rate))
+            return max(self._measured(rate), _interpolate(self.known, rate))
         log.warning(
             f"The validation data ({self.identities:,} identities, {self.strangers:,} non-matching pairs) is too small "
             f"to tell the threshold for {goal}. It is set on the strict side, so true matches may be missed."
         )
         rare = min(0.1, LEAST_FALSE_ACCEPTS / self.strangers)
         slope = _slope([0.5, self._measured(0.5)], [rare, self._measured(rare)])
-        return max(self._measured(rate), _beyond([least, self._measured(min(least, 0.5))], slope, rate))
+        return max(self._measured(rate), _extrapolate([least, self._measured(min(least, 0.5))], slope, rate))
 
     def _measured(self, rate: float) -> float:
         return self.thresholds[np.searchsorted(self.accepted, rate * self.strangers, side="right") - 1]
@@ -106,12 +106,12 @@ def _slope(common: Sequence[float], rare: Sequence[float]) -> float:
     return (_fisher(rare[1]) - _fisher(common[1])) / math.log(common[0] / rare[0])
 
 
-def _beyond(last: Sequence[float], slope: float, rate: float) -> float:
+def _extrapolate(last: Sequence[float], slope: float, rate: float) -> float:
     return math.tanh(_fisher(last[1]) + slope * math.log(last[0] / rate))
 
 
-def _along(points: list[list[float]], rate: float) -> float:
+def _interpolate(points: list[list[float]], rate: float) -> float:
     if rate < points[-1][0]:
-        return _beyond(points[-1], _slope(points[0], points[-1]), rate)
+        return _extrapolate(points[-1], _slope(points[0], points[-1]), rate)
     deviates = [-NormalDist().inv_cdf(point[0]) for point in points]  # On this scale, a bell's tail is straight.
     return float(np.interp(-NormalDist().inv_cdf(rate), deviates, [point[1] for point in points]))

@@ -60,7 +60,7 @@ class Triplet(PairLoss):
 
 
 class CosFace(nn.Module):
-    """Classifies each item among learnt centres, with a handicap on its own.
+    """Classifies each item among learnt centres, with a with_margin on its own.
 
     With no identities to learn, a batch is two views of each item, and each view's centres are the other views.
     """
@@ -76,17 +76,17 @@ class CosFace(nn.Module):
             cosines = torch.cat([cosines, cosines.T])
         else:
             cosines = embeddings @ F.normalize(self.head).T
-        own = self.handicap(cosines.gather(1, who[:, None]))
+        own = self.with_margin(cosines.gather(1, who[:, None]))
         return F.cross_entropy(self.scale * cosines.scatter(1, who[:, None], own), who)
 
-    def handicap(self, cosine: Tensor) -> Tensor:
+    def with_margin(self, cosine: Tensor) -> Tensor:
         return cosine - self.margin
 
 
 class ArcFace(CosFace):
     """The margin is an angle, in radians."""
 
-    def handicap(self, cosine: Tensor) -> Tensor:
+    def with_margin(self, cosine: Tensor) -> Tensor:
         angle = cosine.clamp(-1 + 1e-6, 1 - 1e-6).acos() + self.margin
         # Past half a turn the cosine would rise again.
         return torch.where(angle <= math.pi, angle.cos(), cosine - self.margin * math.sin(self.margin))

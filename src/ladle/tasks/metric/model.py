@@ -27,7 +27,7 @@ from ladle.tasks.metric.gallery import Gallery
 from ladle.tasks.metric.net import MetricNet
 from ladle.tasks.metric.pair_files import find_pairs, read_pairs
 from ladle.tasks.metric.pairs import Pairs
-from ladle.tasks.metric.subjects import survey, with_subjects
+from ladle.tasks.metric.subjects import embed_cached, with_subjects
 from ladle.tasks.metric.trial import Trial
 
 Folder = str | os.PathLike[str]
@@ -128,7 +128,9 @@ class MetricModel(Model):
         return records([{"input": names, "box": found.box_texts(), "cluster": groups, "error": found.errors}])
 
     def _survey(self, index: Index) -> Outputs:
-        return survey(index, self.codec, self.net.embed, self.apply, f"{self.card.net} {weights_digest(self.net)}")
+        return embed_cached(
+            index, self.codec, self.net.embed, self.apply, f"{self.card.net} {weights_digest(self.net)}"
+        )
 
     def _decode(self, index: Index, spec: Spec, by_label: bool) -> Dataset:
         if spec.codec.place_length:

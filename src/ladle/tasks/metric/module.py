@@ -58,7 +58,7 @@ class MetricModule(TaskModule):
         self.loss = build_loss(loss, len(self.spec.classes), self.net.embedding_size)
         if self.net.encoder.frozen and not self.net.project:
             raise LadleError("net.embedding_size=null leaves nothing to train behind a frozen encoder. Use auto.")
-        has_threshold = self.net.own is not None and self.net.own.threshold is not None
+        has_threshold = self.net.onnx_preprocessing is not None and self.net.onnx_preprocessing.threshold is not None
         if not self.spec.classes and not has_threshold and not set(self.augment.active) - {"flip"}:
             raise LadleError("Unlabelled data needs augmentation to make its two views, such as augment=photos.")
 
@@ -76,7 +76,7 @@ class MetricModule(TaskModule):
         if self.spec.classes:
             self.use_cached_features(self.net.encoder, device)
 
-    def rate(self, matrices: list[Matrix], rows: Array) -> float:
+    def probe_score(self, matrices: list[Matrix], rows: Array) -> float:
         embeddings = F.normalize(compact(matrices[0]))
         return retrieval_scores(embeddings, Identities.of(self.data.dataset, rows)).get("map", 0.0)
 

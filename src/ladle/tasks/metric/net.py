@@ -34,7 +34,7 @@ class MetricNet(Net):
         self.section = {**self.encoder.architecture(), "embedding_size": self.embedding_size if asked else None}
 
     @property
-    def own(self) -> Preprocessing | None:
+    def onnx_preprocessing(self) -> Preprocessing | None:
         """What a pretrained embedding says of itself."""
         return self.encoder.body.preprocessing if isinstance(self.encoder.body, OnnxEncoder) else None
 

@@ -7,7 +7,7 @@ import torch
 
 from ladle.console import log, progress
 from ladle.data import Array, Codec, Index, Item, Subject, by_class
-from ladle.data.store.decoding import in_parallel
+from ladle.data.store.parallel import in_parallel
 from ladle.errors import counted
 from ladle.inference.stream import Outputs
 from ladle.report.sheet import draw, save_png, sheet

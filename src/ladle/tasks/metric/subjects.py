@@ -27,11 +27,11 @@ from ladle.nets.layers import weights_digest
 MOST_COMPARED = 64  # Of an identity's items.
 
 
-def survey(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply: Chunker, net: str) -> Outputs:
+def embed_cached(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply: Chunker, net: str) -> Outputs:
     """The embeddings are cached under `net`, which identifies `embed`. Only new or changed items are embedded again."""
     place = _place(index)
     key, stamps = (
-        digest(f"{DECODER} {place} {net} {codec.decoding()} {codec.preprocess}"),
+        digest(f"{DECODER} {place} {net} {codec.decode_settings()} {codec.preprocess}"),
         [digest(stamp(item)) for item in index.items],
     )
     parts = _cached(key, stamps)
@@ -109,7 +109,7 @@ def _agreement(embeddings: Array, item_of: Array, threshold: float) -> tuple[Arr
 
 
 def subjects_of(index: Index, found: Outputs, picked: Array, agrees: Array) -> list[Subject]:
-    """It names the items that disagree."""
+    """Each item's picked subject. It warns of the items that match no other with their label."""
     if odd := [name for name, agreed in zip(index.names, agrees, strict=True) if not agreed]:
         log.warning(
             f"{counted(len(odd), 'item')} did not match any other with the same label, and may be misfiled: "
@@ -125,9 +125,9 @@ def with_subjects(index: Index, encoder: Encoder | None, codec: Codec, by_label:
     """The index with a subject for each item, and their features. Only a pretrained embedding can tell who is who."""
     apply = Chunker(torch.device("cpu"), chunk_size(codec))
     if encoder is None or not isinstance(encoder.body, OnnxEncoder):
-        found = survey(index, codec, lambda batch: batch.new_zeros(len(batch), 1), apply, "")
+        found = embed_cached(index, codec, lambda batch: batch.new_zeros(len(batch), 1), apply, "")
         return replace(index, subjects=subjects_of(index, found, *pick(found, [""] * len(index), -1))), None
-    found = survey(index, codec, encoder.pooled, apply, f"{encoder.architecture()} {weights_digest(encoder)}")
+    found = embed_cached(index, codec, encoder.pooled, apply, f"{encoder.architecture()} {weights_digest(encoder)}")
     labels = index.labels if by_label else [""] * len(index)
     picked, agrees = pick(found, labels, encoder.body.preprocessing.threshold or -1)
     return replace(index, subjects=subjects_of(index, found, picked, agrees)), found.results[picked]

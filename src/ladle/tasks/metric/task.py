@@ -39,15 +39,17 @@ def calibrate(model: MetricModel, module: MetricModule) -> MetricModel:
     if model.codec.place_length:
         settings["labels_pick_subjects"] = module.data.labels_pick_subjects
     if (val := module.trials.get("val")) is None:
-        assert model.net.own is not None
-        calibration = Calibration.of_net(model.net.own)
+        assert model.net.onnx_preprocessing is not None
+        calibration = Calibration.of_net(model.net.onnx_preprocessing)
         model = _without_projection(model)
     else:
         features = _features(model, module, val)
         if module.net.is_projection_optional and module.net.encoder.frozen:
             settings["projection"] = _try_projection(model, module, val, features)
             model = model if settings["projection"]["kept"] else _without_projection(model)
-        calibration = Calibration.of(val, _embeddings(model, features), None if model.net.project else model.net.own)
+        calibration = Calibration.of(
+            val, _embeddings(model, features), None if model.net.project else model.net.onnx_preprocessing
+        )
     settings["calibration"] = asdict(calibration)
     # The names of the training identities serve no verb, so they do not travel with the model.
     return model.with_card(replace(model.card, spec=replace(model.spec, target=Classes()), settings=settings))
@@ -83,7 +85,7 @@ def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json,
     scores = test.scores(embeddings, model.threshold)
     results |= {
         "test": scores,
-        "interval": intervals.named("accuracy_10fold", intervals.of_share(scores["accuracy_10fold"], scores["pairs"])),
+        "interval": intervals.named("accuracy_10fold", intervals.wilson(scores["accuracy_10fold"], scores["pairs"])),
         "train": _on_training_identities(model, module),
         "baseline": baseline(val, test),
     }
@@ -100,7 +102,11 @@ def _about_model(model: MetricModel, module: MetricModule) -> Json:
         about["own_threshold"] = model.threshold
     if "projection" in model.card.settings:
         about["projection"] = model.card.settings["projection"]
-    if (data := module.data.dataset).index.subjects and module.data.labels_pick_subjects and model.net.own:
+    if (
+        (data := module.data.dataset).index.subjects
+        and module.data.labels_pick_subjects
+        and model.net.onnx_preprocessing
+    ):
         about["picked_by_label"] = sum(
             bool(data.labels[row] and data.index.subjects[row].others) for row in data.rows("test")
         )

@@ -62,7 +62,7 @@ class RegressorModule(SupervisedModule):
         return torch.where(net.skewed, tweedie / net.spread.square(), ((predictions - truth) / net.spread).square())
 
     def pictures(self) -> list[Figure]:
-        rows, predictions = self.some_answers()
+        rows, predictions = self.sample_predictions()
         return [predictions_table("answers", "Answers", self.target, predictions, self.data.dataset, rows)]
 
     def scores(self, outputs: Batch) -> Scores:

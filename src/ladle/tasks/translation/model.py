@@ -17,7 +17,7 @@ from ladle.evaluation.judge import KID_SAMPLES, judge_of
 from ladle.inference import Graph, Model, Scores
 from ladle.tasks.translation.domains import with_domains
 from ladle.tasks.translation.net import TranslationNet
-from ladle.tasks.translation.scores import Scorer
+from ladle.tasks.translation.scores import TranslationScorer
 
 
 class TranslationModel(Model):
@@ -66,8 +66,8 @@ class TranslationModel(Model):
     def open(self, source: object, grouped: bool = False) -> Index:
         return with_domains(super().open(source, grouped))
 
-    def scorer(self, data: Dataset, split: str) -> Scorer:
-        return Scorer(data, data.sample(split, len(data.index)), KID_SAMPLES, judge_of(self), self.apply)
+    def scorer(self, data: Dataset, split: str) -> TranslationScorer:
+        return TranslationScorer(data, data.sample(split, len(data.index)), KID_SAMPLES, judge_of(self), self.apply)
 
     def scores(self, data: Dataset, split: str) -> Scores:
         return self.scorer(data, split)(self.net.generator)[0]

@@ -15,7 +15,7 @@ from ladle.settings import Fraction, NonNegative, Positive, Section, defaults
 from ladle.tasks.translation.data import TranslationDataModule
 from ladle.tasks.translation.figures import round_trips
 from ladle.tasks.translation.net import TranslationNet
-from ladle.tasks.translation.scores import Scorer
+from ladle.tasks.translation.scores import TranslationScorer
 
 DEFAULTS = defaults("task/translation")["task"]
 JUDGED = 96  # Images of each domain, in a validation.
@@ -46,7 +46,7 @@ class TranslationModule(AdversarialModule):
         objective = {"name": "hinge", **(objective or {})}
         super().__init__(spec, net, objective, optim, schedule, augment, seed, monitor, critic_lr_scale, ema)
         self.cycle, self.judge = cycle, judge
-        self._scorers: dict[bytes, Scorer] = {}  # By their rows.
+        self._scorers: dict[bytes, TranslationScorer] = {}  # By their rows.
         if judge:
             pretrained_space(judge, self.spec.codec)  # Fail before training if it cannot be loaded.
 
@@ -81,6 +81,6 @@ class TranslationModule(AdversarialModule):
         if (key := rows.tobytes()) not in self._scorers:
             judge = pretrained_space(self.judge, codec) if self.judge else None
             apply = Chunker(self.device, pass_size(codec, self.device))
-            self._scorers[key] = Scorer(self.data.dataset, rows, JUDGED, judge, apply)
+            self._scorers[key] = TranslationScorer(self.data.dataset, rows, JUDGED, judge, apply)
         scores, _ = self._scorers[key](self.net.generator)
         return {name: scores[name] for name in ("kid", "structure")}

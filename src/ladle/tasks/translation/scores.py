@@ -50,7 +50,7 @@ class ColourMatch:
         return ((batch - mean) / spread.clamp(min=1e-3) * new_spread + new_mean).clamp(0, 1)
 
 
-class Scorer:
+class TranslationScorer:
     """Scores ways to translate on the first `most` of each domain among some rows."""
 
     def __init__(self, data: Dataset, rows: Array, most: int, judge: PretrainedSpace | None, apply: Chunker) -> None:

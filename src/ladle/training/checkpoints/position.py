@@ -3,7 +3,7 @@
 import pytorch_lightning as pl
 
 from ladle.core import Checkpoint, Losses, TaskModule
-from ladle.core.lightning_internals import wind_on
+from ladle.core.lightning_internals import fast_forward
 
 
 class Position(pl.Callback):
@@ -21,7 +21,7 @@ class Position(pl.Callback):
         checkpoint["state_dict"] |= module.frozen_weights()  # For the user's callbacks, which may load it too.
 
     def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        wind_on(trainer, self._step)
+        fast_forward(trainer, self._step)
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
         if trainer.global_step == trainer.max_steps:

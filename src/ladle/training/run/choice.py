@@ -17,7 +17,7 @@ from ladle.evaluation.linear import linear_view
 from ladle.evaluation.probe import Matrix, standardised
 from ladle.inference.features import cached_features
 from ladle.nets.encoders import Encoder, option_of
-from ladle.nets.ngrams import Ngrams
+from ladle.nets.ngrams import TfidfHead
 from ladle.report.summary import choice_words
 from ladle.tasks import find_task
 from ladle.training.run.job import Job
@@ -71,7 +71,7 @@ def _first_available(waiting: Iterator[Candidate], source: object, trust_code: b
 def _score(job: Job, config: Config, rows: Array) -> float:
     is_pretrained = option_of(config["net"]) in ("hub", "timm")
     matrices = _frozen_features(job, config, rows) if is_pretrained else [_plain_features(job.data.dataset, rows)]
-    return job.module.rate(matrices, rows)
+    return job.module.probe_score(matrices, rows)
 
 
 def _plain_features(data: Dataset, rows: Array) -> Matrix:
@@ -98,5 +98,5 @@ def _frozen_features(job: Job, config: Config, rows: Array) -> list[Matrix]:
     dense = standardised(torch.from_numpy(features.of(places)))[0]
     if not encoder.with_ngrams:
         return [dense]
-    (ngrams := Ngrams(outputs=1)).fit(data.chunks(places))
+    (ngrams := TfidfHead(outputs=1)).fit(data.chunks(places))
     return [dense, ngram_matrix(ngrams, data, places)]

@@ -13,7 +13,7 @@ from ladle.core.plan import PlanModule
 from ladle.data import Codec, Item, Row, Text
 from ladle.data.codecs.table import TableCodec
 from ladle.data.splits.seen import Seen
-from ladle.files import Json, only_to_look_at, read_json, write_json, writing
+from ladle.files import Json, optional_write, read_json, write_json, writing
 from ladle.inference import Model
 from ladle.report import Figure, charts, save_png
 from ladle.report.summary import as_tested
@@ -54,10 +54,10 @@ def finish(job: Job) -> None:
         results["choice"] = about["choice"]
     if about.get("range_test"):
         results["lr"] = about["range_test"]["lr"]
-        with only_to_look_at():
+        with optional_write():
             save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
     _save(tested.model, folder / "model", job)
-    with only_to_look_at():
+    with optional_write():
         write_report(folder, results, tested.figures, data)
     job.open_loggers()
     job.loggers.send(lambda logger: logger.results(results, folder / "model"))

@@ -21,7 +21,7 @@ from ladle.core.supervised.task import assess, calibrated
 from ladle.data import Array, LabelTarget
 from ladle.data.codecs import faces
 from ladle.errors import LadleError
-from ladle.files import Json, only_to_look_at, read_json, write_csv, writing
+from ladle.files import Json, optional_write, read_json, write_csv, writing
 from ladle.inference import Model, SupervisedModel
 from ladle.nets.encoders.onnx import is_onnx
 from ladle.report import Figure
@@ -133,7 +133,7 @@ def cross_validation(job: Job, model: Model) -> CrossValidation:
     own = pooled("model")
     final = calibrated(model, own.outputs, truth)
     results, figures = assess(final, module, own, pooled("baseline"), str(parts[0]["baseline_name"]))
-    with only_to_look_at():
+    with optional_write():
         _write_predictions(job, own, folds)
     key = results["interval"]["score"]
     each = [final.scores_from(own.outputs[folds == fold], truth[folds == fold])[key] for fold in range(len(parts))]

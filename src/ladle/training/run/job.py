@@ -21,7 +21,7 @@ from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
 from ladle.data import Reading, Record
 from ladle.data.splits.seen import Seen
 from ladle.errors import LadleError
-from ladle.files import Json, existing, only_to_look_at, write_json
+from ladle.files import Json, existing, optional_write, write_json
 from ladle.inference import Card, Model
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.settings import Whole, check
@@ -158,7 +158,7 @@ class Job:
         Seen.of(data, self.data.seen_before.values()).write(self.folder)
         self.parents.keep(self.folder, self.config, self.module)
         for seen in sheets("inputs", "", data.plain.codec, data.plain.examples(64)):
-            with only_to_look_at():
+            with optional_write():
                 save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         versions = {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
         about = {"command": sys.argv, "versions": versions, "fingerprint": data.fingerprint}

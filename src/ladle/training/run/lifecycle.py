@@ -14,7 +14,7 @@ from ladle.config.overrides import Config, Override
 from ladle.console import command, log, muted, nearby
 from ladle.errors import LadleError, RunFailed, Stopped, counted
 from ladle.files import read_json
-from ladle.inference.folder import is_sound
+from ladle.inference.folder import is_readable
 from ladle.settings import build
 from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.distributed import signals, world
@@ -64,7 +64,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
         if asked is not None and settings.resume == "auto" and holds_run(asked):
             saved = read_config(asked)
             picked = next((one.config for one in candidates if changes.is_same_choice(one.config, saved)), config)
-            saved, asked_for = changes.repeated(asked, saved, picked), set(user_code.targets(config))
+            saved, asked_for = changes.config_for_rerun(asked, saved, picked), set(user_code.targets(config))
             require_trust(asked, saved, trust_code or asked_for)
             return _reopen(stack, saved, source, trust_code, changed=False)
         if asked is not None:
@@ -89,7 +89,7 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
     saved = read_config(folder.expanduser().absolute())
     config = changes.overridden(saved, overrides)
     require_trust(folder.expanduser(), config, trust_code)
-    changed = bool(changes.to_training(saved, config))
+    changed = bool(changes.training_changes(saved, config))
     if changed and config["data"].get("folds") is not None:
         raise LadleError("A resume cannot change how a run with folds trains: they would no longer score it.")
     return _train_and_finish(
@@ -101,7 +101,7 @@ def _reopen(
     stack: contextlib.ExitStack, config: Config, source: object, trust_code: bool, changed: bool, explicit: bool = False
 ) -> tuple[Prepared, Job | None]:
     folder = Path(config["run"]["dir"])
-    rebuilds = is_finished(folder) and not changed and not is_sound(folder / "model")
+    rebuilds = is_finished(folder) and not changed and not is_readable(folder / "model")
     done = is_finished(folder) and not changed and not rebuilds
     if done and explicit:
         return Prepared(folder, finished=True), None

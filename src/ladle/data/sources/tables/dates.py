@@ -24,7 +24,7 @@ def are_dates(sample: Sequence[str]) -> bool:
     return bool(cells) and sum(not np.isnan(_days(cell, "day")) for cell in cells) >= 0.8 * len(cells)
 
 
-def first_part(column: Sequence[str], origin: str) -> str:
+def day_or_month_first(column: Sequence[str], origin: str) -> str:
     """`day`, `month`, or nothing if no date shows it. `01/02/2024` could be either, so the other dates decide."""
     dates = [found for cell in dict.fromkeys(column) if (found := YEAR_LAST.match(cell))]
     if any(int(date[1]) > 12 or "." in date[0] for date in dates):

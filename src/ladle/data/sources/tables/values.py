@@ -53,7 +53,7 @@ def infer_columns(grid: Grid, contents: dict[int, Content]) -> tuple[Column, ...
         if content == "lists":
             return Column(name, "number", "list", numbers.list_length(grid.sample(column)))
         if content == "dates":
-            return Column(name, "date", dates.first_part(grid.columns[column], f"{grid.path}, column {name}"))
+            return Column(name, "date", dates.day_or_month_first(grid.columns[column], f"{grid.path}, column {name}"))
         return Column(name, "category")
 
     return tuple(inferred(column, content) for column, content in contents.items())
