@@ -73,8 +73,6 @@ def commonest(modalities: Sequence[str | None]) -> str | None:
     return max(counts, key=lambda name: counts[name] / (10 if name == "text" else 1), default=None)
 
 
-def media_files(files: Sequence[Path], modality: str | None = None) -> list[Path]:
-    """The files of a modality, or of 'any', or by default of the commonest."""
-    found = [modality_of(file) for file in files]
-    wanted = modality or commonest(found)
-    return [file for file, own in zip(files, found, strict=True) if own and wanted in (own, "any")]
+def media_files(files: Sequence[Path], modality: str) -> list[Path]:
+    """The files of a modality, or of 'any'."""
+    return [file for file in files if (own := modality_of(file)) and modality in (own, "any")]

@@ -25,16 +25,19 @@ class DivergenceGuard(pl.Callback):
             self._require(trainer, "loss", math.isfinite(self._total))
 
     def on_validation_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        self._require(trainer, "loss", math.isfinite(self._total))
-        tensors = module.state_dict().values()
-        self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))
+        self._check_loss_and_weights(trainer, module)
 
     def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         scores = [value for value in module.best_tracker.latest.values() if isinstance(value, float)]
         self._require(trainer, "validation scores", all(map(math.isfinite, scores)))
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
-        self.on_validation_start(trainer, module)
+        self._check_loss_and_weights(trainer, module)
+
+    def _check_loss_and_weights(self, trainer: pl.Trainer, module: TaskModule) -> None:
+        self._require(trainer, "loss", math.isfinite(self._total))
+        tensors = module.state_dict().values()
+        self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))
 
     def _require(self, trainer: pl.Trainer, what: str, finite: bool) -> None:
         if not trainer.strategy.reduce_boolean_decision(finite, all=True):

@@ -37,10 +37,7 @@ class Scalars(pl.Callback):
         self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
         self.history.folder = self.loggers.folder
         self._sums = {name: (total.to(module.device), count) for name, (total, count) in self._sums.items()}
-        self._since, self._waited_before = (
-            time.monotonic(),
-            module.data.seconds_gathering if module.is_attached else 0.0,
-        )
+        self._since, self._waited_before = _clocks(module)
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, batch: Batch, _: int
@@ -69,7 +66,7 @@ class Scalars(pl.Callback):
         self._send(trainer, scores)
         if time.monotonic() >= self._next_write:
             self._write(trainer)
-        self.on_train_start(trainer, module)  # Validation counts as neither training nor waiting.
+        self._since, self._waited_before = _clocks(module)  # Validation counts as neither training nor waiting.
 
     def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
         if time.monotonic() >= self._next_write:
@@ -86,7 +83,7 @@ class Scalars(pl.Callback):
         row |= {f"train/{name}": total.item() / count for name, (total, count) in self._sums.items()}
         row |= {f"lr/{group['name']}": group["lr"] for each in trainer.optimizers for group in each.param_groups}
         row |= {f"ramp/{name}": value for name, value in module.ramped.items()}
-        now, waited = time.monotonic(), module.data.seconds_gathering if module.is_attached else 0.0
+        now, waited = _clocks(module)
         seconds = max(now - self._since, 1e-9)
         row["speed/items_per_second"] = self._items / seconds
         row["speed/data_wait_share"] = (waited - self._waited_before) / seconds
@@ -109,6 +106,11 @@ class Scalars(pl.Callback):
 
     def load_state_dict(self, state: Checkpoint) -> None:
         self.history.rows, self._sums = json.loads(state["rows"]), state["sums"]
+
+
+def _clocks(module: TaskModule) -> tuple[float, float]:
+    """The time, and the seconds spent waiting for data so far."""
+    return time.monotonic(), module.data.seconds_gathering if module.is_attached else 0.0
 
 
 def _mean_over_ranks(trainer: pl.Trainer, numbers: dict[str, Tensor], items: int) -> dict[str, Tensor]:

@@ -53,9 +53,9 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
     }
 
 
-def training_changes(before: Config, after: Config) -> list[str]:
-    """The differences that would change the trained model, in words."""
-    return [words for key, words in _differences(before, after).items() if not is_among(key, RUNTIME_KEYS)]
+def training_changes(before: Config, after: Config) -> dict[str, str]:
+    """The differences that would change the trained model, in words, by key."""
+    return {key: words for key, words in _differences(before, after).items() if not is_among(key, RUNTIME_KEYS)}
 
 
 def refuse_fixed(before: Config, after: Config) -> None:
@@ -121,7 +121,7 @@ def config_for_rerun(folder: Path, saved: Config, requested: Config) -> Config:
     first = read_json(folder / "run.json")["requested"]
     if (differences := training_changes(first, requested)) and training_changes(saved, requested):
         raise LadleError(
-            f"{folder} holds a run with another config: {listed(differences, 3)}. "
+            f"{folder} holds a run with another config: {listed(differences.values(), 3)}. "
             "Choose another run.dir, or change it with `ladle resume`."
         )
     # The data's place and the devices are always this command's. Of the rest, only what differs from the first

@@ -23,7 +23,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ladle.errors import LadleError
 from ladle.settings import CONF
 
-__all__ = ["ConfigLoaderImpl", "Hydra", "get_overrides_dirname"]
+__all__ = ["Hydra", "get_overrides_dirname"]
 
 PRIMARY = "train"
 Places = tuple[str, ...]  # The user's folders and packages of config groups.

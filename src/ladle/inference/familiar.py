@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-NEIGHBOURS = 1
 FLAGGED_SHARE = 0.05  # Of the validation items.
 MOST_VALUES = 2**21  # That a model keeps: 4 MB.
 
@@ -26,12 +25,11 @@ class Familiar:
         return cls(known, scale, distances.quantile(1 - FLAGGED_SHARE, interpolation="higher"))
 
     def distances(self, features: Tensor) -> Tensor:
-        each = torch.cdist(_scaled(features, self.scale), self.known.float())
-        return each.topk(min(NEIGHBOURS, len(self.known)), largest=False).values.mean(dim=1)
+        return torch.cdist(_scaled(features, self.scale), self.known.float()).amin(dim=1)
 
     def flags(self, features: Tensor) -> Tensor:
         return self.distances(features) > self.threshold
 
 
 def _scaled(features: Tensor, scale: Tensor) -> Tensor:
-    return features / scale if scale else F.normalize(features)
+    return F.normalize(features) if scale == 0 else features / scale

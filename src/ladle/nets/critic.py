@@ -10,9 +10,8 @@ from torch.nn.utils.parametrizations import spectral_norm
 from ladle.data import Codec
 from ladle.errors import LadleError
 from ladle.nets.encoders.backbone import first_stages
-from ladle.nets.layers import Normalize, evaluating, image_shape
+from ladle.nets.layers import SLOPE, Normalize, evaluating, image_shape
 
-SLOPE = 0.2
 PATCHES = 4  # Along the longer side, roughly.
 
 

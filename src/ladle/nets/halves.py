@@ -12,14 +12,12 @@ from torch import Tensor, nn
 from ladle.data import Codec, Spec
 from ladle.errors import LadleError
 from ladle.files import Json
-from ladle.nets.layers import Normalize, image_shape
+from ladle.nets.layers import SLOPE, Normalize, image_shape, stage_count, stage_width
 from ladle.nets.own import Own, create_net, has_halves, own_encoder
 from ladle.settings import Count, Fraction, Section, Whole, build, choose
 from ladle.user_code import TARGET
 
 LAST_SIDE = 7
-MOST_WIDENING = 8
-SLOPE = 0.2
 
 
 class Up(nn.Module):
@@ -54,9 +52,9 @@ class ConvHalves:
     def _plan(self, codec: Codec) -> tuple[list[int], tuple[int, int], tuple[int, int, int, int]]:
         """The channels at each scale, the smallest map's size, and the canvas's margins."""
         _, height, width = image_shape(codec, "net=conv")
-        stages = max(1, math.ceil(math.log2(max(height, width) / LAST_SIDE)))
+        stages = stage_count((height, width), LAST_SIDE)
         rows, columns = -(-height // 2**stages), -(-width // 2**stages)
-        widths = [self.width * min(2**stage, MOST_WIDENING) for stage in range(stages)]
+        widths = [stage_width(self.width, stage) for stage in range(stages)]
         return widths, (rows, columns), (0, columns * 2**stages - width, 0, rows * 2**stages - height)
 
     def down(self, codec: Codec, batch_norm: bool) -> tuple[nn.Sequential, int]:
@@ -96,9 +94,9 @@ class ConvHalves:
 def resizing_up(codec: Codec, inputs: int, width: int) -> Up:
     """Enlarges and then convolves, which leaves no checkerboard (Odena et al., 2016)."""
     channels, *size = image_shape(codec, "net=projected")
-    stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))
+    stages = stage_count(size, LAST_SIDE)
     sizes = [(-(-size[0] // 2**stage), -(-size[1] // 2**stage)) for stage in range(stages, 0, -1)]
-    widths = [width * min(2**stage, MOST_WIDENING) for stage in reversed(range(stages))]
+    widths = [stage_width(width, stage) for stage in reversed(range(stages))]
 
     def after(channels: int) -> list[nn.Module]:
         return [nn.GroupNorm(1, channels), nn.LeakyReLU(SLOPE, inplace=True)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -11,6 +12,8 @@ from ladle.data import Codec
 from ladle.data.codecs.text import TextCodec
 from ladle.errors import LadleError
 
+MOST_WIDENING = 8
+SLOPE = 0.2  # Of leaky ReLUs.
 PADDING, UNKNOWN = 0, 1
 USUAL_ENCODERS = {"planes": "small_conv", "tokens": "text_conv", "vector": "mlp"}
 
@@ -77,3 +80,12 @@ def image_shape(codec: Codec, what: str) -> tuple[int, int, int]:
         raise LadleError(f"{what} is for images and sounds, and this data is {codec.modality}s. Use net={other}.")
     channels, height, width = codec.shape
     return channels, height, width
+
+
+def stage_count(size: Sequence[int], last_side: int) -> int:
+    """How often to halve an image, until its longer side is no more than `last_side`."""
+    return max(1, math.ceil(math.log2(max(size) / last_side)))
+
+
+def stage_width(width: int, stage: int) -> int:
+    return width * min(2**stage, MOST_WIDENING)

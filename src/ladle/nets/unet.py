@@ -1,6 +1,5 @@
 """A U-Net: from an image to another of the same size, with a path across at every scale."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -10,11 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data import Codec
-from ladle.nets.layers import Normalize, image_shape
+from ladle.nets.layers import Normalize, image_shape, stage_count, stage_width
 from ladle.settings import Count
 
 LAST_SIDE = 8
-MOST_WIDENING = 8
 Norm = Callable[[int], nn.Module]  # From a number of channels.
 
 
@@ -22,8 +20,8 @@ class UNet(nn.Module):
     def __init__(self, codec: Codec, outputs: int, norm: Norm = nn.BatchNorm2d, *, width: Count) -> None:
         super().__init__()
         channels, *size = image_shape(codec, "net=unet")
-        stages = max(1, math.ceil(math.log2(max(size) / LAST_SIDE)))
-        widths = [width * min(2**stage, MOST_WIDENING) for stage in range(stages + 1)]
+        stages = stage_count(size, LAST_SIDE)
+        widths = [stage_width(width, stage) for stage in range(stages + 1)]
         conv = partial(_conv, norm)
         self.stem = nn.Sequential(Normalize(codec), conv(channels, width))
         self.downs = nn.ModuleList(nn.Sequential(conv(a, b, stride=2), conv(b, b)) for a, b in pairwise(widths))

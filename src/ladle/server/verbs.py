@@ -121,7 +121,7 @@ class Sample(Verb, frozen=True):
 
     def rows(self, model: Model, index: Index) -> list[Json]:
         made = cast(GenerativeModel, model).sample(self.n, self.label, self.seed)
-        return [{"output": _as_json(item, model.spec.output)} for item in made]
+        return _outputs(made, model)
 
 
 class Decode(Verb, frozen=True):
@@ -133,7 +133,7 @@ class Decode(Verb, frozen=True):
     def rows(self, model: Model, index: Index) -> list[Json]:
         generative, codes = cast(GenerativeModel, model), [cast(Row, item).values for item in index.items]
         made = generative.decode(np.concatenate([generative.read_codes(code) for code in codes]), self.label)
-        return [{"output": _as_json(item, model.spec.output)} for item in made]
+        return _outputs(made, model)
 
 
 VERBS = {
@@ -165,6 +165,10 @@ def _rows(table: Iterable[Columns]) -> Iterator[Json]:
 
 def _rows_of_records(records: Array) -> Iterator[Json]:
     return _rows([{name: records[name] for name in records.dtype.names or ()}])
+
+
+def _outputs(items: Array, model: Model) -> list[Json]:
+    return [{"output": _as_json(item, model.spec.output)} for item in items]
 
 
 def _as_json(item: Array, codec: Codec) -> object:

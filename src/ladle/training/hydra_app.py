@@ -67,7 +67,7 @@ class App:
         if self.is_sweep:
             from ladle.training.sweep import sweep
 
-            return int(sweep(self) > 0)
+            return sweep(self)
         parse(self.swept)  # It refuses them.
         if "BasicLauncher" not in self.config.hydra.launcher._target_:
             raise LadleError("Hydra uses a launcher only for a sweep, even of one job. Add -m.")

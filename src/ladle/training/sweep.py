@@ -39,7 +39,7 @@ class Outcome:
 
 
 def sweep(app: App) -> int:
-    """Train each job in a numbered folder, and print their ranking. Returns how many failed."""
+    """Train each job in a numbered folder, and print their ranking. Returns the exit code."""
     config, launcher = _any_config(app), app.config.hydra.launcher
     if "BasicLauncher" in launcher._target_:
         world.join(TrainerSettings.read(config["trainer"]))
@@ -68,7 +68,7 @@ def sweep(app: App) -> int:
     finally:
         (root / "multirun.yaml").unlink(missing_ok=True)  # It is no job's config.
     world.on_rank_zero(lambda: _conclude(root, outcomes))
-    return sum(outcome.failed for outcome in outcomes)
+    return int(any(outcome.failed for outcome in outcomes))
 
 
 def _multirun(app: App, root: Path) -> None:

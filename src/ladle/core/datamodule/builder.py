@@ -26,7 +26,7 @@ from ladle.data.codecs.registry import inherited_codec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.splits.earlier import earlier_splits, seen_by
-from ladle.data.splits.folds import draw_folds
+from ladle.data.splits.folds import draw_folds, kept_together
 from ladle.data.splits.seen import Seen
 from ladle.data.targets.guessing import amounts, tag_separator
 from ladle.errors import LadleError, counted, listed
@@ -182,9 +182,7 @@ class DatasetBuilder:
         return np.where(sizes[place] >= LEAST_STRATUM, strata, -1)
 
     def folds_of(self, rows: Array, count: int) -> Array:
-        """A fold for each of some items, drawn like the splits. Where all are one group, its items are parted."""
+        """A fold for each of some items, drawn like the splits."""
         data = self.dataset
-        together = joined(data.copies[rows], np.array(data.index.groups)[rows])
-        if len(np.unique(together)) == 1:
-            together = rows
+        together = kept_together(data.copies[rows], np.array(data.index.groups)[rows])
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)

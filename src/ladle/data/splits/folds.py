@@ -3,6 +3,7 @@
 import numpy as np
 
 from ladle.data.items import Array
+from ladle.data.splits.copies import joined
 
 
 def draw_folds(strata: Array, groups: Array, count: int, seed: int) -> Array:
@@ -21,3 +22,9 @@ def draw_folds(strata: Array, groups: Array, count: int, seed: int) -> Array:
         own[fold] += sizes[group]
         totals[fold] += sizes[group]
     return folds[group_of]
+
+
+def kept_together(copies: Array, groups: Array) -> Array:
+    """The groups for `draw_folds`: given ones, joined by copies. Where all items would be one, each is its own."""
+    together = joined(copies, groups)
+    return together if len(np.unique(together)) > 1 else np.arange(len(together))

@@ -4,11 +4,10 @@ from torch import Tensor, nn
 
 from ladle.data import Codec
 from ladle.nets.encoders.features import Features
-from ladle.nets.layers import Normalize, image_shape
+from ladle.nets.layers import Normalize, image_shape, stage_width
 from ladle.settings import Count, Fraction
 
 LAST_SIDE = 4  # The map is halved until it is no larger than this.
-MOST_WIDENING = 8
 
 
 class SmallConv(nn.Sequential):
@@ -23,7 +22,7 @@ class SmallConv(nn.Sequential):
         super().__init__(Normalize(codec))
         stage = 0
         while stage < 2 or max(rows, columns) > LAST_SIDE:
-            wider = width * min(2**stage, MOST_WIDENING)
+            wider = stage_width(width, stage)
             pool = max(rows, columns) > LAST_SIDE
             self.extend(_conv(channels, wider, pool))
             for _ in range((depth if stage else stem) - 1):

@@ -10,7 +10,7 @@ from torch import Tensor
 from ladle.data import Array, Batch, Dataset, Item
 from ladle.evaluation.judge import SampleScorer
 from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
-from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence
+from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence, squared_errors
 from ladle.tasks.autoencoder.scores import anomaly_scores, code_scores, error_scores, is_anomalous, measured
 
 VERBS = ("embed", "decode", "reconstruct", "score", "sample", "eval", "export")
@@ -65,9 +65,10 @@ class AutoencoderModel(GenerativeModel):
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
-            output = self.net(batch)
-            score = ((output - batch) / self.net.unit).square().flatten(1).mean(dim=1) if self.invertible else None
-            return {"output": output} | ({} if score is None else {"score": score})
+            found = {"output": self.net(batch)}
+            if self.invertible:
+                found["score"] = squared_errors(found["output"], batch, self.net.unit).flatten(1).mean(dim=1)
+            return found
 
         graphs = {
             "whole": Graph(whole, makes="output"),

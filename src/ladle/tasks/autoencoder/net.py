@@ -16,6 +16,10 @@ from ladle.settings import Count, Section, build, check, choose, defaults
 from ladle.user_code import TARGET
 
 
+def squared_errors(outputs: Tensor, truth: Tensor, unit: Tensor) -> Tensor:
+    return ((outputs - truth) / unit).square()
+
+
 class Reconstructor(GenerativeNet):
     """`run` gives logits, and a dict with any `code` and `kl`. `finish` turns logits into items."""
 
@@ -37,7 +41,7 @@ class Reconstructor(GenerativeNet):
 
     def errors(self, batch: Tensor) -> Tensor:
         """The squared error of each value."""
-        return ((self(batch) - batch) / self.unit).square()
+        return squared_errors(self(batch), batch, self.unit)
 
 
 class AutoencoderNet(Reconstructor):

@@ -9,8 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.data import Array, Dataset
-from ladle.data.splits.copies import joined
-from ladle.data.splits.folds import draw_folds
+from ladle.data.splits.folds import draw_folds, kept_together
 from ladle.evaluation import probe
 
 FOLDS = 5
@@ -28,8 +27,8 @@ class LabelIssues(NamedTuple):
 
 def find_label_issues(data: Dataset, rows: Array, features: Tensor) -> LabelIssues:
     truth, classes = data.truth(rows), len(data.spec.classes)
-    together = joined(data.copies[rows], np.array(data.index.groups)[rows])  # A copy must not vouch for its twin.
-    folds = draw_folds(truth.numpy(), together if together.any() else rows, FOLDS, seed=0)
+    together = kept_together(data.copies[rows], np.array(data.index.groups)[rows])  # No copy vouches for its twin.
+    folds = draw_folds(truth.numpy(), together, FOLDS, seed=0)
 
     def loss_of(places: Array) -> probe.Loss:
         return lambda scores: F.cross_entropy(scores, truth[places])

@@ -76,7 +76,7 @@ class Job:
     def folder(self) -> Path:
         return Path(self.config["run"]["dir"])
 
-    @property
+    @cached_property
     def trainer(self) -> TrainerSettings:
         return TrainerSettings.read(self.config["trainer"])
 

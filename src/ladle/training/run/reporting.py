@@ -107,6 +107,6 @@ def _commands(config: Json, about: Json) -> list[str]:
         commands[0] += " data.path=DATA  # The data was given in memory."
     if changed := changes.training_changes(about["started"], config):
         values = dict(flat(config))
-        resumed = [Override(key, values.get(key)) for key in (words.split()[0] for words in changed)]
+        resumed = [Override(key, values.get(key)) for key in changed]
         commands.append(shell("ladle", "resume", "RUN", *resumed) + "  # At some step on the way.")
     return commands
