@@ -75,8 +75,11 @@ class Meter:
         """`line_due` says when to write a plain line, in place of the clock."""
         self.done += by
         now = time.monotonic()
-        due = now - self._shown >= (self.BAR_SECONDS if self._on_terminal else self.LINE_SECONDS)
-        if not (due if self._on_terminal or line_due is None else line_due):
+        if self._on_terminal:
+            due = now - self._shown >= self.BAR_SECONDS
+        else:
+            due = now - self._shown >= self.LINE_SECONDS if line_due is None else line_due
+        if not due:
             return
         self._shown = now
         rate = (self.done - self._done_before) / max(now - self._start, 1e-9)

@@ -23,8 +23,9 @@ def targets(config: object) -> Iterator[str]:
         if config.get(TARGET) is not None:
             yield str(config[TARGET])
         config = list(config.values())
-    for part in config if isinstance(config, list | tuple) else ():
-        yield from targets(part)
+    if isinstance(config, list | tuple):
+        for part in config:
+            yield from targets(part)
 
 
 def require_trust(config: object, trusted: bool | Collection[str], where: object) -> None:

@@ -123,9 +123,11 @@ def _names_repository(override: Override) -> bool:
 def _with_members_filled(config: Config) -> Config:
     """A member that picks another option of a group starts from that option's values."""
     task = read_config_file(file) if (file := CONF / "task" / f"{config['task']['name']}.yaml").is_file() else {}
-    for member in config["members"].values() if isinstance(config["members"], dict) else ():
-        for group, options in groups().items() if isinstance(member, dict) else ():
-            section = member.get(group)
+    if not isinstance(config["members"], dict):  # It is refused later, as is a member that is no section.
+        return config
+    for member in config["members"].values():
+        for group, options in groups().items():
+            section = member.get(group) if isinstance(member, dict) else None
             if group in GENERAL_GROUPS or not isinstance(section, dict) or group not in config:
                 continue
             if picks_another(section, config[group]):

@@ -75,8 +75,9 @@ def suited(presets: Config, net: str | None, facts: Facts | None, overrides: Seq
 
 def contenders(presets: Config, listed: Sequence[str], facts: Facts) -> list[str]:
     """Those of a recipe's candidates that are worth a trial. Nets from scratch cannot be told apart, so one will do."""
-    for name in (name for name in listed if name not in presets):
-        raise unknown("preset", name, presets)
+    for name in listed:
+        if name not in presets:
+            raise unknown("preset", name, presets)
     names = [name for name in listed if facts.allow(presets[name])]
     from_scratch = [name for name in names if net_of(presets[name]) not in PRETRAINED]
     return [name for name in names if name not in from_scratch[1:]]

@@ -36,8 +36,9 @@ class OptimizingModule(pl.LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.optim, self.seed = read_optim(optim), seed
-        is_own = schedule is not None and TARGET in schedule
-        self.schedule = OwnSchedule(schedule or {}, self.optim.lr) if is_own else read_schedule(schedule)
+        self.schedule = (
+            OwnSchedule(schedule, self.optim.lr) if schedule and TARGET in schedule else read_schedule(schedule)
+        )
         self.lr, self.total_steps, self.best_tracker = self.optim.lr, -1, BestTracker()
 
     @cached_property

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data import Array, Dataset
+from ladle.data import Dataset
 from ladle.errors import LadleError
 from ladle.evaluation.feature_spaces import InceptionSpace, PretrainedSpace, Space, feature_space, pretrained_space
+from ladle.evaluation.intervals import by_bootstrap
 from ladle.evaluation.linear import flatten
 from ladle.evaluation.quality import SAMPLES, Estimate, frechet, kid, quality
 from ladle.inference import Model, Scores
@@ -114,10 +115,9 @@ class SampleScorer:
             done += len(chunk)
         return nearest / queries.shape[1] ** 0.5, torch.from_numpy(rows)[found]
 
-    def frechet_of_some(self, source: Source) -> tuple[Callable[[Array], float], int]:
-        """The distance to any choice of the real items, and how many there are to choose from."""
+    def frechet_interval(self, source: Source) -> tuple[float, float]:
         samples = self._features(self.space, source(self.count))
-        return lambda chosen: frechet(samples, self._real[chosen]), len(self._real)
+        return by_bootstrap(lambda chosen: frechet(samples, self._real[chosen]), len(self._real), draws=15)
 
 
 def sample_warnings(scores: Scores, real: Scores) -> list[str]:

@@ -45,9 +45,9 @@ class Exported(nn.Module):
         self.nets = nn.ModuleList(stage.net for stage in (model, *model.codec.encoders))
 
     def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
-        outputs = self.graph.function(
-            *[self.codec.from_source(*inputs)] if self.graph.takes_codes_of is None else inputs
-        )
+        if self.graph.takes_codes_of is None:
+            inputs = (self.codec.from_source(*inputs),)
+        outputs = self.graph.function(*inputs)
         if self.graph.makes:
             outputs[self.graph.makes] = self.codec.to_source(outputs[self.graph.makes])
         return outputs

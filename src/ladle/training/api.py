@@ -38,6 +38,7 @@ def train(
     elif data is not None:
         given, source = [*given, Override("data", "files")], data
     given += parse(overrides)
-    for override in (one for one in given if one.is_for_hydra and one.key != SEARCH_PATH):
-        raise LadleError(f"{override.key} is for the command line. From Python, only {SEARCH_PATH} has a meaning.")
+    for override in given:
+        if override.is_for_hydra and override.key != SEARCH_PATH:
+            raise LadleError(f"{override.key} is for the command line. From Python, only {SEARCH_PATH} has a meaning.")
     return start(compose(given, source), trust_code)

@@ -89,9 +89,8 @@ class App:
     def train(self, own: Sequence[Override], wandb_group: str | None = None) -> float | None:
         """The job function. It returns the validation score that `task.monitor` names."""
         with starting_up():
-            request = compose(
-                [*self.fixed, *own]
-            )  # Before the slow import, so that a mistyped key is answered at once.
+            # Before the slow import, so that a mistyped key is answered at once.
+            request = compose([*self.fixed, *own])
             from ladle.training.run.lifecycle import start
 
         for config in (request.config, *(candidate.config for candidate in request.candidates)):

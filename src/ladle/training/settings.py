@@ -48,11 +48,12 @@ class TrainerSettings:
         own = [field.name for field in fields(cls) if field.name != "lightning"]
         values = {key: value for key, value in section.items() if key in own}
         check_arguments(others := {key: value for key, value in section.items() if key not in own}, own)
-        for split in (split for split in ("val", "test") if values.get(f"limit_{split}_batches") == 0):
-            raise LadleError(
-                f"trainer.limit_{split}_batches=0 cannot be used: a run picks its model on validation data, and "
-                "then tests it. Use 1 to make that quick, or data.folds to train on every item."
-            )
+        for split in ("val", "test"):
+            if values.get(f"limit_{split}_batches") == 0:
+                raise LadleError(
+                    f"trainer.limit_{split}_batches=0 cannot be used: a run picks its model on validation data, and "
+                    "then tests it. Use 1 to make that quick, or data.folds to train on every item."
+                )
         if isinstance(values.get("devices"), list):
             raise LadleError("trainer.devices is a number of processes. CUDA_VISIBLE_DEVICES picks their GPUs.")
         if values.get("devices") == -1:

@@ -159,9 +159,10 @@ def _outcomes(root: Path) -> list[Outcome]:
 def _conclude(root: Path, outcomes: list[Outcome]) -> None:
     print("\n" + "\n\n".join(table(rows) for rows in _tables(outcomes)))
     shutil.rmtree(root / OUTCOMES, ignore_errors=True)
-    for outcome in (outcome for outcome in outcomes if outcome.failed):
-        with contextlib.suppress(OSError):  # If Hydra's folder for it has stayed empty.
-            Path(outcome.folder).rmdir()
+    for outcome in outcomes:
+        if outcome.failed:
+            with contextlib.suppress(OSError):  # If Hydra's folder for it has stayed empty.
+                Path(outcome.folder).rmdir()
 
 
 def _tables(outcomes: list[Outcome]) -> Iterator[list[list[str]]]:

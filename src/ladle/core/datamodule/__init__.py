@@ -128,8 +128,9 @@ class TaskDataModule(DatasetBuilder, pl.LightningDataModule):
         return self._about(rows, targets) | {"input": self.spec.codec.prepare(inputs[rows])}
 
     def _expect(self, rows: Array) -> None:
-        for array in self._stored(self._device) if self._features_on_device is None else ():
-            array.expect(rows)
+        if self._features_on_device is None:
+            for array in self._stored(self._device):
+                array.expect(rows)
 
     def _gather_timed(self, rows: Array) -> Batch:
         start = time.monotonic()

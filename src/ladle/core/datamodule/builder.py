@@ -149,7 +149,8 @@ class DatasetBuilder:
     def split(self, data: Dataset) -> Dataset:
         """Draw the missing splits, class by class. Groups, and copies of an item, stay together."""
         groups = np.array(data.index.groups)
-        for (earlier, later), rows in straddling(data.splits, joined(groups)).items():
+        if shared := straddling(data.splits, joined(groups)):
+            (earlier, later), rows = next(iter(shared.items()))
             raise LadleError(
                 f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
                 "Mend the splits, or set data.group=none."

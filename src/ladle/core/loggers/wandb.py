@@ -67,16 +67,18 @@ class WandbLogger(Logger, loggers.WandbLogger):
         """wandb itself knows the mode, the host and the login, from the environment and from its own commands."""
         mode = self._wandb.setup().settings.mode
         if mode in ("offline", "dryrun", "disabled"):
-            return self._start(config, mode)
+            self._start(config, mode)
+            return
         try:
             if self._wandb.run is not None or self._wandb.login(prompt=False, verify=False):
                 self._start(config, mode)
-                return log.info(f"Logging to {self._run.url}")
+                log.info(f"Logging to {self._run.url}")
+                return
             log.info("wandb has no login, so it records offline. `wandb login` gives a live dashboard.")
         except Exception as error:
             log.warning(f"Cannot reach wandb, so it records offline: {first_line(error)}")
             self._wandb.teardown()
-        return self._start(config, "offline")
+        self._start(config, "offline")
 
     def _start(self, config: Json, mode: str) -> None:
         self._run = self._wandb.init(

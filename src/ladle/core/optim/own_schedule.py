@@ -53,11 +53,12 @@ class OwnSchedule:
 
     def cycle_momentum(self, groups: Sequence[Json]) -> None:
         stand_in = self._scheduler.optimizer.param_groups[0]
-        for group in groups if "max_momentum" in stand_in else ():
-            if "betas" in group:
-                group["betas"] = stand_in["momentum"], *group["betas"][1:]
-            elif group.get("momentum"):
-                group["momentum"] = stand_in["momentum"]
+        if "max_momentum" in stand_in:
+            for group in groups:
+                if "betas" in group:
+                    group["betas"] = stand_in["momentum"], *group["betas"][1:]
+                elif group.get("momentum"):
+                    group["momentum"] = stand_in["momentum"]
 
     def plateau_factor(self, scores: Sequence[float], sign: int) -> float:
         """After these validation scores."""

@@ -30,8 +30,9 @@ class Classes(LabelTarget):
     @classmethod
     def infer(cls, index: Index) -> Self:
         forms: dict[str, list[str]] = {}
-        for label in index.classes if index.labels_from == "table" else ():
-            forms.setdefault(re.sub(r"(?<=\d)[.,]0+$", "", label.casefold()), []).append(repr(label))
+        if index.labels_from == "table":
+            for label in index.classes:
+                forms.setdefault(re.sub(r"(?<=\d)[.,]0+$", "", label.casefold()), []).append(repr(label))
         if alike := [" and ".join(own) for own in forms.values() if len(own) > 1]:
             log.warning(f"These labels look alike, and count as different classes: {listed(alike, 3)}.")
         return cls(index.classes, index.integer_labels)

@@ -89,9 +89,8 @@ class AnomalyModel(Model):
                 stored = torch.from_numpy(np.concatenate([tiles.stored for tiles, _ in chunk]))
                 ends = np.cumsum([len(tiles.stored) for tiles, _ in chunk])
                 meter.advance(len(chunk))
-                for (tiles, error), own in zip(
-                    chunk, np.split(self.apply(examine, stored).numpy(), ends), strict=False
-                ):
+                each = np.split(self.apply(examine, stored).numpy(), ends[:-1])
+                for (tiles, error), own in zip(chunk, each, strict=True):
                     distances, embeddings = np.split(own * np.nan if error else own, [-self.net.embedding_size], axis=1)
                     yield Finding(tiles, distances.reshape(-1, *self.net.grid), embeddings.mean(axis=0), error)
 

@@ -40,8 +40,11 @@ def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Te
 def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
     """And how many of the features are pooled from them, unless all are. A transformer's first token counts as such."""
     if isinstance(body, Backbone):
-        return (maps := body.pooled_map(batch)), None if maps is None else maps.shape[1]
-    return body.frames(batch) if isinstance(body, SoundEncoder) else body(batch).maps, None
+        maps = body.pooled_map(batch)
+        return maps, (None if maps is None else maps.shape[1])
+    if isinstance(body, SoundEncoder):
+        return body.frames(batch), None
+    return body(batch).maps, None
 
 
 def overlay(picture: Array, heat: Array) -> Array:

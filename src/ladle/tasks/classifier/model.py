@@ -55,7 +55,9 @@ class ClassifierModel(SupervisedModel):
             raise LadleError("Heat maps are for images and sounds.")
         items = iter((index := self.collect(inputs)).items)
         for columns in self.predictions(index, True, unfamiliar):
-            errors, each = columns.pop("error"), columns["probs"] if probs else columns.pop("probs")
+            errors, each = columns.pop("error"), columns["probs"]
+            if not probs:
+                del columns["probs"]
             drawn = self.heat_maps(list(islice(items, len(errors))), np.nan_to_num(each).argmax(axis=1))
             yield columns | {"map": drawn, "error": errors}
 

@@ -30,8 +30,8 @@ def _entropies(items: Tensor, classes: Tensor) -> Tensor:
     views = torch.stack([items, F.instance_norm(items)] if items.ndim == 4 else [items]).flatten(2)
     is_other = ~torch.eye(len(items), dtype=torch.bool, device=items.device)
     is_peer = is_other & (classes[:, None] == classes)
-    counts = torch.where(is_peer.any(dim=1, keepdim=True), is_peer, is_other)
-    return (torch.cdist(views, views).masked_fill(~counts, torch.inf).amin(dim=2) + 1e-6).log().mean(dim=1)
+    is_compared = torch.where(is_peer.any(dim=1, keepdim=True), is_peer, is_other)
+    return (torch.cdist(views, views).masked_fill(~is_compared, torch.inf).amin(dim=2) + 1e-6).log().mean(dim=1)
 
 
 class GanModule(AdversarialModule):
@@ -108,7 +108,7 @@ class GanModule(AdversarialModule):
                 self._judged[key] = space(self.data.dataset.inputs(rows, self.device)).cpu()
             scores["kid"] = kid(self._sampled(space, JUDGED, targets), self._judged[key]).value
         best, latest = self.best_tracker.best, self.best_tracker.latest
-        if scores["diversity"] < best.get("diversity", 0) / 2 <= latest["diversity"]:
+        if best and scores["diversity"] < best["diversity"] / 2 <= latest["diversity"]:
             log.warning("The samples have lost half of their spread: the GAN may be collapsing. Try a lower optim.lr.")
         return scores
 

@@ -26,7 +26,7 @@ def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[Json, list[
     judge, samples = SampleScorer(model, data, "test"), partial(model.sample_like, data, "test")
     results = {
         "test": judge.scores(samples),
-        "interval": intervals.named("frechet", intervals.by_bootstrap(*judge.frechet_of_some(samples), draws=15)),
+        "interval": intervals.named("frechet", judge.frechet_interval(samples)),
         "baseline": {"name": "gaussian", **judge.scores(Pca.fit(data, model.net.code_size).samples)},
         "real": judge.reference(),
     }

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,13 @@ TRUTH = {
     **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "different"), False),
 }
 COLUMNS = ("a", "b", "same")
-Entry = tuple[int, str, str, bool, str]  # The line's number, two names, whether they match, and the fold.
+
+
+class Entry(NamedTuple):
+    line: int
+    names: tuple[str, str]
+    same: bool
+    fold: str
 
 
 def find_pairs(given: str | os.PathLike[str], data: Dataset) -> Path:
@@ -39,18 +46,18 @@ def read_pairs(path: Path, data: Dataset) -> Pairs:
     words = [Line(number, cells if len(cells) > 1 else cells[0].split()) for number, cells in lines]
     is_lfw = any(len(cells) in (3, 4) and cells[1].isdigit() and not cells[0].isdigit() for _, cells in words[:2])
     entries = list(_lfw_entries(path, words) if is_lfw else _table_entries(path, lines))
-    if {entry[3] for entry in entries} != {True, False}:
+    if {entry.same for entry in entries} != {True, False}:
         raise LadleError(f"{path} needs both matching and non-matching pairs.")
 
     find = _Finder(data, path.parent)
-    rows = np.array([[find(name) for name in entry[1:3]] for entry in entries])
+    rows = np.array([[find(name) for name in entry.names] for entry in entries])
     for wrong, why in ((rows < 0, "are not in the data"), (data.splits[rows] == SKIPPED, "cannot be read")):
         if wrong.any():
-            names = [f"{entries[pair][1 + side]} (line {entries[pair][0]})" for pair, side in np.argwhere(wrong)]
+            names = [f"{entries[pair].names[side]} (line {entries[pair].line})" for pair, side in np.argwhere(wrong)]
             cause = f" The first: {error}." if (error := data.store.errors.get(rows[wrong][0])) else ""
             raise LadleError(f"{path} names images that {why}: {listed(names, 3)}.{cause} Mend or drop those pairs.")
-    pairs = Pairs.dealt(rows[:, 0], rows[:, 1], np.array([entry[3] for entry in entries]))
-    folds = np.unique([entry[4] for entry in entries], return_inverse=True)[1]
+    pairs = Pairs.dealt(rows[:, 0], rows[:, 1], np.array([entry.same for entry in entries]))
+    folds = np.unique([entry.fold for entry in entries], return_inverse=True)[1]
     return replace(pairs, fold=folds) if folds.any() else pairs
 
 
@@ -79,7 +86,7 @@ def _lfw_entries(path: Path, lines: list[Line]) -> Iterator[Entry]:
         if len(both) != 4 or not (both[1].isdecimal() and both[3].isdecimal()):
             raise LadleError(f"{path}, line {number}: expected 'name i j' or 'name i other j'.")
         a, b = (f"{name}/{name}_{int(image):04}" for name, image in (both[:2], both[2:]))
-        yield number, a, b, len(cells) == 3, str(place // per_fold)
+        yield Entry(number, (a, b), len(cells) == 3, str(place // per_fold))
 
 
 def _table_entries(path: Path, lines: list[Line]) -> Iterator[Entry]:
@@ -100,7 +107,7 @@ def _table_entries(path: Path, lines: list[Line]) -> Iterator[Entry]:
         a, b, same, in_fold = (cells[at] if at is not None and at < len(cells) else "" for at in (*places, fold))
         if not (a and b and same.lower() in TRUTH):
             raise LadleError(f"{path}, line {number}: expected two images and 1 or 0, not {listed(cells)}.")
-        yield number, a, b, TRUTH[same.lower()], in_fold
+        yield Entry(number, (a, b), TRUTH[same.lower()], in_fold)
 
 
 class _Finder:

@@ -65,13 +65,14 @@ class Checkpoints(pl.Callback):
         step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
         due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
         stop, is_due = world.all_reduce_max(self._signal.pending, due)
-        is_best, is_needed = self._validated and module.best_tracker.best_step == step, stop or is_due or is_end
-        is_numbered = is_needed
-        if not self.is_auto:
+        is_best = self._validated and module.best_tracker.best_step == step
+        if self.is_auto:
+            must_save = is_numbered = stop or is_due or is_end
+        else:
             epoch_ended = step % per_epoch == 0 and self.every.unit != "epoch"
-            is_needed = is_needed or epoch_ended or self._validated
+            must_save = stop or is_due or is_end or epoch_ended or self._validated
             is_numbered = epoch_ended if self.every.by_clock else is_due
-        if step > self._saved_step and is_needed:
+        if step > self._saved_step and must_save:
             names = ["best"] if is_best else []
             if self.keep and is_numbered:
                 names.append(f"step-{step:06}")

@@ -48,8 +48,9 @@ def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
         "checkpoint": (Checkpoints, loggers.folder),
     }
     sections = config["callbacks"]
-    for name in (name for name in kinds if any(user_code.targets(sections[name]))):
-        raise LadleError(f"callbacks.{name} is Ladle's own. Give yours another name, such as callbacks.my_{name}.")
+    for name in kinds:
+        if any(user_code.targets(sections[name])):
+            raise LadleError(f"callbacks.{name} is Ladle's own. Give yours another name, such as callbacks.my_{name}.")
     *built_in, last = (
         build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()
     )
@@ -66,8 +67,9 @@ def callbacks(config: Config, loggers: Loggers) -> list[pl.Callback]:
 def _own(section: Section, key: str, loggers: Loggers) -> pl.Callback:
     target = user_code.resolve(str(check(key, section, Section).get(user_code.TARGET)), key)
     kind = target if isinstance(target, type) else type(target)
-    for refused in (refused for refused in REFUSED if issubclass(kind, refused)):
-        raise LadleError(f"{kind.__name__} cannot be used: {REFUSED[refused]}.")
+    for refused, why in REFUSED.items():
+        if issubclass(kind, refused):
+            raise LadleError(f"{kind.__name__} cannot be used: {why}.")
     try:
         return check(key, user_code.create(section, key, dirpath=loggers.folder / "lightning"), pl.Callback)
     except MisconfigurationException as error:

@@ -148,8 +148,9 @@ def _largest_block(found: Weights, own: Weights) -> dict[str, str]:
     votes: Counter[tuple[str, str]] = Counter({("", ""): 0})
     for source, value in found.items():
         for theirs, tail in cuts(source):
-            for ours, name in by_tail.get(tail, []) if "." in tail or not theirs else []:
-                votes[theirs, ours] += 1 + (value.shape == own[name].shape)
+            if "." in tail or not theirs:
+                for ours, name in by_tail.get(tail, []):
+                    votes[theirs, ours] += 1 + (value.shape == own[name].shape)
     theirs, ours = votes.most_common(1)[0][0]
     renamed = {source: ours + source.removeprefix(theirs) for source in found if source.startswith(theirs)}
     return {source: name for source, name in renamed.items() if name in own}

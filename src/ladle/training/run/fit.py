@@ -64,7 +64,8 @@ def check_trainer(job: Job) -> None:
         and max(world.size(), job.trainer.processes) > 1
     ):
         raise LadleError("trainer.sync_batchnorm cannot be used: PyTorch has it only for NVIDIA GPUs.")
-    if job.trainer.num_nodes not in (None, nodes := world.size() // world.local_size() if world.size() > 1 else 1):
+    nodes = world.size() // world.local_size() if world.size() > 1 else 1
+    if job.trainer.num_nodes not in (None, nodes):
         raise LadleError(
             f"trainer.num_nodes={job.trainer.num_nodes}, but this job runs on {nodes}. "
             "Start it on each machine with torchrun or srun, or with -m hydra/launcher=submitit_slurm."
@@ -104,9 +105,8 @@ def _trainer(job: Job, resumes: bool) -> pl.Trainer:
         precision=settings.lightning_precision,  # type: ignore[arg-type]
         max_steps=job.total_steps,
         max_epochs=-(-job.total_steps // per_epoch),
-        min_epochs=min(
-            settings.min_epochs or 0, (job.total_steps - 1) // per_epoch
-        ),  # Or the last step is not validated.
+        # Below the run's length, or Lightning would not validate the last step.
+        min_epochs=min(settings.min_epochs or 0, (job.total_steps - 1) // per_epoch),
         limit_train_batches=per_epoch,
         val_check_interval=settings.val_steps(per_epoch),
         check_val_every_n_epoch=None,

@@ -127,9 +127,10 @@ class Grid:
                 f"{self.path} has {len(self.lines):,} rows, and its labels in {labels.path} have {len(labels.lines):,}."
             )
         own = dict(zip(labels.header, labels.columns, strict=True))
-        for name in own.keys() & set(self.header) if labels.has_header and len(own) > 1 else ():
-            if list(own.pop(name)) != list(self.columns[self.header.index(name)]):
-                raise LadleError(f"{self.path} and {labels.path} differ in the column '{name}'. Sort both by it.")
+        if labels.has_header and len(own) > 1:
+            for name in own.keys() & set(self.header):
+                if list(own.pop(name)) != list(self.columns[self.header.index(name)]):
+                    raise LadleError(f"{self.path} and {labels.path} differ in the column '{name}'. Sort both by it.")
         own = {name: cells for name, cells in own.items() if not names.is_row_number(name)}
         header = ["label"] if len(own) == 1 and not (labels.has_header and own.keys() & set(expected)) else list(own)
         return replace(self, header=[*self.header, *header], columns=[*self.columns, *own.values()])
