@@ -12,9 +12,9 @@ import torch
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
 from ladle.data.streams.batches import TrainingBatches
-from ladle.nets.own import use_channels_last
+from ladle.nets.memory_format import use_channels_last
 from ladle.process import environment, keep_freed_memory
-from ladle.training.run.job import Job
+from ladle.training.run.setup.job import Job
 
 TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 

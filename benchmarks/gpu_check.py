@@ -25,7 +25,7 @@ from PIL import Image
 import ladle
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
-from ladle.training.run.job import Job
+from ladle.training.run.setup.job import Job
 
 GOAL = 1.15
 WARM_UP = 10  # Steps that are not timed.

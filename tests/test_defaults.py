@@ -5,7 +5,7 @@ import pytest
 import ladle
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
-from ladle.training.run.job import Job
+from ladle.training.run.setup.job import Job
 
 
 @pytest.mark.parametrize("task", ["Classifier", "Metric", "Autoencoder", "Gan"])

@@ -14,7 +14,7 @@ from ladle.data.items import Stack
 from ladle.data.store import Decoding, cache, open_store, transfer
 from ladle.errors import LadleError
 from ladle.files import cache_dir, staged
-from ladle.training.run.job import Job
+from ladle.training.run.setup.job import Job
 from tests.support import assert_same_run, cli, refusal, results, table, write_classes
 from tests.training.commands import TASKS, training
 

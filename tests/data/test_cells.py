@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ladle
-from ladle.data.index import Reading
+from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from tests.support import cli, refusal, results
 

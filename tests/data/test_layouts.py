@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ladle.data.index import Reading
+from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from tests.support import COLOURS, picture, refusal, write_table
 

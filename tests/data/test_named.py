@@ -6,7 +6,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from ladle.data.index import Reading
+from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.errors import LadleError
 

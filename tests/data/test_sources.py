@@ -8,7 +8,7 @@ import torch
 from ladle.data.codecs import Framing
 from ladle.data.codecs.registry import codec_class, infer_codec
 from ladle.data.dataset import Dataset
-from ladle.data.index import Reading
+from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.data.spec import Spec
 from ladle.data.targets.classes import Classes

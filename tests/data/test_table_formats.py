@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import ladle
-from ladle.data.index import Reading
+from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.data.table import fingerprint
 from ladle.errors import LadleError

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import ladle
-from ladle.data.index import Reading
 from ladle.data.labels import entries_of
+from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.data.sources.tables import formats
 from ladle.errors import LadleError

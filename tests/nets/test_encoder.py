@@ -11,7 +11,7 @@ from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest
-from ladle.nets.own import use_channels_last
+from ladle.nets.memory_format import use_channels_last
 
 
 def spec(*shape):

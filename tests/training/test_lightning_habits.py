@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ladle
 from ladle.training.lightning_arguments import REFUSED
-from ladle.training.run import callbacks
+from ladle.training.run.setup import callbacks
 from tests.support import assert_same_run, blobs, checkpoint, cli, refusal, results, table
 from tests.training.commands import TASKS, training
 

@@ -6,7 +6,8 @@ The most doubtful come first. A positive score says that another class is likeli
 import argparse
 from pathlib import Path
 
-from ladle.cli.common import add_model, add_reading, add_table_output, model_for, write_table
+from ladle.cli.common import add_model, add_reading, add_table_output, model_for
+from ladle.cli.rows import write_table
 from ladle.console import log, nearby
 from ladle.files import optional_write
 

@@ -7,7 +7,8 @@ import argparse
 import shutil
 from pathlib import Path
 
-from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
+from ladle.cli.common import add_inputs, add_model, add_table_output, model_for
+from ladle.cli.rows import write_table
 from ladle.console import log
 from ladle.errors import counted
 from ladle.files import cache_dir

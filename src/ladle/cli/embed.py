@@ -7,7 +7,8 @@ An input that cannot be read keeps its place, as a row of NaN.
 
 import argparse
 
-from ladle.cli.common import Failures, add_inputs, add_model, add_output, model_for
+from ladle.cli.common import add_inputs, add_model, add_output, model_for
+from ladle.cli.rows import Failures
 from ladle.console import log
 from ladle.errors import counted
 from ladle.files import writing

@@ -6,7 +6,8 @@ The run's own data is scored on its recorded test split. Other data is scored on
 import argparse
 from dataclasses import replace
 
-from ladle.cli.common import add_model, add_reading, model_for, print_json
+from ladle.cli.common import add_model, add_reading, model_for
+from ladle.cli.rows import print_json
 from ladle.errors import LadleError
 
 

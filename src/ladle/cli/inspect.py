@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ladle.cli.common import add_encoding, add_output, print_json, protect_inputs
+from ladle.cli.common import add_encoding, add_output, protect_inputs
+from ladle.cli.rows import print_json
 from ladle.console import log, muted, printable, table
 from ladle.errors import counted, listed
 from ladle.files import Json, cache_dir

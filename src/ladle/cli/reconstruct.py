@@ -7,8 +7,9 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from ladle.cli.common import Failures, add_inputs, add_model, model_for
+from ladle.cli.common import add_inputs, add_model, model_for
 from ladle.cli.outputs import add_items_output, write_items
+from ladle.cli.rows import Failures
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
+from ladle.cli.common import add_inputs, add_model, add_table_output, model_for
 from ladle.cli.outputs import ItemFolder
+from ladle.cli.rows import write_table
 from ladle.errors import LadleError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ A face model answers for each face in a query, and has its box (left, top, width
 
 import argparse
 
-from ladle.cli.common import add_inputs, add_model, add_table_output, model_for, write_table
+from ladle.cli.common import add_inputs, add_model, add_table_output, model_for
+from ladle.cli.rows import write_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

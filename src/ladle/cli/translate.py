@@ -2,8 +2,9 @@
 
 import argparse
 
-from ladle.cli.common import Failures, add_inputs, add_model, add_output, model_for
+from ladle.cli.common import add_inputs, add_model, add_output, model_for
 from ladle.cli.outputs import ItemFolder
+from ladle.cli.rows import Failures
 from ladle.console import log
 from ladle.errors import LadleError, counted
 from ladle.files import writing

@@ -5,7 +5,8 @@ A face model compares the most prominent face of each, and adds box_a and box_b:
 
 import argparse
 
-from ladle.cli.common import add_model, model_for, print_json
+from ladle.cli.common import add_model, model_for
+from ladle.cli.rows import print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

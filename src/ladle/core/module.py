@@ -30,7 +30,8 @@ from ladle.files import FORMAT, Json
 from ladle.inference import Scores
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
-from ladle.nets.own import take_side_outputs, use_channels_last
+from ladle.nets.memory_format import use_channels_last
+from ladle.nets.own import take_side_outputs
 from ladle.report import Figure
 from ladle.settings import Section
 

@@ -2,8 +2,9 @@
 
 from ladle.data.codecs import Codec
 from ladle.data.dataset import Dataset
-from ladle.data.index import NONE, SPLITS, Index, Reading
+from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array, Item, Row, Subject, Text
+from ladle.data.reading import NONE, Reading
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.record import Record

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
@@ -11,113 +11,13 @@ import numpy as np
 
 from ladle.data.items import Array, Item, Subject
 from ladle.data.lazy import Lazy, extended, taken
-from ladle.data.table import Column
-from ladle.data.text_files import Encoding
-from ladle.errors import LadleError
-from ladle.files import Json
+from ladle.data.reading import Reading
 
 T = TypeVar("T")
 
 SAMPLE_SIZE = 1000
 SPLITS = ("train", "val", "test")
-SPLIT_NAMES = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "dev": "val",
-    "test": "test",
-    "testing": "test",
-}
-PLAIN_WORDS = {"set", "data", "dataset", "seg", "image", "images", "img", "imgs", "photos", "pictures", "jpg", "jpeg"}
-PLAIN_WORDS |= {"png", "files", "audio", "wav", "wavs", "clips", "recordings", "texts"}
 MOST_NAME = 200  # Characters of a text that name it.
-NONE = "none"  # As `data.label` or `data.group`: do not look for one.
-
-
-@lru_cache(maxsize=1024)
-def split_of_folder(name: str) -> str | None:
-    """`Train`, `test_set` and `val2017` are splits, and `train_station` is not."""
-    words = [word for word in re.findall(r"[^\W\d_]+", name.lower()) if word not in PLAIN_WORDS]
-    return SPLIT_NAMES.get(words[0]) if len(words) == 1 else None
-
-
-def split_in_name(name: str) -> str:
-    """The split that any word of a file's name stands for, as in `labels_train2017`, or ''."""
-    return next((SPLIT_NAMES[word] for word in re.findall(r"[^\W\d_]+", name.lower()) if word in SPLIT_NAMES), "")
-
-
-def is_plain_folder(name: str) -> bool:
-    """Whether a folder's name says nothing about the class of what it holds."""
-    words = set(re.findall(r"[^\W\d_]+", name.lower()))
-    return bool(words) and words <= PLAIN_WORDS | SPLIT_NAMES.keys()
-
-
-@dataclass(frozen=True, kw_only=True)
-class SourceKeys:
-    """The keys of the `data` section that say how to read a source. A model keeps them, to read other data alike."""
-
-    name: str | None = None
-    input: str | list[str] | None = None
-    label: str | list[str] | None = None
-    group: str | None = None
-    target: str | None = None
-    root: str | None = None
-    encoding: str | None = None
-    force_labels: bool = False
-
-    def __post_init__(self) -> None:
-        try:
-            b"1234".decode(self.encoding or "utf-8", "ignore")
-        except LookupError as error:
-            raise LadleError(f"Unknown encoding '{self.encoding}'. Give one such as utf-8, cp1252 or gbk.") from error
-
-    def keys(self) -> Json:
-        return {key.name: getattr(self, key.name) for key in fields(SourceKeys)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reading(SourceKeys):
-    """With what a model has already decided, where the data is read for one."""
-
-    columns: tuple[Column, ...] | None = None  # Of its table. A model that has none takes a table's numbers.
-    classes: tuple[str, ...] = ()
-    training_encoding: str | None = None
-
-    @property
-    def text_encoding(self) -> Encoding:
-        return Encoding(self.encoding, self.training_encoding)
-
-    def input_names(self, known: Collection[str] = ()) -> list[str]:
-        return _names(self.input, known)
-
-    def label_names(self, known: Collection[str] = ()) -> list[str]:
-        return [] if self.label == NONE else _names(self.label, known)
-
-    @property
-    def has_label_file(self) -> bool:
-        return str(self.label).lower().endswith(".npy")
-
-    def for_other_data(self) -> Self:
-        """Without the paths, which belong to this data alone."""
-        label, encoding = None if self.has_label_file else self.label, self.encoding or self.training_encoding
-        return replace(self, root=None, label=label, encoding=encoding)
-
-    def names(self) -> list[str]:
-        """Of the columns that a table is expected to have."""
-        others = (name for name in (self.group, self.target) if name not in (None, NONE, "auto"))
-        return [*self.input_names(), *self.label_names(), *map(str, others)]
-
-
-AS_FOUND = Reading()
-
-
-def _names(given: str | list[str] | None, known: Collection[str]) -> list[str]:
-    """Commas part several names, unless the whole is a known one."""
-    if isinstance(given, str) and given not in known:
-        return [name.strip(" '\"") for name in given.strip("[]").split(",")]
-    return [given] if isinstance(given, str) else given or []
 
 
 @dataclass

@@ -26,8 +26,8 @@ def items_needed(rate: float) -> int:
 def warn_if_too_few(count: int, rate: float) -> None:
     if count < items_needed(rate):
         log.warning(
-            f"Too few validation items ({count}) to set a false-alarm rate of {rate:g}, which takes {items_needed(rate)}: "
-            f"expect about {1 / (count + 1):.0%} false alarms."
+            f"Too few validation items ({count}) to set a false-alarm rate of {rate:g}, "
+            f"which takes {items_needed(rate)}: expect about {1 / (count + 1):.0%} false alarms."
         )
 
 

@@ -30,7 +30,7 @@ from ladle.inference.folder import Card, write_model
 from ladle.inference.stream import Outputs, on_stored, stream
 from ladle.nets import Net
 from ladle.nets.layers import weights_digest
-from ladle.nets.own import use_channels_last
+from ladle.nets.memory_format import use_channels_last
 from ladle.settings import Section
 
 Scores = Json

@@ -25,7 +25,7 @@ from ladle.training.comparing import Entry, ranked
 from ladle.training.distributed import signals, world
 from ladle.training.hydra_app import UNSET, App, job_overrides
 from ladle.training.run.folder import make_folder
-from ladle.training.run.job import Job
+from ladle.training.run.setup.job import Job
 from ladle.training.settings import TrainerSettings
 
 OUTCOMES = ".outcomes"  # Jobs may run in other processes, so each leaves a note in this folder.

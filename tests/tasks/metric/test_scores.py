@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from ladle.data.streams.batches import TrainingBatches
-from ladle.tasks.metric.calibration import Calibration
-from ladle.tasks.metric.identities import Identities
-from ladle.tasks.metric.pairs import Pairs, draw_pairs
-from ladle.tasks.metric.scores import retrieval_scores, verification_scores
 from ladle.tasks.metric.stream import IdentityStream
-from ladle.tasks.metric.trial import Trial
+from ladle.tasks.metric.verification.calibration import Calibration
+from ladle.tasks.metric.verification.identities import Identities
+from ladle.tasks.metric.verification.pairs import Pairs, draw_pairs
+from ladle.tasks.metric.verification.scores import retrieval_scores, verification_scores
+from ladle.tasks.metric.verification.trial import Trial
 
 
 def trial(people, each, noise, seed=0):

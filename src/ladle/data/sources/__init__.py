@@ -10,14 +10,16 @@ from typing import TypeGuard
 from PIL import Image
 
 from ladle.console import log
-from ladle.data.index import AS_FOUND, NONE, SPLIT_NAMES, Index, Reading
+from ladle.data.index import Index
 from ladle.data.items import BadItem, Item, Text, as_items
 from ladle.data.labels import respelled
+from ladle.data.reading import AS_FOUND, NONE, Reading
 from ladle.data.sources import arrays
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.folders import grouped
 from ladle.data.sources.layouts import is_table, open_folder
 from ladle.data.sources.named import NAMED_SETS, index_named
+from ladle.data.sources.split_names import SPLIT_NAMES
 from ladle.data.sources.tables.formats import MOST_BYTES
 from ladle.data.sources.tables.grid import Frame, Grid
 from ladle.data.sources.tables.indexing import Part, index_table, index_tables

@@ -12,10 +12,12 @@ import numpy as np
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.index import AS_FOUND, NONE, SPLIT_NAMES, SPLITS, Index, Reading, split_in_name
+from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array, Stack
 from ladle.data.labels import are_indicators, as_list, from_columns
 from ladle.data.lazy import Lazy, extended
+from ladle.data.reading import AS_FOUND, NONE, Reading
+from ladle.data.sources.split_names import SPLIT_NAMES, split_in_name
 from ladle.errors import LadleError, NotThere, listed
 from ladle.files import existing
 

@@ -13,9 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from ladle.console import log
-from ladle.data.index import AS_FOUND, NONE, SPLIT_NAMES, Index, Reading, is_plain_folder, split_of_folder
+from ladle.data.index import Index
 from ladle.data.lazy import Lazy, taken
+from ladle.data.reading import AS_FOUND, NONE, Reading
 from ladle.data.sources.listing import Listing
+from ladle.data.sources.split_names import SPLIT_NAMES, is_plain_folder, split_of_folder
 from ladle.errors import LadleError, counted, listed
 
 UNLABELLED = ("unknown", "unlabeled", "unlabelled")

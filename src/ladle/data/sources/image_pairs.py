@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ladle.console import log
-from ladle.data.index import Index, split_in_name
+from ladle.data.index import Index
 from ladle.data.lazy import extended
+from ladle.data.sources.split_names import split_in_name
 from ladle.errors import LadleError, NotThere, counted, listed
 
 TARGET_FOLDERS = r"(.*[_ -])?(targets?|masks?|labels?|annotations?|gt|ground_truth|clean|outputs?)"

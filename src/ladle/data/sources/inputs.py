@@ -12,8 +12,9 @@ from typing import Any
 from PIL import Image
 
 from ladle.data.codecs import Codec
-from ladle.data.index import MOST_NAME, NONE, Index, Reading
+from ladle.data.index import MOST_NAME, Index
 from ladle.data.items import Array, Item, Row, Stack, Text
+from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays, is_frame, with_encoding
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.layouts import is_table

@@ -9,12 +9,14 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ladle.console import log, muted
-from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading, split_in_name, split_of_folder
+from ladle.data.index import Index
+from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays
 from ladle.data.sources.folders import index_folder, label_pattern
 from ladle.data.sources.image_pairs import index_pairs
 from ladle.data.sources.listing import Listing
 from ladle.data.sources.masks import find_masks, is_for_masks
+from ladle.data.sources.split_names import SPLIT_NAMES, split_in_name, split_of_folder
 from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.indexing import Part, index_tables

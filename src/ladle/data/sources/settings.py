@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from ladle import user_code
-from ladle.data.index import AS_FOUND, NONE, Index, Reading, SourceKeys
+from ladle.data.index import Index
+from ladle.data.reading import AS_FOUND, NONE, Reading, SourceKeys
 from ladle.data.sources import open_source
 from ladle.data.sources.filters import Filter
 from ladle.data.sources.torch_datasets import Datasets, fixed_randomness, is_dataset

@@ -14,9 +14,11 @@ from PIL import Image
 from torch.utils.data import Dataset, IterableDataset
 
 from ladle.console import log
-from ladle.data.index import NONE, SPLIT_NAMES, Index, Reading
+from ladle.data.index import Index
 from ladle.data.items import Array, Item, Row, Stack, as_items
+from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays
+from ladle.data.sources.split_names import SPLIT_NAMES
 from ladle.errors import LadleError, listed, unknown
 
 INPUT_KEYS = ("0", *arrays.INPUT_NAMES, "img", "pixel_values", "text", "path")

@@ -5,7 +5,7 @@ import numpy as np
 from ladle.data import Array, Codec, Item
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.image.tiled import TiledCodec
-from ladle.tasks.anomaly.tiling import joined
+from ladle.tasks.anomaly.tiling import stitch
 
 # The one colour scale: at these multiples of the threshold, these values of red, green, blue and opacity.
 LEVELS = (0.75, 1.0, 1.5)
@@ -21,7 +21,7 @@ def picture_of(item: Item, codec: Codec) -> Array:
         pixels = codec.pixels(item)
     else:
         tiles = codec.tiles(item)
-        pixels = np.dstack([joined(plane, tiles) for plane in np.moveaxis(tiles.stored, 3, 0)]).astype(
+        pixels = np.dstack([stitch(plane, tiles) for plane in np.moveaxis(tiles.stored, 3, 0)]).astype(
             tiles.stored.dtype
         )
     pixels = pixels if pixels.dtype == np.uint8 else (pixels.clip(0, 1) * 255).astype(np.uint8)

@@ -12,8 +12,8 @@ from ladle.data import Dataset
 from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.evaluation.pca import Pca
 from ladle.inference import Scores
-from ladle.tasks.metric.scores import best_threshold, similarities, verification_scores
-from ladle.tasks.metric.trial import Trial
+from ladle.tasks.metric.verification.scores import best_threshold, similarities, verification_scores
+from ladle.tasks.metric.verification.trial import Trial
 
 COMPONENTS = (16, 32, 64, 128, 256)
 THUMBNAIL_SIDE = 24

@@ -14,12 +14,12 @@ from ladle.errors import LadleError, counted
 from ladle.inference.features import CachedFeatures
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count
-from ladle.tasks.metric.identities import Identities
-from ladle.tasks.metric.pair_files import find_pairs, read_pairs, set_aside
-from ladle.tasks.metric.pairs import Pairs
+from ladle.tasks.metric.identification.subjects import with_subjects
 from ladle.tasks.metric.stream import IdentityStream
-from ladle.tasks.metric.subjects import with_subjects
-from ladle.tasks.metric.trial import Trial, can_be_scored
+from ladle.tasks.metric.verification.identities import Identities
+from ladle.tasks.metric.verification.pair_files import find_pairs, read_pairs, set_aside
+from ladle.tasks.metric.verification.pairs import Pairs
+from ladle.tasks.metric.verification.trial import Trial, can_be_scored
 
 LEAST_IDENTITIES = 2  # In each split, with two images each.
 LEAST_TO_CALIBRATE = 30  # Identities. With fewer, a net's own threshold is the better one.

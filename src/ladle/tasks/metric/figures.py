@@ -11,10 +11,10 @@ from ladle.data.codecs.image import ImageCodec
 from ladle.report import Chart, Figure, Series, Table, pictures, roc_chart
 from ladle.report.sheet import side_by_side
 from ladle.tasks.metric.model import MetricModel
-from ladle.tasks.metric.pair_files import read_pairs
-from ladle.tasks.metric.pairs import Pairs
-from ladle.tasks.metric.scores import similarities
-from ladle.tasks.metric.trial import Trial, can_be_scored
+from ladle.tasks.metric.verification.pair_files import read_pairs
+from ladle.tasks.metric.verification.pairs import Pairs
+from ladle.tasks.metric.verification.scores import similarities
+from ladle.tasks.metric.verification.trial import Trial, can_be_scored
 
 MOST_PAIRS = 12
 MOST_PHOTOS = 24

@@ -21,14 +21,15 @@ from ladle.inference.stream import Outputs
 from ladle.nets.encoders.onnx.preprocessing import Cosine
 from ladle.nets.layers import weights_digest
 from ladle.settings import Count, check
-from ladle.tasks.metric.calibration import Calibration
-from ladle.tasks.metric.clusters import ALONE, MOST_ITEMS, find_groups
-from ladle.tasks.metric.gallery import Gallery
+from ladle.tasks.metric.identification.clusters import ALONE, MOST_ITEMS, find_groups
+from ladle.tasks.metric.identification.embedding_cache import embed_cached
+from ladle.tasks.metric.identification.gallery import Gallery
+from ladle.tasks.metric.identification.subjects import with_subjects
 from ladle.tasks.metric.net import MetricNet
-from ladle.tasks.metric.pair_files import find_pairs, read_pairs
-from ladle.tasks.metric.pairs import Pairs
-from ladle.tasks.metric.subjects import embed_cached, with_subjects
-from ladle.tasks.metric.trial import Trial
+from ladle.tasks.metric.verification.calibration import Calibration
+from ladle.tasks.metric.verification.pair_files import find_pairs, read_pairs
+from ladle.tasks.metric.verification.pairs import Pairs
+from ladle.tasks.metric.verification.trial import Trial
 
 Folder = str | os.PathLike[str]
 
@@ -121,7 +122,7 @@ class MetricModel(Model):
         threshold = self.calibration.for_groups(len(groups)) if threshold is None else threshold
         groups[read] = find_groups(found.results[read], threshold)
         if sheets is not None:
-            from ladle.tasks.metric.sheets import write_sheets
+            from ladle.tasks.metric.identification.sheets import write_sheets
 
             write_sheets(Path(sheets).expanduser(), groups, found, index, self.codec)
         names = np.array(index.names)[found.rows]

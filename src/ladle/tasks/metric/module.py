@@ -18,10 +18,10 @@ from ladle.report import Figure
 from ladle.settings import Section, defaults
 from ladle.tasks.metric.data import MetricDataModule
 from ladle.tasks.metric.figures import pairs_table
-from ladle.tasks.metric.identities import Identities
 from ladle.tasks.metric.losses import PairLoss, build_loss
 from ladle.tasks.metric.net import MetricNet
-from ladle.tasks.metric.scores import retrieval_scores
+from ladle.tasks.metric.verification.identities import Identities
+from ladle.tasks.metric.verification.scores import retrieval_scores
 
 DEFAULTS = defaults("task/metric")["task"]
 PER_IDENTITY = 4

@@ -25,7 +25,7 @@ def main(private: Path) -> None:
         from ladle.training.distributed.launch import RankCrashed
         from ladle.training.run.fit import explaining_out_of_memory, fit
         from ladle.training.run.folder import read_config
-        from ladle.training.run.job import Job
+        from ladle.training.run.setup.job import Job
         from ladle.training.settings import TrainerSettings
 
     rank = os.environ["RANK"]

@@ -20,7 +20,7 @@ from ladle.nets.encoders import Encoder, option_of
 from ladle.nets.ngrams import TfidfHead
 from ladle.report.summary import choice_words
 from ladle.tasks import find_task
-from ladle.training.run.job import Job
+from ladle.training.run.setup.job import Job
 
 
 def choose(candidates: Sequence[Candidate], source: object, trust_code: bool) -> Job:

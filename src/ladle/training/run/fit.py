@@ -22,8 +22,8 @@ from ladle.training.checkpoints.files import CheckpointFiles
 from ladle.training.checkpoints.position import Position
 from ladle.training.distributed import signals, world
 from ladle.training.lightning_arguments import created
-from ladle.training.run.callbacks import callbacks
-from ladle.training.run.job import Job
+from ladle.training.run.setup.callbacks import callbacks
+from ladle.training.run.setup.job import Job
 
 
 def fit(job: Job, checkpoint: Path | None) -> None:

@@ -20,7 +20,6 @@ from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.distributed import signals, world
 from ladle.training.distributed.launch import launch
 from ladle.training.run.choice import choose
-from ladle.training.run.finish import finish, trained
 from ladle.training.run.fit import check_trainer, explaining_out_of_memory, fit
 from ladle.training.run.folder import (
     Run,
@@ -33,8 +32,9 @@ from ladle.training.run.folder import (
     require_vacant,
 )
 from ladle.training.run.folds import check_folds, fold_folders, fold_job, is_scored, score_fold
-from ladle.training.run.job import Job, is_in_memory
 from ladle.training.run.range_test import with_rate_found
+from ladle.training.run.results.finish import finish, trained
+from ladle.training.run.setup.job import Job, is_in_memory
 from ladle.training.settings import RunSettings, TrainerSettings
 
 

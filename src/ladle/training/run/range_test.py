@@ -15,8 +15,8 @@ from ladle.files import Json
 from ladle.report import Chart, Series
 from ladle.training.distributed import signals
 from ladle.training.run.fit import quiet_lightning
-from ladle.training.run.job import Job
-from ladle.training.run.modules import build_module
+from ladle.training.run.setup.job import Job
+from ladle.training.run.setup.modules import build_module
 
 LOWEST, HIGHEST, STEPS = 1e-6, 10.0, 100
 SMOOTHING = 0.8

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from ladle.data.index import is_plain_folder, split_of_folder
+from ladle.data.sources.split_names import is_plain_folder, split_of_folder
 from ladle.errors import LadleError, listed
 from ladle.media import media_files, walk
 

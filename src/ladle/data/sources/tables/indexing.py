@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ladle.console import log
-from ladle.data.index import MOST_NAME, Index, Reading, split_in_name, split_of_folder
+from ladle.data.index import MOST_NAME, Index
 from ladle.data.items import Item, Text
 from ladle.data.labels import are_indicators, entries_of, from_columns, is_list
+from ladle.data.reading import Reading
+from ladle.data.sources.split_names import split_in_name, split_of_folder
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.cells import Number
 from ladle.data.sources.tables.finder import Finder

@@ -6,8 +6,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
-from ladle.data.index import NONE, SPLIT_NAMES, Reading
 from ladle.data.labels import ON, are_indicators
+from ladle.data.reading import NONE, Reading
+from ladle.data.sources.split_names import SPLIT_NAMES
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid

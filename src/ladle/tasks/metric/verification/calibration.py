@@ -13,8 +13,8 @@ from torch import Tensor
 from ladle.console import log
 from ladle.nets.encoders.onnx.preprocessing import Preprocessing
 from ladle.settings import Share, check
-from ladle.tasks.metric.scores import LEAST_FALSE_ACCEPTS, best_threshold, similarities
-from ladle.tasks.metric.trial import Trial
+from ladle.tasks.metric.verification.scores import LEAST_FALSE_ACCEPTS, best_threshold, similarities
+from ladle.tasks.metric.verification.trial import Trial
 
 MOST_ITEMS = 4000
 MOST_PER_IDENTITY = 20

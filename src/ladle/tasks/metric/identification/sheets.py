@@ -11,7 +11,7 @@ from ladle.data.store.parallel import in_parallel
 from ladle.errors import counted
 from ladle.inference.stream import Outputs
 from ladle.report.sheet import draw, save_png, sheet
-from ladle.tasks.metric.clusters import ALONE
+from ladle.tasks.metric.identification.clusters import ALONE
 
 MOST_ON_SHEET = 64
 

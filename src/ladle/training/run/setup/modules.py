@@ -14,8 +14,8 @@ from ladle.core.plan import PlanModule
 from ladle.errors import LadleError, unknown
 from ladle.settings import Whole, build, check
 from ladle.tasks import find_task
-from ladle.training.run.first_weights import Init
-from ladle.training.run.parent_runs import ParentRuns
+from ladle.training.run.setup.first_weights import Init
+from ladle.training.run.setup.parent_runs import ParentRuns
 from ladle.user_code import TARGET
 
 MEMBERS_OWN = ("net", "optim", "schedule", "loss", "objective", "task", "losses", "metrics", "ramps", "init", "teacher")

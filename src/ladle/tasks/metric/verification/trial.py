@@ -15,9 +15,9 @@ from ladle.data.augment import Augment
 from ladle.errors import LadleError, counted
 from ladle.inference import Scores
 from ladle.settings import Section
-from ladle.tasks.metric.identities import Identities
-from ladle.tasks.metric.pairs import Pairs, draw_pairs
-from ladle.tasks.metric.scores import retrieval_scores, similarities, verification_scores
+from ladle.tasks.metric.verification.identities import Identities
+from ladle.tasks.metric.verification.pairs import Pairs, draw_pairs
+from ladle.tasks.metric.verification.scores import retrieval_scores, similarities, verification_scores
 
 # The augmentation by which an unlabelled item's match is made.
 VIEWS: dict[str, Section] = {

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ladle.data import SKIPPED, Dataset
-from ladle.data.index import Reading
+from ladle.data.reading import Reading
 from ladle.data.sources.tables.cells import Line
 from ladle.data.sources.tables.formats import read_table
 from ladle.errors import LadleError, listed
 from ladle.files import write_csv
-from ladle.tasks.metric.pairs import Pairs
+from ladle.tasks.metric.verification.pairs import Pairs
 
 TRUTH = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "same"), True),

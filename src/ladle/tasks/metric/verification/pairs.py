@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ladle.data import Array, by_class
-from ladle.tasks.metric.identities import Identities
+from ladle.tasks.metric.verification.identities import Identities
 
 FOLDS = 10
 MOST_MATCHES = 3000

@@ -17,11 +17,11 @@ from ladle.report.page import write_page
 from ladle.report.summary import as_tested, training_words
 from ladle.tasks import find_task, load
 from ladle.training.checkpoints.files import latest, read_checkpoint
-from ladle.training.run.advice import summary_of
 from ladle.training.run.folder import is_finished, read_config, require_trust
-from ladle.training.run.folds import cross_validation
-from ladle.training.run.job import Job, is_in_memory
 from ladle.training.run.range_test import range_chart
+from ladle.training.run.results.advice import summary_of
+from ladle.training.run.results.cross_validation import cross_validation
+from ladle.training.run.setup.job import Job, is_in_memory
 
 MOST_CLASSES = 200
 

@@ -19,11 +19,12 @@ from ladle.report import Figure, charts, save_png
 from ladle.report.summary import as_tested
 from ladle.tasks import find_task
 from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
-from ladle.training.run.advice import summary_of
-from ladle.training.run.folds import cross_validation, fold_count
-from ladle.training.run.job import Job
+from ladle.training.run.folds import fold_count
 from ladle.training.run.range_test import range_chart
-from ladle.training.run.reporting import write_report
+from ladle.training.run.results.advice import summary_of
+from ladle.training.run.results.cross_validation import cross_validation
+from ladle.training.run.results.reporting import write_report
+from ladle.training.run.setup.job import Job
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,10 @@ from ladle.settings import Whole, check
 from ladle.tasks import find_task
 from ladle.training.checkpoints import AUTO, how_often
 from ladle.training.distributed import world
-from ladle.training.run.callbacks import callbacks
 from ladle.training.run.folder import write_config
-from ladle.training.run.modules import build_module
-from ladle.training.run.parent_runs import ParentRuns
+from ladle.training.run.setup.callbacks import callbacks
+from ladle.training.run.setup.modules import build_module
+from ladle.training.run.setup.parent_runs import ParentRuns
 from ladle.training.settings import TrainerSettings
 
 LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm", "transformers")

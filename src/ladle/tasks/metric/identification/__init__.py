@@ -1,0 +1,1 @@
+"""Who is this? Subjects, galleries and clusters."""

@@ -1,0 +1,1 @@
+"""Are these two the same? Pairs, their scores, and the thresholds."""
