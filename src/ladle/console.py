@@ -11,7 +11,10 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 log = logging.getLogger("ladle")
 
@@ -69,7 +72,7 @@ class Meter:
         self._done_before = done
         self._start = self._shown = time.monotonic()
         self._on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
-        self._bar: Any = None
+        self._bar: Progress | None = None
 
     def advance(self, by: int = 1, line_due: bool | None = None) -> None:
         """`line_due` says when to write a plain line, in place of the clock."""

@@ -11,7 +11,7 @@ from ladle.config.compose import compose
 from ladle.config.overrides import parse
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Stack
-from ladle.data.store import Decoding, cache, open_store, transfer
+from ladle.data.store import DecodeOnDemand, cache, open_store, transfer
 from ladle.errors import LadleError
 from ladle.files import cache_dir, staged
 from ladle.training.run.setup.job import Job
@@ -57,7 +57,7 @@ def test_what_a_killed_build_left_is_cleared():
 
 def test_free_space_is_checked_first(monkeypatch):
     monkeypatch.setattr(cache, "free_bytes", lambda: 50_000)
-    assert isinstance(store(0).array, Decoding)
+    assert isinstance(store(0).array, DecodeOnDemand)
     with pytest.raises(LadleError, match=r"Unpacking takes 60\.0 kB, and .* has 5.\.. kB to spare"):
         cache.require_room(60_000 + 1, "Unpacking")
 

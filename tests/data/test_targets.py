@@ -11,7 +11,7 @@ from torch.utils.data import TensorDataset
 import ladle
 from ladle.data import Classes, Reading, Tags, Values
 from ladle.data.sources import open_source
-from ladle.data.targets.guessing import amounts
+from ladle.data.targets.guessing import why_regression
 from tests.support import write_table
 
 RANDOM = np.random.default_rng(0)
@@ -119,7 +119,7 @@ def test_strings_in_an_array_stay_classes(capsys):
     ],
 )
 def test_amounts_are_told_from_numbered_classes(labels, are_amounts):
-    assert bool(amounts(open_source(with_labels(labels)), whole_numbers=True)) == are_amounts
+    assert bool(why_regression(open_source(with_labels(labels)), whole_numbers=True)) == are_amounts
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ladle
-from ladle.config.overrides import choices, parse
+from ladle.config.overrides import parse, values_of
 from ladle.data.splits.folds import draw_folds
 from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.encoders.hub.texts import TextEncoder
@@ -127,7 +127,7 @@ def test_texts_of_uneven_length_are_encoded_once_too(hub_model, monkeypatch):
 
 def test_a_pattern_needs_no_quotes_and_a_count_can_be_swept():
     assert parse([r"data.folds=^(\d{1,2})-"])[0].value == r"^(\d{1,2})-"
-    assert [one.value for one in choices("data.folds=3,5", sweep=True)] == [3, 5]
+    assert [one.value for one in values_of("data.folds=3,5", sweep=True)] == [3, 5]
 
 
 @pytest.mark.parametrize("file", ["run.json", "folds/0/config.yaml"])

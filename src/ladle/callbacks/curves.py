@@ -1,7 +1,7 @@
 """The curves so far, as `media/curves.png`, and inline in a notebook."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 
@@ -13,6 +13,9 @@ from ladle.report import charts, save_png
 from ladle.report.curves import curves
 from ladle.settings import defaults
 
+if TYPE_CHECKING:
+    from IPython.display import DisplayHandle
+
 DEFAULTS = defaults("callbacks/default")["curves"]
 
 
@@ -21,7 +24,7 @@ class Curves(Watcher):
 
     def __init__(self, _loggers: Loggers | None = None, *, every: str | None = DEFAULTS["every"]) -> None:
         super().__init__(_loggers, "curves", every)
-        self._display: Any = None
+        self._display: DisplayHandle | None = None
 
     def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
         if trainer.global_step != module.total_steps:  # The last drawing waits for the last validation.

@@ -63,9 +63,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _target(index: "Index", force_labels: bool) -> "Target":
     from ladle.data import Classes, Tags, Values
-    from ladle.data.targets.guessing import amounts, tag_separator
+    from ladle.data.targets.guessing import tag_separator, why_regression
 
-    if not force_labels and (reason := amounts(index, whole_numbers=True)):
+    if not force_labels and (reason := why_regression(index, whole_numbers=True)):
         log.info(f"The labels are amounts, for recipe=regressor: {reason}.")
         return Values.infer(index)
     separator = None if force_labels else tag_separator(index)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, cast
 
 import yaml
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle.config.hydra_api import Places, composed
@@ -79,8 +79,8 @@ def _names_own(group: str, recipe: Config, choices: dict[str, str], values: list
     return any(value.key in (group, f"{group}.{TARGET}") and names_code(value) for value in values)
 
 
-def _plain(config: Any) -> Any:
-    return OmegaConf.to_container(config)
+def _plain(config: DictConfig | ListConfig) -> Config:
+    return cast(Config, OmegaConf.to_container(config))
 
 
 def read_config_file(file: Path) -> Config:
@@ -113,7 +113,7 @@ def logger_section(choice: Override) -> Config:
     return with_hydra({}, _sort([choice])[0], ())["logger"]
 
 
-def _own(recipe: Config, group: str) -> str | None:
+def _recipe_option(recipe: Config, group: str) -> str | None:
     """The option that a recipe has for a group: by its own choice, or by its task's, or by default."""
     task = CONF / "task" / f"{options_in(recipe).get('override /task')}.yaml"
     layers = [read_config_file(CONF / "train.yaml"), read_config_file(task) if task.is_file() else {}, recipe]
@@ -123,7 +123,11 @@ def _own(recipe: Config, group: str) -> str | None:
 def _for_hydra(recipe: Config, choices: dict[str, str]) -> str:
     recipe = dict(recipe)
     for group, option in choices.items():
-        if group not in GENERAL_GROUPS and group in recipe and (option != _own(recipe, group) or option == "none"):
+        if (
+            group not in GENERAL_GROUPS
+            and group in recipe
+            and (option != _recipe_option(recipe, group) or option == "none")
+        ):
             recipe[group] = {key: value for key, value in recipe[group].items() if key not in group_keys(group)}
     if unexpected := recipe.keys() - {"defaults", "hydra", *KNOWN}:
         raise unknown("section in the recipe", min(unexpected), KNOWN)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep, Quote, QuotedString
@@ -69,7 +69,7 @@ def _in_grammar(value: object) -> str:
     return "null" if value is None else str(value)
 
 
-def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
+def parse(given: str | Iterable[str] | Mapping[str, object]) -> list[Override]:
     """The overrides of one job, from words or from a mapping of dotted keys."""
     if isinstance(given, Mapping):
         values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
@@ -77,14 +77,14 @@ def parse(given: str | Iterable[str] | Mapping[str, Any]) -> list[Override]:
         return [Override(key.lstrip("+~"), v, key.removesuffix(key.lstrip("+~"))) for key, v in plain.items()]
     overrides = []
     for word in [given] if isinstance(given, str) else given:
-        first, *others = choices(word, sweep=False)
+        first, *others = values_of(word, sweep=False)
         if others:
             raise LadleError(f"'{word}' has several values. Add -m to train once with each.")
         overrides.append(first)
     return overrides
 
 
-def choices(word: str, sweep: bool) -> list[Override]:
+def values_of(word: str, sweep: bool) -> list[Override]:
     """The values that a word gives to its key. Of an interval, these are its ends."""
     left, equals, text = word.partition("=")
     key = left.lstrip("+~")
@@ -100,7 +100,7 @@ def choices(word: str, sweep: bool) -> list[Override]:
 
 
 def by_grammar(word: str) -> list[Override]:
-    """Like `choices`, by Hydra's rules alone."""
+    """Like `values_of`, by Hydra's rules alone."""
     try:
         (parsed,) = OverridesParser.create().parse_overrides([word])
     except HydraException as error:
@@ -108,7 +108,7 @@ def by_grammar(word: str) -> list[Override]:
         raise LadleError(f"Cannot read '{word}'. Put odd characters in inner quotes: \"{key}='...'\".") from error
     key, value = parsed.key_or_group, parsed.value()
     if isinstance(value, Glob):
-        values: list[Any] = list(value.filter(groups().get(key, []))) or [None]
+        values: list[object] = list(value.filter(groups().get(key, []))) or [None]
     elif isinstance(value, IntervalSweep):
         values = [value.start, value.end]
     else:
@@ -156,7 +156,7 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
     for text in texts:
         _set(config, Override(text.key, None))
     try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
+        resolved = cast(Config, OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise LadleError(f"{error.full_key}: {first_line(error)}") from error
     for text in texts:
@@ -205,10 +205,8 @@ def _set(config: Config, override: Override) -> None:
 
 def _remove(node: Config, name: str, key: str) -> None:
     """What the user can add goes. One of Ladle's own keys becomes null, and one of its callbacks is turned off."""
-    value: Any = node.get(name)
-    parent = key.rpartition(".")[0]
-    is_section = isinstance(value, dict)
-    is_added = (is_section and user_code.TARGET in value) or f"{parent}." in (*OPEN_SECTIONS, "logger.")
+    parent, is_section = key.rpartition(".")[0], isinstance(node.get(name), dict)
+    is_added = (is_section and user_code.TARGET in node[name]) or f"{parent}." in (*OPEN_SECTIONS, "logger.")
     is_argument = user_code.TARGET in node or (parent == "trainer" and name in LIGHTNING_KEYS)
     if parent and (is_added or is_argument):
         node.pop(name, None)
@@ -217,6 +215,6 @@ def _remove(node: Config, name: str, key: str) -> None:
     elif key == "logger" or f"{key}." in OPEN_SECTIONS:
         node[name] = {}
     elif parent == "callbacks" and name not in ESSENTIAL_CALLBACKS:
-        value["patience" if "patience" in value else "every"] = None
+        node[name]["patience" if "patience" in node[name] else "every"] = None
     else:
         raise LadleError(f"A run cannot do without '{key}'. Choose another option, or change its keys.")

@@ -326,7 +326,9 @@ class TaskModule(OptimizingModule, ABC):
         frozen = self.frozen_weights()
         return {key: value for key, value in self.state_dict().items() if key not in frozen}
 
-    def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False) -> Any:
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
+    ) -> tuple[list[str], list[str]]:
         return super().load_state_dict({**self.frozen_weights(), **state_dict}, strict, assign)
 
     def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:

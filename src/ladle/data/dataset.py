@@ -19,7 +19,7 @@ from ladle.data.lazy import Strings, taken
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import are_lookalikes, joined, sets_of
-from ladle.data.store import Decoding, Store, open_store
+from ladle.data.store import DecodeOnDemand, Store, open_store
 from ladle.data.store.parallel import chunk_size
 from ladle.data.targets import Target
 from ladle.errors import LadleError, counted, listed
@@ -34,7 +34,7 @@ class Dataset:
     spec: Spec
     store: Store
     splits: Array  # Each item's split: `SKIPPED`, or empty while it is still to be drawn.
-    stored_targets: Array | Decoding
+    stored_targets: Array | DecodeOnDemand
 
     @classmethod
     def unchecked(cls, index: Index, spec: Spec) -> Self:

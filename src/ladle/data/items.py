@@ -96,7 +96,7 @@ class Subject(NamedTuple):
 Item: TypeAlias = Path | Window | Row | Image.Image | Text | Subject
 
 
-def as_items(values: list[Any]) -> list[Item]:
+def as_items(values: Sequence[object]) -> list[Item]:
     """Strings are paths if most have the extension of a picture, a sound or a text file, and otherwise texts."""
     are_paths = sum(isinstance(value, str) and has_media_suffix(value) for value in values) > len(values) / 2
 

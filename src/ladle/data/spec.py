@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ladle.data.codecs import Codec, Kept, fields_to_json, json_to_fields
+from ladle.data.codecs import Codec, SavedFiles, fields_to_json, json_to_fields
 from ladle.data.codecs.registry import codec_from_json
 from ladle.data.targets import Target
 from ladle.data.targets.classes import Classes
@@ -50,7 +50,7 @@ class Spec:
         return content
 
     @classmethod
-    def from_json(cls, saved: Section, kept: Kept | None = None) -> Self:
+    def from_json(cls, saved: Section, kept: SavedFiles | None = None) -> Self:
         content = dict(saved)
         names, temperature = tuple(content.pop("classes")), content.pop("temperature", 1.0)
         target: Target = Classes(names, content.pop("integer_labels"), temperature)
@@ -58,4 +58,4 @@ class Spec:
             target = OTHER_TARGETS[other["modality"]](**json_to_fields(other))
         elif other:
             target = Images(cls.from_json(other).codec)
-        return cls(codec_from_json(content, kept or Kept()), target)
+        return cls(codec_from_json(content, kept or SavedFiles()), target)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ladle import user_code
 from ladle.data import Reading, Spec
-from ladle.data.codecs import Kept
+from ladle.data.codecs import SavedFiles
 from ladle.errors import LadleError, listed
 from ladle.files import Json, digest, read_json, staged, write_json, writing
 from ladle.nets.encoders.hub import is_hub
@@ -100,7 +100,7 @@ def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card,
 def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Card, dict[str, Tensor]]:
     content = read_json(folder / "model.json")
     try:
-        spec, reading = Spec.from_json(content["spec"], Kept(folder, load_encoder)), Reading(**content["data"])
+        spec, reading = Spec.from_json(content["spec"], SavedFiles(folder, load_encoder)), Reading(**content["data"])
         weights = _read_tensors(folder, "weights", content["weights"])
         arrays = _read_tensors(folder, "arrays", content["arrays"]) if "arrays" in content else {}
         net, code = dict(content["net"]), dict(content["code"])

@@ -4,11 +4,16 @@ import contextlib
 import io
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
 from ladle.report.figures import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 COLOURS = ("#2563eb", "#ea580c", "#16a34a", "#dc2626", "#9333ea", "#92400e", "#db2777", "#0891b2", "#ca8a04", "#334155")
 GREY = "#94a3b8"
@@ -59,7 +64,7 @@ def png(charts: Sequence[Chart]) -> Image.Image:
 
 
 @contextlib.contextmanager
-def _canvas(rows: int, columns: int) -> Iterator[Any]:
+def _canvas(rows: int, columns: int) -> Iterator["Figure"]:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -67,7 +72,7 @@ def _canvas(rows: int, columns: int) -> Iterator[Any]:
         yield Figure((SIZE[0] * columns, SIZE[1] * rows))
 
 
-def _draw(chart: Chart, axes: Any) -> list[Any]:
+def _draw(chart: Chart, axes: "Axes") -> list["Line2D"]:
     looks: dict[str, dict[str, Any]] = {
         "line": {},
         "marked": {"marker": "o", "markersize": 3},

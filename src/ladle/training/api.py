@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from ladle.config.compose import compose
 from ladle.config.overrides import Override, parse
@@ -16,7 +15,7 @@ from ladle.training.run.lifecycle import start
 def train(
     recipe: str | os.PathLike[str],
     data: object = None,
-    overrides: Iterable[str] | Mapping[str, Any] = (),
+    overrides: Iterable[str] | Mapping[str, object] = (),
     trust_code: bool = False,
 ) -> Run:
     """Train a recipe, test the result and write its run folder, as `ladle train` does.

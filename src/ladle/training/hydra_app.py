@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ladle.config.asked import Asked
 from ladle.config.compose import compose
 from ladle.config.hydra_api import PRIMARY, Hydra, Loader, composed, get_overrides_dirname, register, words_of
-from ladle.config.overrides import TEXT_KEYS, Override, by_grammar, choices, for_sweeper, parse
+from ladle.config.overrides import TEXT_KEYS, Override, by_grammar, for_sweeper, parse, values_of
 from ladle.config.recipes import groups, recipe_names
 from ladle.errors import LadleError
 from ladle.process import starting_up
@@ -38,7 +38,7 @@ class App:
     def of(cls, words: Sequence[str], multirun: bool, trust_code: bool = False) -> Self:
         fixed, swept = [], []
         for word in words:
-            if len(values := choices(word, sweep=multirun)) == 1:
+            if len(values := values_of(word, sweep=multirun)) == 1:
                 fixed += values
             elif values[0].is_for_hydra:
                 raise LadleError(f"'{word}' has several values, and Hydra's own settings cannot be swept.")
@@ -138,7 +138,7 @@ def _expose_for_interpolation(config: DictConfig, overrides: Sequence[Override])
 
 def job_overrides(words: Sequence[str]) -> list[Override]:
     """From a sweeper. Optuna's takes the quotes off a path."""
-    return [(by_grammar(word) if word.endswith("'") else choices(word, sweep=False))[0] for word in words]
+    return [(by_grammar(word) if word.endswith("'") else values_of(word, sweep=False))[0] for word in words]
 
 
 class _JobLoader(Loader):

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from ladle.tasks.metric import clusters
+from ladle.tasks.metric.identification import clusters
 from ladle.tasks.metric.identification.clusters import ALONE, find_groups
 from tests.support import cli
 

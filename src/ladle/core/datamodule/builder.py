@@ -21,14 +21,14 @@ from ladle.data import (
     Spec,
     Target,
 )
-from ladle.data.codecs import Codec, Kept
+from ladle.data.codecs import Codec, SavedFiles
 from ladle.data.codecs.registry import inherited_codec
 from ladle.data.splits import SKIPPED, draw_splits, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.splits.earlier import earlier_splits, seen_by
 from ladle.data.splits.folds import draw_folds, kept_together
 from ladle.data.splits.seen import Seen
-from ladle.data.targets.guessing import amounts, tag_separator
+from ladle.data.targets.guessing import tag_separator, why_regression
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
 
@@ -67,7 +67,7 @@ class DatasetBuilder:
         return self.settings.open(self.source, decided=decided)
 
     def _restored(self, run: Path) -> Dataset:
-        kept = Kept(run / "borrowed", lambda: self.settings.encoder)
+        kept = SavedFiles(run / "borrowed", lambda: self.settings.encoder)
         spec = Spec.from_json(read_json(run / "run.json")["spec"], kept)
         record = Record.read(run)
         data = record.relabel(self.decode(self._index(self.settings.decided(spec)), spec))
@@ -131,7 +131,9 @@ class DatasetBuilder:
         return True
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
-        if not self.settings.force_labels and (amounts(index, whole_numbers=False) or tag_separator(index) is not None):
+        if not self.settings.force_labels and (
+            why_regression(index, whole_numbers=False) or tag_separator(index) is not None
+        ):
             raise LadleError(
                 f"The labels of {index.origin}, such as {listed(index.classes, 3)}, are not one class to an item. "
                 "Set data.label to another column or to none, or data.force_labels=true to take each as a class."

@@ -6,7 +6,7 @@ import threading
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 from pytorch_lightning import loggers
@@ -18,6 +18,9 @@ from ladle.files import Json, write_text
 from ladle.process import environment
 from ladle.report import Chart, Confusion, Figure, Table
 from ladle.report.sheet import sheet
+
+if TYPE_CHECKING:
+    import wandb
 
 CONNECT_SECONDS = 20
 UPLOAD_SECONDS = 120
@@ -42,7 +45,7 @@ class WandbLogger(Logger, loggers.WandbLogger):
         self._run: Any = None
 
     @property
-    def experiment(self) -> Any:
+    def experiment(self) -> "wandb.Run":
         return self._run
 
     def open(self, config: Json, monitors: Mapping[str, int]) -> None:
@@ -113,7 +116,7 @@ class WandbLogger(Logger, loggers.WandbLogger):
     def table(self, step: int, name: str, table: Table) -> None:
         self.scalars(step, {name: self._table(table)})
 
-    def _table(self, table: Table) -> Any:
+    def _table(self, table: Table) -> "wandb.Table":
         columns, rows = list(table.columns), [list(row) for row in table.rows]
         if table.pictures:
             pictures = [self._wandb.Image(sheet(images, len(images))) for images in table.pictures]

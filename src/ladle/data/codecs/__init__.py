@@ -32,7 +32,7 @@ STATISTICS_VALUES = 2**23
 Layout = Literal["planes", "tokens", "vector"]
 
 
-class Kept(NamedTuple):
+class SavedFiles(NamedTuple):
     """What `Codec.save` wrote. A checkpoint's hyperparameters come without it."""
 
     folder: Path | None = None
@@ -253,7 +253,7 @@ class Codec(ABC):
         return {"modality": self.modality, **variant, **fields_to_json(self)}
 
     @classmethod
-    def from_json(cls, content: Json, kept: Kept) -> "Codec":
+    def from_json(cls, content: Json, kept: SavedFiles) -> "Codec":
         return cls(**json_to_fields(content))
 
     def decode_settings(self) -> Json:

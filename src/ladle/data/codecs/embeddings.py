@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data.codecs import Codec, Kept
+from ladle.data.codecs import Codec, SavedFiles
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item
 from ladle.data.store.parallel import chunked
@@ -61,7 +61,7 @@ class EmbeddingCodec(VectorCodec):
         self.encoder.save(folder / "encoder")
 
     @classmethod
-    def from_json(cls, content: Json, kept: Kept) -> Codec:
+    def from_json(cls, content: Json, kept: SavedFiles) -> Codec:
         """A checkpoint's hyperparameters come without the encoder, and then its embeddings are plain vectors."""
         if (encoder := kept.encoder()) is None:
             return VectorCodec.from_json({key: value for key, value in content.items() if key != "weights"}, kept)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ladle.data.codecs import Codec, Framing, Kept
+from ladle.data.codecs import Codec, Framing, SavedFiles
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.image import ImageCodec
@@ -30,7 +30,7 @@ VARIANTS: dict[str, type[Codec]] = {
 }
 
 
-def codec_from_json(content: Json, kept: Kept) -> Codec:
+def codec_from_json(content: Json, kept: SavedFiles) -> Codec:
     kind = VARIANTS[content["variant"]] if "variant" in content else CODECS[content["modality"]]
     return kind.from_json(content, kept)
 
@@ -61,7 +61,8 @@ def inherited_codec(parent: Path, own: Codec) -> Codec | None:
     if not saved.get("modality") == own.modality == "vector":
         return None
     theirs = codec_from_json(
-        {k: v for k, v in saved.items() if k not in ("classes", "integer_labels", "temperature", "target")}, Kept()
+        {k: v for k, v in saved.items() if k not in ("classes", "integer_labels", "temperature", "target")},
+        SavedFiles(),
     )
     if theirs.columns and own.columns:
         fits = [(one.name, one.kind) for one in theirs.columns] == [(one.name, one.kind) for one in own.columns]

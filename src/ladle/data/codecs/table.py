@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data.codecs import Codec, Framing, Kept, json_to_fields
+from ladle.data.codecs import Codec, Framing, SavedFiles, json_to_fields
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item, Row
 from ladle.data.table import Column, Table, fingerprint
@@ -245,7 +245,7 @@ class TableCodec(VectorCodec):
         return super().to_json() | {"table": [asdict(column) for column in self.table]}
 
     @classmethod
-    def from_json(cls, content: Json, kept: Kept) -> Codec:
+    def from_json(cls, content: Json, kept: SavedFiles) -> Codec:
         nested = {key: [tuple(own) for own in content[key]] for key in ("categories", "quantiles")}
         return cls(**json_to_fields(content | nested | {"table": [Column(**column) for column in content["table"]]}))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from torch import Tensor
 
-from ladle.data.codecs import Codec, Kept
+from ladle.data.codecs import Codec, SavedFiles
 from ladle.data.codecs.text import TextCodec, start_of
 from ladle.data.items import Array, BadItem, Item
 from ladle.errors import LadleError
@@ -79,7 +79,7 @@ class TokenCodec(Codec):
         write_text(folder / FILE, self.tokenizer)
 
     @classmethod
-    def from_json(cls, content: Json, kept: Kept) -> Codec:
+    def from_json(cls, content: Json, kept: SavedFiles) -> Codec:
         if kept.folder is None:
             return super().from_json({**content, "tokenizer": ""}, kept)
         file = kept.folder / FILE

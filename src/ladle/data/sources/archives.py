@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from ladle.console import log, progress
 from ladle.data.items import BadItem, stamp
@@ -29,7 +29,7 @@ DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAE
 class Member(NamedTuple):
     name: str
     size: int
-    open: Callable[[], Any] | None  # A link to nowhere, or a device, cannot be opened.
+    open: Callable[[], IO[bytes]] | None  # A link to nowhere, or a device, cannot be opened.
 
 
 def is_archive(path: Path) -> bool:
@@ -62,8 +62,9 @@ def _members(file: IO[bytes], encoding: Encoding) -> Iterator[Member]:
             yield Member(name, info.file_size, None if is_link else partial(packed.open, info))
     else:
         tar = tarfile.open(fileobj=file)  # noqa: SIM115  # The caller closes the file beneath it.
+        extract = cast(Callable[[tarfile.TarInfo], IO[bytes]], tar.extractfile)  # Of a file, it never gives None.
         for own in (own for own in tar if not own.isdir()):
-            yield Member(own.name, own.size, partial(tar.extractfile, own) if own.isfile() else None)
+            yield Member(own.name, own.size, partial(extract, own) if own.isfile() else None)
 
 
 def _zip_names(infos: list[zipfile.ZipInfo], encoding: Encoding) -> list[str]:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
@@ -71,7 +70,7 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         raise LadleError(f"Inputs are paths, arrays, tensors, PIL images or texts, not {type(inputs).__name__}.")
 
 
-def _told_apart(parts: list[Any], codec: Codec) -> list[Any]:
+def _told_apart(parts: list[object], codec: Codec) -> list[object]:
     """Strings are paths, except to a model of text. There they are texts, unless they look like paths, or all exist."""
 
     def exists(text: str) -> bool:

@@ -30,7 +30,7 @@ class Datasets:
     """One Dataset or one for each split, with the user's function on an item, and the keys to carry along."""
 
     source: Any  # Anything with a length and items.
-    select: Callable[[Any], Any] | None = None
+    select: Callable[[object], object] | None = None
     extras: tuple[str, ...] = ()
 
 
@@ -75,7 +75,7 @@ def index_datasets(source: object, reading: Reading) -> Index:
     if _random_state() != state:
         log.warning("The Dataset draws random numbers, and is read only once. Augment with `augment` instead.")
 
-    def column(key: str) -> list[Any]:
+    def column(key: str) -> list[object]:
         if lacking := next((record for record in records if key not in record), None):
             raise LadleError(f"The Dataset's items have no key '{key}'. Their keys are: {listed(lacking, 16)}.")
         return [record[key] for record in records]
@@ -104,9 +104,9 @@ def index_datasets(source: object, reading: Reading) -> Index:
     return index
 
 
-def _fields(item: object, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _fields(item: object, prefix: str = "") -> Iterator[tuple[str, object]]:
     """By dotted keys such as `meta.age`. A tuple's parts go by their places, and a bare item by 0."""
-    parts: Iterable[tuple[Any, Any]]
+    parts: Iterable[tuple[object, object]]
     if isinstance(item, Mapping):
         parts = item.items()
     elif isinstance(item, tuple) or not prefix:
@@ -122,7 +122,7 @@ def _unwrapped(values: list[object]) -> list[object]:
     return [arrays.as_array(value) if isinstance(value, torch.Tensor) else value for value in values]
 
 
-def _stacked(values: list[Any], key: str) -> Array:
+def _stacked(values: list[object], key: str) -> Array:
     try:
         return np.stack([arrays.as_array(value) for value in values])
     except ValueError as error:
@@ -135,7 +135,7 @@ def _numbers(values: Array, key: str) -> Array:
     return values.astype(np.float32) if values.dtype.kind == "f" else values
 
 
-def _items(values: list[Any]) -> Sequence[Item]:
+def _items(values: list[object]) -> Sequence[Item]:
     if isinstance(values[0], str | os.PathLike | Image.Image):
         return as_items(values)
     parts = [np.atleast_1d(arrays.as_array(value)) for value in values]

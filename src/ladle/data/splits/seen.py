@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ladle.console import log, muted
-from ladle.data.codecs import Kept
+from ladle.data.codecs import SavedFiles
 from ladle.data.codecs.registry import codec_from_json
 from ladle.data.dataset import Dataset
 from ladle.data.hashes import as_numbers
@@ -54,7 +54,7 @@ class Part(NamedTuple):
         if not self.sketches.size or plain.modality != self.codec["modality"] or (exact < UNSEEN).all():
             return exact
         with muted():
-            store = open_store(data.index.items, codec_from_json(self.codec, Kept()))
+            store = open_store(data.index.items, codec_from_json(self.codec, SavedFiles()))
         if not store.sketches.size:
             return exact
         sets = near_copies(np.concatenate([self.sketches, store.sketches]))

@@ -30,7 +30,7 @@ UNUSABLE = (OSError, ValueError, EOFError, KeyError, LadleError)  # An entry tha
 
 
 @dataclass(frozen=True)
-class Decoding:
+class DecodeOnDemand:
     """Indexed like the stored array, but decodes the rows on demand."""
 
     items: Sequence[Item]
@@ -52,7 +52,7 @@ class Decoding:
 @dataclass(frozen=True)
 class Store:
     key: str
-    array: Array | Decoding
+    array: Array | DecodeOnDemand
     hashes: Sequence[str]  # Of each item's content.
     errors: dict[int, str]  # Why an item could not be decoded, by its row.
     cut: int  # How many items are longer than the codec takes.
@@ -75,7 +75,7 @@ def open_store(items: Sequence[Item], codec: Codec) -> Store:
         store = None
         with contextlib.suppress(*UNUSABLE):
             store = _read(entry, items, codec)
-        fits = (store is not None and not isinstance(store.array, Decoding)) or cache.make_room(size)
+        fits = (store is not None and not isinstance(store.array, DecodeOnDemand)) or cache.make_room(size)
         if fits:
             log.info(f"The decoded data takes {cache.amount(size)} in {entry.folder}")
         else:
@@ -83,7 +83,7 @@ def open_store(items: Sequence[Item], codec: Codec) -> Store:
                 f"The decoded data would take {cache.amount(size)}, more than the disk or LADLE_CACHE_GB has room "
                 f"for in {entry.folder.parent}. It is decoded as it goes, which is slower and gives the same results."
             )
-        if store is None or (fits and isinstance(store.array, Decoding)):
+        if store is None or (fits and isinstance(store.array, DecodeOnDemand)):
             with entry.building() as draft:
                 _decode_into(draft, items, codec, fits)
             store = _read(entry, items, codec)
@@ -120,7 +120,7 @@ def _read(entry: cache.Entry, items: Sequence[Item], codec: Codec) -> Store:
     errors = {int(row): error for row, error in dict(notes["errors"]).items()}
     if errors and not all(codec.decode_all([items[row] for row in list(errors)[:MOST_RETRIED]])[1]):
         raise FileNotFoundError(entry.folder)  # A decoder has been installed since, or a drive is back.
-    array = _mapped(entry.folder) if notes["kept"] else Decoding(items, codec, errors)
+    array = _mapped(entry.folder) if notes["kept"] else DecodeOnDemand(items, codec, errors)
     as_text = Lazy(lambda row: hashes.item(row).decode(), range(len(hashes)))
     return Store(entry.folder.name, array, as_text, errors, notes["cut"], _mapped(entry.folder, "sketches"))
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ladle.data.items import Array
-from ladle.data.store import Decoding
+from ladle.data.store import DecodeOnDemand
 
 RESIDENT_SHARE = 0.25  # Of a GPU's free memory. The rest is for the net.
 UPLOAD_BYTES = 2**26
@@ -27,10 +27,12 @@ def fits(array: Array, device: torch.device) -> bool:
 class Rows:
     """An array as a device gathers from it: from a copy of its own if that fits, and otherwise batch by batch."""
 
-    def __init__(self, array: Array | Decoding, device: torch.device) -> None:
+    def __init__(self, array: Array | DecodeOnDemand, device: torch.device) -> None:
         self.array, self.device = array, device
-        self.resident = None if isinstance(array, Decoding) or not fits(array, device) else _uploaded(array, device)
-        is_slow = self.resident is None and (isinstance(array, Decoding) or device.type == "cuda")
+        self.resident = (
+            None if isinstance(array, DecodeOnDemand) or not fits(array, device) else _uploaded(array, device)
+        )
+        is_slow = self.resident is None and (isinstance(array, DecodeOnDemand) or device.type == "cuda")
         self._thread = ThreadPoolExecutor(1) if is_slow else None
         self._expected: dict[bytes, Future[Array]] = {}
 

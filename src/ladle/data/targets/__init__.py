@@ -11,13 +11,13 @@ from torch import Tensor
 
 from ladle.data.index import Index
 from ladle.data.items import Array
-from ladle.data.store import Decoding
+from ladle.data.store import DecodeOnDemand
 
 
 class Encoded(NamedTuple):
     """Each item's target, as it is stored. Targets that are files also have errors, by row, and hashes."""
 
-    array: Array | Decoding
+    array: Array | DecodeOnDemand
     errors: Mapping[int, str] = {}
     hashes: Sequence[str] = ()
 
@@ -36,7 +36,7 @@ class Target(ABC):
     @abstractmethod
     def encode(self, index: Index) -> Encoded: ...
 
-    def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
+    def fitted(self, encoded: Array | DecodeOnDemand, train: Array) -> Self:
         """With what has to be learnt from the rows of the training split."""
         return self
 

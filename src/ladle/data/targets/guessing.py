@@ -32,7 +32,7 @@ def _numbers(index: Index) -> Counter[str]:
     return numbers if words <= numbers.total() / 20 else Counter()
 
 
-def amounts(index: Index, whole_numbers: bool) -> str:
+def why_regression(index: Index, whole_numbers: bool) -> str:
     """Why the labels are amounts, or nothing. Whole numbers may also be identities, so they count only on request."""
     numbers = _numbers(index)
     reason = f"{len(numbers):,} different numbers in {len(index):,} items"

@@ -11,7 +11,7 @@ from ladle.console import log
 from ladle.data.index import Index, in_natural_order
 from ladle.data.items import Array
 from ladle.data.labels import entries_of, is_list
-from ladle.data.store import Decoding
+from ladle.data.store import DecodeOnDemand
 from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import LadleError, counted, listed
 
@@ -61,7 +61,7 @@ class Tags(LabelTarget):
         encoded[is_blank & ~np.isin(splits, splits[~is_blank] if self.separator else [])] = -1
         return Encoded(encoded)
 
-    def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
+    def fitted(self, encoded: Array | DecodeOnDemand, train: Array) -> Self:
         return replace(self, shares=tuple(((encoded[train].sum(axis=0) + 0.5) / (len(train) + 1)).tolist()))
 
     def to_tensor(self, stored: Tensor) -> Tensor:

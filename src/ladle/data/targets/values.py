@@ -13,7 +13,7 @@ from ladle.data.index import Index
 from ladle.data.items import Array
 from ladle.data.labels import entries_of
 from ladle.data.sources.tables.numbers import decimal_mark, is_numeric, read_numbers, without_units
-from ladle.data.store import Decoding
+from ladle.data.store import DecodeOnDemand
 from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import LadleError, listed
 
@@ -77,7 +77,7 @@ class Values(LabelTarget):
             values = np.column_stack([read_numbers(own, mark) for own in zip(*rows, strict=True)]).astype(np.float32)
         return Encoded(np.where(np.isfinite(values), values, np.nan))
 
-    def fitted(self, encoded: Array | Decoding, train: Array) -> Self:
+    def fitted(self, encoded: Array | DecodeOnDemand, train: Array) -> Self:
         values = encoded[train].astype(np.float64)
         means, stds, least, greatest = values.mean(axis=0), values.std(axis=0), values.min(axis=0), values.max(axis=0)
         if constant := np.array(self.names)[least == greatest].tolist():

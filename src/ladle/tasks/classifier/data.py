@@ -10,7 +10,7 @@ from ladle.console import log
 from ladle.core import SupervisedDataModule, SupervisedDataSettings
 from ladle.data import Array, Classes, Codec, Dataset, Index, Tags, Target
 from ladle.data.streams.stream import BalancedStream, Stream
-from ladle.data.targets.guessing import amounts, tag_separator
+from ladle.data.targets.guessing import tag_separator, why_regression
 from ladle.errors import LadleError, listed
 from ladle.settings import defaults
 
@@ -31,7 +31,7 @@ class ClassifierDataModule(SupervisedDataModule):
             index = index.only(~placeholders)
         if self.settings.force_labels:
             return Classes.infer(index)
-        if reason := amounts(index, whole_numbers=True):
+        if reason := why_regression(index, whole_numbers=True):
             raise LadleError(
                 f"The labels of {index.origin} are continuous amounts, and not classes: {reason}. "
                 "Use recipe=regressor, or set data.force_labels=true to take each value as a class."

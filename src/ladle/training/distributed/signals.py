@@ -5,7 +5,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from ladle.errors import Stopped
 
@@ -13,7 +12,7 @@ SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "S
 REQUEUE_SECONDS = 60
 
 
-def install(handler: Callable[[int, object], None]) -> dict[int, Any]:
+def install(handler: Callable[[int, object], None]) -> dict[int, "signal._HANDLER"]:
     """Returns the handlers that were there. Only the main thread can have any."""
     if threading.current_thread() is not threading.main_thread():
         return {}

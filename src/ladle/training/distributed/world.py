@@ -4,7 +4,7 @@ import atexit
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -98,7 +98,7 @@ def on_rank_zero(work: Callable[[], T]) -> T:
     """Have rank 0 do something, and give all ranks its result, or its error."""
     if not _cpu_group:
         return work()
-    outcome: list[Any] = [None]
+    outcome: list[T | LadleError | None] = [None]
     if is_rank_zero():
         try:
             outcome = [work()]
@@ -107,7 +107,7 @@ def on_rank_zero(work: Callable[[], T]) -> T:
     dist.broadcast_object_list(outcome, src=0, group=_cpu_group)
     if isinstance(outcome[0], LadleError):
         raise outcome[0]
-    return outcome[0]
+    return cast(T, outcome[0])
 
 
 def all_reduce_max(*numbers: int) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ladle.console import log
-from ladle.data.codecs import Codec, Decoded, Framing, Kept
+from ladle.data.codecs import Codec, Decoded, Framing, SavedFiles
 from ladle.data.codecs.faces.alignment import (
     ARCFACE,
     ARCFACE_SIDE,
@@ -106,7 +106,7 @@ class FaceCodec(ImageCodec):
         return super().to_json() | {"template": [list(point) for point in self.template]}
 
     @classmethod
-    def from_json(cls, content: Json, kept: Kept) -> Codec:
+    def from_json(cls, content: Json, kept: SavedFiles) -> Codec:
         file = kept.folder and kept.folder / FILE
         detector = file.read_bytes() if file and file.is_file() else b""
         if file and digest(detector) != content["detector_digest"]:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
@@ -94,7 +93,7 @@ def _read(path: Path, trust_code: bool) -> tuple[Weights, RowNames]:
         if path.suffix == ".npz":
             return {name: torch.tensor(array) for name, array in read_arrays(path).items()}, {}
         is_safe = path.suffix == ".safetensors"
-        content: Any = (
+        content: object = (
             safetensors.torch.load(path.read_bytes()) if is_safe else torch.load(path, "cpu", weights_only=True)
         )
     except pickle.UnpicklingError as error:
