@@ -108,3 +108,13 @@ def write_net(path, batch="1", metadata=None, seed=None):
         model.metadata_props.add(key="preprocessing", value=json.dumps(metadata))
     onnx.save(model, path)
     return path
+
+
+def write_tiny_net(path):
+    """With no weights: the mean colours of a 4 x 4 grid, less their own mean."""
+    nodes = """
+        grid = AveragePool<kernel_shape=[28, 28], strides=[28, 28]>(data)
+        mean = GlobalAveragePool(grid)  centred = Sub(grid, mean)  fc1 = Flatten(centred)
+    """
+    onnx.save(_model(f"net (float[N, 3, 112, 112] data) => (float[N, 48] fc1) {{ {nodes} }}", {}), path)
+    return path

@@ -15,6 +15,7 @@ from tests.support import checkpoint, cli, recorded_verbs, results, table
 FORMATS = Path(__file__).with_name("formats")
 RUNS = sorted(file.parent.relative_to(FORMATS).as_posix() for file in FORMATS.glob("*/*/run.json"))
 FINISHED = [run for run in RUNS if (FORMATS / run / "results.json").exists()]
+WITH_FOLDS = [run for run in RUNS if (FORMATS / run / "folds").exists()]
 
 
 @pytest.fixture
@@ -41,8 +42,21 @@ def test_a_model_gives_what_it_gave(run):
     for verb, answer in verbs.items():
         found = answer()
         np.testing.assert_allclose(found, expected[verb], atol=1 if found.dtype == np.uint8 else 1e-4, rtol=1e-4)
-    key = results(run)["interval"]["score"]
-    assert model.eval(data)[key] == pytest.approx(results(run)["test"][key], rel=1e-3)
+    if "test" in (scores := results(run)):
+        key = scores["interval"]["score"]
+        assert model.eval(data)[key] == pytest.approx(scores["test"][key], rel=1e-3)
+
+
+@pytest.mark.parametrize("run", WITH_FOLDS, indirect=True)
+def test_a_run_with_folds_is_reported_and_scored_again_from_its_folds(run):
+    before = results(run)
+    cli("report", run)
+    cli("compare", run)
+    shutil.rmtree(f"{run}/model")
+    cli("resume", run)
+    assert results(run)["folds"]["scores"] == before["folds"]["scores"]
+    found = ladle.load(run).predict(answers(run)["data"], probs=True).probs[::12]
+    np.testing.assert_allclose(found, answers(run)["predict"], atol=1e-4)
 
 
 @pytest.mark.parametrize("run", [f"1/{task}" for task in ("classifier", "metric", "autoencoder", "gan")], indirect=True)
@@ -52,7 +66,7 @@ def test_a_model_folder_works_away_from_its_run(run):
     np.testing.assert_allclose(model.embed(np.load("data.npz")["x"][::12]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("run", RUNS, indirect=True)
+@pytest.mark.parametrize("run", [run for run in RUNS if run not in WITH_FOLDS], indirect=True)
 def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run):
     before, step = table(f"{run}/metrics.csv"), checkpoint(run)["global_step"]
     cli("report", run, "--trust-code")

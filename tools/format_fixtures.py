@@ -20,7 +20,9 @@ import ladle
 from ladle.cli.main import main
 from ladle.core.module import TaskModule
 from ladle.files import FORMAT
+from ladle.training.checkpoints.files import read_checkpoint, write_checkpoint
 from tests.hub_models import write_hub_model
+from tests.stand_in_faces import write_album, write_detector, write_tiny_net
 from tests.support import recorded_verbs
 
 CLASSIFIER = "recipe=classifier data.path=data.npz net=small_conv net.width=2"
@@ -50,6 +52,9 @@ RUNS = {
     "net.critic_width=2 task.judge=null trainer.precision=32",
     "translation": "recipe=translation data.path=data.npz data.filter.classes=[0,1] net.width=2 net.critic=null "
     "net.critic_width=2 task.judge=null trainer.precision=32",
+    "faces": "recipe=metric/faces data.path=album data.detector=models/yunet.onnx net.path=models/net.onnx "
+    "net.preprocessing=sface net.embedding_size=4",
+    "folds": "recipe=classifier data.path=table.csv net.width=4 data.folds=2",
     "stopped": f"{CLASSIFIER} data.batch_size=8 callbacks.scalars.every=3steps",
 }
 SHARED = "trainer.max_steps=20 trainer.val_every=20steps callbacks=minimal callbacks.checkpoint.keep=0"
@@ -88,6 +93,8 @@ def write_data():
     images = (random.integers(0, 200, (8, 8, 8))[labels] + random.integers(0, 50, (48, 8, 8))).astype(np.uint8)
     if not Path("data.npz").exists():
         np.savez_compressed("data.npz", x=images, y=labels)
+    if not Path("album").exists():
+        write_album(Path("album"), range(32), 2)
     if Path("own.py").exists():
         return
     Path("own.py").write_text(OWN_CODE)
@@ -125,15 +132,24 @@ def train(name):
     TaskModule.on_train_batch_end = stop if name == "stopped" else after_step
     if name == "hub":
         write_hub_model("vit", "encoder")
+    if name == "faces":
+        Path("models").mkdir()
+        write_detector("models/yunet.onnx")
+        write_tiny_net("models/net.onnx")
     sys.argv = ["ladle", "train", *RUNS[name].split(), *SHARED.split(), f"run.dir={name}"]  # The run records it.
     assert main() in (0, 128 + signal.SIGTERM)
-    shutil.rmtree("encoder", ignore_errors=True)
+    for source in ("encoder", "models"):
+        shutil.rmtree(source, ignore_errors=True)
     TaskModule.on_train_batch_end = after_step
 
     shutil.rmtree(f"{name}/media", ignore_errors=True)
     for file in ("report.html", ".lock", "checkpoints/best.ckpt"):
         Path(name, file).unlink(missing_ok=True)
-    for file in (Path(name, "config.yaml"), Path(name, "run.json")):
+    if name == "faces":  # Its checkpoint has the net's absolute path.
+        saved = read_checkpoint(last := Path(name, "checkpoints", "last.ckpt"))
+        saved["hyper_parameters"]["net"]["path"] = "models/net.onnx"
+        write_checkpoint(saved, last)
+    for file in (*Path(name).rglob("config.yaml"), *Path(name).rglob("run.json")):
         text = file.read_text(encoding="utf-8")
         for parent in {"classifier", "autoencoder"} - {name}:  # A run has to resume without the runs that it built on.
             text = text.replace(str(Path(parent).absolute()), f"/gone/{parent}")
@@ -146,6 +162,8 @@ def answers(name):
     if name != "stopped":
         model = ladle.load(name, trust_code=True)
         found |= {verb: answer().tolist() for verb, answer in recorded_verbs(model, data).items()}
+    if name == "folds":  # Its training cannot be extended.
+        return found
     with tempfile.TemporaryDirectory() as scratch:
         run = shutil.copytree(name, Path(scratch, name))
         assert main(["resume", str(run), "trainer.max_steps=22", "--trust-code"]) == 0
