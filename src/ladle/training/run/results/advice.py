@@ -33,6 +33,8 @@ def _better_route(config: Config, data: Dataset) -> str:
     net, modality = config["net"], data.codec.modality
     if data.codec.columns:
         return "a longer training, or data.folds=5 to see whether the gap is more than chance"
+    if config["data"].get("detector"):
+        return "larger or sharper photos, or another face net as net.path"
     if modality not in ("image", "sound", "text"):
         return "net=mlp net.depth=0 optim.lr=0.03, which is a linear model like the baseline, or a longer training"
     if option_of(net) not in ("hub", "timm", "onnx"):
