@@ -103,6 +103,7 @@ def _description(model: Model, verbs: list[str]) -> Json:
         "task": model.task,
         "verbs": verbs,
         "modality": source.modality,
+        "finds_faces": bool(source.place_length),
         "columns": columns,
         "length": source.shape[0],
         "classes": list(getattr(model.net, "conditions", model.classes)),

@@ -163,7 +163,7 @@ $("ask").onsubmit = event => { event.preventDefault(); ask(); };
 $("fields").onchange = () => { if (verb === "translate" && held.length) ask(held); };
 
 const kinds = { classifier: "classifier", regressor: "regressor", metric: "matcher", anomaly: "defect detector", gan: "generator", translation: "translator" };
-const kind = kinds[model.task] ?? model.task, things = model.columns.length ? "rows" : `${model.modality}s`;
+const kind = kinds[model.task] ?? model.task, things = model.columns.length ? "rows" : model.finds_faces ? "faces" : `${model.modality}s`;
 const known = model.classes.slice(0, 12).join(", ") + (model.classes.length > 12 ? ` and ${model.classes.length - 12} more` : "");
 $("about").textContent = `${/^[aeiou]/.test(kind) ? "An" : "A"} ${kind} of ${things}${known && model.task !== "anomaly" ? `: ${known}` : ""}.`;
 if (offered.length > 1) $("verbs").append(...offered.map(name => element("button", { type: "button", value: name, onclick: () => pick(name) }, VERBS[name].title)));
