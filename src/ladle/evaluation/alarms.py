@@ -12,10 +12,9 @@ from ladle.evaluation import intervals
 from ladle.evaluation.auc import roc_auc
 from ladle.files import Json
 
-# The usual labels of items that are not anomalous.
-GOOD = re.compile(
-    r"good|normal|ok|nominal|healthy|pass|0|false|(no|non|not)[ _-]?defect(s|ive)?|defect[ _-]?free", re.I
-)
+# The usual labels of items that are not anomalous. `0` and `false` could also name a class or a kind of defect.
+GOOD_WORDS = re.compile(r"good|normal|ok|nominal|healthy|pass|(no|non|not)[ _-]?defect(s|ive)?|defect[ _-]?free", re.I)
+GOOD = re.compile(f"{GOOD_WORDS.pattern}|0|false", re.I)
 
 
 def items_needed(rate: float) -> int:

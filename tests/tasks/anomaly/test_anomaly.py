@@ -247,7 +247,7 @@ def test_a_batch_has_fewer_images_where_each_is_many_tiles():
 
 
 def test_every_usual_name_means_good():
-    for name, count in (("train/normal", 6), ("test/good", 2), ("test/crack", 2)):
+    for name, count in (("train/normal", 6), ("test/good", 2), ("test/0", 2)):
         write_classes(Path("parts"), {name: count}, seed=len(name))
     assert set(ladle.AnomalyDataModule("parts").spec.classes) == {"good", "normal"}
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from ladle.data import Array, Dataset, Index, Reading
 from ladle.data.labels import among
 from ladle.errors import LadleError, listed, unknown
-from ladle.evaluation.alarms import GOOD
+from ladle.evaluation.alarms import GOOD, GOOD_WORDS
 
 FLAG = re.compile(
     r"(is|has|machine)?[ _-]?(anomal(y|ous)|outlier|fraud|defect(ive)?|fault(y)?|fail(ure|ed)|attack)", re.I
@@ -14,14 +14,14 @@ FLAG = re.compile(
 
 
 def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
-    """By the user's word, else the one label of the training items, else by their names. Unlabelled items are good."""
+    """By the user's word, else by their names, and the training items' if they have only one. Unlabelled items are good."""
     if missing := set(given) - set(index.classes):
         raise unknown("label in data.good", min(missing), index.classes)
     if given:
         return tuple(given)
     trained = {label for label, split in zip(index.labels, index.splits, strict=True) if split in ("", "train")}
-    if len(trained) == 1 and "" not in trained and not any(map(GOOD.fullmatch, trained)):
-        return tuple(trained)
+    if len(trained) == 1 and "" not in trained:
+        return tuple(label for label in index.classes if label in trained or GOOD_WORDS.fullmatch(label))
     if (named := tuple(filter(GOOD.fullmatch, index.classes))) or "" in trained:
         return named
     raise LadleError(

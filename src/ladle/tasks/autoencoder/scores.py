@@ -11,7 +11,7 @@ from ladle.data import Array, Codec, Dataset, Images, chunk_size
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.labels import among
 from ladle.data.streams.batches import Batch, concatenated
-from ladle.evaluation.alarms import GOOD, alarm_scores
+from ladle.evaluation.alarms import GOOD_WORDS, alarm_scores
 from ladle.inference import Scores
 from ladle.tasks.autoencoder.net import squared_errors
 
@@ -26,7 +26,8 @@ def normal_labels(data: Dataset) -> list[str]:
 
 
 def is_anomalous(labels: Array, normal: Collection[str]) -> Array:
-    usual = filter(GOOD.fullmatch, set(labels.tolist())) if "" in normal else ()  # It trained without labels.
+    had_no_labels = tuple(normal) == NORMAL_NAMES
+    usual = filter(GOOD_WORDS.fullmatch, set(labels.tolist())) if had_no_labels else ()
     return ~among(labels, [*normal, *usual, ""])
 
 
