@@ -208,7 +208,9 @@ def test_optuna_maximises_the_overlap_of_masks_and_reports_when_all_fail(masks):
     assert cli(*words, code=1).out.count("failed") == 2
 
 
-@pytest.mark.parametrize("value", [{"account": "x", "more": {"a": [1, None, "b,c"]}}, ["é", True], "it's", "a\\b"])
+@pytest.mark.parametrize(
+    "value", [{"account": "x", "more": {"a": [1, None, "b,c"]}}, ["é", True, "1.10", "null"], "it's", "a\\b"]
+)
 def test_an_override_is_printed_as_hydra_reads_it(value):
     assert parse(str(override := Override("hydra.launcher.extra", value, "+"))) == [override]
 

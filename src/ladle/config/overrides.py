@@ -54,8 +54,10 @@ class Override:
         """As it would be typed."""
         if self.sign == "~":
             return f"~{self.key}"
-        is_text = self.key in TEXT_KEYS and isinstance(self.value, str)
-        return f"{self.sign}{self.key}={self.value if is_text else _in_grammar(self.value)}"
+        needs_no_quotes = isinstance(self.value, str) and (
+            self.key in TEXT_KEYS or re.fullmatch(r"[\w ./-]+", self.value, re.ASCII)
+        )
+        return f"{self.sign}{self.key}={self.value if needs_no_quotes else _in_grammar(self.value)}"
 
 
 def _in_grammar(value: object) -> str:
@@ -64,7 +66,7 @@ def _in_grammar(value: object) -> str:
         return "{" + ", ".join(f"{key}: {_in_grammar(one)}" for key, one in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_in_grammar, value)) + "]"
-    if isinstance(value, str) and not re.fullmatch(r"[\w ./-]+", value, re.ASCII):
+    if isinstance(value, str):
         return QuotedString(value, Quote.single).with_quotes()
     return "null" if value is None else str(value)
 

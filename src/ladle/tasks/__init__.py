@@ -43,7 +43,7 @@ def _package(name: str) -> str:
 def _subclass_in(section: Section, base: type) -> type:
     module = user_code.resolve(section[user_code.TARGET], "task._target_")
     classes = (one for one in vars(module).values() if isinstance(one, type) and issubclass(one, base))
-    own = [one for one in classes if f"{one.__module__}.".startswith(f"{module.__name__}.")]
+    own = [one for one in classes if one.__module__.startswith(module.__name__)]
     for found in own:
         if not any(found in other.__mro__[1:] for other in own):  # Otherwise it is only a base of the task's class.
             return found
