@@ -75,11 +75,13 @@ def test_masks_saved_as_jpeg_bring_the_warning_too(masks):
     assert "save them as PNG" in cli(*COMMAND, "data.path=data", "trainer.max_steps=1").err
 
 
-@pytest.mark.parametrize(("kind", "name"), [(np.uint16, "{}_GT.png"), (np.int32, "{}.tif"), (np.float32, None)])
+@pytest.mark.parametrize(
+    ("kind", "name"), [(np.uint16, "{}_GT.png"), (np.int32, "{}.tif"), (np.float32, "{}.tif"), (np.float32, None)]
+)
 def test_masks_of_wider_numbers_keep_their_classes(masks, kind, name):
     images = np.stack([Image.open(masks / "images" / f"{number}.png") for number in range(12)])
     marks = np.stack([Image.open(masks / "masks" / f"{number}.png") for number in range(12)]).astype(kind)
-    marks[:, 0] = 2
+    marks[::2, 0] = 2
     if name is None:
         np.savez("data.npz", x=images, masks=marks)
     else:

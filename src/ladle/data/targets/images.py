@@ -11,8 +11,8 @@ from torch import Tensor
 from ladle.console import log, muted
 from ladle.data.codecs import Codec, Framing
 from ladle.data.codecs.image import ImageCodec
-from ladle.data.codecs.image.masks import MaskCodec, packed_colours
-from ladle.data.codecs.image.pixels import bits_in_use
+from ladle.data.codecs.image.masks import MaskCodec, packed_colours, unscaled_levels
+from ladle.data.codecs.image.pixels import Levels
 from ladle.data.index import Index
 from ladle.data.items import BadItem, Item
 from ladle.data.store import open_store
@@ -34,13 +34,13 @@ class Images(Target):
         if not isinstance(inputs, ImageCodec):
             raise LadleError(f"data.target is for images, and this data is {inputs.modality}s.")
         sample, (_, height, width) = index.sample(index.target_images), inputs.shape
-        colours, is_flat = _survey(sample, bits := bits_in_use(sample))
+        colours, is_flat = _survey(sample, levels := unscaled_levels(sample))
         if force_masks and len(colours) > MOST_FORCED:
             raise LadleError(f"The targets have over {MOST_FORCED} colours, which is the limit for masks.")
         if 2 <= len(colours) <= (MOST_FORCED if force_masks else MOST_COLOURS):
             log.info(f"The targets are masks, with the colours {listed(f'#{colour:06x}' for colour in colours)}.")
             shape = len(colours), height, width
-            return cls(MaskCodec(shape=shape, fit=inputs.fit, crop=inputs.crop, bits=bits, colours=colours))
+            return cls(MaskCodec(shape=shape, fit=inputs.fit, crop=inputs.crop, deep_levels=levels, colours=colours))
 
         if len(colours) > MOST_COLOURS and (is_flat or len(colours) < FEWEST_IN_A_PICTURE):
             log.warning(
@@ -65,12 +65,12 @@ class Images(Target):
         return self.codec.prepare(stored)
 
 
-def _survey(sample: Sequence[Item], bits: int) -> tuple[tuple[int, ...], bool]:
+def _survey(sample: Sequence[Item], levels: Levels | None) -> tuple[tuple[int, ...], bool]:
     """The colours, until there are too many for masks, and whether most pixels are the same as their neighbour."""
     colours, equal, pixels = set[int](), 0, 0
     for item in sample:
         with contextlib.suppress(BadItem, ValueError):
-            packed = packed_colours(item, bits)
+            packed = packed_colours(item, levels)
             colours.update(np.unique(packed).tolist())
             equal, pixels = equal + int((packed[:, 1:] == packed[:, :-1]).sum()), pixels + packed.size
         if len(colours) > MOST_FORCED:

@@ -1,5 +1,7 @@
 """Masks: images in which each colour is a class."""
 
+import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ladle.data.codecs.image import ImageCodec
-from ladle.data.codecs.image.pixels import frame, read_pixels
+from ladle.data.codecs.image.pixels import Levels, frame, opened, read_pixels
 from ladle.data.items import Array, BadItem, Item, Row
 
 
@@ -24,7 +26,7 @@ class MaskCodec(ImageCodec):
 
     def decode(self, item: Item) -> Array:
         framed = frame(
-            packed_colours(item, self.bits)[..., None],
+            packed_colours(item, self.deep_levels)[..., None],
             (self.shape[1], self.shape[2]),
             self.fit,
             self.crop,
@@ -42,10 +44,24 @@ class MaskCodec(ImageCodec):
         return palette[:, : 1 if (palette == palette[:, :1]).all() else 3][batch.argmax(dim=1).numpy(force=True)]
 
 
-def packed_colours(item: Item, bits: int) -> Array:
-    """Each pixel as 0xRRGGBB. `bits` are those that deep files use: 8, where they hold small numbers of classes."""
-    pixels = item.values if isinstance(item, Row) else read_pixels(item, 3, None, bits)
-    if pixels.dtype.kind == "f" and not np.isin(pixels, np.arange(256)).all():
+def unscaled_levels(items: Iterable[Item]) -> Levels | None:
+    """Files of 16 or 32 bits that hold only the numbers of classes are read as they are. Scaling would merge those."""
+    fits = []
+    for item in items:
+        with contextlib.suppress(BadItem), opened(item) as image:
+            if image.mode.startswith(("I", "F")):
+                fits.append(_are_bytes(np.asarray(image)))
+    return (0, 255) if fits and all(fits) else None
+
+
+def _are_bytes(values: Array) -> bool:
+    return bool((values == values.round().clip(0, 255)).all())
+
+
+def packed_colours(item: Item, deep_levels: Levels | None) -> Array:
+    """Each pixel as 0xRRGGBB."""
+    pixels = item.values if isinstance(item, Row) else read_pixels(item, 3, None, deep_levels=deep_levels)
+    if pixels.dtype.kind == "f" and not _are_bytes(pixels):
         raise BadItem("its mask holds fractions")
     red, green, blue = np.broadcast_to(pixels, (*pixels.shape[:2], 3)).astype(np.int32).transpose(2, 0, 1)
     return red << 16 | green << 8 | blue
