@@ -1,4 +1,4 @@
-"""SampleScorer a run of `gan/fashion_mnist` beside a textbook DCGAN that trains for as long as the run did.
+"""Judge a run of `gan/fashion_mnist` beside a textbook DCGAN that trains for as long as the run did.
 
     python benchmarks/gan_against_dcgan.py RUN [FOLDER_WITH_FASHION_MNIST]
 

@@ -60,7 +60,7 @@ class Triplet(PairLoss):
 
 
 class CosFace(nn.Module):
-    """Classifies each item among learnt centres, with a with_margin on its own.
+    """Classifies each item among learnt centres, with a margin on its own.
 
     With no identities to learn, a batch is two views of each item, and each view's centres are the other views.
     """
