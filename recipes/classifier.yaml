@@ -6,8 +6,8 @@ about:
   test: {accuracy: 0.96}
   margin: 0.015
   seeds: 1
-  seconds: 186
-  hardware: 2 cores of an AMD EPYC
+  seconds: 108
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

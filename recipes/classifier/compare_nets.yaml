@@ -2,11 +2,11 @@
 about:
   summary: Three nets side by side on the same batches. Add data=files data.path=FOLDER for your own.
   data: The digits
-  test: {accuracy: 0.996}
+  test: {accuracy: 1.0}
   margin: 0.015
   seeds: 1
-  seconds: 13
-  hardware: 2 cores of an AMD EPYC
+  seconds: 19
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

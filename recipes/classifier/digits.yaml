@@ -2,11 +2,11 @@
 about:
   summary: The 8x8 digits inside scikit-learn. Needs no download.
   data: The digits
-  test: {accuracy: 1.0}
+  test: {accuracy: 0.996}
   margin: 0.015
-  seeds: 1
-  seconds: 12
-  hardware: 2 cores of an AMD EPYC
+  seeds: 5
+  seconds: 16
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

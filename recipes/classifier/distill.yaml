@@ -4,11 +4,11 @@ about:
   data: Fashion-MNIST
   source: fashion_mnist
   teacher: classifier/fashion_mnist
-  test: {accuracy: 0.913}
+  test: {accuracy: 0.911}
   margin: 0.006
   seeds: 1
-  seconds: 84
-  hardware: 2 cores of an AMD EPYC
+  seconds: 126
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

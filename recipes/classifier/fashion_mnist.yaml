@@ -3,11 +3,11 @@ about:
   summary: Fashion-MNIST with a five-conv net and Muon.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {accuracy: 0.933}
+  test: {accuracy: 0.934}
   margin: 0.004
   seeds: 3
-  seconds: 104
-  hardware: 2 cores of an AMD EPYC
+  seconds: 150
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

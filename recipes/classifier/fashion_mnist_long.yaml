@@ -3,11 +3,11 @@ about:
   summary: Fashion-MNIST with a wider net, for longer.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {accuracy: 0.94}
-  margin: 0.004
+  test: {accuracy: 0.944}
+  margin: 0.006
   seeds: 1
-  seconds: 807
-  hardware: 2 cores of an AMD EPYC
+  seconds: 1026
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

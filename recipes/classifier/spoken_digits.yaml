@@ -3,11 +3,11 @@ about:
   summary: The Free Spoken Digit Dataset, as train/DIGIT/ and test/DIGIT/.
   data: Free Spoken Digits on the official split
   source: fsdd
-  test: {accuracy: 1.0}
+  test: {accuracy: 0.993}
   margin: 0.02
   seeds: 1
-  seconds: 33
-  hardware: 2 cores of an AMD EPYC
+  seconds: 47
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier

@@ -6,8 +6,8 @@ about:
   test: {accuracy: 0.896}
   margin: 0.012
   seeds: 1
-  seconds: 30
-  hardware: 2 cores of an AMD EPYC
+  seconds: 50
+  hardware: 2 cores of an Intel Xeon
 
 defaults:
   - override /task: classifier
