@@ -14,7 +14,7 @@ FLAG = re.compile(
 
 
 def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
-    """By the user's word, else by their names, and the training items' if they have only one. Unlabelled items are good."""
+    """The given ones, or else the usual names and a label that all training items share. Unlabelled items are good."""
     if missing := set(given) - set(index.classes):
         raise unknown("label in data.good", min(missing), index.classes)
     if given:
