@@ -24,7 +24,7 @@ from ladle.server import guard
 from ladle.server.app import create_app
 from ladle.server.verbs import Predict, Sample
 from ladle.server.worker import Worker
-from tests.support import LADLE, blobs, cli, ended, refusal, spawn, table, write_table
+from tests.support import LADLE, blobs, cli, ended, refusal, spawn, table, wait_for, write_table
 
 NAME = "<img src=x onerror=alert(1)>猫.png"
 
@@ -198,6 +198,35 @@ def test_the_command(colour_run):
     assert "Try another --port" in refusal("serve", colour_run, "--port", address.rpartition(":")[2])
     process.terminate()
     assert "Traceback" not in ended(process, -signal.SIGTERM).err
+
+
+@pytest.mark.parametrize("ending", ["the upload ends", "a second Ctrl-C", "the client leaves"])
+def test_a_stop_during_an_upload_is_quiet_and_leaves_no_file(colour_run, two, tmp_path_factory, ending):
+    scratch = tmp_path_factory.mktemp("scratch")
+    process = spawn(LADLE, "serve", colour_run, "--port", 0, TMPDIR=str(scratch))
+    url = httpx.URL(process.stdout.readline().strip())
+    request = httpx.Request("POST", url, files=uploads(two[0]))
+    headers = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+
+    def is_closed():
+        with socket.socket() as probe:
+            return probe.connect_ex((url.host, url.port)) != 0
+
+    with socket.create_connection((url.host, url.port), timeout=60) as client:
+        client.sendall(f"POST /predict HTTP/1.1\r\n{headers}Expect: 100-continue\r\n\r\n".encode())
+        assert client.recv(100).startswith(b"HTTP/1.1 100")
+        assert list(scratch.glob("ladle-*"))
+        process.send_signal(signal.SIGINT)
+        wait_for(is_closed, process)
+        if ending == "the upload ends":
+            client.sendall(request.read())
+            assert client.recv(100).startswith(b"HTTP/1.1 200")
+        elif ending == "a second Ctrl-C":
+            process.send_signal(signal.SIGINT)
+        else:
+            client.close()
+        assert "Traceback" not in ended(process, 130).err
+    assert not list(scratch.glob("ladle-*"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")

@@ -32,16 +32,14 @@ def run(args: argparse.Namespace) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an acknowledgement.
     folder, (address, port, *_) = Path(args.model).expanduser().resolve(), listener.getsockname()
     with starting_up(), yielding_threads(folder):
-        import uvicorn
-
-        from ladle.server.app import create_app
+        from ladle.server.process import Server
 
         model = load(args.model, None, args.trust_code)
 
     hosts = frozenset({"localhost", address, args.host.lower()}) if ipaddress.ip_address(address).is_loopback else None
     if hosts is None:
         log.warning("There is no login and no encryption: anyone who can reach this port can use the model.")
-    app = create_app(model, (folder.parent if folder.name == "model" else folder).name, hosts)
+    server = Server(model, (folder.parent if folder.name == "model" else folder).name, hosts)
     print(f"http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
     log.info("Open that address in a browser. Ctrl-C stops the server.")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+    server.run([listener])

@@ -11,6 +11,7 @@ import jinja2
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
 
 from ladle.data import Codec, Index
 from ladle.data.codecs.table import TableCodec
@@ -33,6 +34,7 @@ def create_app(model: Model, name: str, hosts: frozenset[str] | None) -> FastAPI
     app, worker = FastAPI(title=f"Ladle: {name}", redoc_url=None), Worker(model)
     app.add_middleware(Guard, hosts=hosts)
     app.add_exception_handler(LadleError, lambda _, error: _response({"detail": str(error)}, 400))
+    app.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=400))  # A cancelled upload.
     verbs = {verb: kind for verb, kind in VERBS.items() if verb in model.verbs}
     for verb, kind in verbs.items():
         body = {} if kind.takes == "nothing" else {"requestBody": _body_schema(kind, model.codec.source)}
