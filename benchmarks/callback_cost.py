@@ -1,4 +1,4 @@
-"""The share of a training's time that goes into the watching callbacks, timed inside their hooks.
+"""The share of a training's time that goes into the watching callbacks and the checkpoints, timed inside their hooks.
 
 Two whole runs differ by more than that from noise alone.
 
@@ -8,30 +8,38 @@ Two whole runs differ by more than that from noise alone.
 import sys
 import tempfile
 import time
+from collections import Counter
 
 import ladle
 from ladle.callbacks.progress import Progress
 from ladle.config.compose import compose
 from ladle.config.overrides import parse
+from ladle.training.checkpoints import Checkpoints
 from ladle.training.run.lifecycle import start
 
-HOOKS = ("on_train_batch_end", "on_validation_start", "on_validation_end", "on_train_end")
-spent = []
+HOOKS = ("on_train_batch_start", "on_train_batch_end", "on_validation_start", "on_validation_end", "on_train_end")
+CALLBACKS = {
+    "Watching": (ladle.Scalars, ladle.Histograms, ladle.GradientNorms, ladle.Tiles, ladle.Curves, Progress),
+    "Checkpoints": (Checkpoints,),
+}
+spent = Counter()
 
 
-def clocked(hook):
+def clocked(hook, purpose):
     def wrapper(*arguments):
         began = time.monotonic()
         hook(*arguments)
-        spent.append(time.monotonic() - began)
+        spent[purpose] += time.monotonic() - began
 
     return wrapper
 
 
 if __name__ == "__main__":
-    for callback in (ladle.Scalars, ladle.Histograms, ladle.GradientNorms, ladle.Tiles, ladle.Curves, Progress):
-        for name in HOOKS:
-            setattr(callback, name, clocked(getattr(callback, name)))
+    for purpose, callbacks in CALLBACKS.items():
+        for callback in callbacks:
+            for name in HOOKS:
+                setattr(callback, name, clocked(getattr(callback, name), purpose))
     with tempfile.TemporaryDirectory() as folder:
         seconds = start(compose(parse([*sys.argv[1:], f"run.dir={folder}"]))).results["train_seconds"]
-    print(f"Callbacks: {sum(spent):.1f} s of {seconds:.1f} s, or {sum(spent) / seconds:.1%}")
+    for purpose in CALLBACKS:
+        print(f"{purpose}: {spent[purpose]:.1f} s of {seconds:.1f} s, or {spent[purpose] / seconds:.1%}")
