@@ -203,7 +203,9 @@ def test_the_command(colour_run):
 @pytest.mark.parametrize("ending", ["the upload ends", "a second Ctrl-C", "the client leaves"])
 def test_a_stop_during_an_upload_is_quiet_and_leaves_no_file(colour_run, two, tmp_path_factory, ending):
     scratch = tmp_path_factory.mktemp("scratch")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would hand it down ignored.
     process = spawn(LADLE, "serve", colour_run, "--port", 0, TMPDIR=str(scratch))
+    signal.signal(signal.SIGINT, before)
     url = httpx.URL(process.stdout.readline().strip())
     request = httpx.Request("POST", url, files=uploads(two[0]))
     headers = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
