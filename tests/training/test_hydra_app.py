@@ -167,6 +167,7 @@ def test_a_job_that_submitit_preempts_is_saved_requeued_and_exact(devices):
         "trainer.max_steps=200",
         "data.batch_size=16",
         "trainer.val_every=50steps",
+        "callbacks.checkpoint.every=20steps",
         f"trainer.devices={devices}",
     )
     cli("train", *words, "trainer=cpu", "run.dir=whole")

@@ -11,6 +11,7 @@ import torch
 
 import ladle
 from ladle.errors import Stopped
+from ladle.training.checkpoints.position import Position
 from tests.support import (
     assert_same_run,
     blobs,
@@ -45,6 +46,21 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(task, people, unb
     cli(*command)
     assert_same_run("run", expected)
     assert [int(row["step"]) for row in table("run/metrics.csv")] == [3, 5, 6, 9, 10, 12, 14]
+
+
+def test_a_signal_during_the_last_checkpoint_stops_the_run(people, unbroken, monkeypatch):
+    expected = unbroken()
+
+    def signal_at_the_end(_, trainer, *__):
+        if trainer.global_step == trainer.max_steps:
+            signal.raise_signal(signal.SIGTERM)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Position, "on_save_checkpoint", signal_at_the_end)
+        cli(*training("classifier", people, "run"), code=143)
+    assert checkpoint("run")["global_step"] == 14
+    cli("resume", "run")
+    assert_same_run("run", expected)
 
 
 def test_the_plateau_and_early_stopping_carry_over(signal_after):

@@ -60,6 +60,10 @@ class Checkpoints(pl.Callback):
 
     def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
         self._between_steps(trainer, module, is_end=True)
+        signals.install(signals.stop_now)  # Nothing is left to save.
+        (stop,) = world.all_reduce_max(self._signal.pending)  # One may have come during the last saving.
+        if stop:
+            raise Stopped(stop)
 
     def _between_steps(self, trainer: pl.Trainer, module: TaskModule, is_end: bool = False) -> None:
         step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
