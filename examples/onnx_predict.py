@@ -45,13 +45,21 @@ def prepare(path, how):
 
 
 def predict(model, paths):
-    """For each picture, the probability of each class."""
+    """Return for each picture its label, and the probability of each class."""
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     about = json.loads(session.get_modelmeta().custom_metadata_map["ladle"])
     (probs,) = session.run(["probs"], {"input": np.stack([prepare(path, about["input"]) for path in paths])})
-    return [dict(zip(about["classes"], row, strict=True)) for row in probs.tolist()]
+    each = [dict(zip(about["classes"], row, strict=True)) for row in probs.tolist()]
+    return [{"label": label_of(own, about), "probs": own} for own in each]
+
+
+def label_of(probs, about):
+    """Of two uneven classes, the positive one is the label from a threshold on. Otherwise the likeliest is."""
+    if positive := about.get("positive"):
+        return positive if probs[positive] >= about["threshold"] else next(name for name in probs if name != positive)
+    return max(probs, key=probs.get)
 
 
 if __name__ == "__main__":
-    for path, probs in zip(sys.argv[2:], predict(sys.argv[1], sys.argv[2:]), strict=True):
-        print(json.dumps({"input": path, "label": max(probs, key=probs.get), "probs": probs}))
+    for path, answer in zip(sys.argv[2:], predict(sys.argv[1], sys.argv[2:]), strict=True):
+        print(json.dumps({"input": path, **answer}))

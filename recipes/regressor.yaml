@@ -81,7 +81,7 @@ presets:
   small_tabm:
     <<: *tabm
     at_least: {columns: 1}
-    trainer: {max_epochs: 40, min_steps: 100}  # It soon learns a small table by heart.
+    trainer: {max_epochs: 40, min_steps: 250}  # It soon learns a small table by heart.
   mlp:
     suits: [vectors]
     defaults:

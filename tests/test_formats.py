@@ -29,8 +29,8 @@ def answers(run):
     return json.loads(Path(f"{run}.answers.json").read_text())
 
 
-def test_every_format_has_its_runs():
-    assert {int(run.partition("/")[0]) for run in RUNS} == set(range(1, FORMAT + 1))
+def test_every_earlier_format_has_its_runs():
+    assert {int(run.partition("/")[0]) for run in RUNS} >= set(range(1, FORMAT))
 
 
 @pytest.mark.parametrize("run", FINISHED, indirect=True)

@@ -22,6 +22,7 @@ NOT_CALLED = ("LadleError", "Model")  # Users catch the one, and load or subclas
 LATER_FLAGS = ("--encoding", "-cd|--config-dir", "-i|--info", "-sc|--shell-completion")
 LATER_FLAGS_OF = {"predict": ["--unfamiliar", "--maps"]}
 LATER_ARGUMENTS = {
+    "ClassifierModule": ["min_recall", "min_precision"],
     "GanModule": ["judge", "variety"],
     "classifier.predict": ["unfamiliar", "maps"],
     "regressor.predict": ["unfamiliar"],

@@ -4,7 +4,9 @@ root: null  # Where a table's files are, if not beside it.
 input: null  # The column, array or key of the inputs, if its name is not a usual one. Several go with commas between.
 label: null  # Likewise for the labels. Several are tags or a regressor's targets. Or an .npy file, none, or a regular expression on the file name.
 target: null  # Likewise for masks or target images, or their folder. auto goes by the usual names.
-group: null  # A column, subfolder, a regular expression on the file name, or none. A group stays in one split.
+group: null  # A column, subfolder, a regular expression on the file name, or none. A group stays in one split. By default a table's recurring patients, customers or the like.
+time: null  # The column by which the latest rows are tested, or none. By default a date, if the rows are a history.
+weight: null  # The column of how much each row counts, in training and in the scores.
 encoding: null  # Of tables, text files and the names in a zip, such as cp1252. By default it is guessed.
 force_labels: false  # Take each label or folder as one class, even amounts or lists, and up to 256 colours of masks.
 filter:

@@ -16,7 +16,7 @@ from typing import IO, Any
 from ladle.console import log
 from ladle.errors import LadleError, RunFailed
 
-FORMAT = 2
+FORMAT = 3
 
 Json = dict[str, Any]  # The content of a JSON file, or an object inside one.
 

@@ -65,7 +65,9 @@ def test_dead_and_exploding_layers_are_named_once(after_step, capsys):
     after_step(2, lambda module: module.net.encoder.body[2].bias.data.fill_(-1e3))
     assert train().count("No gradient reaches net.encoder.body.2,") == 1
     after_step(2, lambda module: module.net.head.weight.data.normal_(0, 1e5))
-    assert "The gradient is exploding in net.encoder.body.2" in train()
+    with pytest.raises(ladle.LadleError, match="diverged"):
+        train()
+    assert "The gradient is exploding in net.encoder.body.2" in capsys.readouterr().err
 
 
 def test_a_steps_images_by_key(people):

@@ -44,10 +44,10 @@ def test_inspect_does_not_speak_for_a_recipe(data):
     assert "Channels: 3.\n" in outcome.out
 
 
-def test_training_warns_of_leakage(data):
+def test_training_does_not_test_a_copy(data):
     said = cli("train", "recipe=classifier", f"data.path={data}", "trainer.max_steps=1")
-    assert "1 item of the test split can also be found" in said.err
-    assert "With 9 test items, neither the scores nor their interval can be trusted" in said.out
+    assert "Not scored, as copies of what was trained on: 1 item" in said.out
+    assert "With 8 test items, neither the scores nor their interval can be trusted" in said.out
 
 
 def test_drawn_splits_keep_copies_together():

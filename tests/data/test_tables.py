@@ -155,7 +155,7 @@ def test_the_kaggle_layout(kaggle):
     assert sum(results("run")["counts"].values()) == 29
     rows = cli("predict", "run", "kaggle/test.csv", code=1).rows
     assert [(row["input"], row["label"]) for row in rows] == [("5", "red"), ("3", "green"), ("99", ""), ("4", "blue")]
-    Path("other.csv").write_text("id,label\n1,green\n2,purple\n")
+    Path("other.csv").write_text("id,label\n" + "".join(f"{number},purple\n" for number in range(29)))
     assert "does not know the classes purple" in refusal("eval", "run", "other.csv", "--root", "kaggle/train")
 
 

@@ -100,18 +100,18 @@ def test_eval_on_a_copy_of_the_runs_data_is_the_recorded_test(colour_run, colour
     assert "Warning" not in outcome.err
 
 
-def test_eval_on_other_data_counts_what_was_trained_on(colour_run, colours):
+def test_eval_on_other_data_leaves_out_what_was_trained_on(colour_run, colours):
     write_classes(Path(shutil.copytree(colours, "more")), {"green": 25}, seed=1)
     outcome = cli("eval", colour_run, "more")
-    assert "trained on 30 of these 65 items" in outcome.err
+    assert outcome.json["copies"] == 34
     assert outcome.json["per_class"]["green"]["count"] == 25
 
 
 def test_eval_takes_the_test_split_and_matches_classes_by_name(model_folder):
     write_classes(Path("other/train"), {"blue": 3})
-    write_classes(Path("other/test"), {"red": 2})
+    write_classes(Path("other/test"), {"red": 2}, seed=7)
     assert cli("eval", model_folder, "other").json["per_class"] == {"red": {"precision": 1, "recall": 1, "count": 2}}
-    write_classes(Path("other/test"), {"pink": 1})
+    write_classes(Path("other/test"), {"pink": 1}, seed=8)
     assert "does not know the classes pink" in refusal("eval", model_folder, "other")
 
 

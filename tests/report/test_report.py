@@ -40,8 +40,10 @@ def test_intervals():
         expected = binomtest(hits, count).proportion_ci(method="wilson")
         assert intervals.wilson(hits / count, count) == pytest.approx(expected, abs=1e-4)
     values = np.random.default_rng(0).normal(5, 1, 400)
-    low, high = intervals.by_bootstrap(lambda chosen: values[chosen].mean(), 400)
+    low, high = intervals.by_bootstrap(lambda chosen: values[chosen].mean(), np.arange(400))
     assert ((low + high) / 2, high - low) == (pytest.approx(values.mean()), pytest.approx(2 * 1.96 / 20, rel=0.15))
+    low, high = intervals.by_bootstrap(lambda chosen: values.repeat(9)[chosen].mean(), np.arange(400).repeat(9))
+    assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.15)
 
 
 @pytest.mark.parametrize("task", TASKS)

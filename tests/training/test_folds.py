@@ -147,7 +147,7 @@ def test_folds_learn_from_the_copy_of_a_teacher(numbers, signal_after):
     cli(*command, "data.folds=2", "teacher.path=teacher", "run.dir=run", code=143)
     shutil.rmtree("teacher")
     cli("resume", "run")
-    assert "trained on all of these items, as with data.folds" in refusal(*command, "teacher.path=run")
+    assert "trained on all of these items" in refusal(*command, "teacher.path=run")
 
 
 def test_it_resumes_inside_a_fold_and_inside_the_final_fit(numbers, signal_after):

@@ -1,4 +1,4 @@
-"""No way round lets a model be tested on what it was trained on, without a word."""
+"""No way round lets a model be tested on what it was trained on."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support import cli, table
+from tests.support import cli, results, table
 
 
 def pattern(seed):
@@ -42,13 +42,14 @@ def test_a_model_folder_knows_its_items_without_its_run(first):
     shutil.rmtree("first")
     train("data", "second", "init.path=model", "data.split_seed=5")
     assert splits("second") == first
-    trained = list(first.values()).count("train")
-    assert f"trained on {trained} of these 40 items" in cli("eval", "model", "data").err
+    assert cli("eval", "model", "data").json["copies"] == 40 - list(first.values()).count("test")
 
 
-def test_bare_weights_bring_a_warning(first):
+def test_bare_weights_make_no_clean_test_in_the_whole_chain(first):
     shutil.copy("first/model/weights.safetensors", "weights.safetensors")
-    assert "does not say what it was trained on" in train("data", "second", "init.path=weights.safetensors")
+    train("data", "second", "init.path=weights.safetensors")
+    train("data", "third", "init.path=second")
+    assert [results(run).get("clean_test") for run in ("first", "second", "third")] == [None, False, False]
 
 
 def test_a_chain_of_runs_keeps_the_splits_of_all(first):
@@ -60,12 +61,11 @@ def test_a_chain_of_runs_keeps_the_splits_of_all(first):
 
 def test_images_that_were_encoded_again_and_renamed_are_known(first):
     write("again", range(40), "x{}.jpg")
-    trained = list(first.values()).count("train")
-    assert f"trained on {trained} of these 40 items" in cli("eval", "first", "again").err
+    assert cli("eval", "first", "again").json["copies"] == 40 - list(first.values()).count("test")
     train("again", "second", "data.splits=first", "data.split_seed=5")
     assert splits("second") == first
     write("new", range(100, 140))
-    assert "flatter" not in cli("eval", "first", "new").err
+    assert "copies" not in cli("eval", "first", "new").json
 
 
 def test_many_near_copies_stay_in_one_split():

@@ -109,8 +109,10 @@ def test_a_backbone_s_own_file_with_another_head(colours, backbone):
     assert torch.equal(weights("run")["encoder.body.model.conv1.0.weight"], net.conv1[0].weight)
 
 
-def test_kept_splits_give_way_to_identities(people, unbroken):
-    assert "cut through" in cli(*training("metric", people, "run"), f"init.path={unbroken()}").err
+def test_identities_that_an_earlier_run_trained_on_make_no_clean_test(people, unbroken):
+    command = *training("metric", people, "run"), f"init.path={unbroken()}"
+    assert "data.splits=none" in refusal(*command)
+    assert "not a clean test" in cli(*command, "data.splits=none").out
     assert len({(row["label"], row["split"]) for row in table("run/splits.csv")}) == 18
 
 

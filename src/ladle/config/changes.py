@@ -76,6 +76,8 @@ def with_absolute_paths(config: Config) -> Config:
         files.append("task.judge")
     keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
+    if paths.get("data.splits") == "none":
+        del paths["data.splits"]
     absolute = [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()]
     return apply(config, absolute, resolve=False)
 

@@ -41,6 +41,7 @@ class Request:
     source: object = None  # The data, if it is in memory or already indexed. Otherwise the config says where it is.
     overrides: tuple[str, ...] = ()  # The words that would ask for it again.
     candidates: tuple[Candidate, ...] = ()  # If there are any, a trial picks one in place of `config`.
+    in_memory: object = None  # The data as it was given. A run that resumes reads it in the way that it recorded.
 
 
 def compose(overrides: list[Override], source: object = None, resolve: bool = True, needs_data: bool = True) -> Request:

@@ -27,7 +27,7 @@ from ladle.data.streams.batches import Batch, concatenated
 from ladle.errors import LadleError, unknown
 from ladle.evaluation.probe import Matrix
 from ladle.files import FORMAT, Json
-from ladle.inference import Scores
+from ladle.inference import Model, Scores
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.nets.memory_format import use_channels_last
@@ -131,6 +131,14 @@ class TaskModule(OptimizingModule, ABC):
     def refit(self) -> Json:
         """Train on the validation items too, once nothing more is chosen by them. Returns entries for the results."""
         return {}
+
+    def evidence(self, monitor: str) -> float:
+        """Return on how many independent validation items a score rests."""
+        return self.data.dataset.independent(self.data.dataset.rows("val"))
+
+    def loss_against_constant(self, model: Model) -> float:
+        """Return the model's loss on training items, as a multiple of a constant answer's, or 0 if there is none."""
+        return 0
 
     def pictures(self) -> Sequence[Figure]:
         """What the `Tiles` callback shows. It is called in eval mode, and has to be quick."""

@@ -18,7 +18,7 @@ from ladle.data.items import Array
 from ladle.data.lazy import Strings, taken
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
-from ladle.data.splits.copies import are_lookalikes, joined, sets_of
+from ladle.data.splits.copies import are_lookalikes, are_observations, joined, sets_of
 from ladle.data.store import DecodeOnDemand, Store, open_store
 from ladle.data.store.parallel import chunk_size
 from ladle.data.targets import Target
@@ -26,6 +26,8 @@ from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 
 MOST_UNREADABLE = 0.2
+SAMPLE = 1000
+PERIODS = 10  # The parts of a history's test that count as independent.
 
 
 @dataclass(frozen=True)
@@ -115,12 +117,49 @@ class Dataset:
         return are_lookalikes(self.plain.store.near_copies, self.labels)
 
     @cached_property
+    def observations(self) -> Array:
+        """Whether each item counts by itself, even if another has the same input. See `are_observations`."""
+        store, rows = self.plain.store, np.arange(0, len(self.index), len(self.index) // SAMPLE + 1)
+        values = store.array[rows] if self.plain.codec.modality == "vector" else None
+        return are_observations(as_numbers(store.hashes), self.labels, values)
+
+    @cached_property
+    def identities(self) -> Array:
+        """The hash by which each item is recognised in other data, or 0 if an equal input says nothing."""
+        return np.where(self.observations, 0, as_numbers(self.store.hashes))
+
+    @cached_property
     def copies(self) -> Array:
         """A number for each item, which its exact and near copies share."""
         apart = len(self.index) + np.arange(len(self.index))
         hashes = as_numbers(self.plain.store.hashes)
-        exact = np.where(hashes == 0, apart.astype(hashes.dtype), hashes)
-        return joined(exact, np.where(self.lookalikes, apart, self.plain.store.near_copies))
+        exact = np.where((hashes == 0) | self.observations, apart.astype(hashes.dtype), hashes)
+        return joined(exact, np.where(self.lookalikes | self.observations, apart, self.plain.store.near_copies))
+
+    @cached_property
+    def times(self) -> Array:
+        """When each row of a history was recorded. A row that does not say counts as the earliest."""
+        return np.nan_to_num(np.array(self.index.times), nan=min(filter(np.isfinite, self.index.times), default=0))
+
+    def weights(self, rows: Array) -> Tensor:
+        """Return how much some items count. Over all of the data, that is 1 on average."""
+        return torch.from_numpy(self._weights[rows])
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights = np.array(self.index.weights or np.ones(len(self.index)))
+        return (weights / weights[weights > 0].mean()).astype(np.float32)
+
+    def independent(self, rows: Array) -> int:
+        """Count the groups among some items, and the items that are in none."""
+        return len(set(joined(np.array(self.index.groups)[rows]).tolist()))
+
+    def clusters(self, rows: Array) -> Array:
+        """Return a number for each of some items, shared by those whose errors go together: of a group, or a period."""
+        if any(self.index.groups) or not self.index.times:
+            return joined(np.array(self.index.groups)[rows])
+        ranks = np.unique(self.times[rows], return_inverse=True)[1]
+        return ranks * PERIODS // (ranks.max() + 1) if ranks.max() >= PERIODS else np.arange(len(rows))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -164,11 +203,27 @@ class Dataset:
             log.warning(f"Skipping {counted(len(rows), 'item')} {why}: {listed(taken(self.index.names, rows), 3)}.")
         return replace(self, splits=np.where(unwanted, SKIPPED, self.splits))
 
+    def without_leaks(self, sets: Array, why: str) -> Self:
+        """Skip the test items that share a set with a training item, and the validation items that share one at all."""
+        is_test, in_training = self.splits == "test", np.isin(sets, sets[self.splits == "train"])
+        if is_test.any() and in_training[is_test].all():
+            raise LadleError(f"Nothing is left to test in {self.index.origin}: it has only test items {why}.")
+        in_test = np.isin(sets, sets[is_test])
+        leaks = (is_test & in_training) | ((self.splits == "val") & (in_training | in_test))
+        return self.without(leaks, why) if leaks.any() else self
+
+    @property
+    def copies_left_out(self) -> int:
+        """How many items are not scored because they are copies of items that this run or an earlier one trained on."""
+        is_copy = (self.splits == SKIPPED) & np.isin(self.copies, self.copies[np.isin(self.splits, SPLITS[:2])])
+        given = np.array(self.index.splits)
+        return int((((given == "test") & (self.splits == "train")) | (np.isin(given, SPLITS[1:]) & is_copy)).sum())
+
     def with_target(self, target: Target) -> Self:
         return replace(self, spec=Spec(self.codec, target), stored_targets=target.encode(self.index).array)
 
     def with_codec(self, codec: Codec) -> Self:
-        """Of one that can read the same items."""
+        """Return this dataset with another codec, decoding again if needed."""
         data = replace(self, spec=Spec(codec, self.spec.target))
         if codec.decode_settings() == self.codec.decode_settings():
             return data

@@ -33,6 +33,8 @@ class Index:
     labels: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)  # Where the items are a history. Later ones are greater.
+    weights: list[float] = field(default_factory=list)  # Where some items count more than others.
     target_images: Sequence[Item] = field(default_factory=list)  # Masks or other images, where they are the target.
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
     masks: dict[Path, Path] = field(default_factory=dict)  # By image: any that lie beside the items.
@@ -87,6 +89,16 @@ class Index:
         extras = {name: values[rows] for name, values in self.extras.items()}
         return replace(self, **lists, extras=extras, filtered=self.filtered + dropped)  # type: ignore[arg-type]
 
+    @property
+    def found_group(self) -> str | None:
+        """The column of the groups, if Ladle has found it by itself."""
+        return self.reading.found_group if self.reading else None
+
+    def without_found_groups(self) -> Self:
+        if not (self.reading and self.found_group):
+            return self
+        return replace(self, groups=[""] * len(self), reading=replace(self.reading, found_group=None))
+
     @cached_property
     def classes(self) -> tuple[str, ...]:
         found = set(self.labels) - {""}
@@ -100,4 +112,4 @@ def in_natural_order(names: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: (int(name) if are_numbers else 0, name)))
 
 
-LISTS = ("names", "items", "labels", "splits", "groups", "target_images", "subjects")
+LISTS = ("names", "items", "labels", "splits", "groups", "times", "weights", "target_images", "subjects")

@@ -1,15 +1,18 @@
 """How a source is to be read: the user's keys, and what a model has already decided."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
+import numpy as np
+
+from ladle.data.items import Array
 from ladle.data.table import Column
 from ladle.data.text_files import Encoding
 from ladle.errors import LadleError
 from ladle.files import Json
 
-NONE = "none"  # As `data.label` or `data.group`: do not look for one.
+NONE = "none"  # As `data.label`, `data.group` or `data.time`: do not look for one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,8 @@ class SourceKeys:
     input: str | list[str] | None = None
     label: str | list[str] | None = None
     group: str | None = None
+    time: str | list[str] | None = None
+    weight: str | None = None
     target: str | None = None
     root: str | None = None
     encoding: str | None = None
@@ -42,6 +47,9 @@ class Reading(SourceKeys):
     columns: tuple[Column, ...] | None = None  # Of its table. A model that has none takes a table's numbers.
     classes: tuple[str, ...] = ()
     training_encoding: str | None = None
+    finds_ties: bool = True  # Whether a table's groups and times are looked for where no key names them.
+    found_group: str | None = None  # The column that was then found.
+    needs_weight: bool = True  # A model also scores data that lacks the weights that it was trained with.
 
     @property
     def text_encoding(self) -> Encoding:
@@ -53,6 +61,9 @@ class Reading(SourceKeys):
     def label_names(self, known: Collection[str] = ()) -> list[str]:
         return [] if self.label == NONE else _names(self.label, known)
 
+    def time_names(self, known: Collection[str] = ()) -> list[str]:
+        return [] if self.time == NONE else _names(self.time, known)
+
     @property
     def has_label_file(self) -> bool:
         return str(self.label).lower().endswith(".npy")
@@ -60,7 +71,7 @@ class Reading(SourceKeys):
     def for_other_data(self) -> Self:
         """Without the paths, which belong to this data alone."""
         label, encoding = None if self.has_label_file else self.label, self.encoding or self.training_encoding
-        return replace(self, root=None, label=label, encoding=encoding)
+        return replace(self, root=None, time=None, label=label, encoding=encoding)
 
     def names(self) -> list[str]:
         """Of the columns that a table is expected to have."""
@@ -69,6 +80,13 @@ class Reading(SourceKeys):
 
 
 AS_FOUND = Reading()
+
+
+def checked_weights(values: Array, place_of: Callable[[int], str]) -> list[float]:
+    """Return the values of `data.weight`, or say where one cannot be used."""
+    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))):
+        raise LadleError(f"{place_of(int(bad[0]))}: data.weight needs a number of 0 or more for every item.")
+    return values.tolist()
 
 
 def _names(given: str | list[str] | None, known: Collection[str]) -> list[str]:

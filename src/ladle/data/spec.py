@@ -13,6 +13,7 @@ from ladle.data.targets.values import Values
 from ladle.files import Json
 from ladle.settings import Section
 
+OF_CLASSES = ("shares", "min_recall", "min_precision", *Classes.calibration)
 OTHER_TARGETS: dict[str, type[Tags | Values]] = {"tags": Tags, "values": Values}
 
 
@@ -38,10 +39,10 @@ class Spec:
         """In format 1, classes lie among the codec's fields, and any other target is an object of its own."""
         content: Json = self.codec.to_json() | {"classes": [], "integer_labels": False, "target": None}
         match self.target:
-            case Classes(names, are_integers, temperature):
+            case Classes(names, are_integers):
                 content |= {"classes": list(names), "integer_labels": are_integers}
-                if temperature != 1:
-                    content["temperature"] = temperature
+                own, usual = fields_to_json(self.target), fields_to_json(Classes())
+                content |= {key: own[key] for key in OF_CLASSES if own[key] != usual[key]}
             case Images(codec):
                 content["target"] = Spec(codec, Classes()).to_json()
             case Tags() | Values():
@@ -52,8 +53,8 @@ class Spec:
     @classmethod
     def from_json(cls, saved: Section, kept: SavedFiles | None = None) -> Self:
         content = dict(saved)
-        names, temperature = tuple(content.pop("classes")), content.pop("temperature", 1.0)
-        target: Target = Classes(names, content.pop("integer_labels"), temperature)
+        own = json_to_fields({key: content.pop(key) for key in OF_CLASSES if key in content})
+        target: Target = Classes(tuple(content.pop("classes")), content.pop("integer_labels"), **own)
         if (other := content.pop("target")) and other["modality"] in OTHER_TARGETS:
             target = OTHER_TARGETS[other["modality"]](**json_to_fields(other))
         elif other:

@@ -6,7 +6,6 @@ import re
 import torch
 from torch import Tensor
 
-from ladle.console import log
 from ladle.data import Array
 from ladle.evaluation import intervals
 from ladle.evaluation.auc import roc_auc
@@ -15,6 +14,8 @@ from ladle.files import Json
 # The usual labels of items that are not anomalous. `0` and `false` could also name a class or a kind of defect.
 GOOD_WORDS = re.compile(r"good|normal|ok|nominal|healthy|pass|(no|non|not)[ _-]?defect(s|ive)?|defect[ _-]?free", re.I)
 GOOD = re.compile(f"{GOOD_WORDS.pattern}|0|false", re.I)
+SURE = 0.95
+USUAL_SPREAD = 0.5  # Of the logarithms of scores, where there are too few to measure it.
 
 
 def items_needed(rate: float) -> int:
@@ -22,17 +23,24 @@ def items_needed(rate: float) -> int:
     return math.ceil(1 / rate - 1)
 
 
-def warn_if_too_few(count: int, rate: float) -> None:
-    if count < items_needed(rate):
-        log.warning(
-            f"Too few validation items ({count}) to set a false-alarm rate of {rate:g}, "
-            f"which takes {items_needed(rate)}: expect about {1 / (count + 1):.0%} false alarms."
-        )
-
-
 def alarm_threshold(scores: Tensor, rate: float) -> float:
-    """The score that a new item like these exceeds with a chance of `rate` at most, or else the greatest."""
-    return scores.kthvalue(min(len(scores), math.ceil((len(scores) + 1) * (1 - rate)))).values.item()
+    """Return the score that a new item like these exceeds with a chance of `rate` at most.
+
+    Too few items cannot show such a score. It is then an upper 95% bound on it, if scores are log-normal.
+    """
+    from scipy.special import nctdtrit, ndtri
+
+    if (count := len(scores)) >= items_needed(rate):
+        return scores.kthvalue(min(count, math.ceil((count + 1) * (1 - rate)))).values.item()
+    logarithms = scores[scores > 0].double().log()
+    if not (count := len(logarithms)):
+        return 0.0
+    usual, root = ndtri(1 - rate), math.sqrt(count)
+    if count > 2:
+        reach = logarithms.std().item() * nctdtrit(count - 1, usual * root, SURE) / root
+    else:
+        reach = USUAL_SPREAD * (usual + ndtri(SURE) / root)
+    return max(scores.max().item(), math.exp(logarithms.mean().item() + reach))
 
 
 def alarm_scores(scores: Tensor, anomalous: Array, threshold: float) -> Json:

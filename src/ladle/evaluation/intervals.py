@@ -19,11 +19,21 @@ def wilson(share: float, count: float) -> tuple[float, float]:
 
 
 def by_bootstrap(
-    score: Callable[[Array], float], count: int, draws: int = 200, least: float = 0.0, most: float = math.inf
+    score: Callable[[Array], float], clusters: Array, draws: int = 200, least: float = 0.0, most: float = math.inf
 ) -> tuple[float, float]:
-    """`score` takes the places of some of the items. The interval is centred on its value for all of them."""
-    random, value = np.random.default_rng(0), score(np.arange(count))
-    half = Z * float(np.std([score(random.integers(count, size=count)) for _ in range(draws)]))
+    """Return an interval around the score of all items, from its spread when whole clusters are drawn again.
+
+    `score` takes the places of some items, and `clusters` has a number for each item. See `Dataset.clusters`.
+    """
+    from scipy.special import stdtrit
+
+    cluster_of, places = np.unique(clusters, return_inverse=True)[1], np.arange(len(clusters))
+    if (count := cluster_of.max() + 1) < 2:
+        cluster_of, count = places, len(places)
+    random, value = np.random.default_rng(0), score(places)
+    drawn = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(draws))
+    spread = float(np.std([score(places.repeat(times[cluster_of])) for times in drawn]))
+    half = spread * stdtrit(count - 1, 0.975) * math.sqrt(count / (count - 1)) if count > 1 else 0
     return max(least, value - half), min(most, value + half)
 
 

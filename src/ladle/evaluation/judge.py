@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -117,7 +118,7 @@ class SampleScorer:
 
     def frechet_interval(self, source: Source) -> tuple[float, float]:
         samples = self._features(self.space, source(self.count))
-        return by_bootstrap(lambda chosen: frechet(samples, self._real[chosen]), len(self._real), draws=15)
+        return by_bootstrap(lambda chosen: frechet(samples, self._real[chosen]), np.arange(len(self._real)), draws=15)
 
 
 def sample_warnings(scores: Scores, real: Scores) -> list[str]:

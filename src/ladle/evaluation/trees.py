@@ -18,9 +18,7 @@ def suit_trees(data: Dataset) -> bool:
     )
 
 
-def boosted_trees(
-    data: Dataset, wanted: Array, classes: int | None = None, balanced: bool = False
-) -> Callable[[Array], Array]:
+def boosted_trees(data: Dataset, wanted: Array, classes: int | None = None) -> Callable[[Array], Array]:
     """From rows to each class's probability, or without `classes` to a number. `wanted` has each item's own.
 
     They are scikit-learn's, with its default settings, except that a small table gets smaller leaves.
@@ -32,19 +30,19 @@ def boosted_trees(
     used = ~np.isnan(inputs).all(axis=0)
     is_category = np.array([column.kind == "category" for column in data.codec.columns for _ in range(column.width)])
     settings = {"categorical_features": is_category[used], "min_samples_leaf": min(20, len(train) // 10 + 1)}
+    given = inputs[:, used], wanted[train], data.weights(train).numpy() if data.index.weights else None
     if classes is None:
-        regressor = HistGradientBoostingRegressor(**settings, random_state=0).fit(inputs[:, used], wanted[train])
+        regressor = HistGradientBoostingRegressor(**settings, random_state=0).fit(*given)
         return lambda rows: regressor.predict(data.store.array[rows][:, used])
 
     seen, counts = np.unique(wanted[train], return_counts=True)
     classifier = HistGradientBoostingClassifier(
         **settings,
         random_state=0,
-        class_weight="balanced" if balanced else None,
         early_stopping="auto" if counts.min() > 1 else False,  # It splits each class.
     )
     if len(seen) > 1:
-        classifier.fit(inputs[:, used], wanted[train])
+        classifier.fit(*given)
 
     def probabilities(rows: Array) -> Array:
         found = np.full((len(rows), classes), NEVER)

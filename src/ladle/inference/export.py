@@ -109,6 +109,7 @@ def _metadata(model: "Model") -> Json:
         "task": model.task,
         "classes": list(model.classes),
         "threshold": model.threshold,
+        "positive": getattr(model.spec.target, "decision", {}).get("positive"),
         "target": model.spec.to_json()["target"],
         "input": source.decode_settings() | source.method,
         "output": model.spec.output.made.decode_settings()

@@ -19,14 +19,14 @@ from ladle.data import NONE, Array, Dataset, Index, Reading, Spec
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
-from ladle.data.splits.record import Record
+from ladle.data.splits.record import SCORED, Record
 from ladle.data.splits.seen import Seen, held_out
 from ladle.errors import LadleError, NotThere, listed, unknown
 from ladle.files import Json, digest, require_empty
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import best_device, with_index
 from ladle.inference.export import Graph, export
-from ladle.inference.folder import Card, write_model
+from ladle.inference.folder import Card, read_model, write_model
 from ladle.inference.stream import Outputs, on_stored, stream
 from ladle.nets import Net
 from ladle.nets.layers import weights_digest
@@ -68,6 +68,8 @@ class Model(ABC):
             classes=self.spec.classes,
             encoding=None,
             training_encoding=card.data.encoding,
+            time=NONE,
+            needs_weight=False,
         )
         with torch.random.fork_rng(devices=[]):  # Loading a model must not move the caller's random stream.
             self.net = self.build_net(card.spec, card.net)
@@ -136,8 +138,20 @@ class Model(ABC):
         return self
 
     def eval(self, data: object) -> Scores:
-        """The scores on the run's recorded test split, or for other data on its test split, or on all of it."""
-        return self.scores(held_out(self.dataset(data), self.record(), self.seen()), "test")
+        """Return the scores on the run's recorded test split, or on those items of other data that are new to it."""
+        dataset, record = self.dataset(data), self.record()
+        if record is None or record.differences(dataset):
+            dataset, about = held_out(dataset, self.seen())
+            return self.scores(dataset, "test") | about
+        if (tested := self.as_tested()) is not self:
+            log.info("The saved model has learnt from these rows, so this scores the one that its run tested.")
+        return tested.scores(record.restore(dataset).with_codec(tested.codec), "test")
+
+    def as_tested(self) -> Self:
+        """Return the model that its run has scored. For a history, that is one from before the latest rows."""
+        if self.run_dir is None or not (folder := self.run_dir / SCORED).is_dir():
+            return self
+        return type(self)(*read_model(folder, lambda: self.codec.encoders[0]), self.device, self.run_dir)
 
     def embed(self, inputs: object, details: bool = False) -> Array:
         """One vector for each input, or for each window of a recording or face in a photo, as float32 N x D.

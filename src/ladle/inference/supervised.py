@@ -23,7 +23,7 @@ class SupervisedModel(Model):
         return self.spec.target
 
     @abstractmethod
-    def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores: ...
+    def scores_from(self, outputs: Tensor, truth: Tensor, weights: Tensor) -> Scores: ...
 
     def outputs(self, inputs: object, unfamiliar: bool) -> Iterator[tuple[Array, Tensor, Columns]]:
         """In chunks: the inputs' names, the net's outputs, and the last columns of the table."""
@@ -55,4 +55,4 @@ class SupervisedModel(Model):
         unlabelled = ~self.target.is_labelled(data.targets) & (data.splits == split)
         if not len(rows := data.without(unlabelled, "with no label").rows(split)):
             raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")
-        return self.scores_from(self.on_rows(self.net, data, rows), data.truth(rows))
+        return self.scores_from(self.on_rows(self.net, data, rows), data.truth(rows), data.weights(rows))

@@ -42,6 +42,11 @@ class Summary:
             warnings.append(
                 f"With {counted(count, 'test item')}, neither the scores nor their interval can be trusted."
             )
+        if not results.get("clean_test", True):
+            warnings.append(
+                "This is not a clean test: the run builds on weights that may have been trained on its test items. "
+                "Build on the run folder that trained them, or score the model on new items with `ladle eval`."
+            )
         return [*warnings, *self.doubts]
 
     def cells(self, results: Json) -> list[list[str]]:
@@ -65,6 +70,13 @@ class Summary:
                 f"Cross-validation of {folds['items']:,} items: {key} {own} ({low} to {high}), baseline {theirs}. "
                 f"The folds got {listed(map(self.shown, folds['scores']), 10)}."
             )
+        if "copies" in results:
+            lines.append(f"Not scored, as copies of what was trained on: {counted(results['copies'], 'item')}.")
+        if history := results.get("history"):
+            which = (
+                "that model" if history["scored"] == "model" else "scored/, which was trained before the latest rows"
+            )
+            lines.append(f"The saved model has learnt from all {history['items']:,} rows. The scores are of {which}.")
         if "choice" in results:
             lines.append(choice_words(results["choice"]))
         return lines
@@ -120,6 +132,8 @@ def training_words(results: Json) -> str:
     trained = f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}"
     if "folds" in results:
         return f"{trained}, on all folds."
+    if results["selected_step"] == results["steps"]:
+        return f"{trained}, and kept the last."
     return f"{trained}, and kept step {results['selected_step']:,}, the best on val/{results['monitor']}."
 
 

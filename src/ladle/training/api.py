@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from ladle.config.compose import compose
 from ladle.config.overrides import Override, parse
@@ -40,4 +41,4 @@ def train(
     for override in given:
         if override.is_for_hydra and override.key != SEARCH_PATH:
             raise LadleError(f"{override.key} is for the command line. From Python, only {SEARCH_PATH} has a meaning.")
-    return start(compose(given, source), trust_code)
+    return start(replace(compose(given, source), in_memory=source), trust_code)

@@ -150,4 +150,4 @@ def test_a_small_class_that_is_drawn_into_the_test_is_no_anomaly():
 
 def test_a_model_of_unlabelled_items_knows_the_usual_names_of_good_ones(colours):
     model = ladle.train("autoencoder", colours / "red", ["trainer.max_steps=1", "callbacks=minimal"]).model
-    assert "roc_auc" in model.eval(write_classes(Path("parts"), {"OK": 3, "crack": 3}))
+    assert "roc_auc" in model.eval(write_classes(Path("parts"), {"OK": 3, "crack": 3}, seed=1))

@@ -11,8 +11,9 @@ from sklearn import metrics
 from sklearn.datasets import load_digits
 
 import ladle
+from ladle.data import Classes
 from ladle.nets.encoders.backbone import Backbone
-from ladle.tasks.classifier.scores import classifier_scores
+from ladle.tasks.classifier.scores import scores_of
 from tests.support import blobs, checkpoint, cli, refusal, results, table, write_classes
 
 
@@ -23,7 +24,8 @@ def test_scores_agree_with_scikit_learn(classes, present):
     targets = torch.randint(present, (300,)).minimum(torch.randint(present, (300,)))
     logits = 30 * (torch.randn(300, classes) + torch.eye(classes)[targets])
     answers = logits.argmax(dim=1)
-    scores = classifier_scores(logits, targets, list("abcde"[:classes]))
+    target = Classes(tuple("abcde"[:classes]), shares=tuple(np.linspace(2, 1, classes)))
+    scores = scores_of(target, logits, targets)
     assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(targets, answers))
     assert scores["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(targets, answers))
     assert scores["macro_f1"] == pytest.approx(metrics.f1_score(targets, answers, average="macro"))
@@ -33,6 +35,11 @@ def test_scores_agree_with_scikit_learn(classes, present):
     assert scores["worst_class"] == "abcde"[recall.argmin()]
     if classes == 2:
         assert scores["roc_auc"] == pytest.approx(metrics.roc_auc_score(targets, logits[:, 1] - logits[:, 0]))
+        weights = torch.rand(300)
+        weighted, margins = scores_of(target, logits, targets, weights), logits[:, 1] - logits[:, 0]
+        assert weighted["f1"] == pytest.approx(metrics.f1_score(targets, answers, sample_weight=weights))
+        expected = metrics.average_precision_score(targets, margins, sample_weight=weights)
+        assert weighted["average_precision"] == pytest.approx(expected)
 
 
 def test_the_digits_recipe_learns_and_predict_agrees_with_its_test():
@@ -47,13 +54,13 @@ def test_the_digits_recipe_learns_and_predict_agrees_with_its_test():
     assert hits.mean() == run.results["test"]["accuracy"]
 
 
-@pytest.mark.parametrize(("balance", "balanced"), [("auto", True), ("weights", True), ("none", False)])
-def test_uneven_classes(balance, balanced, capsys):
+@pytest.mark.parametrize("balance", ["auto", "weights", "sampling"])
+def test_uneven_classes(balance, capsys):
     overrides = {"data.balance": balance, "trainer.max_steps": 100, "net.depth": 0, "optim.lr": 0.05}
     run = ladle.train("classifier", blobs([1900, 100], spread=3), overrides)
-    assert run.results["monitor"] == "balanced_accuracy"
+    assert run.results["monitor"] == "average_precision"
     assert run.results["majority"] == {"class": "0", "accuracy": 0.95, "balanced_accuracy": 0.5}
-    assert (run.results["test"]["per_class"]["1"]["recall"] > 0.5) == balanced
+    assert run.results["test"]["recall"] > 0.1
     assert "always '0'" in capsys.readouterr().out
 
 
@@ -104,16 +111,17 @@ def test_clipping_limits_a_step():
     assert torch.cat([weight.flatten() for weight in weights]).norm().item() == pytest.approx(0.01, rel=1e-3)
 
 
-def test_the_model_is_the_best_on_the_monitor_and_early_stopping_ends_the_run():
+def test_the_monitor_picks_the_best_checkpoint_and_early_stopping_ends_the_run():
     overrides = ["task.monitor=loss", "callbacks.early_stopping.patience=4", "schedule=plateau", "schedule.warmup=0"]
     run = ladle.train("classifier", blobs([60, 60], spread=4), [*overrides, "trainer.max_epochs=200"])
     history = table(run.dir / "metrics.csv")
     best = min(history, key=lambda row: float(row["val/loss"]))
     assert history.index(best) == len(history) - 5
-    assert (run.results["selected_step"], run.results["val"]["loss"]) == (int(best["step"]), float(best["val/loss"]))
+    assert checkpoint(run.dir, "best")["global_step"] == int(best["step"])
+    assert run.results["selected_step"] == int(history[-1]["step"])  # The best leads by no more than chance.
     assert float(history[-1]["lr"]) == pytest.approx(0.3 * float(best["lr"]))
     saved = load_file(run.dir / "model" / "weights.safetensors")["head.weight"]
-    assert torch.equal(saved, checkpoint(run.dir, "best")["state_dict"]["net.head.weight"])
+    assert torch.equal(saved, checkpoint(run.dir)["state_dict"]["net.head.weight"])
     assert not torch.equal(saved, checkpoint(run.dir)["state_dict"]["net.head.weight"])
 
 

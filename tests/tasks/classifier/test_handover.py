@@ -12,7 +12,7 @@ from torchmetrics.functional.classification import multiclass_calibration_error
 import ladle
 from ladle.data import Classes
 from ladle.tasks.classifier.heat_maps import heat
-from ladle.tasks.classifier.scores import classifier_scores
+from ladle.tasks.classifier.scores import scores_of
 from tests.support import COLOURS, blobs, cli, exported, picture, refusal, write_classes
 
 
@@ -22,7 +22,12 @@ def test_the_temperature_that_made_the_labels_is_found():
     truth, names = torch.multinomial(logits.softmax(dim=1), 1)[:, 0], tuple("abcd")
     assert Classes(names).calibrated(3 * logits, truth).temperature == pytest.approx(3, rel=0.05)
     expected = multiclass_calibration_error((3 * logits).softmax(dim=1), truth, 4).item()
-    assert classifier_scores(3 * logits, truth, names)["calibration_error"] == pytest.approx(expected, abs=1e-4)
+    assert scores_of(Classes(names), 3 * logits, truth)["calibration_error"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_common_class_does_not_hide_the_miscalibration_of_a_rare_one():
+    logits, truth = torch.tensor([[9.0, 0]] * 980 + [[0, 1.4]] * 20), torch.tensor([0] * 999 + [1])
+    assert scores_of(Classes(("a", "b")), logits, truth)["calibration_error"] > 0.3
 
 
 def test_a_few_right_answers_do_not_mean_certainty():

@@ -178,12 +178,11 @@ def test_a_table_with_no_header_is_predicted_with_or_without_its_labels():
         np.testing.assert_allclose(model.predict(path).prediction, model.predict(inputs).prediction, rtol=1e-5)
 
 
-def test_gaps_are_named_and_few_validation_items_bring_a_warning():
+def test_gaps_are_named():
     inputs, _, temperature = houses(60)
     write_table("data.csv", a=inputs[:, 0], target=["", "NA", "ask us", "inf", *temperature[4:]])
     said = cli("train", "recipe=regressor", "data.path=data.csv", "trainer.max_steps=1").err
     assert "Skipping 4 items with no label: row 1, row 2, row 3" in said
-    assert "Too few validation items (6) to set a 90% interval" in said
 
 
 def test_what_cannot_be_regressed_is_refused(colours, run, data):

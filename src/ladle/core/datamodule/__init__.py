@@ -148,4 +148,6 @@ class TaskDataModule(DatasetBuilder, pl.LightningDataModule):
 
     def _about(self, rows: Array, targets: Rows) -> Batch:
         extras = {key: send(values[rows], targets.device) for key, values in self.dataset.index.extras.items()}
+        if self.dataset.index.weights:
+            extras["sample_weight"] = send(self.dataset.weights(rows).numpy(), targets.device)
         return extras | {"target": self.spec.target.to_tensor(targets[rows]), "index": send(rows, targets.device)}

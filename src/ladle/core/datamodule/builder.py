@@ -23,7 +23,7 @@ from ladle.data import (
 )
 from ladle.data.codecs import Codec, SavedFiles
 from ladle.data.codecs.registry import inherited_codec
-from ladle.data.splits import SKIPPED, draw_splits, straddling
+from ladle.data.splits import SKIPPED, draw_splits, history, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.splits.earlier import earlier_splits, seen_by
 from ladle.data.splits.folds import draw_folds, kept_together
@@ -33,12 +33,15 @@ from ladle.errors import LadleError, counted, listed
 from ladle.files import read_json
 
 LEAST_STRATUM = 10
+FIRST_WITH_TIES = 3  # Runs of earlier formats did not look for groups and times.
 
 
 class DatasetBuilder:
     """A task changes a stage by overriding its method."""
 
     takes_any_encoder: ClassVar[bool] = False  # Whether its net starts with an `Encoder`, and so can read text.
+    follows_time: ClassVar[bool] = False  # Whether it tests a history on its latest rows.
+    takes_weights: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -55,7 +58,6 @@ class DatasetBuilder:
         super().__init__()
         self.source, self.settings = source, settings
         self._parent_runs, self._recorded_run, self._limits = parent_runs, recorded_run, limits
-        self.split_runs = [Path(settings.splits).expanduser(), *parent_runs] if settings.splits else [*parent_runs]
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -64,20 +66,29 @@ class DatasetBuilder:
         return self._inferred(self._index(self.settings.decided(None)))
 
     def _index(self, decided: Reading) -> Index:
-        return self.settings.open(self.source, decided=decided)
+        return self.usable_ties(self.settings.open(self.source, decided=decided))
+
+    def usable_ties(self, index: Index) -> Index:
+        """Return the index with only those groups and times that this task's splits should follow."""
+        if index.weights and not self.takes_weights:
+            raise LadleError("data.weight is for the classifier and the regressor.")
+        if index.times and self.settings.time and not self.follows_time:
+            raise LadleError("data.time is for the classifier, the regressor and the anomaly task.")
+        return index if self.follows_time else replace(index, times=[])
 
     def _restored(self, run: Path) -> Dataset:
         kept = SavedFiles(run / "borrowed", lambda: self.settings.encoder)
-        spec = Spec.from_json(read_json(run / "run.json")["spec"], kept)
-        record = Record.read(run)
-        data = record.relabel(self.decode(self._index(self.settings.decided(spec)), spec))
+        about, record = read_json(run / "run.json"), Record.read(run)
+        spec = Spec.from_json(about["spec"], kept)
+        decided = replace(self.settings.decided(spec), finds_ties=about["format"] >= FIRST_WITH_TIES)
+        data = record.relabel(self.decode(self._index(decided), spec))
         if differences := record.differences(data):
             raise LadleError(f"The data is not what this run was trained on: {'; '.join(differences)}.")
         return record.restore(data)
 
     def _inferred(self, index: Index) -> Dataset:
         own = self.infer_codec(index)
-        codec = next(filter(None, (inherited_codec(parent, own) for parent in self._parent_runs)), own)
+        codec = next(filter(None, (_codec_to_inherit(parent, own) for parent in self._parent_runs)), own)
         spec = Spec(codec, self.infer_target(index, codec))
         if index.target_images and spec.output is codec:
             raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
@@ -87,17 +98,12 @@ class DatasetBuilder:
         data = self._limited(data)
         counts = data.counts()
         if lacking := [split for split in ("train", *self.settings.shares) if not counts[split]]:
-            kinds = "groups" if any(index.groups) else "items"
+            kinds = "groups" if any(index.groups) else "times" if index.times else "items"
             raise LadleError(
                 f"{index.origin} has too few items: none is left for the {lacking[0]} split. "
                 f"Training, validation and test take at least three different {kinds} of a kind."
             )
         log.info("Items: {train:,} for training, {val:,} for validation, {test:,} for the test.".format(**counts))
-        for (earlier, later), rows in straddling(data.splits, data.copies).items():
-            log.warning(
-                f"{counted(len(rows), 'item')} of the {later} split can also be found in the {earlier} split, which "
-                f"flatters the scores: {listed((index.names[row] for row in rows), 3)}. `ladle inspect` lists them."
-            )
         if count := int(data.lookalikes.sum()):
             log.warning(
                 f"{count:,} items look so alike that they may be copies, but they are too many to keep in one split. "
@@ -149,34 +155,63 @@ class DatasetBuilder:
         return "val" in self.dataset.splits
 
     def split(self, data: Dataset) -> Dataset:
-        """Draw the missing splits, class by class. Groups, and copies of an item, stay together."""
-        groups = np.array(data.index.groups)
+        """Draw the missing splits: the latest rows of a history, or else class by class. Groups stay together."""
+        groups, copied = np.array(data.index.groups), "with a copy in another split"
+        if name := data.index.found_group:
+            log.info(
+                f"Rows of one {name} stay in one split, so the scores are for new ones. data.group=none undoes it."
+            )
+            data = data.without_leaks(joined(groups), f"whose {name} is in another split too")
         if shared := straddling(data.splits, joined(groups)):
             (earlier, later), rows = next(iter(shared.items()))
             raise LadleError(
                 f"The {earlier} and {later} splits share the groups {listed(np.unique(groups[rows]), 3)}. "
                 "Mend the splits, or set data.group=none."
             )
+        data = data.without_leaks(data.copies, copied)  # First, so that a split that it empties is drawn anew.
+        if data.index.times and any(split not in data.splits for split in self.settings.shares):
+            return self._split_by_time(data, groups).without_leaks(data.copies, copied)
         splits, too_small = self.draw(data, self.strata(data), groups, data.copies)
         if names := [data.spec.classes[target] for target in too_small if 0 <= target < len(data.spec.classes)]:
             log.warning(
                 f"{counted(len(names), 'class', 'classes')} too small to split, kept in training: {listed(names)}."
             )
-        return replace(data, splits=splits)
+        return replace(data, splits=splits).without_leaks(data.copies, copied)
+
+    def _split_by_time(self, data: Dataset, groups: Array) -> Dataset:
+        column = listed((data.index.reading or Reading()).time_names())
+        log.info(f"The rows are a history, so the latest by {column} are held out. data.time=none undoes it.")
+        trained = (earlier_splits(data, joined(groups), self.seen_before) == "train") & (data.splits != SKIPPED)
+        turns = history.in_order(data.times, groups, self.settings.split_seed)
+        splits = history.latest_held_out(data.splits, turns, self.settings.shares, trained)
+        is_drawn = data.trainable & (splits != "train")
+        apart = np.where(history.overlapping(data.times, splits == "train", is_drawn), SKIPPED, splits)
+        return replace(data, splits=apart if set(splits.tolist()) <= set(apart.tolist()) else splits)
+
+    @property
+    def holds_out_latest(self) -> bool:
+        """Whether rows were held out for being the latest, so that the model to save should learn from them too."""
+        given = self.dataset.index
+        return bool(given.times) and not self._limits and any(one not in given.splits for one in self.settings.shares)
 
     def draw(
         self, data: Dataset, strata: Array, groups: Array, copies: Array | None = None, least: int = 1
     ) -> tuple[Array, list[int]]:
         settings, earlier = self.settings, None
-        if self.split_runs and settings.shares:
+        if self.seen_before and settings.shares:
             earlier = earlier_splits(data, joined(groups), self.seen_before)
         together = groups if copies is None else joined(copies, groups)
         return draw_splits(data.splits, strata, together, settings.shares, settings.split_seed, least, earlier)
 
     @cached_property
     def seen_before(self) -> dict[Path, Seen]:
-        """The items of the runs and models that this one builds on, as far as those have trained."""
-        return seen_by(self.split_runs, optional=self._parent_runs)
+        """The items of the runs and models that this one builds on."""
+        return seen_by(self._parent_runs, self.settings.splits)
+
+    def keep(self, run: Path) -> None:
+        """Record in a run's folder what it needs to get the same splits again."""
+        Record.write(run, self.dataset)
+        Seen.of(self.dataset, self.seen_before.values()).write(run)
 
     def strata(self, data: Dataset) -> Array:
         """Where classes are not the point, those that are too small to split are pooled."""
@@ -189,3 +224,10 @@ class DatasetBuilder:
         data = self.dataset
         together = kept_together(data.copies[rows], np.array(data.index.groups)[rows])
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)
+
+
+def _codec_to_inherit(parent: Path, own: Codec) -> Codec | None:
+    file = next((file for name in ("model.json", "run.json") if (file := parent / name).is_file()), None)
+    saved = read_json(file)["spec"] if file else {}
+    is_alike = saved.get("modality") == own.modality == "vector"
+    return inherited_codec(Spec.from_json(saved).codec, own) if is_alike else None

@@ -32,6 +32,7 @@ class DataSettings(Framing, SourceSettings):
     test_fraction: Share = DATA["test_fraction"]
     split_seed: Whole = DATA["split_seed"]
     splits: str | None = None
+    final: bool = False  # In the run that fits a history's saved model, and so holds nothing out.
     preprocess: Section | None = None
     encoder: Model | None = None
     detector: str | None = None
@@ -41,7 +42,7 @@ class DataSettings(Framing, SourceSettings):
     def shares(self) -> Mapping[str, float]:
         if self.val_fraction + self.test_fraction >= 1:
             raise LadleError("data.val_fraction and data.test_fraction leave nothing to train on. Lower them.")
-        return {"test": self.test_fraction, "val": self.val_fraction}
+        return {} if self.final else {"test": self.test_fraction, "val": self.val_fraction}
 
     @cached_property
     def onnx(self) -> OnnxFile | None:

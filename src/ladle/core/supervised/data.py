@@ -3,23 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Le
 
-from ladle.console import log
+from ladle.console import log, muted
 from ladle.core.datamodule import TaskDataModule
 from ladle.core.datamodule.settings import DataSettings
 from ladle.data import SKIPPED, Array, Codec, Dataset, Index, LabelTarget, Reading
 from ladle.data.index import in_natural_order
-from ladle.data.splits import draw_splits
+from ladle.data.splits import draw_splits, history
 from ladle.data.splits.copies import joined
+from ladle.data.splits.earlier import earlier_splits
+from ladle.data.splits.folds import draw_folds, kept_together
 from ladle.errors import LadleError, counted, listed
 from ladle.evaluation.columns import leaking_columns
+from ladle.files import writing
 from ladle.settings import Whole
 
 MOST_FOLDS = 100
+FOLDS = "folds/items.npy"
+NEVER_TESTED = -1  # The fold of a history's first rows, and of items that an earlier run has used.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,14 +43,15 @@ class SupervisedDataModule(TaskDataModule):
 
     Settings = SupervisedDataSettings
     settings: SupervisedDataSettings
-    takes_any_encoder = True
+    takes_any_encoder = follows_time = takes_weights = True
 
     def _index(self, decided: Reading) -> Index:
-        return self.settings.open(self.source, self.settings.folds, decided)
+        index = self.usable_ties(self.settings.open(self.source, self.settings.folds, decided))
+        return replace(index, times=[]) if isinstance(self.settings.folds, str) else index
 
     def _inferred(self, index: Index) -> Dataset:
         data = super()._inferred(index)
-        if self.settings.fold is None and (columns := leaking_columns(data)):
+        if self.settings.fold is None and not self.settings.final and (columns := leaking_columns(data)):
             log.warning(
                 f"The label can be told from a single column: {listed(columns)}. If that is not known before the label "
                 "is, the scores are flattered: leave it out of data.input."
@@ -77,37 +84,75 @@ class SupervisedDataModule(TaskDataModule):
             raise LadleError(f"{data.index.origin} has no labels. {data.index.how_to_label}")
         data = data.without(self.placeholders(data.index), "of the test split, whose labels only hold their places")
         data = data.without(~target.is_labelled(data.targets), "with no label")
+        if data.index.weights:
+            data = data.without(np.array(data.index.weights) == 0, "with a weight of 0")
         if self.settings.folds is None:
             return super().split(data)
-        if self.split_runs:
-            log.warning("The folds ignore the splits of earlier runs. What was trained there flatters the scores.")
-        data = replace(data, splits=np.where(np.isin(data.splits, ("", "val")), "train", data.splits))
-        return data if isinstance(self.settings.folds, str) else super().split(data)
+        is_trained = np.isin(data.splits, ("", "val"))
+        if self.settings.fold is None:
+            is_trained |= (data.splits == "test") & self._used_before(data)
+        data = replace(data, splits=np.where(is_trained, "train", data.splits))
+        if isinstance(self.settings.folds, str):
+            return data.without_leaks(data.copies, "with a copy in another fold")
+        return super().split(data)
+
+    def _used_before(self, data: Dataset) -> Array:
+        """Mark the items that an earlier run was trained or selected on, with their groups and their copies."""
+        together = data.copies if isinstance(self.settings.folds, str) else joined(data.copies, data.index.groups)
+        return np.isin(together, together[np.isin(earlier_splits(data, together, self.seen_before), ("train", "val"))])
 
     @cached_property
     def folds(self) -> Array:
-        """The fold of each training item, numbered from 0."""
-        data, asked = self.dataset, self.settings.folds
-        rows = data.rows("train")
-        if isinstance(asked, int):
-            if (found := len(set(joined(data.copies, data.index.groups)[rows]))) < asked:
-                raise LadleError(f"data.folds={asked} is more than the data's {found} groups or different items.")
-            return self.folds_of(rows, asked)
-        given = [data.index.groups[row] for row in rows]
+        """The fold of each training item, numbered from 0, or `NEVER_TESTED`."""
+        data, asked, rows = self.dataset, self.settings.folds, self.dataset.rows("train")
+        if self._recorded_run is not None and (file := self._recorded_run / FOLDS).exists():
+            return np.load(file)
+        folds, is_new = np.full(len(rows), NEVER_TESTED), np.ones(len(rows), bool)
+        if self._recorded_run is None:
+            with muted():
+                is_new = ~self._used_before(data)[rows]
+        folds[is_new] = self._drawn_folds(rows[is_new], asked) if isinstance(asked, int) else self._given(rows[is_new])
+        return folds
+
+    def _drawn_folds(self, rows: Array, count: int) -> Array:
+        data, groups = self.dataset, np.array(self.dataset.index.groups)[rows]
+        if data.index.times:
+            together = history.in_order(data.times[rows], groups, self.settings.split_seed)
+        elif self._recorded_run is not None:  # Up to format 2, runs did not record their folds, and drew them so.
+            together = kept_together(joined(data.copies, list(data.plain.store.hashes))[rows], groups)
+        else:
+            together = joined(data.copies[rows], groups)
+        if (found := len(set(together.tolist())) - bool(data.index.times)) < count:
+            raise LadleError(f"data.folds={count} is more than the data's {found} groups or different items.")
+        if not data.index.times:
+            return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)
+        log.info("The rows are a history, so each fold is tested after learning from the earlier ones.")
+        return history.cut(together, np.full(count + 1, len(rows) / (count + 1))) - 1
+
+    def _given(self, rows: Array) -> Array:
+        given, asked = [self.dataset.index.groups[row] for row in rows], self.settings.folds
         if "" in given:
             raise LadleError(f"data.folds={asked} gives no fold to {counted(given.count(''), 'item')}.")
         if not 2 <= len(names := in_natural_order(set(given))) <= MOST_FOLDS:
             raise LadleError(f"data.folds={asked} gives {counted(len(names), 'fold')}, and not 2 to {MOST_FOLDS}.")
-        folds, copies = np.array([names.index(name) for name in given]), data.copies[rows]
-        if parted := len(set(zip(copies, folds, strict=True))) - len(set(copies)):
-            log.warning(f"{counted(parted, 'item')} can also be found in another fold, which flatters the scores.")
-        return folds
+        return np.array([names.index(name) for name in given])
+
+    def keep(self, run: Path) -> None:
+        super().keep(run)
+        if self.settings.folds is not None and self.settings.fold is None:
+            with writing(run / FOLDS) as file:
+                np.save(file, self.folds)
 
     def index_of_fold(self, fold: int) -> Index:
-        """The data with that fold as its test split, and without any given one."""
-        splits = np.full(len(self.dataset.index), SKIPPED)
-        splits[self.dataset.rows("train")] = np.where(self.folds == fold, "test", "train")
-        return replace(self.dataset.index, splits=splits.tolist())
+        """Return the data with that fold as its test split, and without any given one or anything later in time."""
+        data, rows = self.dataset, self.dataset.rows("train")
+        splits = np.full(len(data.index), SKIPPED)
+        splits[rows] = np.where(self.folds == fold, "test", "train")
+        if data.index.times:
+            splits[rows[self.folds > fold]] = SKIPPED
+            apart = np.where(history.overlapping(data.times, splits == "train", splits == "test"), SKIPPED, splits)
+            splits = apart if {"train", "test"} <= set(apart.tolist()) else splits
+        return replace(data.index, splits=splits.tolist())
 
     @cached_property
     def pool(self) -> Array:

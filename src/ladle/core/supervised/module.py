@@ -19,12 +19,13 @@ from ladle.data import Array, Batch, Stream
 from ladle.data.store.parallel import chunked
 from ladle.evaluation.probe import Loss, Matrix
 from ladle.files import Json
-from ladle.inference import SupervisedModel
+from ladle.inference import Model, SupervisedModel
 from ladle.nets.heads import HeadedNet
 
 NGRAM_SAMPLE = 50_000
 REFIT_STEPS = 3
 WATCHED_ITEMS = 256
+CHECKED_ITEMS = 300
 
 
 class SupervisedModule(TaskModule):
@@ -33,7 +34,16 @@ class SupervisedModule(TaskModule):
     tuning: dict[str, float] | None = None  # Under `optim=lbfgs`: the `penalty`, and the `share` of any n-grams.
 
     @abstractmethod
-    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+    def item_losses(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    def loss(self, outputs: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+        each = self.item_losses(outputs, targets)
+        return (each if weights is None else each * weights).mean()
+
+    def weights_of(self, outputs: Batch) -> Tensor:
+        """Return how much each item of a scored split counts."""
+        rows = outputs["index"].numpy()
+        return self.data.dataset.weights(rows) if self.is_attached else torch.ones(len(rows))
 
     @property
     @abstractmethod
@@ -44,16 +54,20 @@ class SupervisedModule(TaskModule):
         return self.augmented(batch["input"]), batch["target"]
 
     def losses(self, batch: Batch) -> Losses:
+        weights = batch.get("sample_weight")
         if "features" in batch:
             inputs, targets, outputs = batch["features"], batch["target"], self.outputs(batch)["output"]
         else:
             inputs, targets = self.augmented_pair(batch)
             if self.net.encoder.is_ensemble:  # Trained through their mean, the members would be one wide net.
                 each = self.net.of_members(inputs)
-                loss = self.loss(each.flatten(0, 1), targets.repeat_interleave(each.shape[1], dim=0))
+                repeated = (
+                    one.repeat_interleave(each.shape[1], dim=0) for one in (targets, weights) if one is not None
+                )
+                loss = self.loss(each.flatten(0, 1), *repeated)
                 return {"loss": loss, "input": inputs, "output": each.mean(dim=1), "target": targets}
             outputs = self.net(inputs)
-        return {"loss": self.loss(outputs, targets), "input": inputs, "output": outputs, "target": targets}
+        return {"loss": self.loss(outputs, targets, weights), "input": inputs, "output": outputs, "target": targets}
 
     def on_attach(self) -> None:
         if self.net.ngrams is not None and not self.net.ngrams.is_fitted:
@@ -93,8 +107,9 @@ class SupervisedModule(TaskModule):
 
     def probe_score(self, matrices: list[Matrix], rows: Array) -> float:
         tuning = tuned(self.data, rows, matrices, self._loss_of, penalty=None)
-        held_out = {"output": self.net.link(tuning.scores), "target": self.data.dataset.truth(rows[tuning.places])}
-        return self.scores(held_out)[self.default_monitor]
+        index = torch.from_numpy(rows := rows[tuning.places])
+        held_out = {"output": self.net.link(tuning.scores), "target": self.data.dataset.truth(rows), "index": index}
+        return self.scores(held_out).get(self.default_monitor, 0)
 
     # Under `optim=lbfgs`
 
@@ -111,8 +126,18 @@ class SupervisedModule(TaskModule):
 
     def _loss_of(self, rows: Array) -> Loss:
         """Summed over tags or targets, so that each meets the penalty as it would alone."""
-        truth = self.data.dataset.truth(rows).to(self.device)
-        return lambda scores: truth.shape[1:].numel() * self.loss(self.net.link(scores.to(self.device)), truth)
+        truth, weights = (own(rows).to(self.device) for own in (self.data.dataset.truth, self.data.dataset.weights))
+        return lambda scores: truth.shape[1:].numel() * self.loss(self.net.link(scores.to(self.device)), truth, weights)
+
+    def loss_against_constant(self, model: Model) -> float:
+        assert isinstance(model, SupervisedModel)
+        if not self.own_losses.is_plain:  # A teacher or the user's losses may pull away from the labels.
+            return 0
+        data, rows = self.data.dataset, self.data.dataset.sample("train", CHECKED_ITEMS)
+        own = self.outputs_of(model, rows)
+        constant = model.net.link(model.target.prior().to(model.device).expand(len(rows), -1))
+        given = data.truth(rows).to(self.device), data.weights(rows).to(self.device)
+        return (self.loss(own.to(self.device), *given) / self.loss(constant.to(self.device), *given)).item()
 
     @cached_property
     def _solver(self) -> HeadSolver:

@@ -11,7 +11,7 @@ from ladle.console import muted
 from ladle.core.supervised.column_figures import column_figures
 from ladle.core.supervised.module import SupervisedModule
 from ladle.core.supervised.scorer import Predictions
-from ladle.data import LabelTarget, Spec
+from ladle.data import Array, Dataset, LabelTarget, Spec
 from ladle.files import Json
 from ladle.inference import SupervisedModel
 from ladle.inference.familiar import MOST_VALUES, Familiar
@@ -32,7 +32,7 @@ def calibrate(model: Trained, module: SupervisedModule) -> Trained:
         model = model.with_card(replace(model.card, settings=settings, arrays=arrays))
     if not len(val := data.rows("val")):
         return model
-    return calibrated(model, module.outputs_of(model, val), data.truth(val))
+    return calibrated(model, module.outputs_of(model, val), data, val)
 
 
 def _familiar(model: SupervisedModel, module: SupervisedModule) -> Familiar:
@@ -47,15 +47,19 @@ def _familiar(model: SupervisedModel, module: SupervisedModule) -> Familiar:
     return Familiar.fit(train, features("val", MOST_KNOWN), by_direction=encoder.pretrained)
 
 
-def calibrated(model: Trained, outputs: Tensor, truth: Tensor) -> Trained:
-    return model.with_card(replace(model.card, spec=Spec(model.codec, model.target.calibrated(outputs, truth))))
+def calibrated(model: Trained, outputs: Tensor, data: Dataset, rows: Array) -> Trained:
+    """Return the model with a calibration from the outputs for some rows that it has not trained on."""
+    truth = data.truth(rows)
+    target = model.target.calibrated(outputs, truth, data.weights(rows))
+    target = target.widened(outputs, truth, data.independent(rows))
+    return model.with_card(replace(model.card, spec=Spec(model.codec, target)))
 
 
 def conclude(model: SupervisedModel, module: SupervisedModule, run: Path) -> tuple[Json, list[Figure]]:
     data = module.data.with_validation()
     test, val, baseline = data.rows("test"), data.rows("val"), module.scorer.baseline(data)
     with muted():
-        theirs = model.target.calibrated(baseline.outputs(val), data.truth(val))
+        theirs = model.target.calibrated(baseline.outputs(val), data.truth(val), data.weights(val))
     own = Predictions(model.target, model.on_rows(model.net, data, test), test)
     return assess(model, module, own, Predictions(theirs, baseline.outputs(test), test), baseline.name)
 
@@ -71,5 +75,7 @@ def assess(
     results = scorer.results(own, baseline)
     results["baseline"] = {"name": baseline_name, **results["baseline"]}
     results["train"] = scorer.on_training_items(module.outputs_of(model, seen), seen)
+    if decision := getattr(model.target, "decision", None):
+        results["decision"] = decision
     figures = scorer.figures(model, own.outputs, own.rows, results["test"])
     return results, [*figures, *column_figures(model, scorer.data, own.rows)]

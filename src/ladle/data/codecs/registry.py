@@ -18,7 +18,7 @@ from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.index import Index
 from ladle.data.items import Item, Row, Text
 from ladle.data.table import Table
-from ladle.files import Json, read_json
+from ladle.files import Json
 from ladle.media import commonest, modality_of
 
 CODECS: dict[str, type[Codec]] = {
@@ -54,16 +54,8 @@ def infer_codec(index: Index, framing: Framing) -> Codec:
     return VectorCodec(shape=codec.shape, fields=index.fields) if index.fields else codec
 
 
-def inherited_codec(parent: Path, own: Codec) -> Codec | None:
-    """That of a run or a model that is built on, if it has the same table. Its weights go by its own categories."""
-    file = next((file for name in ("model.json", "run.json") if (file := parent / name).is_file()), None)
-    saved = read_json(file)["spec"] if file else {}
-    if not saved.get("modality") == own.modality == "vector":
-        return None
-    theirs = codec_from_json(
-        {k: v for k, v in saved.items() if k not in ("classes", "integer_labels", "temperature", "target")},
-        SavedFiles(),
-    )
+def inherited_codec(theirs: Codec, own: Codec) -> Codec | None:
+    """Return the codec of a model that is built on, if it has the same table. Its weights go by its own categories."""
     if theirs.columns and own.columns:
         fits = [(one.name, one.kind) for one in theirs.columns] == [(one.name, one.kind) for one in own.columns]
         assert isinstance(theirs, TableCodec)

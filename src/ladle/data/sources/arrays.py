@@ -16,7 +16,7 @@ from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array, Stack
 from ladle.data.labels import are_indicators, as_list, from_columns
 from ladle.data.lazy import Lazy, extended
-from ladle.data.reading import AS_FOUND, NONE, Reading
+from ladle.data.reading import AS_FOUND, NONE, Reading, checked_weights
 from ladle.data.sources.split_names import SPLIT_NAMES, split_in_name
 from ladle.errors import LadleError, NotThere, listed
 from ladle.files import existing
@@ -126,7 +126,18 @@ def index_arrays(arrays: Mapping[str, Array], origin: str, reading: Reading = AS
         if reading.group not in (None, NONE):
             groups = _one_each(_named(part, str(reading.group)), stack, origin)
             index.groups[-len(groups) :] = (sys.intern(str(group)) for group in groups.tolist())
+        for name in reading.time_names(part)[:1]:
+            index.times += _numbers(part, name, stack, origin).tolist()
+        if reading.weight is not None and (reading.needs_weight or reading.weight.lower() in part):
+            index.weights += checked_weights(_numbers(part, reading.weight, stack, origin), "Item {}".format)
     return index
+
+
+def _numbers(arrays: Mapping[str, Array], name: str, stack: Stack, origin: str) -> Array:
+    values = _one_each(_named(arrays, name), stack, origin)
+    if values.ndim != 1 or values.dtype.kind not in "biufM":
+        raise LadleError(f"The array '{name}' of {origin} should hold one number for each item.")
+    return values.astype(float)
 
 
 def _one_each(values: Array, stack: Stack, origin: str) -> Array:

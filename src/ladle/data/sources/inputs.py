@@ -35,7 +35,7 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
     their start, and other items in memory by their place.
     """
     index = Index("the inputs")
-    for name, item in _items(inputs, codec.source, replace(reading, group=NONE, target=None)):
+    for name, item in _items(inputs, codec.source, replace(reading, group=NONE, weight=None, target=None)):
         is_text = isinstance(item, Text)
         index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ladle import user_code
+from ladle.console import log, muted
 from ladle.data.index import Index
 from ladle.data.reading import AS_FOUND, NONE, Reading, SourceKeys
 from ladle.data.sources import open_source
@@ -37,4 +40,22 @@ class SourceSettings(SourceKeys):
             if self.group not in (None, NONE):
                 raise LadleError(f"data.folds={folds} already says which items belong together. Drop data.group.")
             reading = replace(reading, group=folds)
-        return build(Filter, "data.filter", self.filter)(open_source(source, reading))
+        index = open_source(source, reading)
+        if _tests_known_groups(index):
+            name = index.found_group
+            log.info(f"The given splits share most values of {name}, so the scores are for the same {name} again.")
+            with muted():
+                index = open_source(source, replace(reading, group=NONE))
+        for key, values in (("time", index.times), ("weight", index.weights)):
+            if getattr(self, key) not in (None, NONE) and not values:
+                raise LadleError(f"data.{key} names a column of a table or an array, and {index.origin} has neither.")
+        return build(Filter, "data.filter", self.filter)(index)
+
+
+def _tests_known_groups(index: Index) -> bool:
+    """Tell whether the user has split the data so as to predict for the same things again."""
+    if not index.found_group:
+        return False
+    splits, groups = np.array(index.splits), np.array(index.groups)
+    is_held_out = splits == ("test" if "test" in splits else "val")
+    return bool(np.isin(groups[is_held_out], groups[np.isin(splits, ("", "train"))]).sum() > is_held_out.sum() / 2)

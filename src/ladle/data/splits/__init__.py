@@ -27,10 +27,10 @@ def draw_splits(
     """
     group_of = np.unique(np.asarray(groups), return_inverse=True)[1]
     wanted = {split: share for split, share in shares.items() if split not in given}
-    splits = np.where(given == "", _of_group(given, group_of), given).astype("U7")
+    splits = np.where(given == "", first_of_group(given, group_of), given).astype("U7")
     settled = np.zeros(len(given), bool)
     if earlier is not None:
-        kept = np.where(earlier == "", _of_group(earlier, group_of), earlier)
+        kept = np.where(earlier == "", first_of_group(earlier, group_of), earlier)
         settled = (kept != "") & (given != SKIPPED) & ((earlier != "") | (splits != "test"))
         splits[settled] = kept[settled]
     splits[splits == ""] = "train"
@@ -57,8 +57,8 @@ def draw_splits(
     return splits, sorted(set(too_small) - set(strata[settled].tolist()))
 
 
-def _of_group(splits: Array, group_of: Array) -> Array:
-    """For each item, a split that some item of its group has. Training wins, so that no trained group is tested."""
+def first_of_group(splits: Array, group_of: Array) -> Array:
+    """Return a split that some item of each item's group has. Training wins, so that no trained group is tested."""
     found = np.full(len(splits), "", "U7")
     for split in ("test", "val", "train"):
         found[group_of[splits == split]] = split

@@ -1,5 +1,6 @@
 """Find the items that are copies of each other, also after resizing or encoding again, in nearly linear time."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ WINDOW = 3
 BLOCK = 4096  # Items at a time, which bounds the memory.
 MOST_COPIES = 20  # Up to this many, or a twentieth of the data, are always taken as copies.
 MOST_SHARE = 1 / 3  # Of a class, which needs three splits.
+LIKELY = 0.25  # Rows repeat by chance if a new row is this likely to equal one of a table's.
 
 
 @lru_cache
@@ -76,7 +78,7 @@ def near_copies(sketches: Array) -> Array:
             for gap in range(1, WINDOW + 1):
                 near = np.linalg.norm(own[:-gap] - own[gap:], axis=1) < np.minimum(limits[:-gap], limits[gap:])
                 links.append(np.stack([rows[:-gap][near], rows[gap:][near]]))
-    return _components(count, np.hstack(links))
+    return components(count, np.hstack(links))
 
 
 def is_oversized(sizes: Array, count: int) -> Array:
@@ -92,6 +94,25 @@ def are_lookalikes(sets: Array, labels: Array) -> Array:
     return is_oversized(sizes, len(sets)) & (np.isin(sets, sets[fills_its_class]) | (sizes > MOST_SHARE * len(sets)))
 
 
+def are_observations(hashes: Array, labels: Array, values: Array | None) -> Array:
+    """Tell for each item whether it is an observation of its own, even if other items have an equal input.
+
+    In a table, of which `values` are some rows, that holds for equal inputs with different labels. It holds for all
+    rows if the columns have so few values that rows are equal by chance. Other items have to repeat very often too.
+    """
+    _, set_of, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    is_repetitive = len(sizes) <= len(hashes) / MOST_COPIES
+    if values is None and not is_repetitive:
+        return np.zeros(len(hashes), bool)
+    if values is not None:
+        agreements = (np.square(np.unique(own, return_counts=True)[1] / len(own)).sum() for own in values.T)
+        if is_repetitive or len(sizes) * math.prod(agreements) >= LIKELY:
+            return np.ones(len(hashes), bool)
+    rows = np.flatnonzero((sizes[set_of] > 1) & (labels != ""))
+    pairs = set(zip(set_of[rows].tolist(), labels[rows].tolist(), strict=True))
+    return np.bincount([own for own, _ in pairs], minlength=len(sizes))[set_of] > 1
+
+
 def joined(*keys: Sequence[object] | Array) -> Array:
     """A number for each item, shared by all that have any key in common. An empty key joins nothing."""
     links = []
@@ -99,10 +120,10 @@ def joined(*keys: Sequence[object] | Array) -> Array:
         _, first, which = np.unique(values, return_index=True, return_inverse=True)
         rows = np.flatnonzero((values != "") & (first[which] != np.arange(len(values))))
         links.append(np.stack([rows, first[which[rows]]]))
-    return _components(len(keys[0]), np.hstack(links))
+    return components(len(keys[0]), np.hstack(links))
 
 
-def _components(count: int, links: Array) -> Array:
+def components(count: int, links: Array) -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -21,6 +21,8 @@ from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, counted, listed
 from ladle.files import read_csv, read_json, write_csv
 
+FINAL = "final"  # In a run on a history: the run that fits the saved model, on the latest rows too.
+SCORED = "scored"  # The model that such a run has tested.
 FILTERED = "filtered"
 HEADER = ("input", "label", "split", "hash")
 
@@ -125,14 +127,14 @@ class Record:
         used = {name: item for name, item in self.items.items() if item.split in SPLITS}
         by_hash = {item.hash: split for split in reversed(SPLITS) for item in used.values() if item.split == split}
 
-        def split(name: str, content: str, is_file: bool) -> str:
+        def split(name: str, content: str, is_file: bool, is_observation: bool) -> str:
             namesake = used.get(name)
             if namesake and (namesake.hash == content or (is_file and content not in by_hash)):
                 return namesake.split
-            return by_hash.get(content, "")
+            return "" if is_observation else by_hash.get(content, "")
 
-        each = zip(data.index.names, data.store.hashes, data.index.items, strict=True)
-        return np.array([split(name, content, isinstance(item, Path)) for name, content, item in each], "U7")
+        are_files = (isinstance(item, Path) for item in data.index.items)
+        return np.array([*map(split, data.index.names, data.store.hashes, are_files, data.observations)], "U7")
 
 
 def _damaged(path: Path, how: str) -> LadleError:
@@ -142,6 +144,14 @@ def _damaged(path: Path, how: str) -> LadleError:
 def run_of(path: Path) -> Path | None:
     """The run that a folder is, or that a model folder or a file of weights belongs to."""
     path = path.parent if path.is_file() else path
-    path = path.parent if path.name in ("model", "checkpoints") else path
+    path = path.parent if path.name in ("model", SCORED, "checkpoints") else path
     path = path.parent.parent if path.parent.name == "members" else path
     return path if (path / "run.json").is_file() and (path / "splits.csv").is_file() else None
+
+
+def trainer_of(path: Path) -> Path:
+    """Return the run that trained a model or some weights, if they lie in one, or else the path itself."""
+    if (run := run_of(path)) is None:
+        return path
+    is_saved_model = path == run or path.is_relative_to(run / "model")
+    return run / FINAL if is_saved_model and (run / FINAL).is_dir() else run

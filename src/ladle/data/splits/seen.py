@@ -5,7 +5,7 @@ It holds no item and no name, but only each item's hash and sketch, and also cov
 
 import json
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -28,6 +28,7 @@ from ladle.files import Json, writing
 
 FILE = "seen.npz"
 UNSEEN = len(SPLITS)
+NOT_CLEAN = "These scores hold only if the items are new to it. Give its run folder, or items that it cannot have seen."
 
 
 class Part(NamedTuple):
@@ -44,13 +45,12 @@ class Part(NamedTuple):
         return self._replace(hashes=self.hashes[kept], splits=self.splits[kept], sketches=self.sketches[kept])
 
     def exact_splits(self, hashes: Array) -> Array:
-        return np.select(
-            [np.isin(hashes, self.hashes[self.splits == at]) for at in range(UNSEEN)], range(UNSEEN), UNSEEN
-        )
+        found = [(hashes != 0) & np.isin(hashes, self.hashes[self.splits == at]) for at in range(UNSEEN)]
+        return np.select(found, range(UNSEEN), UNSEEN)
 
     def splits_of(self, data: Dataset) -> Array:
         """The place of each item's split, or `UNSEEN`. An item is known by its content, or by a near copy."""
-        exact, plain = self.exact_splits(as_numbers(data.store.hashes)), data.codec.source.plain
+        exact, plain = self.exact_splits(data.identities), data.codec.source.plain
         if not self.sketches.size or plain.modality != self.codec["modality"] or (exact < UNSEEN).all():
             return exact
         with muted():
@@ -65,25 +65,26 @@ class Part(NamedTuple):
         # The frames of a fixed camera all look like copies. The run has spread those over its splits.
         first[is_oversized(np.bincount(old, minlength=len(sets)), len(old)) & (first < last)] = UNSEEN
         near = first[new]
-        near[list(store.errors)] = UNSEEN
+        near[list(store.errors)] = near[data.observations] = UNSEEN
         return np.where(exact < UNSEEN, exact, near)
 
 
 @dataclass(frozen=True)
 class Seen:
     parts: tuple[Part, ...]
+    is_complete: bool = True  # It is not if the model builds on weights whose training items are unknown.
 
     @classmethod
-    def of(cls, data: Dataset, parents: Iterable[Self] = ()) -> Self:
+    def of(cls, data: Dataset, parents: Collection[Self] = ()) -> Self:
         plain, places = data.plain, np.select([data.splits == split for split in SPLITS], range(UNSEEN), UNSEEN)
         sketches = plain.store.sketches[:, :0] if plain.codec.encoders or plain.codec.variant else plain.store.sketches
         codec = plain.codec.decode_settings() if sketches.size else {}
-        parts = [Part(as_numbers(data.store.hashes), places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
+        parts = [Part(data.identities, places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
         for part in (part for parent in parents for part in parent.parts):
             known = np.min([own.exact_splits(part.hashes) for own in parts], axis=0)
             if (part.splits < known).any():
                 parts.append(part.only(part.splits < known))
-        return cls(tuple(parts))
+        return cls(tuple(parts), all(parent.is_complete for parent in parents))
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
@@ -91,7 +92,7 @@ class Seen:
         run = run_of(path)
         folders = (path if path.is_dir() else path.parent, *([run] if run else []))
         if file := next((folder / FILE for folder in folders if (folder / FILE).is_file()), None):
-            return cls(_read(file))
+            return cls(*_read(file))
         if run is None:
             return None
         record = Record.read(run)
@@ -100,7 +101,7 @@ class Seen:
         return cls((part.only(places < UNSEEN),))
 
     def write(self, folder: Path) -> None:
-        arrays: Json = {}
+        arrays: Json = {"is_complete": self.is_complete}
         for number, part in enumerate(self.parts):
             own = part._asdict() | {"codec": np.array(json.dumps(part.codec))}
             arrays |= {f"{number}.{name}": value for name, value in own.items()}
@@ -116,35 +117,34 @@ class Seen:
         return np.array([*SPLITS, ""], "U7")[np.min([part.splits_of(data) for part in self.parts], axis=0)]
 
 
-def _read(file: Path) -> tuple[Part, ...]:
+def _read(file: Path) -> tuple[tuple[Part, ...], bool]:
     try:
         with np.load(file) as content:
             parts = (
                 [content[f"{at}.{name}"] for name in Part._fields] for at in range(len(content) // len(Part._fields))
             )
-            return tuple(
+            found = (
                 Part(hashes, splits, sketches, json.loads(str(codec))) for hashes, splits, sketches, codec in parts
             )
+            return tuple(found), bool(content.get("is_complete", True))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise LadleError(f"{file} is damaged. Without it, the model cannot tell which items it trained on.") from error
 
 
-def held_out(data: Dataset, record: Record | None, seen: Seen | None) -> Dataset:
-    """Choose the items on which to score a model, as the test split, and warn if they would flatter it."""
-    if record is not None and not record.differences(data):
-        return record.restore(data)
+def held_out(data: Dataset, seen: Seen | None) -> tuple[Dataset, Json]:
+    """Choose the items of other data on which to score a model: its test split or else all, but none that it has used.
+
+    It returns the data with those as its test split, and entries for the scores that say how clean the test is.
+    """
     if "test" not in data.splits:
         data = replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, "test"))
-        if seen is None:
-            log.warning("Scoring all of the data. This model cannot tell which items it trained on.")
-    warn_if_seen(data, seen)
-    return data
-
-
-def warn_if_seen(data: Dataset, seen: Seen | None) -> None:
-    if seen is None:
-        return
-    earlier = seen.splits_of(data)[data.rows("test")]
-    for split, use in (("train", "trained on"), ("val", "was selected on")):
-        if count := int((earlier == split).sum()):
-            log.warning(f"The model {use} {count:,} of these {len(earlier):,} items, so the scores flatter it.")
+    about: Json = {}
+    if seen is None or not seen.is_complete:
+        log.warning(f"The model does not know all that it was trained on. {NOT_CLEAN}")
+        about["clean_test"] = False
+    is_test = data.splits == "test"
+    if seen is None or not (used := is_test & np.isin(seen.splits_of(data), ("train", "val"))).any():
+        return data, about
+    if used[is_test].all():
+        raise LadleError(f"The model was trained or selected on all {used.sum():,} of these items. Give it new ones.")
+    return data.without(used, "that the model was trained or selected on"), about | {"copies": int(used.sum())}

@@ -55,13 +55,23 @@ class LabelTarget(Target):
     names: tuple[str, ...]
     calibration: ClassVar[tuple[str, ...]] = ()  # The fields that `calibrated` sets.
 
-    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> Self:
         """With whatever is set by a net's outputs for items that it has not trained on, such as thresholds."""
         return self
 
-    def cross_calibrated(self, outputs: Tensor, truth: Tensor, folds: Array) -> Self:
+    def widened(self, outputs: Tensor, truth: Tensor, count: int) -> Self:
+        """Return this calibrated target with room for the doubt that only `count` independent items or groups leave."""
+        return self
+
+    def calibrated_like(self, other: Self) -> Self:
+        """Return this target with the calibration of one that was fitted on other rows of the same data."""
+        own = {name: getattr(other, name) for name in self.calibration}
+        return replace(self, **own)  # type: ignore[type-var]  # Every target is a dataclass.
+
+    def cross_calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor, folds: Array) -> Self:
         """For scoring these very items: each field of the calibration has a row for each, set on the other folds."""
-        each = {fold: self.calibrated(outputs[folds != fold], truth[folds != fold]) for fold in set(folds.tolist())}
+        others = {fold: folds != fold for fold in set(folds.tolist())}
+        each = {fold: self.calibrated(outputs[some], truth[some], weights[some]) for fold, some in others.items()}
         rows = {name: tuple(getattr(each[fold], name) for fold in folds.tolist()) for name in self.calibration}
         return replace(self, **rows)  # type: ignore[type-var]  # Every target is a dataclass.
 

@@ -15,17 +15,28 @@ from ladle.data.index import Index
 from ladle.data.items import Array
 from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import listed
+from ladle.files import Json
 
 MOST_TEMPERATURE = 50  # And its inverse is the least.
+UNEVEN = 5  # Classes are uneven if the largest is more than this many times the smallest.
+SHIFT_SPREAD = 0.5  # How far validation data is expected to move the logarithms of the shares, as a factor.
+YES = {"1", "yes", "y", "true", "t", "positive", "pos"}
+DOUBT = 0.2  # The chance that a threshold falls short of `min_recall` or `min_precision` on new items.
 
 
 @dataclass(frozen=True)
 class Classes(LabelTarget):
     names: tuple[str, ...] = ()
     are_integers: bool = False
-    temperature: float | tuple[float, ...] = 1.0  # Logits are divided by it. It changes no answer, only confidences.
+    shares: tuple[float, ...] = ()  # Of a classifier's training items.
+    min_recall: float | None = None
+    min_precision: float | None = None
+    # These come from validation data. To score items out of fold, each has an entry for every item.
+    temperature: float | tuple[float, ...] = 1.0  # Logits are divided by it.
+    offsets: tuple[float, ...] = ()  # Where the classes are uneven, these are then added.
+    threshold: float | tuple[float, ...] | None = None  # The probability from which the `positive` class is answered.
 
-    calibration = ("temperature",)
+    calibration = ("temperature", "offsets", "threshold")
 
     @classmethod
     def infer(cls, index: Index) -> Self:
@@ -52,31 +63,108 @@ class Classes(LabelTarget):
     def is_labelled(self, encoded: Array) -> Array:
         return encoded >= 0
 
-    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
-        """With the temperature of the least loss (Guo et al., 2017).
+    @property
+    def is_uneven(self) -> bool:
+        return bool(self.shares) and max(self.shares) > UNEVEN * min(filter(None, self.shares))
+
+    @property
+    def positive(self) -> int | None:
+        """The place of the class that is looked for among two: the rarer, or among even ones that which means yes."""
+        if len(self.shares) != 2:
+            return None
+        says_yes = [name.lower() in YES for name in self.names]
+        return says_yes.index(True) if any(says_yes) and not self.is_uneven else int(self.shares[1] <= self.shares[0])
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.positive is not None and bool(self.is_uneven or self.min_recall or self.min_precision)
+
+    @property
+    def decision(self) -> Json:
+        """How a threshold gives the label, if one does, for the results and for an export."""
+        if self.positive is None or self.threshold is None:
+            return {}
+        asked = (f"a {name} of {own:g}" for name in ("recall", "precision") if (own := getattr(self, f"min_{name}")))
+        return {"positive": self.names[self.positive], "threshold": self.threshold, "goal": next(asked, "the best F1")}
+
+    @property
+    def log_shares(self) -> Tensor:
+        """A class without training items counts as a tenth of the rarest."""
+        return torch.tensor(self.shares).clamp(min=min(filter(None, self.shares)) / 10).log()
+
+    def prior(self) -> Tensor:
+        return self.log_shares if self.is_uneven else super().prior()
+
+    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> "Classes":
+        """Return these classes with the probabilities of the least loss, and with a threshold if they need one."""
+        weights = torch.ones(len(truth)) if weights is None else weights / weights.mean()
+        found = self._with_least_loss(outputs.double(), truth, weights)
+        if self.positive is None or not self.has_threshold:
+            return found
+        probs, is_positive = found.probs(outputs)[:, self.positive].double(), truth.eq(self.positive)
+        return replace(found, threshold=self._best_threshold(probs.numpy(), is_positive.numpy(), weights.numpy()))
+
+    def calibrated_like(self, other: Self) -> Self:
+        return other  # Its shares say which class the threshold is for.
+
+    def _with_least_loss(self, logits: Tensor, truth: Tensor, weights: Tensor) -> "Classes":
+        """Fit a temperature (Guo et al., 2017), and for uneven classes how much their shares count.
 
         As in Platt's method, the labels are smoothed by about one item. Or a few right answers would mean certainty.
         """
-        from scipy.optimize import minimize_scalar
+        from scipy.optimize import minimize, minimize_scalar
 
-        def loss(logarithm: float) -> float:
-            scaled = outputs.double() / math.exp(logarithm)
-            return F.cross_entropy(scaled, truth, label_smoothing=1 / (len(truth) + 2)).item()
+        def tried(logarithm: float, shift: float = 0) -> "Classes":
+            offsets = self.log_shares * (1 + shift - math.exp(-logarithm)) if self.is_uneven else torch.zeros(0)
+            return replace(self, temperature=math.exp(logarithm), offsets=tuple(offsets.tolist()))
 
-        reach = math.log(MOST_TEMPERATURE)
-        return replace(self, temperature=math.exp(minimize_scalar(loss, bounds=(-reach, reach)).x))
+        def loss(logarithm: float, shift: float = 0) -> float:
+            scaled = tried(logarithm, shift).scaled(logits)
+            each = F.cross_entropy(scaled, truth, label_smoothing=1 / (len(truth) + 2), reduction="none")
+            return ((each * weights).sum().item() + (shift / SHIFT_SPREAD) ** 2 / 2) / len(truth)
+
+        reach = (-math.log(MOST_TEMPERATURE), math.log(MOST_TEMPERATURE))
+        start = minimize_scalar(loss, bounds=reach).x
+        if not self.is_uneven:
+            return tried(start)
+        return tried(*minimize(lambda both: loss(*both), [start, 0], method="Powell", bounds=[reach, (-3, 3)]).x)
+
+    def _best_threshold(self, probs: Array, is_positive: Array, weights: Array) -> float:
+        from scipy.special import betaincinv
+
+        negated, place = np.unique(-probs, return_inverse=True)
+        hits, answered = np.bincount(place, weights * is_positive).cumsum(), np.bincount(place, weights).cumsum()
+        if self.min_precision:
+            # A few items cannot prove a precision. But it holds for those whose probabilities are all that high.
+            likely = np.fmax(betaincinv(hits, answered - hits + 1, DOUBT), np.minimum(-negated, hits / answered))
+            enough = -negated[likely >= self.min_precision]
+            return float(enough.min()) if len(enough) else max(self.min_precision, float(probs.max()))
+        if self.min_recall:
+            enough = -negated[betaincinv(hits, hits[-1] - hits + 1, DOUBT) >= self.min_recall]
+            return float(enough.max() if len(enough) else probs[is_positive].min(initial=1 - self.min_recall) / 2)
+        # True probabilities get their best F1 from half of that F1 on (Lipton et al., 2014). That is steadier than
+        # the best cut itself, which a few items decide.
+        return float((hits / (answered + hits[-1])).max()) or 0.5
 
     def scaled(self, logits: Tensor) -> Tensor:
-        if isinstance(self.temperature, tuple):  # One for each item, out of fold.
-            return logits / torch.tensor(self.temperature)[:, None]
-        return logits / self.temperature
+        temperature, offsets = logits.new_tensor(self.temperature).reshape(-1, 1), logits.new_tensor(self.offsets)
+        return logits / temperature + offsets if offsets.numel() else logits / temperature
 
     def probs(self, logits: Tensor) -> Tensor:
         return self.scaled(logits).softmax(dim=1)
 
+    def answers(self, probs: Tensor) -> Tensor:
+        """Return the place of each item's label: the likeliest class, unless there is a threshold."""
+        if self.positive is None or self.threshold is None or not self.has_threshold:
+            return probs.argmax(dim=1)
+        is_positive = probs[:, self.positive] >= probs.new_tensor(self.threshold)
+        return torch.where(is_positive, self.positive, 1 - self.positive)
+
     def columns(self, outputs: Tensor) -> dict[str, Array]:
         labels = [*map(int, self.names), -1] if self.are_integers else [*self.names, ""]
-        confidence, answers = (part.numpy() for part in self.probs(outputs).max(dim=1))
+        probs = self.probs(outputs)
+        answers = self.answers(probs).numpy()
+        confidence = probs.numpy()[np.arange(len(answers)), answers]
         return {
             "label": np.array([labels[at] for at in np.where(np.isnan(confidence), -1, answers)]),
             "confidence": confidence,

@@ -82,7 +82,7 @@ class Tags(LabelTarget):
         """From a half, a rare tag would take much of a short run just to become rare."""
         return torch.tensor(self.shares).logit()
 
-    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> Self:
         """With the threshold that gives each tag its best F1. Tags with few items share one, which all tags decide."""
         scores, has = self.probs(outputs).double().numpy(), truth.numpy() > 0
         shared = _best_threshold(scores.ravel(), has.ravel())

@@ -20,7 +20,7 @@ from ladle.errors import LadleError, listed
 MOST_VALUES = 1000
 SKEWED = 1.0  # The skewness past which a target that is never negative is predicted through its logarithm.
 COVERAGE = 0.9
-LEAST_FOR_COVERAGE = 19  # With fewer validation items, even their worst errors are exceeded too often.
+LEAST_FOR_COVERAGE = 19  # With fewer items, their worst errors are exceeded too often, and Student's t is used.
 MOST_STRATA = 10
 LEAST_STRATUM = 20
 
@@ -89,18 +89,36 @@ class Values(LabelTarget):
             self.names, self.decimal_mark, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed))
         )
 
-    def calibrated(self, outputs: Tensor, truth: Tensor) -> Self:
+    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> Self:
         """Split conformal prediction: a new item misses each end no more often than its share of `1 - COVERAGE`."""
         is_ratio, count = torch.tensor(self.skewed), len(truth)
-        if count < LEAST_FOR_COVERAGE:
-            log.warning(
-                f"Too few validation items ({count}) to set a 90% interval: expect more true values outside it."
-            )
         misses = torch.where(is_ratio, truth / outputs, truth - outputs).sort(dim=0).values
         rank = min(count, math.ceil((count + 1) * (1 + COVERAGE) / 2))
         exact = is_ratio.float()  # So that an interval always holds its prediction.
         below, above = misses[count - rank].minimum(exact), misses[rank - 1].maximum(exact)
+        return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist())).widened(outputs, truth, count)
+
+    def widened(self, outputs: Tensor, truth: Tensor, count: int) -> Self:
+        if count >= LEAST_FOR_COVERAGE:
+            return self
+        from scipy.special import stdtrit
+
+        errors = (truth - outputs) / torch.where(torch.tensor(self.skewed), outputs, 1)
+        reach = stdtrit(count, (1 + COVERAGE) / 2) * errors.square().mean(dim=0).sqrt().numpy()
+        exact = np.array(self.skewed, float)
+        below, above = np.minimum(self.below, exact - reach), np.maximum(self.above, exact + reach)
         return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist()))
+
+    def calibrated_like(self, other: Self) -> Self:
+        """Where only one of the two is skewed, an end is converted at the mean."""
+
+        def converted(end: float, was_ratio: bool, is_ratio: bool, mean: float) -> float:
+            return end if was_ratio == is_ratio else 1 + end / mean if is_ratio else (end - 1) * mean
+
+        below, above = (
+            tuple(map(converted, ends, other.skewed, self.skewed, self.means)) for ends in (other.below, other.above)
+        )
+        return replace(self, below=below, above=above)
 
     def interval(self, predictions: Tensor) -> tuple[Tensor, Tensor]:
         is_ratio, least = predictions.new_tensor(self.skewed) > 0, predictions.new_tensor(self.least)

@@ -13,10 +13,13 @@ from ladle.data import NONE, SKIPPED, Array, Batch, Classes, Codec, Dataset, Ind
 from ladle.data.codecs import fields_to_json, json_to_fields
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.tiled import TiledCodec
+from ladle.data.splits.copies import joined
 from ladle.data.store.transfer import send
 from ladle.errors import RunFailed, counted, listed
 from ladle.settings import Positive, defaults
 from ladle.tasks.anomaly.labels import good_labels, is_defective, refuse_label_among_inputs
+from ladle.tasks.anomaly.scales import with_scales
+from ladle.tasks.anomaly.shots import repeat_shots
 from ladle.tasks.anomaly.tiling import cut
 
 DEFAULTS = defaults("task/anomaly")["data"]
@@ -34,7 +37,7 @@ class AnomalyDataModule(TaskDataModule):
 
     Settings = AnomalyDataSettings
     settings: AnomalyDataSettings
-    takes_any_encoder = True
+    takes_any_encoder = follows_time = True
 
     def infer_codec(self, index: Index) -> Codec:
         with muted():  # It would speak of whole images, and of the start of a recording.
@@ -51,8 +54,6 @@ class AnomalyDataModule(TaskDataModule):
         given = self.settings.good
         names = [] if given is None else given if isinstance(given, list) else [given]
         refuse_label_among_inputs(index)
-        if dates := [column.name for column in codec.columns if column.kind == "date"]:
-            log.warning(f"Rows from later than the training's {listed(dates)} will look unusual. See data.input.")
         spelling = {label.capitalize(): label for label in index.classes}  # Hydra reads `true` as Python's `True`.
         good = good_labels(
             index, [spelling.get(str(one), str(one)) if isinstance(one, bool) else str(one) for one in names]
@@ -81,6 +82,28 @@ class AnomalyDataModule(TaskDataModule):
         # Without the defects, a test that has no good items of its own gets some.
         drawn = super().split(replace(data, splits=np.where(defective, SKIPPED, data.splits)))
         return replace(drawn, splits=np.where(defective, "test", drawn.splits))
+
+    def draw(
+        self, data: Dataset, strata: Array, groups: Array, copies: Array | None = None, least: int = 1
+    ) -> tuple[Array, list[int]]:
+        """Shots of one part stay together, unless the user has said what does."""
+        together = self._together(data)
+        if (shots := len(set(data.copies.tolist())) - len(set(together.tolist()))) and not any(data.index.groups):
+            log.info(f"Repeat shots of a part stay in one split: {counted(shots, 'item')}. data.group=none undoes it.")
+        return super().draw(data, strata, groups, together, least)
+
+    def _together(self, data: Dataset) -> Array:
+        is_said = self.settings.group is not None or any(data.index.groups)
+        return joined(data.copies, data.index.groups if is_said else repeat_shots(data))
+
+    @cached_property
+    def together(self) -> Array:
+        """A number for each item, shared by copies, groups and repeat shots."""
+        return self._together(self.dataset)
+
+    def _inferred(self, index: Index) -> Dataset:
+        data = super()._inferred(index)
+        return data if self._parent_runs else with_scales(data)
 
     @cached_property
     def _eval_size(self) -> int:

@@ -9,10 +9,11 @@ from ladle.core.lightning_internals import count_step
 from ladle.core.seeding import reseed
 from ladle.data import Batch, Spec
 from ladle.errors import LadleError
-from ladle.evaluation.alarms import alarm_scores, alarm_threshold, warn_if_too_few
+from ladle.evaluation.alarms import alarm_scores, alarm_threshold
 from ladle.inference import Scores, pass_size
 from ladle.nets.encoders import usual_net
 from ladle.settings import Count, Section, Share, defaults
+from ladle.tasks.anomaly.data import AnomalyDataModule
 from ladle.tasks.anomaly.memory import Memory
 from ladle.tasks.anomaly.net import AnomalyNet
 
@@ -25,6 +26,7 @@ class AnomalyModule(TaskModule):
     monitors = {"score": -1}
     optimizes = False
     net: AnomalyNet
+    data: AnomalyDataModule
 
     def __init__(
         self,
@@ -47,7 +49,6 @@ class AnomalyModule(TaskModule):
             raise LadleError("The anomaly task trains no weights, so it takes no losses and no teacher.")
         if self.spec.codec.modality == "image" and not self.net.has_maps:
             log.warning("This net has no feature maps, so whole tiles are compared, and small defects will be missed.")
-        warn_if_too_few(len(self.data.dataset.rows("val")), self.false_alarm_rate)
 
     def configure_optimizers(self) -> None:  # type: ignore[override]
         return None

@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 
 from ladle.core import Task
-from ladle.errors import counted, listed
+from ladle.errors import listed
 from ladle.evaluation import intervals
-from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval, items_needed
+from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval
 from ladle.files import Json
 from ladle.report import Figure, Summary
 from ladle.tasks.anomaly.data import AnomalyDataModule
@@ -16,13 +16,18 @@ from ladle.tasks.anomaly.figures import figures, figures_from
 from ladle.tasks.anomaly.labels import is_defective
 from ladle.tasks.anomaly.model import AnomalyModel
 from ladle.tasks.anomaly.module import AnomalyModule
+from ladle.tasks.anomaly.threshold import has_enough_validation, scores_out_of_fold
 
 MOST_KINDS = 12  # In the closing summary.
 
 
 def calibrate(model: AnomalyModel, module: AnomalyModule) -> AnomalyModel:
+    if module.data.settings.final:  # It gets the threshold of the fit that had rows to set one on.
+        return model
     threshold = module.best_tracker.latest.get("threshold")
-    if threshold is None:  # The run has not come to its validation yet.
+    if not has_enough_validation(module):
+        threshold = alarm_threshold(scores_out_of_fold(model, module), module.false_alarm_rate)
+    elif threshold is None:  # The run has not come to its validation yet.
         rows = module.data.dataset.rows("val")
         findings = model.findings([module.data.dataset.index.to_decode[row] for row in rows])
         threshold = alarm_threshold(torch.tensor([one.score for one in findings]), module.false_alarm_rate)
@@ -33,9 +38,13 @@ def conclude(model: AnomalyModel, module: AnomalyModule, run: Path) -> tuple[Jso
     data = module.data.dataset
     found = model.examined(data, "test")
     scores, defective = model.scores_from(found, data), is_defective(data)[found.rows]
-    baseline = alarm_scores(
-        module.baseline(found.embeddings).cpu(), defective, module.best_tracker.latest["baseline_threshold"]
+    baseline_scores, threshold = (
+        module.baseline(found.embeddings).cpu(),
+        module.best_tracker.latest.get("baseline_threshold"),
     )
+    baseline = alarm_scores(baseline_scores, defective, threshold or torch.inf)
+    if threshold is None:  # The final fit of a history has no validation rows to set one on.
+        baseline = {key: value for key, value in baseline.items() if key == "roc_auc"}
     key = next(iter(scores))
     ends = auc_interval(scores[key], defective) if key == "roc_auc" else intervals.wilson(scores[key], len(defective))
     results = {
@@ -54,22 +63,18 @@ def conclude(model: AnomalyModel, module: AnomalyModule, run: Path) -> tuple[Jso
 
 def summary(results: Json) -> Summary:
     test, alarms, key = results["test"], results["alarms"], results["interval"]["score"]
-    rate, held_out = alarms["rate"], results["counts"]["val"]
-    notes = [f"The threshold is set for {rate:.1%} false alarms, on {counted(held_out, 'good item')}."]
+    rate = alarms["rate"]
+    notes = [f"The threshold is set for {rate:.1%} false alarms, on good items that were held out."]
     warnings = []
     if kinds := sorted(test.get("per_defect", {}).items(), key=lambda one: one[1]["detection_rate"]):
         each = (f"{kind} {own['detection_rate']:.0%} of {own['items']:,}" for kind, own in kinds)
         notes.append(f"Found: {listed(each, MOST_KINDS)}.")
     else:
         notes.append("The data has no defects, so the test cannot say how many would be found.")
-    if held_out < items_needed(rate):
+    if alarms["good_items"] and intervals.wilson(test["false_alarm_rate"], alarms["good_items"])[0] > 2 * rate:
         warnings.append(
-            f"That rate takes {items_needed(rate)} held-out good items. Add some, or raise data.val_fraction."
-        )
-    elif alarms["good_items"] and intervals.wilson(test["false_alarm_rate"], alarms["good_items"])[0] > 2 * rate:
-        warnings.append(
-            "The test's good items raise far more alarms than that. They differ from the training items, or the "
-            "validation items are repeat shots of those: data.group keeps such shots together."
+            "The test's good items raise far more alarms than that. They differ from the training items, so add "
+            "some like them."
         )
     columns = {"model": test, f"{results['baseline']['name']} baseline": results["baseline"]}
     rows = {"roc_auc": ".3f", "pixel_roc_auc": ".3f", "detection_rate": ".1%", "false_alarm_rate": ".1%"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ladle.core import Task
 from ladle.evaluation import intervals
-from ladle.evaluation.alarms import alarm_threshold, auc_interval, warn_if_too_few
+from ladle.evaluation.alarms import alarm_threshold, auc_interval
 from ladle.evaluation.judge import SampleScorer, sample_warnings
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
@@ -32,8 +32,7 @@ def calibrate(model: AutoencoderModel, module: AutoencoderModule) -> Autoencoder
     if not model.invertible:
         return model
     data, rate = module.data.dataset, module.false_alarm_rate
-    warn_if_too_few(len(val := data.rows("val")), rate)
-    threshold = alarm_threshold(measured(partial(model.apply, model.net), data, val)["mse"], rate)
+    threshold = alarm_threshold(measured(partial(model.apply, model.net), data, data.rows("val"))["mse"], rate)
     settings = {"threshold": threshold, "normal": normal_labels(data), "fid": module.fid}
     return model.with_card(replace(model.card, settings=settings))
 
@@ -46,7 +45,7 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
     if key == "roc_auc":
         ends = auc_interval(scores[key], anomalous)
     else:
-        ends = intervals.by_bootstrap(lambda some: error_scores(found, some)[key], len(test))
+        ends = intervals.by_bootstrap(lambda some: error_scores(found, some)[key], data.clusters(test))
     results = {"test": scores, "interval": intervals.named(key, ends)}
     results["train"] = error_scores(measured(net, data, data.sample("train", TRAIN_SAMPLE)))
 

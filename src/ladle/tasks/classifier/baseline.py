@@ -11,13 +11,13 @@ from torch import Tensor
 from ladle.core.supervised.scorer import Baseline
 from ladle.data import Array, Dataset, by_class
 from ladle.evaluation.linear import MOST_ITEMS, linear_view
-from ladle.tasks.classifier.scores import classifier_scores
+from ladle.tasks.classifier.scores import scores_of
 
 ITERATIONS_EACH = 30  # Each fit starts from the one before.
 NEVER = -30.0  # The logit of a class that the baseline has not seen.
 
 
-def linear_baseline(data: Dataset, balanced: bool) -> Baseline:
+def linear_baseline(data: Dataset) -> Baseline:
     """Logistic regression, with the regularisation that does best on validation data."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
@@ -39,13 +39,12 @@ def linear_baseline(data: Dataset, balanced: bool) -> Baseline:
         return logits
 
     def score(linear: LogisticRegression) -> float:
-        scores = classifier_scores(logits_of(linear, val), data.truth(val), data.spec.classes)
-        return scores["balanced_accuracy" if balanced else "accuracy"]
+        scores = scores_of(data.spec.target, logits_of(linear, val), data.truth(val), data.weights(val))
+        return -scores["loss"] if getattr(data.spec.target, "is_uneven", False) else scores["accuracy"]
 
-    solver = LogisticRegression(
-        max_iter=ITERATIONS_EACH, warm_start=True, class_weight="balanced" if balanced else None
-    )
+    solver = LogisticRegression(max_iter=ITERATIONS_EACH, warm_start=True)
+    given = inputs, data.targets[train], data.weights(train).numpy()
     # NumPy and SciPy each bring a thread pool, and the two fight over the cores when they take turns.
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
-        fits = [copy.deepcopy(solver.set_params(C=strength).fit(inputs, data.targets[train])) for strength in strengths]
+        fits = [copy.deepcopy(solver.set_params(C=strength).fit(*given)) for strength in strengths]
     return Baseline(name, partial(logits_of, max(fits, key=score)))

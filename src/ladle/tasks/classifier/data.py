@@ -1,6 +1,6 @@
 """Data with a class or with tags. Classes are balanced when they are far from even."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from ladle.console import log
 from ladle.core import SupervisedDataModule, SupervisedDataSettings
-from ladle.data import Array, Classes, Codec, Dataset, Index, Tags, Target
+from ladle.data import Array, Classes, Codec, Dataset, Index, Spec, Tags, Target
+from ladle.data.splits.history import sorts_classes
 from ladle.data.streams.stream import BalancedStream, Stream
+from ladle.data.targets.classes import UNEVEN
 from ladle.data.targets.guessing import tag_separator, why_regression
 from ladle.errors import LadleError, listed
 from ladle.settings import defaults
-
-IMBALANCE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,18 @@ class ClassifierDataModule(SupervisedDataModule):
                 "Use recipe=regressor, or set data.force_labels=true to take each value as a class."
             )
         separator = tag_separator(index)
+        if separator is not None and index.weights:
+            raise LadleError("data.weight is for one class to an item, or for numbers, and these labels are tags.")
         return Classes.infer(index) if separator is None else Tags.infer(index, separator)
+
+    def usable_ties(self, index: Index) -> Index:
+        """Ties that were found are dropped if a split along them would leave out whole classes."""
+        if index.found_group and len(set(zip(index.groups, index.labels, strict=True))) == len(set(index.labels)):
+            index = index.without_found_groups()
+        if index.times and not self.settings.time and sorts_classes(np.nan_to_num(index.times), np.array(index.labels)):
+            log.info("The classes were recorded one after another, so the rows are split at random and not by time.")
+            index = replace(index, times=[])
+        return super().usable_ties(index)
 
     def are_placeholders(self, tested: set[str], others: set[str], count: int) -> bool:
         return bool(tested and others) and tested.isdisjoint(others)
@@ -59,6 +70,13 @@ class ClassifierDataModule(SupervisedDataModule):
             log.warning(f"No training items, so never predicted: {listed(untrained)}.")
         return data
 
+    def _inferred(self, index: Index) -> Dataset:
+        data = super()._inferred(index)
+        if not isinstance(classes := data.spec.target, Classes):
+            return data
+        counts = np.bincount(data.targets[data.rows("train")], minlength=len(classes.names))
+        return replace(data, spec=Spec(data.codec, replace(classes, shares=tuple((counts / counts.sum()).tolist()))))
+
     def strata(self, data: Dataset) -> Array:
         return super().strata(data) if isinstance(data.spec.target, Tags) else data.targets
 
@@ -77,7 +95,7 @@ class ClassifierDataModule(SupervisedDataModule):
 
     @property
     def is_imbalanced(self) -> bool:
-        return not self.has_tags and self.imbalance > IMBALANCE
+        return not self.has_tags and self.imbalance > UNEVEN
 
     @cached_property
     def balance(self) -> str:
@@ -87,7 +105,7 @@ class ClassifierDataModule(SupervisedDataModule):
             )
         if self.settings.balance != "auto":
             return self.settings.balance
-        if not self.is_imbalanced:
+        if not self.is_imbalanced or getattr(self.spec.target, "has_threshold", False):
             return "none"
         log.info(f"The classes are uneven ({self.imbalance:.1f} to 1), so each is sampled equally often.")
         return "sampling"

@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from ladle.data import Array, Dataset, LabelTarget
+from ladle.data import Array, Classes, Dataset, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
 from ladle.tasks.classifier.audit import FOLDS, LabelIssues, find_label_issues
 from ladle.tasks.classifier.heat_maps import NoMaps
@@ -19,7 +19,10 @@ BINS = 10
 
 def class_figures(model: ClassifierModel, logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
     data = data.with_target(model.target)
-    confidence, answers = (part.numpy() for part in model.target.probs(logits).max(dim=1))
+    assert isinstance(model.target, Classes)
+    probs = model.target.probs(logits)
+    answers = model.target.answers(probs).numpy()
+    confidence = probs.numpy()[np.arange(len(answers)), answers]
     truth, classes = data.targets[rows], data.spec.classes
     wrong = np.flatnonzero(answers != truth)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]

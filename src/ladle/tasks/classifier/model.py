@@ -32,8 +32,8 @@ class ClassifierModel(SupervisedModel):
         return self.spec.target
 
     @property
-    def threshold(self) -> list[float] | None:
-        return list(self.target.thresholds) if isinstance(self.target, Tags) else None
+    def threshold(self) -> float | list[float] | None:
+        return list(self.target.thresholds) if isinstance(self.target, Tags) else self.target.decision.get("threshold")
 
     def predict(self, inputs: object, probs: bool = False, unfamiliar: bool = False, maps: bool = False) -> Records:
         """A record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
@@ -58,7 +58,9 @@ class ClassifierModel(SupervisedModel):
             errors, each = columns.pop("error"), columns["probs"]
             if not probs:
                 del columns["probs"]
-            drawn = self.heat_maps(list(islice(items, len(errors))), np.nan_to_num(each).argmax(axis=1))
+            known = torch.from_numpy(np.nan_to_num(each))
+            answers = self.target.answers(known) if isinstance(self.target, Classes) else known.argmax(dim=1)
+            drawn = self.heat_maps(list(islice(items, len(errors))), answers.numpy())
             yield columns | {"map": drawn, "error": errors}
 
     def heat_maps(self, items: Sequence[Item], answers: Array) -> Array:
@@ -116,8 +118,8 @@ class ClassifierModel(SupervisedModel):
 
         return {"whole": Graph(whole)}
 
-    def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores:
-        return scores_of(self.target, outputs, truth)
+    def scores_from(self, outputs: Tensor, truth: Tensor, weights: Tensor) -> Scores:
+        return scores_of(self.target, outputs, truth, weights)
 
 
 MODEL = ClassifierModel

@@ -1,7 +1,5 @@
 """A classifier's scores."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -12,50 +10,74 @@ from ladle.evaluation.auc import roc_auc
 from ladle.inference import Scores
 
 CALIBRATION_BINS = 15
+LEAST_ANSWERS = 10  # A class that is answered less often counts for less in the calibration error.
 
 
-def scores_of(target: Target, logits: Tensor, targets: Tensor) -> Scores:
+def scores_of(target: Target, logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Scores:
     if isinstance(target, Classes):
-        return classifier_scores(target.scaled(logits), targets, target.classes)
+        return classifier_scores(target, logits, targets, torch.ones(len(targets)) if weights is None else weights)
     assert isinstance(target, Tags)
     loss = F.binary_cross_entropy_with_logits(logits.double(), targets.double()).item()
     return {"loss": loss, **tag_scores(target, target.probs(logits), targets)}
 
 
-def classifier_scores(logits: Tensor, targets: Tensor, classes: Sequence[str]) -> Scores:
-    """As in scikit-learn, balanced accuracy covers the classes that occur, and macro F1 also those predicted."""
-    answers = logits.argmax(dim=1)
-    counts, answered, hits = (
-        torch.bincount(chosen, minlength=len(classes)).double()
-        for chosen in (targets, answers, targets[answers == targets])
-    )
-    precision, recall, f1 = hits / answered.clamp(min=1), hits / counts, 2 * hits / (counts + answered)
-    present = counts.nonzero().flatten().tolist()
+def classifier_scores(classes: Classes, logits: Tensor, targets: Tensor, weights: Tensor) -> Scores:
+    """Balanced accuracy covers the classes that occur, and macro F1 also those predicted, as in scikit-learn."""
+    names, scaled, weights = classes.names, classes.scaled(logits).double(), weights.double()
+    answers = classes.answers(classes.probs(logits))
+    counts, answered, hits = tallies(answers, targets, weights, len(names))
+    precision, recall, f1 = (hits / answered).nan_to_num(), hits / counts, 2 * hits / (counts + answered)
+    present, sizes = counts.nonzero().flatten().tolist(), torch.bincount(targets)
     scores: Scores = {
         "accuracy": (hits.sum() / counts.sum()).item(),
         "balanced_accuracy": recall.nanmean().item(),
         "macro_f1": f1.nanmean().item(),
-        "loss": F.cross_entropy(logits.double(), targets).item(),
-        "calibration_error": calibration_error(logits.double().softmax(dim=1).amax(dim=1), answers == targets),
+        "loss": (F.cross_entropy(scaled, targets, reduction="none") @ weights / weights.sum()).item(),
+        "calibration_error": calibration_error(scaled.softmax(dim=1), answers, targets, weights),
     }
-    if len(classes) == len(present) == 2:
-        scores["roc_auc"] = roc_auc(logits[:, 1] - logits[:, 0], targets)
-    scores["worst_class"] = classes[min(present, key=lambda target: recall[target].item())]
+    if (positive := classes.positive) is not None:
+        own = {"f1": f1, "precision": precision, "recall": recall}
+        scores |= {name: values[positive].nan_to_num().item() for name, values in own.items()}
+    if len(names) == len(present) == 2:
+        margins = scaled[:, 1] - scaled[:, 0]
+        scores["roc_auc"] = roc_auc(margins, targets)
+        if positive is not None:
+            scores["average_precision"] = average_precision(margins * (2 * positive - 1), targets == positive, weights)
+    scores["worst_class"] = names[min(present, key=lambda target: recall[target].item())]
     scores["per_class"] = {
-        classes[target]: {
+        names[target]: {
             "precision": precision[target].item(),
             "recall": recall[target].item(),
-            "count": int(counts[target]),
+            "count": int(sizes[target]),
         }
         for target in present
     }
     return scores
 
 
-def calibration_error(confidence: Tensor, is_right: Tensor) -> float:
-    """The mean gap between confidence and accuracy, in bins of confidence of equal width."""
+def tallies(answers: Tensor, targets: Tensor, weights: Tensor, classes: int) -> list[Tensor]:
+    """Return for each class the weight of its items, of those answered with it, and of those where both hold."""
+    each = (targets, weights), (answers, weights), (targets, weights * (answers == targets))
+    return [torch.bincount(chosen, own, minlength=classes) for chosen, own in each]
+
+
+def calibration_error(probs: Tensor, answers: Tensor, targets: Tensor, weights: Tensor) -> float:
+    """Return the mean gap between confidence and accuracy, in bins of confidence of equal width.
+
+    Every class that is answered counts alike, so that a common class cannot hide the errors of a rare one.
+    """
+    confidence = probs.gather(1, answers[:, None])[:, 0]
     bins = (confidence.nan_to_num() * CALIBRATION_BINS).long().clamp(max=CALIBRATION_BINS - 1)
-    return torch.bincount(bins, confidence - is_right.double()).abs().sum().item() / len(confidence)
+    weights = weights / weights.mean()
+    weights = weights / torch.bincount(answers, weights).clamp(min=LEAST_ANSWERS)[answers]
+    gaps = torch.bincount(bins, weights * (confidence - (answers == targets).double()))
+    return (gaps.abs().sum() / weights.sum()).item()
+
+
+def average_precision(margins: Tensor, is_positive: Tensor, weights: Tensor) -> float:
+    place = (-margins).unique(return_inverse=True)[1]
+    hits, answered = torch.bincount(place, weights * is_positive), torch.bincount(place, weights)
+    return (hits @ (hits.cumsum(0) / answered.cumsum(0)) / hits.sum()).item()
 
 
 def average_precisions(probs: Array, has: Array) -> Array:

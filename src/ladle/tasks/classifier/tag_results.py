@@ -38,7 +38,8 @@ class TagScorer(Scorer[Tags]):
         truth = self.data.truth(own.rows)
         probs, has = own.target.probs(own.outputs).numpy(), truth.numpy() > 0
         draws = int(np.clip(BOOTSTRAP_CELLS // probs.size, 20, 200))
-        ends = intervals.by_bootstrap(lambda at: mean_average_precision(probs[at], has[at]), len(has), draws, most=1)
+        clusters = self.data.clusters(own.rows)
+        ends = intervals.by_bootstrap(lambda at: mean_average_precision(probs[at], has[at]), clusters, draws, most=1)
         return {
             "test": scores_of(own.target, own.outputs, truth),
             "interval": intervals.named("map", ends),

@@ -22,7 +22,7 @@ def summary(results: Json) -> Summary:
 def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     logits = model.on_rows(model.net, data, rows := data.rows(split))
     if isinstance(model.target, Tags):
-        scores = model.scores_from(logits, data.truth(rows))
+        scores = model.scores_from(logits, data.truth(rows), data.weights(rows))
         own = tag_results.TagScorer(data).figures(model, logits, rows, scores)
     else:
         own = class_figures(model, logits, data, rows)

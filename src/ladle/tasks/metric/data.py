@@ -38,6 +38,10 @@ class MetricDataModule(TaskDataModule):
     settings: MetricDataSettings
     takes_any_encoder = True
 
+    def usable_ties(self, index: Index) -> Index:
+        """A column that recurs is likely to say the identity again, and identities are kept apart anyway."""
+        return super().usable_ties(index.without_found_groups())
+
     @property
     def labels_pick_subjects(self) -> bool:
         """Not under a protocol of pairs, where that would give away who is meant to match."""
@@ -82,6 +86,9 @@ class MetricDataModule(TaskDataModule):
             return _all_for_the_test(data, data.splits == "test" if self.settings.pairs else data.splits != SKIPPED)
         self._require_enough(data, matchable)
         splits, _ = self.draw(data, matchable, data.labels, least=LEAST_IDENTITIES)
+
+        is_held_out = np.isin(data.copies, data.copies[np.isin(splits, SPLITS[1:])])
+        splits = replace(data, splits=splits).without(is_held_out & (splits == "train"), "also held out").splits
 
         # An identity with one image has nothing to teach about what stays the same. Held out, it is a stranger.
         _, who, images = np.unique(data.labels, return_inverse=True, return_counts=True)

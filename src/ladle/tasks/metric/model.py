@@ -12,7 +12,7 @@ from ladle.console import log
 from ladle.data import SKIPPED, Dataset, Index, Spec
 from ladle.data.labels import among
 from ladle.data.splits.record import Record
-from ladle.data.splits.seen import held_out, warn_if_seen
+from ladle.data.splits.seen import held_out
 from ladle.errors import LadleError
 from ladle.files import Json, require_empty
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
@@ -146,21 +146,18 @@ class MetricModel(Model):
             pairs = recorded if (recorded := self.run_dir / "pairs.csv").exists() else None
             dataset = record.restore(dataset)
             return self.scores(dataset, "test", read_pairs(pairs, dataset) if pairs else None)
-        given = None
-        if pairs is None:
-            dataset = held_out(
-                dataset.without(dataset.labels == "", "with no identity") if dataset.index.classes else dataset,
-                record,
-                self.seen(),
-            )
-        else:
-            given = read_pairs(find_pairs(pairs, dataset), dataset)
+        given = None if pairs is None else read_pairs(find_pairs(pairs, dataset), dataset)
+        if given is not None:
             named = np.isin(np.arange(len(dataset.index)), [given.a, given.b])
             theirs = among(dataset.labels, set(dataset.labels[named]) - {""}) & (dataset.splits != SKIPPED)
             dataset = replace(dataset, splits=np.where(named | theirs, "test", SKIPPED))
-            warn_if_seen(dataset, self.seen())
-        _warn_if_known(dataset, record)
-        return self.scores(dataset, "test", given)
+        elif dataset.index.classes:
+            dataset = dataset.without(dataset.labels == "", "with no identity")
+        clean, about = held_out(dataset, self.seen())
+        if given is not None and "copies" in about:
+            raise LadleError(f"The model has used {about['copies']:,} images of these pairs. Train it with data.pairs.")
+        _warn_if_known(clean, record)
+        return self.scores(clean, "test", given) | about
 
     def scores(self, data: Dataset, split: str, pairs: Pairs | None = None) -> Scores:
         trial = Trial.of(data, split, self.card.settings["pair_seed"], pairs)

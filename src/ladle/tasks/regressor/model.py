@@ -41,8 +41,8 @@ class RegressorModel(SupervisedModel):
 
         return {"whole": Graph(whole)}
 
-    def scores_from(self, outputs: Tensor, truth: Tensor) -> Scores:
-        return regression_scores(self.target, outputs, truth)
+    def scores_from(self, outputs: Tensor, truth: Tensor, weights: Tensor) -> Scores:
+        return regression_scores(self.target, outputs, truth, weights)
 
 
 MODEL = RegressorModel

@@ -44,8 +44,8 @@ class RegressorModule(SupervisedModule):
     def scorer(self) -> ValueScorer:
         return ValueScorer(self.data.dataset)
 
-    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return self.deviance(outputs, targets).mean()
+    def item_losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return self.deviance(outputs, targets).mean(dim=1)
 
     def deviance(self, predictions: Tensor, truth: Tensor) -> Tensor:
         """The squared error, or for a skewed target Tweedie's deviance of power 1.5, each about 1 at the start.
@@ -66,4 +66,4 @@ class RegressorModule(SupervisedModule):
         return [predictions_table("answers", "Answers", self.target, predictions, self.data.dataset, rows)]
 
     def scores(self, outputs: Batch) -> Scores:
-        return regression_scores(self.target, outputs["output"], outputs["target"])
+        return regression_scores(self.target, outputs["output"], outputs["target"], self.weights_of(outputs))

@@ -38,17 +38,17 @@ class ValueScorer(Scorer[Values]):
         return max(fits, key=lambda fit: _r2(fit.outputs(val), data, val))
 
     def results(self, own: Predictions[Values], baseline: Predictions[Values]) -> Json:
-        truth = self.data.truth(own.rows)
+        truth, weights, clusters = self.data.truth(own.rows), self.data.weights(own.rows), self.data.clusters(own.rows)
         # Several targets may have different units, and only r2 has none.
         key, least, most = ("rmse", 0, np.inf) if len(own.target.names) == 1 else ("r2", -np.inf, 1)
 
         def score(some: Array) -> float:
-            return per_target(own.outputs[some], truth[some])[key].mean().item()
+            return per_target(own.outputs[some], truth[some], weights[some])[key].mean().item()
 
         return {
-            "test": regression_scores(own.target, own.outputs, truth),
-            "interval": intervals.named(key, intervals.by_bootstrap(score, len(truth), least=least, most=most)),
-            "baseline": regression_scores(replace(baseline.target, below=()), baseline.outputs, truth),
+            "test": regression_scores(own.target, own.outputs, truth, weights),
+            "interval": intervals.named(key, intervals.by_bootstrap(score, clusters, least=least, most=most)),
+            "baseline": regression_scores(replace(baseline.target, below=()), baseline.outputs, truth, weights),
         }
 
     def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
@@ -60,7 +60,7 @@ class ValueScorer(Scorer[Values]):
 
 
 def _r2(predictions: Tensor, data: Dataset, rows: Array) -> float:
-    return per_target(predictions, data.truth(rows))["r2"].mean().item()
+    return per_target(predictions, data.truth(rows), data.weights(rows))["r2"].mean().item()
 
 
 def _ridge(values: Values, logged: Array, data: Dataset) -> Baseline:

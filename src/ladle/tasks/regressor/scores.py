@@ -7,17 +7,18 @@ from ladle.data import Values
 from ladle.inference import Scores
 
 
-def per_target(predictions: Tensor, truth: Tensor) -> dict[str, Tensor]:
+def per_target(predictions: Tensor, truth: Tensor, weights: Tensor) -> dict[str, Tensor]:
     """Where all true values are equal there is no variance to explain, and `r2` is 0."""
-    errors = predictions.double() - truth.double()
-    squared, variance = errors.square().mean(dim=0), truth.double().var(dim=0, correction=0)
+    shares, errors = weights.double() / weights.double().sum(), predictions.double() - truth.double()
+    spread = truth.double() - truth[0]  # So that equal values give exactly 0.
+    squared, variance = shares @ errors.square(), shares @ (spread - shares @ spread).square()
     r2 = torch.where(variance > 0, 1 - squared / variance, 0)
-    return {"rmse": squared.sqrt(), "mae": errors.abs().mean(dim=0), "r2": r2}
+    return {"rmse": squared.sqrt(), "mae": shares @ errors.abs(), "r2": r2}
 
 
-def regression_scores(values: Values, predictions: Tensor, truth: Tensor) -> Scores:
+def regression_scores(values: Values, predictions: Tensor, truth: Tensor, weights: Tensor) -> Scores:
     """Each is the mean over the targets. Once there are intervals, `coverage` is the share of true values in them."""
-    each = per_target(predictions, truth)
+    each = per_target(predictions, truth, weights)
     if values.below:
         low, high = values.interval(predictions)
         each["coverage"] = ((low <= truth) & (truth <= high)).double().mean(dim=0)

@@ -16,7 +16,8 @@ from ladle.tasks.regressor.results import summary
 
 def figures(model: RegressorModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     predictions = model.on_rows(model.net, data, rows := data.rows(split))
-    own = regression_figures(model.target, predictions, data, rows, model.scores_from(predictions, data.truth(rows)))
+    scores = model.scores_from(predictions, data.truth(rows), data.weights(rows))
+    own = regression_figures(model.target, predictions, data, rows, scores)
     return [*own, *column_figures(model, data, rows)]
 
 

@@ -11,7 +11,7 @@ from ladle.config.compose import UNBEATABLE, Candidate
 from ladle.config.overrides import Config
 from ladle.console import log, muted
 from ladle.core.supervised.head_solver import ngram_matrix
-from ladle.data import Array, Classes, Dataset, Spec
+from ladle.data import SKIPPED, Array, Classes, Dataset, Spec
 from ladle.errors import LadleError, Unavailable
 from ladle.evaluation.linear import linear_view
 from ladle.evaluation.probe import Matrix, standardised
@@ -51,7 +51,10 @@ def choose(candidates: Sequence[Candidate], source: object, trust_code: bool) ->
     choice = {"picked": leader.name, "items": len(rows), "scores": scores}
     log.info(choice_words(choice))
     if leader is not first:  # With the same splits, or items of the trial could end up in the test.
-        job = Job.build(leader.config, replace(data.index, splits=data.splits.tolist()), trust_code=trust_code)
+        is_left_out = (data.splits == SKIPPED) & np.isin(data.index.splits, ("val", "test"))  # They are counted anew.
+        splits = np.where(is_left_out | bool(data.index.times), data.index.splits, data.splits)
+        index = replace(data.index, splits=splits.tolist())
+        job = Job.build(leader.config, index, trust_code=trust_code)
     return replace(job, choice=choice)
 
 

@@ -31,6 +31,8 @@ CONTENTS = (
     "model",
     "members",
     "folds",
+    "final",
+    "scored",
     "out_of_fold.csv",
     "borrowed",
     "media",
@@ -117,7 +119,7 @@ def require_trust(folder: Path, config: Json, trusted: bool | set[str]) -> None:
     if config["data"].get("folds") is not None:  # Folds are built from these, or from their own files.
         named += [about.get("requested"), about.get("candidates")]
     user_code.require_trust(named, trusted, folder)
-    for fold in filter(holds_run, folder.glob("folds/*")):
+    for fold in filter(holds_run, [*folder.glob("folds/*"), folder / "final"]):
         require_trust(fold, read_config(fold), trusted)
 
 

@@ -75,11 +75,15 @@ def fold_job(job: Job, folder: Path) -> Job:
 
 
 def _for_fold(config: Config, job: Job, folder: Path) -> Config:
-    """It is carried out as the run now is, from the run's own copies of models, but without dashboards and pictures."""
+    return apply(for_inner_run(config, job, folder), [Override("data.fold", int(folder.name), "+")], resolve=False)
+
+
+def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
+    """Return the config for a run inside a job's: on its devices and its copies of models, and without dashboards."""
     borrowed = job.folder / "borrowed"
     shared = [Override(key, value) for key, value in flat(job.config | {"logger": {}}) if is_among(key, RUNTIME_KEYS)]
     own = [Override(f"callbacks.{name}.every", None) for name in UNWATCHED]
-    own += [Override("run.dir", str(folder)), Override("data.fold", int(folder.name), "+")]
+    own += [Override("run.dir", str(folder))]
     own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
     config = apply(config | {"logger": {}}, [*shared, *own], resolve=False)
     if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():

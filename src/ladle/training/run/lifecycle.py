@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from ladle.config import changes
 from ladle.config.compose import Request
 from ladle.config.overrides import Config, Override
 from ladle.console import command, log, muted, nearby
+from ladle.data.splits.record import FINAL
 from ladle.errors import LadleError, RunFailed, Stopped, counted
 from ladle.files import read_json
 from ladle.inference.folder import is_readable
@@ -20,6 +22,7 @@ from ladle.training.checkpoints.files import latest, read_checkpoint
 from ladle.training.distributed import signals, world
 from ladle.training.distributed.launch import launch
 from ladle.training.run.choice import choose
+from ladle.training.run.final import record_final_job, recorded_final_job
 from ladle.training.run.fit import check_trainer, explaining_out_of_memory, fit
 from ladle.training.run.folder import (
     Run,
@@ -33,7 +36,8 @@ from ladle.training.run.folder import (
 )
 from ladle.training.run.folds import check_folds, fold_folders, fold_job, is_scored, score_fold
 from ladle.training.run.range_test import with_rate_found
-from ladle.training.run.results.finish import finish, trained
+from ladle.training.run.results.finish import finish
+from ladle.training.run.results.kept import WorseThanConstant, trained, winner
 from ladle.training.run.setup.job import Job, is_in_memory
 from ladle.training.settings import RunSettings, TrainerSettings
 
@@ -66,7 +70,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
             picked = next((one.config for one in candidates if changes.is_same_choice(one.config, saved)), config)
             saved, asked_for = changes.config_for_rerun(asked, saved, picked), set(user_code.targets(config))
             require_trust(asked, saved, trust_code or asked_for)
-            return _reopen(stack, saved, source, trust_code, changed=False)
+            return _reopen(stack, saved, request.in_memory, trust_code, changed=False)
         if asked is not None:
             require_vacant(asked)
         job = choose(candidates, source, trust_code) if candidates else Job.build(config, source, None, trust_code)
@@ -82,7 +86,7 @@ def start(request: Request, trust_code: bool = False) -> Run:
         job.write_records(requested, request.overrides, candidates)
         return Prepared(folder), job
 
-    return _train_and_finish(config, source, prepare)
+    return _train_and_finish(config, request.in_memory if settings.resume == "auto" else source, prepare)
 
 
 def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
@@ -136,6 +140,8 @@ def _reopen(
         )
     log.info(f"Resuming at step {step:,} of {job.total_steps:,}.")
     (folder / "results.json").unlink(missing_ok=True)
+    if changed:  # The final fit has to repeat the training as it now is.
+        shutil.rmtree(folder / FINAL, ignore_errors=True)
     job.write_records(requested=config)
     return Prepared(folder, checkpoint), job
 
@@ -193,9 +199,13 @@ def _train_and_finish(config: Config, source: object, prepare: Prepare) -> Run:
                 _train_folds(job)
                 if job.total_steps:
                     _train(job, prepared.checkpoint)
+                if job.data.holds_out_latest:
+                    _train_final(job)
                 world.on_rank_zero(lambda: finish(job))
         except Stopped as stop:
             raise Stopped(stop.number, advice) from None
+        except WorseThanConstant:
+            raise
         except RunFailed as error:
             raise type(error)(f"{error}\n{advice}") from error
     return Run(prepared.folder, True)
@@ -221,6 +231,13 @@ def _train_fold(job: Job, folder: Path) -> None:
     fold = fold or Job.build(read_config(folder), job.data.dataset.index, folder, trust_code=True)
     _train(fold, latest(folder)[0])
     world.on_rank_zero(lambda: score_fold(fold, trained(fold).model))
+
+
+def _train_final(job: Job) -> None:
+    log.info("The final fit, on the latest rows too.")
+    world.on_rank_zero(lambda: record_final_job(job, *winner(job)))
+    final = recorded_final_job(job)
+    _train(final, latest(final.folder)[0])
 
 
 def _train(job: Job, checkpoint: Path | None) -> None:

@@ -4,22 +4,24 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ladle.console import log
 from ladle.data.index import MOST_NAME, Index
 from ladle.data.items import Item, Text
-from ladle.data.labels import are_indicators, entries_of, from_columns, is_list
-from ladle.data.reading import Reading
+from ladle.data.labels import MISSING, are_indicators, entries_of, from_columns, is_list
+from ladle.data.reading import Reading, checked_weights
 from ladle.data.sources.split_names import split_in_name, split_of_folder
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.cells import Number
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
-from ladle.data.sources.tables.numbers import STYLES, Evidence
+from ladle.data.sources.tables.numbers import STYLES, Evidence, decimal_mark, read_numbers
 from ladle.data.sources.tables.roles import SPLIT_CELLS, RoleFinder, Roles
-from ladle.data.sources.tables.values import infer_columns, read_values
+from ladle.data.sources.tables.ties import read_times
+from ladle.data.sources.tables.values import content_of, infer_columns, read_values
 from ladle.data.table import Column
 from ladle.errors import LadleError, counted
 
@@ -95,7 +97,9 @@ def index_table(part: Part, reading: Reading, keep_ids: bool = False) -> Index:
         items,
         labels,
         splits,
-        list(map(str, groups)),
+        ["" if roles.group_is_found and group.lower() in MISSING else str(group) for group in groups],
+        read_times(grid, roles.time, partial(content_of, grid)).tolist() if roles.time else [],
+        [] if roles.weight is None else _weights(grid, roles.weight),
         target_images=[] if roles.target is None else files(roles.target),
         root=root,
         reading=_settled(grid, roles, replace(reading, columns=columns)),
@@ -106,6 +110,12 @@ def index_table(part: Part, reading: Reading, keep_ids: bool = False) -> Index:
         class_order=label_names if are_indicators(label_columns) else (),
         how_to_label=f"Set data.label to one of the columns of {grid.path.name}: {grid.listed()}.",
     )
+
+
+def _weights(grid: Grid, column: int) -> list[float]:
+    cells = grid.columns[column]
+    mark = decimal_mark([cells], "," if grid.delimiter == ";" else ".", str(grid.path))
+    return checked_weights(read_numbers(cells, mark), lambda row: f"{grid.path}, line {grid.lines[row]}")
 
 
 def _label_columns(grid: Grid, roles: Roles) -> tuple[list[str], Sequence[Sequence[str]]]:
@@ -154,7 +164,7 @@ def _describe(grid: Grid, roles: Roles, reading: Reading) -> None:
     for column in roles.inputs:
         inputs.setdefault(roles.contents.get(column, roles.kind), []).append(column)
     parts = [f"{kind} from {grid.listed(own)}" for kind, own in inputs.items()]
-    others = {role: [at] for role in ("target", "split", "group") if (at := getattr(roles, role)) is not None}
+    others = {role: [at] for role in ("target", "split", "group", "weight") if (at := getattr(roles, role)) is not None}
     parts += [f"{role} from {grid.listed(own)}" for role, own in {"label": roles.labels, **others}.items() if own]
     header = "" if grid.has_header else " and no header, so its columns go by number"
     log.info(f"{grid.path.name} has {counted(len(grid.lines), 'row')}{header}: {'; '.join(parts)}.")
@@ -165,7 +175,11 @@ def _describe(grid: Grid, roles: Roles, reading: Reading) -> None:
 
 def _settled(grid: Grid, roles: Roles, reading: Reading) -> Reading:
     """With the columns that were found, so that other tables are read by them, in any order."""
-    reading = replace(reading, training_encoding=reading.training_encoding or grid.guessed_encoding)
+    reading = replace(reading, training_encoding=reading.training_encoding or grid.guessed_encoding, finds_ties=False)
+    if roles.group_is_found and roles.group is not None:
+        reading = replace(reading, found_group=str(grid.name_of(roles.group)))
+    if roles.time:
+        reading = replace(reading, time=[str(grid.name_of(column)) for column in roles.time])
     if not grid.has_header and roles.kind != "values":
         return reading
     labels = [grid.header[column] for column in roles.labels]

@@ -9,7 +9,7 @@ from typing import Literal
 from ladle.data.labels import ON, are_indicators
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources.split_names import SPLIT_NAMES
-from ladle.data.sources.tables import names
+from ladle.data.sources.tables import names, ties
 from ladle.data.sources.tables.finder import Finder
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.values import Content, content_of, places_of
@@ -31,6 +31,9 @@ class Roles:
     labels: list[int] = field(default_factory=list)
     split: int | None = None
     group: int | None = None
+    group_is_found: bool = False  # By its name and its values, and not by a key or by being named `group`.
+    time: list[int] = field(default_factory=list)  # These columns stay inputs too.
+    weight: int | None = None
     target: int | None = None
     id: int | None = None
     contents: dict[int, Content] = field(default_factory=dict)  # Of the inputs, unless they are known from training.
@@ -58,6 +61,8 @@ class RoleFinder:
         for role in ("group", "target"):
             if (name := getattr(reading, role)) not in (None, NONE, "auto"):
                 setattr(roles, role, self._take_first([grid.column(f"data.{role}", name)]))
+        if reading.weight is not None and (reading.needs_weight or grid.named([names.plain(reading.weight)])):
+            roles.weight = self._take_first([grid.column("data.weight", reading.weight)])
         roles.split = self._take_first([column for column in self.free if self._holds_splits(column)])
         if reading.group is None:
             roles.group = self._take_first(self._named(names.GROUPS))
@@ -72,10 +77,13 @@ class RoleFinder:
             roles.kind = self._kind(roles.inputs) if roles.inputs else self._find_inputs(roles, ids)
         if not roles.labels and reading.label is None:
             roles.labels = self._guess_labels(roles)
+        coded = self._find_ties(roles, ids)
+        ids = [column for column in ids if column not in (*coded, roles.group)]
         unique = [] if roles.inputs else self._take(c for c in self.free if self._content(c) in UNIQUE)
+        self.free = sorted({*self.free, *coded})
         roles.inputs = roles.inputs or self._values(unique)
         if roles.kind == "values" and not reading.columns:
-            roles.contents = {column: self._content(column) for column in roles.inputs}
+            roles.contents = {c: "categories" if c in coded else self._content(c) for c in roles.inputs}
         if reading.columns == ():  # To a model of plain vectors, a word is an error and not a category.
             roles.contents = {column: own if own in NUMBERS else "numbers" for column, own in roles.contents.items()}
         roles.left_out = {
@@ -85,6 +93,29 @@ class RoleFinder:
             "other columns": sorted([*self.free, *(column for column in ids if not grid.header[column])]),
         }
         return roles
+
+    def _find_ties(self, roles: Roles, ids: list[int]) -> list[int]:
+        """Set the group and the time, and return the columns that are categories even if they hold numbers."""
+        grid, reading = self.grid, self.reading
+        roles.time = [grid.column("data.time", name) for name in reading.time_names(grid.header)]
+        if reading.found_group is not None:
+            roles.group = grid.column("data.group", reading.found_group)
+        if not reading.finds_ties:
+            return []
+        if reading.time is None:
+            inputs = roles.inputs if roles.kind == "values" else []
+            roles.time = ties.find_time(grid, sorted([*self.free, *inputs]), self._content)
+        unused = sorted(column for column in [*self.free, *ids] if column not in (*roles.inputs, *roles.time))
+        things = ties.find_group(grid, unused, self._content) if roles.group is None else []
+        if things and reading.group is None:
+            roles.group, roles.group_is_found = self._take(things)[0], True
+        if roles.inputs or reading.columns is not None:
+            return []
+        kinds = [c for c in ids if names.speaks_of_categories(grid.header[c]) and self._recurs(c)]
+        return kinds + (things[:1] if reading.group == NONE else [])
+
+    def _recurs(self, column: int) -> bool:
+        return len(set(self.grid.columns[column])) <= len(self.grid.lines) / 2
 
     def _take(self, columns: Iterable[int]) -> list[int]:
         taken = dict.fromkeys(columns)

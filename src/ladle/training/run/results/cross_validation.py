@@ -33,22 +33,26 @@ def cross_validation(job: Job, model: Model) -> CrossValidation:
     assert isinstance(model, SupervisedModel)
     module, folders = supervised_module(job), fold_folders(job)
     parts = [_read(folder / PREDICTIONS) for folder in folders]
-    rows, folds = module.data.dataset.rows("train"), module.data.folds
-    order, truth = np.concatenate([part["rows"] for part in parts]).argsort(), module.data.dataset.truth(rows)
+    data, tested = module.data.dataset, np.concatenate([part["rows"] for part in parts])
+    order = tested.argsort()
+    rows, folds = tested[order], np.arange(len(parts)).repeat([len(part["rows"]) for part in parts])[order]
+    truth, weights = data.truth(rows), data.weights(rows)
 
     def pooled(whose: str) -> Predictions[LabelTarget]:
         outputs = torch.from_numpy(np.concatenate([part[whose] for part in parts])[order])
         with muted():
-            return Predictions(model.target.cross_calibrated(outputs, truth, folds), outputs, rows)
+            return Predictions(model.target.cross_calibrated(outputs, truth, weights, folds), outputs, rows)
 
     own = pooled("model")
-    final = calibrated(model, own.outputs, truth)
+    final = calibrated(model, own.outputs, data, rows)
     results, figures = assess(final, module, own, pooled("baseline"), str(parts[0]["baseline_name"]))
     with optional_write():
         _write_predictions(job, own, folds)
     key = results["interval"]["score"]
-    each = [final.scores_from(own.outputs[folds == fold], truth[folds == fold])[key] for fold in range(len(parts))]
+    members = (folds == fold for fold in range(len(parts)))
+    each = [final.scores_from(own.outputs[some], truth[some], weights[some])[key] for some in members]
     about = {"items": len(rows), "scores": each, "interval": results["interval"], "baseline": results["baseline"]}
+    about["untested"] = len(data.rows("train")) - len(rows)
     nets = [read_config(folder)["net"]["name"] for folder in folders]
     return CrossValidation(final, results, figures, about | {"nets": nets})
 

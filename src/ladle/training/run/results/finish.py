@@ -1,37 +1,30 @@
-"""After training: save the best model, test it once, and say how it did."""
+"""After training: save the model, test it once, and say how it did."""
 
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from ladle.console import log, muted, nearby
-from ladle.core import Checkpoint, TaskModule
+from ladle.console import log, nearby
 from ladle.core.plan import PlanModule
 from ladle.data import Codec, Item, Row, Text
 from ladle.data.codecs.table import TableCodec
+from ladle.data.splits.record import FINAL, SCORED
 from ladle.data.splits.seen import Seen
 from ladle.files import Json, optional_write, read_json, write_json, writing
 from ladle.inference import Model
 from ladle.report import Figure, charts, save_png
 from ladle.report.summary import as_tested
 from ladle.tasks import find_task
-from ladle.training.checkpoints.files import Damaged, latest, read_checkpoint
+from ladle.training.run.final import calibrated_like, recorded_final_job
 from ladle.training.run.folds import fold_count
 from ladle.training.run.range_test import range_chart
 from ladle.training.run.results.advice import summary_of
 from ladle.training.run.results.cross_validation import cross_validation
+from ladle.training.run.results.kept import Trained, trained, trained_members
 from ladle.training.run.results.reporting import write_report
 from ladle.training.run.setup.job import Job
-
-
-@dataclass(frozen=True)
-class Trained:
-    model: Model
-    module: TaskModule
-    results: Json  # Those that need no test.
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,9 @@ def finish(job: Job) -> None:
         tested = _test_members(job, job.module)
     else:
         tested = _test_with_folds(job, trained(job)) if fold_count(job) else _test(job, trained(job))
-    results = tested.results
+    if job.data.holds_out_latest:
+        tested = _with_final_fit(job, tested)
+    results = tested.results | _how_clean(job)
     about = read_json(folder / "run.json")
     if about.get("choice"):
         results["choice"] = about["choice"]
@@ -57,7 +52,7 @@ def finish(job: Job) -> None:
         results["lr"] = about["range_test"]["lr"]
         with optional_write():
             save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
-    _save(tested.model, folder / "model", job)
+    _save(tested.model, folder / "model", folder / FINAL if job.data.holds_out_latest else folder)
     with optional_write():
         write_report(folder, results, tested.figures, data)
     job.open_loggers()
@@ -70,39 +65,26 @@ def finish(job: Job) -> None:
     print(summary.text(as_tested(results), nearby(folder), examples, flags), flush=True)
 
 
-def _save(model: Model, folder: Path, job: Job) -> None:
+def _save(model: Model, folder: Path, run: Path) -> None:
     model.save(folder, overwrite=True)
-    if (seen := Seen.read(job.folder)) is not None:
+    if (seen := Seen.read(run)) is not None:
         seen.write(folder)
 
 
-def trained(job: Job) -> Trained:
-    """With the weights of the best checkpoint."""
-    if not job.total_steps:
-        return _trained(job, job.module, None, 0, {})
-    last = _last(job.folder)
-    best = _best(job.folder, last)
-    job.module.load_state_dict(best["state_dict"])
-    job.module.on_load_checkpoint(best)
-    with muted():
-        job.module.cache_features(torch.device(job.trainer.device_type))
-    return _trained(job, job.module, last, best["global_step"], best["standing"]["latest"])
+def _how_clean(job: Job) -> Json:
+    seen, copies = Seen.read(job.folder), job.data.dataset.copies_left_out
+    return ({"copies": copies} if copies else {}) | ({} if seen is None or seen.is_complete else {"clean_test": False})
 
 
-def _trained(job: Job, module: TaskModule, last: Checkpoint | None, step: int, val: Json) -> Trained:
-    model = job.model(module)
-    if refit := module.refit():
-        model.net.load_state_dict(module.net.state_dict())
-    results = {
-        "steps": last["global_step"] if last else 0,
-        "train_seconds": round(last["callbacks"]["Progress"]["seconds"], 2) if last else 0.0,
-        "monitor": job.module.monitor,
-        "higher_is_better": module.monitors[job.module.monitor] > 0,
-        "selected_step": step,
-        "counts": job.data.dataset.counts(),
-        "val": val,
-    }
-    return Trained(model, module, results | refit)
+def _with_final_fit(job: Job, earlier: Tested) -> Tested:
+    """Put the model that has also learnt from the latest rows in place. It is tested only if a test was given."""
+    one = trained(final := recorded_final_job(job))
+    model, counts = calibrated_like(one.model, earlier.model), final.data.dataset.counts()
+    results = earlier.results | {"history": {"scored": "model" if counts["test"] else SCORED, "items": counts["train"]}}
+    if counts["test"]:
+        return _test(final, Trained(model, one.module, results))
+    _save(earlier.model, job.folder / SCORED, job.folder)
+    return Tested(model, results, earlier.figures)
 
 
 def _test(job: Job, one: Trained) -> Tested:
@@ -125,36 +107,16 @@ def _test_with_folds(job: Job, one: Trained) -> Tested:
 
 def _test_members(job: Job, plan: PlanModule) -> Tested:
     """Each gets a folder. Returns the one that was best on validation data."""
-    plan.on_load_checkpoint(last := _last(job.folder))
-    tested = {}
-    for name in plan.ranking():
-        member, folder = plan.members[name], job.folder / "members" / name
-        member.load_state_dict(plan.best_weights[name])
-        tracker = member.best_tracker
-        tested[name] = _test(job, _trained(job, member, last, tracker.best_step, tracker.best))
-        _save(tested[name].model, folder / "model", job)
+    tested = {name: _test(job, one) for name, one in trained_members(job, plan).items()}
+    for name in tested:
+        folder = job.folder / "members" / name
+        _save(tested[name].model, folder / "model", job.folder)
         write_json(folder / "results.json", tested[name].results)
     if late := [name for name in plan.members if name not in tested]:
         log.warning(f"The run ended before these members started: {', '.join(late)}.")
     name, best = next(iter(tested.items()))
     members = {name: {part: one.results[part] for part in ("val", "test")} for name, one in tested.items()}
     return Tested(best.model, {**best.results, "member": name, "members": members}, best.figures)
-
-
-def _last(folder: Path) -> Checkpoint:
-    path, _ = latest(folder)
-    assert path is not None
-    return read_checkpoint(path)
-
-
-def _best(folder: Path, last: Checkpoint) -> Checkpoint:
-    if not last["standing"]["best"] or last["standing"]["best_step"] == last["global_step"]:
-        return last
-    try:
-        return read_checkpoint(folder / "checkpoints" / "best.ckpt")
-    except Damaged as error:
-        log.warning(f"{error} The model comes from the last checkpoint instead.")
-        return last
 
 
 def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:

@@ -43,14 +43,14 @@ def report(folder: Path, trust_code: bool = False) -> Path:
         figures = cross_validation(job, load(folder, trust_code=trust_code)).figures
         return write_report(folder, results, figures, job.data.dataset)
     if results:
-        model, split = load(folder, trust_code=trust_code), "test"
+        model, split = load(folder, trust_code=trust_code).as_tested(), "test"
     elif job.data.has_validation and (checkpoint := latest(folder)[0]) is not None:
         job.module.load_state_dict((saved := read_checkpoint(checkpoint))["state_dict"])
         job.module.on_load_checkpoint(saved)
         model, split = job.model(job.module.leader), "val"
     else:
         return write_report(folder, None, [], job.data.dataset)
-    figures = find_task(config["task"]).figures(model, job.data.dataset, split, folder)
+    figures = find_task(config["task"]).figures(model, job.data.dataset.with_codec(model.codec), split, folder)
     return write_report(folder, results, figures, job.data.dataset)
 
 

@@ -18,8 +18,7 @@ from ladle.config.compose import Candidate
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import log, muted
 from ladle.core import Interval, Loggers, TaskDataModule, TaskModule
-from ladle.data import Reading, Record
-from ladle.data.splits.seen import Seen
+from ladle.data import Reading
 from ladle.errors import LadleError
 from ladle.files import Json, existing, optional_write, write_json
 from ladle.inference import Card, Model
@@ -94,7 +93,7 @@ class Job:
         """The calibrated model with a module's weights, as `ladle.load` would give it."""
         section, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
         code = {user_code.TARGET: section[user_code.TARGET]} if section.get(user_code.TARGET) else {}
-        task, card = find_task(section), Card(section["name"], module.net.section, self.data.spec, {}, reading, code)
+        task, card = find_task(section), Card(section["name"], module.net.section, module.spec, {}, reading, code)
         return task.calibrate(task.model(card, module.net.state_dict(), self.trainer.device_type), module)
 
     @property
@@ -154,8 +153,7 @@ class Job:
         write_config(self.folder, self.config)
         if (self.folder / "run.json").exists():
             return
-        Record.write(self.folder, data)
-        Seen.of(data, self.data.seen_before.values()).write(self.folder)
+        self.data.keep(self.folder)
         self.parents.keep(self.folder, self.config, self.module)
         for seen in sheets("inputs", "", data.plain.codec, data.plain.examples(64)):
             with optional_write():

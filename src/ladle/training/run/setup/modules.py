@@ -27,7 +27,9 @@ def build_module(config: Config, data: TaskDataModule, parents: ParentRuns, trus
     if config["optim"].get("lr") == "auto":  # Until the range test has found one.
         config["optim"] = config["optim"] | {"lr": 1.0}
     if config["members"]:
-        members = {name: _task_module(own, start, data, parents, trust_code) for name, own, start in _members(config)}
+        members = {
+            name: _task_module(own, start, data, parents, trust_code) for name, own, start in member_configs(config)
+        }
         if all(member.start_epoch for member in members.values()):
             raise LadleError("One of the members has to have start_epoch 0.")
         if not all(member.optimizes for member in members.values()):
@@ -59,7 +61,7 @@ def _task_module(config: Config, start: int, data: TaskDataModule, parents: Pare
     return module
 
 
-def _members(config: Config) -> Iterator[tuple[str, Config, int]]:
+def member_configs(config: Config) -> Iterator[tuple[str, Config, int]]:
     """A member's section lies over the run's, or replaces it if it names another option."""
     for name, member in check("members", config["members"], dict[str, Config]).items():
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):

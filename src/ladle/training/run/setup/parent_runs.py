@@ -8,7 +8,7 @@ import safetensors.torch
 
 from ladle.config.overrides import Config, flat
 from ladle.core import TaskModule
-from ladle.data.splits.record import run_of
+from ladle.data.splits.record import trainer_of
 from ladle.errors import LadleError
 from ladle.files import writing
 from ladle.inference import Model
@@ -40,7 +40,7 @@ class ParentRuns:
             *filter(None, (model.card.folder for model in self.models.values())),
             *map(Path, _initial_paths(config)),
         ]
-        return list(dict.fromkeys(run_of(path) or path for path in paths))
+        return list(dict.fromkeys(map(trainer_of, paths)))
 
     def net(self, config: Config) -> Config:
         """The `net` section, which leads to the run's own copy of a pretrained encoder once there is one."""
