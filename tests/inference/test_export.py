@@ -43,8 +43,8 @@ def test_the_example_agrees_with_predict_on_large_turned_photos(framing, colours
     cli("export", "run", "-o", "model.onnx")
     found = runpy.run_path(str(ROOT / "examples" / "onnx_predict.py"))["predict"]("model.onnx", photos)
     expected = [{name: float(row[name]) for name in COLOURS} for row in cli("predict", "run", *photos, "--probs").rows]
-    assert found == [pytest.approx(row, abs=1e-4) for row in expected]
-    assert np.ptp([row["red"] for row in found]) > 1e-3  # The turn matters, so it was applied.
+    assert [row["probs"] for row in found] == [pytest.approx(row, abs=1e-4) for row in expected]
+    assert np.ptp([row["probs"]["red"] for row in found]) > 1e-3  # The turn matters, so it was applied.
     assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
 
 

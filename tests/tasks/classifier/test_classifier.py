@@ -122,7 +122,7 @@ def test_the_monitor_picks_the_best_checkpoint_and_early_stopping_ends_the_run()
     assert float(history[-1]["lr"]) == pytest.approx(0.3 * float(best["lr"]))
     saved = load_file(run.dir / "model" / "weights.safetensors")["head.weight"]
     assert torch.equal(saved, checkpoint(run.dir)["state_dict"]["net.head.weight"])
-    assert not torch.equal(saved, checkpoint(run.dir)["state_dict"]["net.head.weight"])
+    assert not torch.equal(saved, checkpoint(run.dir, "best")["state_dict"]["net.head.weight"])
 
 
 @pytest.fixture
