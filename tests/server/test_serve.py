@@ -20,7 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import ladle
 from ladle.data import Index
-from ladle.server import guard
+from ladle.server import guard, limits
 from ladle.server.app import create_app
 from ladle.server.verbs import Predict, Sample
 from ladle.server.worker import Worker
@@ -30,9 +30,9 @@ NAME = "<img src=x onerror=alert(1)>猫.png"
 
 
 @contextlib.contextmanager
-def serving(run):
+def serving(run, token=None):
     listener = socket.create_server(("127.0.0.1", 0))
-    app = create_app(ladle.load(run), "<b>model", frozenset({"127.0.0.1"}))
+    app = create_app(ladle.load(run), "<b>model", frozenset({"127.0.0.1"}), token)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
     (thread := threading.Thread(target=server.run, args=[[listener]])).start()
     try:
@@ -167,6 +167,52 @@ def test_refusals(colour_run, two, monkeypatch):
             assert plain.recv(12) == b"HTTP/1.1 413"
 
 
+def test_limits_count_what_a_request_costs_once_decoded(colour_run, unbroken, text_run, sounds, two, monkeypatch):
+    def refused(answer, unit):
+        return answer.status_code == 413 and unit in answer.json()["detail"]
+
+    Image.new("1", (9000, 9000)).save(huge := Path("huge.png"))
+    Image.new("1", (5000, 5000)).save(large := Path("large.png"))
+    Image.new("1", (4, 9000)).save(long := Path("long.png"))
+    with serving(colour_run) as client:
+        assert refused(client.post("/predict", files=uploads(huge)), "pixels in one image")
+        assert refused(client.post("/embed", files=uploads(*[large] * 9)), "200,000,000 pixels")
+        assert client.post("/predict", files=uploads(large, *two)).status_code == 200
+    with serving(unbroken("anomaly")) as client:
+        assert refused(client.post("/score?maps=true", files=uploads(large)), "pixels to send back")
+        assert refused(client.post("/score", files=uploads(*[long] * 9)), "tiles")
+    with serving(text_run) as client:
+        assert refused(client.post("/predict", json={"inputs": ["a" * 10**5] * 11}), "characters")
+        assert refused(client.post("/predict", content=b" " * 17 * 10**6), "bytes of JSON")
+    soundfile.write(silence := Path("silence.flac"), np.zeros(8000 * 301, np.int16), 8000)
+    with serving(ladle.train("classifier", sounds, ["net=small_conv", "trainer.max_steps=1"]).dir) as client:
+        assert refused(client.post("/embed", files=uploads(silence, silence)), "seconds of sound")
+    monkeypatch.setitem(limits.MOST, "pixels to send back", 1000)
+    with serving(unbroken("gan")) as client:
+        assert refused(client.post("/sample?n=100"), "pixels to send back")
+
+
+@pytest.mark.parametrize(("host", "chosen"), [("0.0.0.0", ""), ("127.0.0.1", "my own")])
+def test_a_token_keeps_strangers_out_and_a_hangup_leaves_no_file(colour_run, two, tmp_path_factory, host, chosen):
+    scratch = tmp_path_factory.mktemp("scratch")
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it would be handed down ignored.
+    process = spawn(LADLE, "serve", colour_run, "--port", 0, "--host", host, LADLE_TOKEN=chosen, TMPDIR=str(scratch))
+    signal.signal(signal.SIGHUP, before)
+    link = httpx.URL(process.stdout.readline().strip())
+    token = link.params["token"]
+    assert token == chosen or (not chosen and len(token) >= 32)
+    with httpx.Client(base_url=link.copy_with(query=None), trust_env=False, timeout=60) as client:
+        for path in ("/", "/health", "/docs", "/openapi.json", "/?token=", "/?token=é"):
+            assert client.get(path).status_code == 401
+        for given, status in ((token, 200), (token[:-1], 401)):
+            headers = {"Authorization": f"Bearer {given}"}
+            assert client.post("/predict", files=uploads(*two), headers=headers).status_code == status
+        assert client.get(link).status_code == client.get("/docs", params=link.params).status_code == 200
+    process.send_signal(signal.SIGHUP)
+    ended(process, -signal.SIGHUP)
+    assert not list(scratch.iterdir())
+
+
 def test_waiting_requests_share_a_batch_and_one_that_fails_fails_alone(colour_run, colours):
     model, sizes, is_busy, may_go = ladle.load(colour_run), [], threading.Event(), threading.Event()
     model.net.register_forward_pre_hook(
@@ -245,8 +291,8 @@ def test_the_page_in_a_browser(unbroken, text_run, table_run, two):
         tab.on("request", lambda request: requests.append(request.url))
         tab.on("pageerror", lambda error: faults.append(error))
         for run, text in pages.items():
-            with serving(run) as client:
-                tab.goto(str(client.base_url))
+            with serving(run, "a&b") as client:
+                tab.goto(f"{client.base_url}/?token=a%26b")
                 expect(tab.locator("h1")).to_have_text("<b>model")
                 if tab.is_visible("#drop"):
                     tab.set_input_files("#files", files)

@@ -3,8 +3,11 @@
 import argparse
 import importlib.util
 import ipaddress
+import os
+import secrets
 import socket
 from pathlib import Path
+from urllib.parse import urlencode
 
 from ladle.cli.common import add_model
 from ladle.console import log
@@ -17,7 +20,9 @@ NEEDED = {"fastapi": "fastapi", "uvicorn": "uvicorn", "python_multipart": "pytho
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets in other machines (default: %(default)s)")
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="0.0.0.0 lets in other machines, with a token (default: %(default)s)"
+    )
     parser.add_argument("--port", type=int, default=8000, help="0 takes any that is free (default: %(default)s)")
 
 
@@ -31,15 +36,24 @@ def run(args: argparse.Namespace) -> None:
         raise LadleError(f"Cannot listen on {args.host}, port {args.port}: {error}. Try another --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an acknowledgement.
     folder, (address, port, *_) = Path(args.model).expanduser().resolve(), listener.getsockname()
-    with starting_up(), yielding_threads(folder):
-        from ladle.server.process import Server
+    is_local = ipaddress.ip_address(address).is_loopback
+    hosts = frozenset({"localhost", address, args.host.lower()}) if is_local else None
+    token = os.environ.get("LADLE_TOKEN") or (None if is_local else secrets.token_urlsafe(24))
+    from ladle.server.process import Server, private_temporary_folder
 
-        model = load(args.model, None, args.trust_code)
+    with private_temporary_folder() as scratch:
+        with starting_up(), yielding_threads(folder):
+            from ladle.server.app import create_app
 
-    hosts = frozenset({"localhost", address, args.host.lower()}) if ipaddress.ip_address(address).is_loopback else None
-    if hosts is None:
-        log.warning("There is no login and no encryption: anyone who can reach this port can use the model.")
-    server = Server(model, (folder.parent if folder.name == "model" else folder).name, hosts)
-    print(f"http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
-    log.info("Open that address in a browser. Ctrl-C stops the server.")
-    server.run([listener])
+            model = load(args.model, None, args.trust_code)
+        app = create_app(model, (folder.parent if folder.name == "model" else folder).name, hosts, token)
+        print(_link(address, port, token), flush=True)
+        log.info("Open that address in a browser. Ctrl-C stops the server.")
+        if not is_local:
+            log.info(f"Others reach it by this machine's name, {socket.gethostname()}. The traffic is not encrypted.")
+        Server(app, scratch).run([listener])
+
+
+def _link(address: str, port: int, token: str | None) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
+    return f"http://{host}:{port}" + (f"/?{urlencode({'token': token})}" if token else "")

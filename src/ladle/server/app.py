@@ -6,10 +6,13 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlencode
 
 import jinja2
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import Depends, FastAPI, Query, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
@@ -20,6 +23,7 @@ from ladle.files import Json
 from ladle.inference import Model
 from ladle.server.guard import Guard
 from ladle.server.inputs import MOST_INPUTS, from_files, from_json
+from ladle.server.limits import require_within
 from ladle.server.verbs import VERBS, Verb, plain
 from ladle.server.worker import Worker
 
@@ -29,10 +33,11 @@ PAGE_POLICY = (
 )
 
 
-def create_app(model: Model, name: str, hosts: frozenset[str] | None) -> FastAPI:
-    """With `hosts`, it answers only to those names, and only requests from its own page or from none."""
-    app, worker = FastAPI(title=f"Ladle: {name}", redoc_url=None), Worker(model)
-    app.add_middleware(Guard, hosts=hosts)
+def create_app(model: Model, name: str, hosts: frozenset[str] | None, token: str | None = None) -> FastAPI:
+    """Build the app. `hosts` and `token` say whom it answers, as in `Guard`."""
+    bearer = [Depends(HTTPBearer(auto_error=False))] if token else []  # Only so that /docs asks for it.
+    app, worker = FastAPI(title=f"Ladle: {name}", docs_url=None, redoc_url=None, dependencies=bearer), Worker(model)
+    app.add_middleware(Guard, hosts=hosts, token=token)
     app.add_exception_handler(LadleError, lambda _, error: _response({"detail": str(error)}, 400))
     app.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=400))  # A cancelled upload.
     verbs = {verb: kind for verb, kind in VERBS.items() if verb in model.verbs}
@@ -43,6 +48,8 @@ def create_app(model: Model, name: str, hosts: frozenset[str] | None) -> FastAPI
     templates = jinja2.Environment(loader=jinja2.PackageLoader("ladle.server", "."), autoescape=True)
     page = templates.get_template("page.html").render(name=name, model=_description(model, list(verbs)))
     app.get("/", include_in_schema=False)(lambda: HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY}))
+    schema = "openapi.json" + (f"?{urlencode({'token': token})}" if token else "")
+    app.get("/docs", include_in_schema=False)(lambda: get_swagger_ui_html(openapi_url=schema, title="Ladle"))
     app.get("/health", name="health")(lambda: {"status": "ok", "task": model.task, "verbs": list(verbs)})
     return app
 
@@ -53,6 +60,7 @@ def _endpoint(kind: type[Verb], worker: Worker) -> Callable[[Request, Verb], Awa
             index = Index("the request")
             if kind.takes != "nothing":
                 index = await _inputs(request, kind, worker.model.codec.source, Path(folder))
+            await asyncio.to_thread(verb.check, worker.model, index)
             return _response(await asyncio.wrap_future(worker.submit(verb, index)))
 
     endpoint.__annotations__["verb"] = Annotated[kind, Query()]  # By this, FastAPI reads and documents the options.
@@ -65,6 +73,7 @@ async def _inputs(request: Request, kind: type[Verb], codec: Codec, folder: Path
             files = [one for one in form.getlist("files") if isinstance(one, UploadFile)]
             index = from_files(files, codec, folder)
     else:
+        require_within(len(await request.body()), "bytes of JSON")
         try:
             content = await request.json()
         except (ValueError, RecursionError) as error:

@@ -1,5 +1,6 @@
 const $ = id => document.getElementById(id);
 const takesFiles = ["image", "sound"].includes(model.modality);
+const token = new URLSearchParams(location.search).get("token");
 const percent = share => share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`;
 const number = value => value.toLocaleString("en", { maximumSignificantDigits: 4 });
 
@@ -121,19 +122,17 @@ function pick(name) {
   held = [];
 }
 
-async function post(files) {
-  const { options = () => ({}), hasMaps } = VERBS[verb], body = new FormData();
+async function post(files, hasMaps = VERBS[verb].hasMaps) {
+  const { options = () => ({}) } = VERBS[verb], body = new FormData();
   const chosen = [...new FormData($("ask"))].filter(([, value]) => value);
   const query = new URLSearchParams({ ...options(), ...Object.fromEntries(chosen), ...hasMaps && { maps: true } });
   files.forEach(file => body.append("files", file));
   const response = await fetch(`${verb}?${query}`, {
     method: "POST",
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
     body: takesFiles ? body : JSON.stringify({ inputs: readers.map(read => read()) }),
   });
-  if (response.status === 400 && hasMaps) {  // Some nets give none.
-    VERBS[verb].hasMaps = false;
-    try { return await post(files); } catch (error) { VERBS[verb].hasMaps = true; throw error; }
-  }
+  if ([400, 413].includes(response.status) && hasMaps) return post(files, false);  // Some nets give none, and large images get none.
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.detail);
   return answer;

@@ -16,6 +16,7 @@ from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.inference import Columns, GenerativeModel, Model
 from ladle.server.inputs import MOST_INPUTS
+from ladle.server.limits import check_inputs, check_outputs
 
 if TYPE_CHECKING:
     from ladle.tasks.metric.model import MetricModel
@@ -26,6 +27,10 @@ PICTURES = ImageCodec(shape=())
 class Verb(BaseModel, frozen=True, extra="forbid"):
     shares_batches: ClassVar[bool] = True  # Each row depends on its own input alone.
     takes: ClassVar[str] = "items"  # Or codes, or nothing.
+
+    def check(self, model: Model, index: Index) -> None:
+        """Refuse a request that would cost too much."""
+        check_inputs(index.items, model.codec.source, draws_each=False)
 
     def rows(self, model: Model, index: Index) -> Iterable[Json]:
         raise NotImplementedError
@@ -54,6 +59,9 @@ class Score(Verb, frozen=True):
 
     maps: bool = False
 
+    def check(self, model: Model, index: Index) -> None:
+        check_inputs(index.items, model.codec.source, draws_each=self.maps)
+
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         if self.maps and model.codec.layout != "planes":
             raise LadleError("maps is for images and sounds.")
@@ -73,6 +81,10 @@ class Embed(Verb, frozen=True):
 class Reconstruct(Verb, frozen=True):
     """Each input, encoded and decoded."""
 
+    def check(self, model: Model, index: Index) -> None:
+        super().check(model, index)
+        check_outputs(len(index), model.spec.output.made)
+
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         for names, items, errors in model.stream(model.reconstruction, index):
             for name, item, error in zip(names.tolist(), items, errors.tolist(), strict=True):
@@ -83,6 +95,9 @@ class Translate(Verb, frozen=True):
     """Each image as one of the set `to`."""
 
     to: str
+
+    def check(self, model: Model, index: Index) -> None:
+        check_inputs(index.items, model.codec.source, draws_each=True)
 
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         for name, image, error in model.translations(index, self.to):
@@ -119,6 +134,9 @@ class Sample(Verb, frozen=True):
     label: str | None = None
     seed: int = 0
 
+    def check(self, model: Model, index: Index) -> None:
+        check_outputs(self.n, model.spec.output.made)
+
     def rows(self, model: Model, index: Index) -> list[Json]:
         made = cast(GenerativeModel, model).sample(self.n, self.label, self.seed)
         return _outputs(made, model)
@@ -129,6 +147,9 @@ class Decode(Verb, frozen=True):
 
     shares_batches, takes = False, "codes"
     label: str | None = None
+
+    def check(self, model: Model, index: Index) -> None:
+        check_outputs(len(index), model.spec.output.made)
 
     def rows(self, model: Model, index: Index) -> list[Json]:
         generative, codes = cast(GenerativeModel, model), [cast(Row, item).values for item in index.items]

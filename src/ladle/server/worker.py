@@ -1,12 +1,10 @@
 """One thread runs the model. Requests that have come in meanwhile, and ask the same, share its next batch."""
 
 import queue
-import shutil
 import tempfile
 import threading
 from collections import defaultdict
 from concurrent.futures import Future
-from pathlib import Path
 from typing import NamedTuple
 
 from ladle.data import Index
@@ -26,7 +24,6 @@ class Job(NamedTuple):
 class Worker:
     def __init__(self, model: Model) -> None:
         self.model, self._waiting = model, queue.SimpleQueue[Job]()
-        self._private = tempfile.TemporaryDirectory(prefix="ladle-")
         threading.Thread(target=self._work, daemon=True).start()
 
     def submit(self, verb: Verb, index: Index) -> Future[list[Json]]:
@@ -35,11 +32,11 @@ class Worker:
 
     def _work(self) -> None:
         while True:
-            batches, cache = self._batches(), Path(self._private.name, "cache")
-            with environment({"LADLE_CACHE": str(cache)}):
+            batches = self._batches()
+            # What a verb caches of an upload must not outlive it.
+            with tempfile.TemporaryDirectory(prefix="ladle-") as cache, environment({"LADLE_CACHE": cache}):
                 for jobs in batches:
                     self._answer(jobs)
-            shutil.rmtree(cache, ignore_errors=True)  # What a verb caches of an upload must not outlive it.
 
     def _batches(self) -> list[list[Job]]:
         jobs = [self._waiting.get()]
