@@ -160,6 +160,21 @@ def test_optuna_on_a_launcher(launcher):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("whom", ["the sweep", "every process"])
+def test_a_stopped_sweep_has_its_workers_save_and_end(whom):
+    words = *JOB, "trainer.max_steps=100000", "callbacks.checkpoint.every=60minutes", "seed=0,1,2", "run.dir=all"
+    process = spawn(LADLE, "train", "-m", *words, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    wait_for(lambda: len(list(Path("all").glob("*/metrics.csv"))) == 2, process)
+    workers = psutil.Process(process.pid).children(recursive=True)
+    for one in (process, *(workers if whom == "every process" else ())):
+        one.terminate()
+    assert "Traceback" not in ended(process, 143).err
+    assert all(one.status() == psutil.STATUS_ZOMBIE for one in psutil.wait_procs(workers, timeout=20)[1])
+    assert sorted(file.parts[1] for file in Path("all").glob("*/checkpoints/last.ckpt")) == ["0", "1"]
+    assert not Path("all/2/config.yaml").exists()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_job_that_submitit_preempts_is_saved_requeued_and_exact(devices):
     words = (

@@ -1,10 +1,12 @@
 """Several jobs from one command. Hydra's sweeper picks them and its launcher runs them; this ranks them."""
 
 import contextlib
+import os
 import shutil
 import statistics
 import traceback
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -18,11 +20,12 @@ from ladle.config.compose import compose
 from ladle.config.hydra_api import PRIMARY, words_of
 from ladle.config.overrides import Config, Override
 from ladle.console import log, muted, nearby, table
-from ladle.errors import LadleError, RunFailed, first_line
+from ladle.errors import LadleError, RunFailed, Stopped, first_line
 from ladle.files import read_json, write_json
 from ladle.tasks import find_task
 from ladle.training.comparing import Entry, ranked
 from ladle.training.distributed import signals, world
+from ladle.training.distributed.workers import stopping_with_sweep, stopping_workers
 from ladle.training.hydra_app import UNSET, App, job_overrides
 from ladle.training.run.folder import make_folder
 from ladle.training.run.setup.job import Job
@@ -55,7 +58,8 @@ def sweep(app: App) -> int:
         log.info(f"Each job's output goes to {nearby(root)}/.submitit")
 
     try:
-        with muted(not world.is_rank_zero()):
+        has_workers = "Joblib" in launcher._target_
+        with muted(not world.is_rank_zero()), stopping_workers(root / OUTCOMES) if has_workers else nullcontext():
             _multirun(app, root)
         outcomes = world.on_rank_zero(lambda: _outcomes(root))
     except HydraException as error:
@@ -73,7 +77,7 @@ def sweep(app: App) -> int:
 
 def _multirun(app: App, root: Path) -> None:
     try:
-        app.hydra.multirun(PRIMARY, SweepJob(app, root), app.swept, with_log_configuration=False)
+        app.hydra.multirun(PRIMARY, SweepJob(app, root, os.getpid()), app.swept, with_log_configuration=False)
     except ValueError:  # Optuna raises this if it has no best trial to report.
         if {outcome.failed for outcome in _outcomes(root)} != {True}:
             raise
@@ -127,6 +131,7 @@ class SweepJob:
 
     app: App
     root: Path
+    sweeper: int  # The id of the sweep's own process.
 
     def __call__(self, _: DictConfig) -> float | None:
         hydra = cast(DictConfig, HydraConfig.get())
@@ -137,9 +142,18 @@ class SweepJob:
         can_be_requeued = "submitit" in hydra.launcher._target_
         if can_be_requeued:
             own.append(Override("run.resume", "auto"))
+        is_worker = "Joblib" in hydra.launcher._target_ and os.getpid() != self.sweeper
         try:
-            with signals.passed_on_to_submitit() if can_be_requeued else contextlib.nullcontext():
+            with (
+                signals.passed_on_to_submitit() if can_be_requeued else nullcontext(),
+                stopping_with_sweep(self.root / OUTCOMES) if is_worker else nullcontext(),
+            ):
                 score = self.app.train(own, wandb_group="/".join(self.root.parts[-2:]))
+        except Stopped as stop:
+            if not is_worker:
+                raise
+            log.info(str(stop))  # If it were raised, joblib would kill the jobs that are still saving.
+            failed = True
         except Exception as error:
             is_on_all_ranks = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
             if world.size() > 1 and not is_on_all_ranks:
