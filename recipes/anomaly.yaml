@@ -52,14 +52,14 @@ presets:
     suits: [texts]
     at_most: {english: 0.05}
     defaults: [override /net: hub]
-    net: {name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, neighbours: 5}
+    net: {name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, neighbours: 2}
     data: {batch_size: 128}
   minilm:
     <<: *text
     at_most: {}
-    net: {name: sentence-transformers/all-MiniLM-L6-v2, neighbours: 5}
+    net: {name: sentence-transformers/all-MiniLM-L6-v2, neighbours: 2}
   values:  # The features are the standardised values themselves.
     suits: [vectors]
     defaults: [override /net: mlp]
-    net: {depth: 0, neighbours: 5}
+    net: {depth: 0, neighbours: 2}
     data: {batch_size: 256}

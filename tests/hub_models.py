@@ -31,6 +31,8 @@ def tokenizer():
     words = Tokenizer(models.WordLevel({word: place for place, word in enumerate(WORDS)}, "[UNK]"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
     words.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", special_tokens=[("[CLS]", 2), ("[SEP]", 3)])
+    words.enable_padding(length=10)  # As MiniLM's file does.
+    words.enable_truncation(10)
     return hub.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="[PAD]", model_max_length=12)
 
 

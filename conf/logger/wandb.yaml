@@ -5,3 +5,4 @@ wandb:
   group: null  # By default, the jobs of a sweep share one.
   tags: []  # Beside the task and the recipe.
   log_model: false  # Upload the model folder as an artifact.
+  items: false  # Also send your own pictures, texts, rows and file names, and reconstructions of them.

@@ -9,6 +9,7 @@ import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
 # For each task, and for a classifier of tags: its curves, its test score, and its pictures.
+# Pictures of your own items need logger.wandb.items=true.
 LAYOUTS = {
     "classifier": (["train/loss", "val/loss", "val/accuracy"], "accuracy", ["val/answers", "test/mistakes"]),
     "tags": (["train/loss", "val/loss", "val/map"], "map", ["val/answers", "test/mistakes"]),

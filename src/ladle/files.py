@@ -7,9 +7,11 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +19,10 @@ from ladle.console import log
 from ladle.errors import LadleError, RunFailed
 
 FORMAT = 3
+# It also matches after apostrophes, so that one can always be taken off again. The last four signs are full-width.
+FORMULA = re.compile(
+    r"'*(?![-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\Z)([\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20])", re.ASCII
+)
 
 Json = dict[str, Any]  # The content of a JSON file, or an object inside one.
 
@@ -111,28 +117,33 @@ def _warn_once(message: str) -> None:
     log.warning(message)
 
 
-def require_empty(folder: Path) -> None:
-    """So that nothing is overwritten or mixed up."""
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        raise LadleError(f"{folder} is not an empty folder. Choose a new one.")
-
-
 def write_text(path: Path, text: str) -> None:
     with writing(path) as file:
         file.write(text.encode(errors="surrogateescape"))
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def for_spreadsheet(cell: object) -> object:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula. Numbers stay as they are."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def from_spreadsheet(cell: str) -> str:
+    """Undo `for_spreadsheet`."""
+    return cell[1:] if cell and cell[0] == "'" and FORMULA.match(cell) else cell
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], spreadsheet: bool = True) -> None:
     with writing(path) as file:
         writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"))
-        writer.writerow(header)
-        writer.writerows(rows)
+        writer.writerows(map(for_spreadsheet, row) if spreadsheet else row for row in chain([header], rows))
 
 
-def read_csv(path: Path) -> Iterator[dict[str, str]]:
-    """The rows of a table that Ladle wrote."""
+def read_csv(path: Path, spreadsheet: bool = True) -> Iterator[dict[str, str]]:
+    """Return the rows of a table that `write_csv` wrote, with the cells that it was given."""
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-        yield from csv.DictReader(file)
+        rows = ([*map(from_spreadsheet, row)] if spreadsheet else row for row in csv.reader(file) if row)
+        header = next(rows, [])
+        yield from (dict(zip_longest(header, row)) for row in rows)
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:

@@ -28,7 +28,7 @@ def test_the_run_folder(colour_run):
             "run.json",
             "splits.csv",
             "seen.npz",
-            "model/seen.npz",
+            "model/README.md",
             "metrics.csv",
             "results.json",
             "report.html",

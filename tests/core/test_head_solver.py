@@ -68,7 +68,8 @@ def test_ngrams_are_tfidf(hub_model, texts):
     rows, ngrams = data.dataset.rows("train"), module.net.ngrams
     ids = [[token for token in text if token >= 0] for text in data.dataset.inputs(rows).tolist()]
     grams = [[*text, *pairwise(text)] for text in ids]
-    counts = [[text.count(gram) for gram in set().union(*grams)] for text in grams]
+    common = [gram for gram in set().union(*grams) if sum(gram in text for text in grams) >= 5]
+    counts = [[text.count(gram) for gram in common] for text in grams]
     expected, found = (
         TfidfTransformer(sublinear_tf=True).fit_transform(counts),
         ngram_matrix(ngrams, data.dataset, rows),

@@ -50,7 +50,7 @@ def logged(records, key):
 
 def test_both_dashboards_get_the_same_and_a_resume_continues_the_run(people, signal_after):
     signal_after(7)
-    options = "logger=both", "logger.wandb.tags=[mine]", "logger.wandb.log_model=true"
+    options = "logger=both", "logger.wandb.tags=[mine]", "logger.wandb.items=true", "logger.wandb.log_model=true"
     assert (
         "wandb sync run/wandb/offline-run"
         in cli(*training("classifier", people, "run"), *WATCHED, *options, code=143).err
@@ -86,7 +86,7 @@ def test_both_dashboards_get_the_same_and_a_resume_continues_the_run(people, sig
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_workspace_shows_only_what_its_task_logs(task, people):
-    cli(*training(task, people, "run"), *WATCHED, "logger=wandb", "trainer.max_steps=2")
+    cli(*training(task, people, "run"), *WATCHED, "logger=wandb", "logger.wandb.items=true", "trainer.max_steps=2")
     example = runpy.run_path(str(ROOT / "examples" / "wandb" / "workspaces.py"))
     curves, score, pictures = example["LAYOUTS"][task]
     keys = {key.partition(".")[0] for row in recorded("run")["history"] for key in row["item"]}

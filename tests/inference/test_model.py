@@ -60,7 +60,7 @@ def test_embed_searches_folders_in_order(colour_run, colours):
 def test_names_stay_text(tmp_path):
     write_classes(tmp_path / "data", {"=1+1": 4, "label": 4, '猫, "a"': 4})
     run = ladle.train("classifier", "data", ["trainer.max_steps=20"])
-    cli("predict", run.dir, "data", "--probs", "-o", "out.csv")
+    cli("predict", run.dir, "data", "--probs", "-o", "out.csv", "--no-spreadsheet")
     rows = table("out.csv")
     assert list(rows[0])[3:] == ["=1+1", "label_", '猫, "a"', "error"]
     assert [row["label"] for row in rows[::4]] == ["=1+1", "label", '猫, "a"']
@@ -69,15 +69,15 @@ def test_names_stay_text(tmp_path):
 
 def test_an_output_never_replaces_an_input(colour_run):
     np.savez("data.npz", x=np.zeros((1, 16, 16, 3), np.uint8))
-    assert "also an input" in refusal("embed", colour_run, "data.npz", "-o", "./data.npz")
+    assert "is data of this" in refusal("embed", colour_run, "data.npz", "-o", "./data.npz")
 
 
 def test_a_slip_after_o_loses_no_photo(colour_run, colours):
     first, second, *_ = sorted(Path(shutil.copytree(colours / "red", "photos")).iterdir())
     photo = first.read_bytes()
     for words in (("predict", colour_run, second), ("embed", colour_run, second), ("compare", colour_run)):
-        assert "writes no images" in refusal(*words, "-o", first)
-    assert "also an input" in refusal("inspect", "photos", "-o", first)
+        assert "no earlier output" in refusal(*words, "-o", first)
+    assert "is data of this" in refusal("inspect", "photos", "-o", first)
     assert first.read_bytes() == photo
     for _ in range(2):
         assert "Wrote photos" in cli("predict", colour_run, "photos", "-o", "photos/labels.csv").err
@@ -225,7 +225,7 @@ def test_arrays_of_objects_as_pandas_makes_them(colours, colour_run):
 def test_saving_a_model_loses_no_other_files(colour_run):
     Path("models").mkdir()
     Path("models/notes.txt").write_text("mine")
-    with pytest.raises(ladle.LadleError, match="not an empty folder"):
+    with pytest.raises(ladle.LadleError, match="no earlier output"):
         ladle.load(colour_run).save("models")
     ladle.load(colour_run).save("models/colours")
     assert ladle.load("models/colours").classes == ladle.load(colour_run).classes

@@ -183,7 +183,7 @@ def test_probabilities_of_a_rare_class_are_true_and_the_label_comes_from_a_thres
     assert found.probs[:, 0].mean() == pytest.approx(chance.mean(), rel=0.25)
     assert (decision["positive"], results("run")["interval"]["score"]) == ("broken", "f1")
     assert ((found.label == "broken") == (found.probs[:, 0] >= decision["threshold"])).all()
-    assert results("run")["test"]["average_precision"] > 0.5
+    assert results("run")["test"]["average_precision"] > 5 * chance.mean()
     if balance == "sampling":
         graph, about = exported("run")
         assert graph(input=x.astype(np.float32))["probs"] == pytest.approx(found.probs, abs=1e-4)

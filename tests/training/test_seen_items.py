@@ -37,12 +37,13 @@ def first():
     return splits("first")
 
 
-def test_a_model_folder_knows_its_items_without_its_run(first):
-    shutil.move("first/model", "model")
-    shutil.rmtree("first")
-    train("data", "second", "init.path=model", "data.split_seed=5")
+def test_a_model_folder_without_its_run_makes_no_clean_test(first):
+    train("data", "second", "init.path=first/model", "data.split_seed=5")
     assert splits("second") == first
-    assert cli("eval", "model", "data").json["copies"] == 40 - list(first.values()).count("test")
+    shutil.move("first/model", "model")
+    train("data", "third", "init.path=model")
+    assert results("third")["clean_test"] is cli("eval", "model", "data").json["clean_test"] is False
+    assert "not a clean test" in Path("third/model/README.md").read_text()
 
 
 def test_bare_weights_make_no_clean_test_in_the_whole_chain(first):

@@ -38,7 +38,7 @@ class GradientNorms(Watcher):
         for name, layer in module.named_modules():
             if gradients := [weight.grad for weight in layer.parameters(recurse=False) if weight.grad is not None]:
                 norms[name] = torch.nn.utils.get_total_norm(gradients).item()
-        figure = Table("gradient_norms", "Gradient norms", ("layer", "norm"), list(norms.items()))
+        figure = Table("gradient_norms", "Gradient norms", ("layer", "norm"), list(norms.items()), shows_items=False)
         self.loggers.send(lambda logger: logger.scalars(step, {f"gradient_norm/{n}": v for n, v in norms.items()}))
         self.loggers.local.figure(step, "train", figure)
         if self.print:

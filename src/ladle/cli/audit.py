@@ -9,7 +9,8 @@ from pathlib import Path
 from ladle.cli.common import add_model, add_reading, add_table_output, model_for
 from ladle.cli.rows import write_table
 from ladle.console import log, nearby
-from ladle.files import optional_write
+from ladle.errors import LadleError
+from ladle.outputs import claim, page
 
 MOST_ON_SHEET = 200
 
@@ -29,10 +30,12 @@ def run(args: argparse.Namespace) -> int:
     from ladle.tasks.classifier.figures import doubts_table
 
     data, found = model.audited(source)
+    exit_code = write_table([model.audit_columns(data, found)], args)
     table, sheet = doubts_table(data, found, MOST_ON_SHEET), (model.run_dir or Path.cwd()) / "audit.html"
-    with optional_write():
-        write_page(
-            sheet, "sheet.html", title="Doubtful labels", subtitle=data.index.origin, warnings=[], figures=[table]
-        )
+    try:
+        about = {"title": "Doubtful labels", "subtitle": data.index.origin, "warnings": [], "figures": [table]}
+        write_page(claim(sheet, page("sheet.html")), "sheet.html", **about)
         log.info(f"To look through them, open {nearby(sheet)}")
-    return write_table([model.audit_columns(data, found)], args)
+    except LadleError as error:
+        log.warning(f"Going on without the page to look through. {error}")
+    return exit_code

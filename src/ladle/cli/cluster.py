@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
     about_threshold = "the mean cosine that a group needs; by default the model's own"
     parser.add_argument("--threshold", type=float, metavar="COSINE", help=about_threshold)
-    about_sheets = "a new folder for a picture of each group; by default they go into the cache"
+    about_sheets = "a folder for a picture of each group; by default they go into the cache"
     parser.add_argument("--sheets", type=Path, metavar="FOLDER", help=about_sheets)
     add_table_output(parser)
 

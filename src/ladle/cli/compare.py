@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ladle.cli.common import add_output
 from ladle.console import log, table
+from ladle.outputs import claim, page
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +20,9 @@ def run(args: argparse.Namespace) -> None:
     from ladle.report.page import cell, write_page
     from ladle.training.comparing import compare
 
-    comparison = compare(args.runs)
+    output, comparison = claim(args.output, page("compare.html")), compare(args.runs)
     for warning in comparison.warnings:
         log.warning(warning)
     print("\n\n".join(table([one.columns, *([*map(cell, row)] for row in one.rows)]) for one in comparison.tables))
-    write_page(args.output, "compare.html", title="Comparison", subtitle="", **vars(comparison))
+    write_page(output, "compare.html", title="Comparison", subtitle="", **vars(comparison))
     log.info(f"The curves are in {args.output}")

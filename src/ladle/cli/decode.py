@@ -21,4 +21,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     model = model_for("decode", args)
     codes = model.read_codes(*args.inputs)
-    write_items(args.output, model.spec.output, len(codes), model.decoded(codes, args.label))
+    write_items(args, model.spec.output, len(codes), model.decoded(codes, args.label))

@@ -12,6 +12,7 @@ from ladle.cli.rows import Failures
 from ladle.console import log
 from ladle.errors import counted
 from ladle.files import writing
+from ladle.outputs import claim, is_embeddings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     import numpy as np
 
     model, failures = model_for("embed", args), Failures()
-    with writing(args.output) as file:
+    with writing(claim(args.output, is_embeddings, args.protected)) as file:
         found = model.embed(args.inputs, details=True)
         where = {name: found[name] for name in ("start", "box") if name in (found.dtype.names or ())}
         np.savez(file, allow_pickle=False, embeddings=found["embedding"], inputs=found["input"], **where)

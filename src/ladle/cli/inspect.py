@@ -5,14 +5,16 @@ The flags mean what the keys of `data` with the same names mean to `ladle train`
 
 import argparse
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ladle.cli.common import add_encoding, add_output, protect_inputs
+from ladle.cli.common import add_encoding, add_output
 from ladle.cli.rows import print_json
 from ladle.console import log, muted, printable, table
 from ladle.errors import counted, listed
 from ladle.files import Json, cache_dir
+from ladle.outputs import items_output
 
 if TYPE_CHECKING:
     from ladle.data import Dataset, Index, Target
@@ -31,7 +33,7 @@ PROBLEMS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a folder, an archive, a table, arrays, or the name of a data set")
     parser.add_argument("--json", action="store_true", help="print everything, as JSON")
-    add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache", media=True)
+    add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache")
     parser.add_argument("--input", metavar="NAME", help="the column or array of the inputs")
     parser.add_argument("--label", metavar="NAME", help="the columns or the array of the labels, a pattern, or none")
     parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
@@ -47,14 +49,14 @@ def run(args: argparse.Namespace) -> None:
     from ladle.data.inspection import findings
     from ladle.data.sources import open_source
 
-    protect_inputs(args.output, [args.data])
     keys = ("input", "label", "group", "root", "encoding", "force_labels")
     index = open_source(args.data, Reading(**{key: getattr(args, key) for key in keys}))
     with muted():  # What a net would see is for the recipe to say.
         codec = infer_codec(index, Framing())
     spec = Spec(codec, _target(index, args.force_labels))
     data = Dataset.unchecked(index, spec)
-    found = findings(data) | {"sheet": _contact_sheet(data, args.output)}
+    with items_output(args.output, [args.data]) if args.output else nullcontext() as output:
+        found = findings(data) | {"sheet": _contact_sheet(data, output)}
     if args.json:
         print_json(found)
     else:

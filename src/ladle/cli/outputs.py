@@ -1,14 +1,16 @@
 """Where generated items go: into a folder, one `.png` sheet, one `.wav`, a `.csv` table, or an `.npy` array."""
 
 import argparse
+import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ladle.cli.common import add_output
+from ladle.cli.common import add_output, add_spreadsheet
 from ladle.console import log
 from ladle.errors import LadleError, counted
-from ladle.files import require_empty, writing
+from ladle.files import writing
+from ladle.outputs import items_output
 
 if TYPE_CHECKING:
     from ladle.data import Array, Codec
@@ -17,17 +19,20 @@ MOST_ON_SHEET = 2500
 
 
 def add_items_output(parser: argparse.ArgumentParser) -> None:
-    add_output(
-        parser,
-        "OUT",
-        "a new folder, a .png sheet, a .wav file, a .csv table, or an .npy array",
-        media=True,
-        required=True,
-    )
+    add_output(parser, "OUT", "a folder, a .png sheet, a .wav file, a .csv table, or an .npy array", required=True)
+    add_spreadsheet(parser)
 
 
 def write_items(
-    path: Path, codec: "Codec", count: int, chunks: Iterable["Array"], names: Iterable[str] | None = None
+    args: argparse.Namespace, codec: "Codec", count: int, chunks: Iterable["Array"], names: Iterable[str] | None = None
+) -> None:
+    with items_output(args.output, args.protected) as path:
+        _write(path, codec.made, count, chunks, names or _numbers(count), args.spreadsheet is not False)
+    log.info(f"Wrote {counted(count, 'item')} to {args.output}")
+
+
+def _write(
+    path: Path, made: "Codec", count: int, chunks: Iterable["Array"], names: Iterable[str], spreadsheet: bool
 ) -> None:
     import numpy as np
 
@@ -36,11 +41,11 @@ def write_items(
     from ladle.media import has_media_suffix
     from ladle.report.sheet import save_png, sheet
 
-    suffix, made = path.suffix.lower(), codec.made
+    suffix = path.suffix.lower()
     if suffix == ".npy":
         write_rows(path, count, chunks)
     elif suffix == ".csv" and isinstance(made, TableCodec):
-        made.write_table(path, (row for chunk in chunks for row in chunk))
+        made.write_table(path, (row for chunk in chunks for row in chunk), spreadsheet)
     elif not made.suffix:
         kinds = "a .csv or an .npy file" if made.columns else "an .npy file"
         raise LadleError(f"This model makes {made.modality}s, so the output has to be {kinds}.")
@@ -55,9 +60,8 @@ def write_items(
         raise LadleError(f"Cannot write {suffix}. The output is a folder, one {made.suffix} file, or an .npy array.")
     else:
         folder, items = ItemFolder(path, made), (item for chunk in chunks for item in chunk)
-        for name, item in zip(names or _numbers(count), items, strict=True):
+        for name, item in zip(names, items, strict=True):
             folder.add(name, item)
-    log.info(f"Wrote {counted(count, 'item')} to {path}")
 
 
 def _numbers(count: int) -> Iterator[str]:
@@ -65,17 +69,19 @@ def _numbers(count: int) -> Iterator[str]:
 
 
 class ItemFolder:
-    """A folder that has to start empty."""
+    """A folder that gets a file for each item."""
 
     def __init__(self, path: Path, codec: "Codec") -> None:
-        require_empty(path)
         self.path, self.codec, self._taken = path, codec, dict[str, int]()
 
     @classmethod
-    def of_pictures(cls, path: Path) -> Self:
+    @contextlib.contextmanager
+    def of_maps(cls, args: argparse.Namespace) -> Iterator[Self | None]:
+        """Claim the folder that `--maps` names, if any."""
         from ladle.data.codecs.image import ImageCodec
 
-        return cls(path, ImageCodec(shape=()))
+        with items_output(args.maps, args.protected) if args.maps else contextlib.nullcontext() as path:
+            yield cls(path, ImageCodec(shape=())) if path else None
 
     def add_all(self, sources: Iterable[str], items: Iterable["Array"], errors: Iterable[str]) -> "Array":
         """The paths, as a column. An item with an error gets none."""

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
     parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class or tag")
     parser.add_argument("--unfamiliar", action="store_true", help="add a column: is it far from all the training data?")
-    about_maps = "write a heat map of the evidence in each image or sound into this new folder"
+    about_maps = "write a heat map of the evidence in each image or sound into this folder"
     parser.add_argument("--maps", metavar="FOLDER", type=Path, help=about_maps)
     add_table_output(parser)
 
@@ -32,7 +32,6 @@ def run(args: argparse.Namespace) -> int:
     model = model_for("predict", args)
     if args.maps and not hasattr(model, "mapped"):
         raise LadleError("--maps is for classifiers.")
-    folder = ItemFolder.of_pictures(args.maps) if args.maps else None
 
     def table() -> Iterator["Columns"]:
         for columns in (model.mapped if folder else model.predictions)(args.inputs, args.probs, args.unfamiliar):
@@ -48,4 +47,5 @@ def run(args: argparse.Namespace) -> int:
                 columns |= last
             yield columns
 
-    return write_table(table(), args)
+    with ItemFolder.of_maps(args) as folder:
+        return write_table(table(), args)

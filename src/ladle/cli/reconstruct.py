@@ -30,5 +30,5 @@ def run(args: argparse.Namespace) -> int:
             failures.note(names, errors)
             yield items
 
-    write_items(args.output, model.spec.output, len(index), chunks(), index.names)
+    write_items(args, model.spec.output, len(index), chunks(), index.names)
     return failures.exit_code()

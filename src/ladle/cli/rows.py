@@ -5,14 +5,18 @@ import contextlib
 import csv
 import io
 import json
+import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from ladle.console import log
 from ladle.errors import counted, listed
-from ladle.files import writing
+from ladle.files import for_spreadsheet, writing
+from ladle.outputs import answers, claim
 
 if TYPE_CHECKING:
     from ladle.inference import Columns
@@ -24,27 +28,37 @@ def print_json(content: Mapping[str, object]) -> None:
 
 def write_table(parts: Iterable["Columns"], args: argparse.Namespace) -> int:
     """Write columns as they come. Returns the exit code."""
-    failures = Failures()
-    with _text_output(args.output) as file:
+    failures, parts = Failures(), iter(parts)
+    first = next(parts)
+    escapes = args.spreadsheet if args.spreadsheet is not None else args.output is not None or _is_redirected()
+    text = for_spreadsheet if escapes else lambda cell: cell
+    header = [str(text(name)) for name in first]
+    with _text_output(args.output and claim(args.output, answers(header), args.protected)) as file:
         writer = csv.writer(file, lineterminator="\n")
-        for number, columns in enumerate(parts):
-            if number == 0:
-                writer.writerow(_cell(name, args.spreadsheet) for name in columns)
+        writer.writerow(header)
+        for columns in chain([first], parts):
             errors = columns["error"] if "error" in columns else [""] * len(columns["input"])
             for error, *row in zip(errors, *(column.tolist() for column in columns.values()), strict=True):
                 values = (row[0], *[""] * (len(row) - 2), error) if error else row
-                writer.writerow(_cell(value, args.spreadsheet) for value in values)
+                writer.writerow(text(_cell(value)) for value in values)
             failures.note(columns["input"], errors)
     return failures.exit_code()
 
 
-def _cell(value: object, spreadsheet: bool) -> object:
+def _is_redirected() -> bool:
+    """Say whether stdout is a file. A program at the end of a pipe gets the cells exactly."""
+    try:
+        return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:
+        return False
+
+
+def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if spreadsheet and is_formula else value
+    return value
 
 
 @contextlib.contextmanager

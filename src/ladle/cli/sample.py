@@ -16,4 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     model = model_for("sample", args)
-    write_items(args.output, model.spec.output, args.n, model.samples(args.n, args.label, args.seed))
+    write_items(args, model.spec.output, args.n, model.samples(args.n, args.label, args.seed))

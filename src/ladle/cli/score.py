@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
-    about_maps = "write a picture of where each image or sound is unusual into this new folder"
+    about_maps = "write a picture of where each image or sound is unusual into this folder"
     parser.add_argument("--maps", metavar="FOLDER", type=Path, help=about_maps)
     add_table_output(parser)
 
@@ -32,7 +32,6 @@ def run(args: argparse.Namespace) -> int:
     model = model_for("score", args)
     if args.maps and model.codec.layout != "planes":
         raise LadleError("--maps is for images and sounds.")
-    folder = ItemFolder.of_pictures(args.maps) if args.maps else None
 
     index = model.collect(args.inputs)
     items = iter(index.items)
@@ -47,4 +46,5 @@ def run(args: argparse.Namespace) -> int:
                 columns["map"] = np.array([*map(written, columns["input"], columns["map"], columns["error"])])
             yield columns
 
-    return write_table(table(), args)
+    with ItemFolder.of_maps(args) as folder:
+        return write_table(table(), args)

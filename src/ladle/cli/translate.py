@@ -9,13 +9,14 @@ from ladle.console import log
 from ladle.errors import LadleError, counted
 from ladle.files import writing
 from ladle.media import has_media_suffix
+from ladle.outputs import items_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
     parser.add_argument("--to", metavar="NAME", required=True, help="one of the two sets, named as its folder was")
-    add_output(parser, "OUT", "a new folder, or a .png file for a single image", media=True, required=True)
+    add_output(parser, "OUT", "a folder, or a .png file for a single image", required=True)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,16 +25,17 @@ def run(args: argparse.Namespace) -> int:
     is_file = has_media_suffix(args.output.name) or args.output.suffix in (".npy", ".npz")
     if is_file and (len(index) > 1 or args.output.suffix.lower() != ".png"):
         raise LadleError(f"Cannot write {args.output}. The output is a folder, or a .png file for a single image.")
-    folder = None if is_file else ItemFolder(args.output, model.codec)
-    for name, image, error in model.translations(index, args.to):
-        failures.note([name], [error])
-        if error:
-            continue
-        if folder is None:
-            with writing(args.output) as file:
-                model.codec.write(image, file)
-        else:
-            folder.add(name, image)
-        count += 1
+    with items_output(args.output, args.protected) as path:
+        folder = ItemFolder(path, model.codec)
+        for name, image, error in model.translations(index, args.to):
+            failures.note([name], [error])
+            if error:
+                continue
+            if is_file:
+                with writing(path) as file:
+                    model.codec.write(image, file)
+            else:
+                folder.add(name, image)
+            count += 1
     log.info(f"Wrote {counted(count, 'image')} to {args.output}")
     return failures.exit_code()

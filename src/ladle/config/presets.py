@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
+import yaml
 from omegaconf import OmegaConf
 
 from ladle.config.overrides import Config, Override
@@ -96,9 +97,10 @@ def inherited_encoder(overrides: Sequence[Override]) -> Override | None:
     if "name" in of_net or of_net - defaults("net/hub").keys() - {"embedding_size"}:
         return None
     for key in ("init.path", "teacher.path"):
-        card = _model_json(Path(str(asked[key])).expanduser()) if asked.get(key) else {}
+        card = _model_json(folder := Path(str(asked[key])).expanduser()) if asked.get(key) else {}
         if card.get("net", {}).get("source") == "hub" and (key == "init.path" or "variant" in card["spec"]):
-            return Override("net.name", card["net"]["name"])
+            run = next(filter(Path.exists, (folder / "config.yaml", folder.parent / "config.yaml")), None)
+            return Override("net.name", (yaml.safe_load(run.read_bytes()) if run else card)["net"]["name"])  # It may be a path.
     return None
 
 

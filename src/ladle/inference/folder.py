@@ -12,7 +12,7 @@ from ladle import user_code
 from ladle.data import Reading, Spec
 from ladle.data.codecs import SavedFiles
 from ladle.errors import LadleError, listed
-from ladle.files import Json, digest, read_json, staged, write_json, writing
+from ladle.files import Json, digest, read_json, staged, write_json, write_text, writing
 from ladle.nets.encoders.hub import is_hub
 from ladle.nets.encoders.onnx import is_onnx
 
@@ -32,9 +32,10 @@ class Card:
     code: Json = field(default_factory=dict)  # The `_target_` of a task from outside.
     folder: Path | None = None  # Where it was read from.
     arrays: dict[str, Tensor] = field(default_factory=dict)  # Settings that are too large for JSON.
+    readme: str = ""  # The model card, for people.
 
     def to_json(self) -> Json:
-        saved = {key: value for key, value in vars(self).items() if key not in ("folder", "arrays")}
+        saved = {key: value for key, value in vars(self).items() if key not in ("folder", "arrays", "readme")}
         return saved | {"spec": self.spec.to_json(), "data": self.data.keys()}
 
 
@@ -59,6 +60,8 @@ def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
         digests = {name: _write_tensors(draft, name, tensors) for name, tensors in parts.items()}
         write_json(draft / "model.json", card.to_json() | digests)
         card.spec.codec.save(draft)
+        if card.readme:
+            write_text(draft / "README.md", card.readme)
 
 
 def _write_tensors(folder: Path, name: str, tensors: dict[str, Tensor]) -> str:
@@ -104,7 +107,8 @@ def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Car
         weights = _read_tensors(folder, "weights", content["weights"])
         arrays = _read_tensors(folder, "arrays", content["arrays"]) if "arrays" in content else {}
         net, code = dict(content["net"]), dict(content["code"])
-        card = Card(content["task"], net, spec, content["settings"], reading, code, folder, arrays)
+        readme = file.read_text("utf-8", "surrogateescape") if (file := folder / "README.md").is_file() else ""
+        card = Card(content["task"], net, spec, content["settings"], reading, code, folder, arrays, readme)
     except (KeyError, TypeError, ValueError, AttributeError, OSError, safetensors.SafetensorError) as error:
         raise LadleError(f"The model in {folder} is damaged: {error!r}") from error
     if _names_other_weights(card.net):

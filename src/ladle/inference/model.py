@@ -19,10 +19,10 @@ from ladle.data import NONE, Array, Dataset, Index, Reading, Spec
 from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
-from ladle.data.splits.record import SCORED, Record
+from ladle.data.splits.record import SCORED, Record, trainer_of
 from ladle.data.splits.seen import Seen, held_out
 from ladle.errors import LadleError, NotThere, listed, unknown
-from ladle.files import Json, digest, require_empty
+from ladle.files import Json, digest
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import best_device, with_index
 from ladle.inference.export import Graph, export
@@ -31,6 +31,7 @@ from ladle.inference.stream import Outputs, on_stored, stream
 from ladle.nets import Net
 from ladle.nets.layers import weights_digest
 from ladle.nets.memory_format import use_channels_last
+from ladle.outputs import claim, is_export, is_model
 from ladle.settings import Section
 
 Scores = Json
@@ -108,6 +109,11 @@ class Model(ABC):
         return self.card.settings.get("threshold")
 
     @property
+    def also_holds(self) -> str:
+        """Say what the model keeps of single training items, for its model card."""
+        return ""
+
+    @property
     def has_user_code(self) -> bool:
         return any(user_code.targets([stage.card.to_json() for stage in (self, *self.codec.encoders)]))
 
@@ -179,14 +185,15 @@ class Model(ABC):
         graphs = self.graphs()
         if half not in (None, *graphs):
             raise unknown(f"half of this {self.task} model", half, graphs)
-        worst = export(self, graphs[half or next(iter(graphs))], Path(path).expanduser())
+        worst = export(self, graphs[half or next(iter(graphs))], claim(path, is_export))
         log.info(f"Wrote {path}. onnxruntime agrees with PyTorch to {worst:.1g} of the output.")
 
-    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """It replaces the folder, so without `overwrite` that has to be new, empty or another model's."""
-        folder = Path(folder).expanduser()
-        if not overwrite and not (folder / "model.json").exists():
-            require_empty(folder)
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model to a folder that is new, is empty, or holds another model and nothing else."""
+        self.write(claim(folder, is_model))
+
+    def write(self, folder: Path) -> None:
+        """Replace a folder of Ladle's own with the model."""
         write_model(folder, self.card, self.net.state_dict())
 
     def embedding_codec(self) -> EmbeddingCodec:
@@ -209,7 +216,7 @@ class Model(ABC):
         raise LadleError("This model does not know where its training data is. Name the data too.")
 
     def seen(self) -> Seen | None:
-        return Seen.read(self.card.folder) if self.card.folder else None
+        return Seen.read(trainer_of(self.card.folder)) if self.card.folder else None
 
     def dataset(self, source: object, decode: Callable[[Index, Spec], Dataset] = Dataset.decode) -> Dataset:
         index, record = self.open(source, self.scores_by_group), self.record()

@@ -9,7 +9,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from ladle.data import Codec
 from ladle.errors import LadleError
-from ladle.nets.encoders.backbone import first_stages
+from ladle.nets.encoders.backbone import credit_of, first_stages
 from ladle.nets.layers import SLOPE, Normalize, evaluating, image_shape
 
 PATCHES = 4  # Along the longer side, roughly.
@@ -67,6 +67,7 @@ class PatchCritic(nn.Module):
         """For training. A saved model brings these weights with it."""
         if self.name is not None and self.backbone is not None:
             self.backbone.load_state_dict(first_stages(self.name, pretrained=True)[0].state_dict())
+            self.credit = credit_of(self.backbone)
 
     def maps(self, batch: Tensor) -> list[Tensor]:
         batch = self.normalize(batch)

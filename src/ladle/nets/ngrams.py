@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladle.data.codecs.tokens import NO_TOKEN
+from ladle.data.privacy import LEAST_ITEMS
 
 MOST_BUCKETS = 2**16
 MOST_WEIGHTS = 2**21
@@ -39,14 +40,14 @@ class TfidfHead(nn.Module):
         return bool(self.idf.any())
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        """Set the inverse document frequencies. What no training text has counts for nothing."""
+        """Set the inverse document frequencies. What few training texts have counts for nothing."""
         texts, having = 0, torch.zeros(len(self.idf), dtype=torch.float64)
         for ids in batches:
             buckets, present, counts = self._occurrences(ids.cpu())
             texts += len(ids)
             having.index_add_(0, buckets.flatten(), (present / counts).double().flatten())
         having = having.round()
-        self.idf.copy_((((1 + texts) / (1 + having)).log() + 1) * (having > 0))
+        self.idf.copy_((((1 + texts) / (1 + having)).log() + 1) * (having >= LEAST_ITEMS))
 
     def tfidf(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """Each text's vector of length 1, as buckets and values. The values of equal buckets add up."""

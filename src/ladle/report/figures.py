@@ -12,6 +12,8 @@ class Figure:
     name: str  # For files and dashboards.
     title: str
     note: str = field(default="", kw_only=True)
+    # Whether it shows single items of the user's, their names or reconstructions. Those stay on the machine by default.
+    shows_items: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Table(Figure):
 class Confusion(Figure):
     classes: Sequence[str]
     counts: Array  # By true class, then by answer.
+    shows_items: bool = field(default=False, kw_only=True)
 
     def as_table(self) -> Table:
         cells = zip(*self.counts.nonzero(), strict=True)
@@ -53,6 +56,7 @@ class Chart(Figure):
     axes: tuple[str, str]
     series: Sequence[Series]
     logarithmic: bool = False  # Both axes.
+    shows_items: bool = field(default=False, kw_only=True)
 
     def as_table(self) -> Table:
         drawn = [series for series in self.series if series.style != "guide"]

@@ -35,7 +35,7 @@ def write_page(path: Path, template: str, **content: object) -> None:
         cell=cell,
         long_columns=_long_columns,
     )
-    write_text(path, environment.get_template(template).render(content))
+    write_text(path, environment.get_template(template).render(content, template=template))
 
 
 def cell(value: object) -> str:

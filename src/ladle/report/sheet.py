@@ -69,11 +69,17 @@ def pictures(codec: Codec, *batches: Tensor) -> list[Array] | None:
 
 
 def sheets(
-    name: str, title: str, codec: Codec, batch: Tensor, columns: int | None = None, note: str = ""
+    name: str,
+    title: str,
+    codec: Codec,
+    batch: Tensor,
+    columns: int | None = None,
+    note: str = "",
+    shows_items: bool = True,
 ) -> list[Sheet]:
     """One sheet, or none for data that has no pictures."""
     drawn = draw(codec, batch)
-    return [] if drawn is None else [Sheet(name, title, drawn, columns, note=note)]
+    return [] if drawn is None else [Sheet(name, title, drawn, columns, note=note, shows_items=shows_items)]
 
 
 def save_png(path: Path, image: Image.Image) -> None:

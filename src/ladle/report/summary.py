@@ -81,7 +81,7 @@ class Summary:
             lines.append(choice_words(results["choice"]))
         return lines
 
-    def _score_lines(self, results: Json) -> list[str]:
+    def score_lines(self, results: Json) -> list[str]:
         if not results["test"]:  # A pretrained net may be of use on data that allows no test.
             return []
         low, high = (self.shown(results["interval"][end]) for end in ("low", "high"))
@@ -92,7 +92,7 @@ class Summary:
         return "\n".join(
             [
                 "",
-                *self._score_lines(results),
+                *self.score_lines(results),
                 *map(printable, [*self.notes, *self.warnings(results)]),
                 *self.extra_lines(results),
                 training_words(results),

@@ -55,7 +55,7 @@ def test_outputs_overwrite_nothing_and_keep_every_input(run, colours):
     cli("reconstruct", run.dir, colours, "missing.png", "-o", "out", code=1)
     assert len(list(Path("out").iterdir())) == 61
     assert {"000.png", "000-2.png", "000-3.png"} < {file.name for file in Path("out").iterdir()}
-    assert "not an empty folder" in refusal("reconstruct", run.dir, "out/000.png", "-o", "out")
+    assert "is data of this" in refusal("reconstruct", run.dir, "out/000.png", "-o", "out")
     cli("reconstruct", run.dir, colours, "-o", "sheet.png")
     assert Image.open("sheet.png").size == (8 * 58 + 2, 8 * 58 + 2)
 

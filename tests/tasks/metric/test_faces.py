@@ -165,7 +165,8 @@ def test_cluster_groups_faces_and_draws_each_group(model):
     assert [row["cluster"] for row in rows] == [*"11000", "", ""]
     assert [row["error"] for row in rows[-2:]] == ["", "no face was found"]
     assert sorted(file.name for file in Path("sheets").iterdir()) == ["0.png", "1.png", "alone.png"]
-    assert "not an empty folder" in refusal("cluster", model, "all", "--sheets", "sheets")
+    Path("sheets/notes.txt").write_text("mine")
+    assert "no earlier output" in refusal("cluster", model, "all", "--sheets", "sheets")
     assert ladle.load(model).cluster("all", threshold=-0.9).cluster.tolist() == [*[0] * 6, -1]
     assert ladle.load(model).cluster("all/r.png").cluster.tolist() == [-1]
 

@@ -187,5 +187,5 @@ def test_a_plain_trainer_may_validate_only_a_part(people, monkeypatch):
 def test_search_does_not_write_over_its_gallery(unbroken, people):
     Path("gallery.csv").write_text(kept := f"file,label\n{people}/p00/0.png,a\n")
     words = "search", unbroken("metric"), "gallery.csv", people / "p00/1.png", "-o", "gallery.csv"
-    assert "also an input" in refusal(*words)
+    assert "is data of this" in refusal(*words)
     assert Path("gallery.csv").read_text() == kept

@@ -80,7 +80,7 @@ def test_images_come_back_at_their_own_size_and_a_bad_one_costs_no_other(run):
     assert made[50:90, 80:120].mean(axis=(0, 1)).argmax() == 2
     assert "Did you mean 'blue'" in refusal("translate", run.dir, "in", "--to", "blu", "-o", "new")
     assert "for a single image" in refusal("translate", run.dir, "in", "--to", "blue", "-o", "all.png")
-    assert "also an input" in refusal("translate", run.dir, "in", "--to", "blue", "-o", "in/large.png")
+    assert "is data of this" in refusal("translate", run.dir, "in/large.png", "--to", "blue", "-o", "in/large.png")
 
 
 @pytest.mark.parametrize("to", ["red", "blue"])

@@ -37,9 +37,10 @@ class WandbLogger(Logger, loggers.WandbLogger):
         group: str | None = None,
         tags: list[str] | None = None,
         log_model: bool = False,
+        items: bool = False,
     ) -> None:
         super().__init__(save_dir=run, project=project)
-        self.folder, self.tags, self.log_model = run, tags or [], log_model
+        self.folder, self.tags, self.log_model, self.items = run, tags or [], log_model, items
         self._names = {"project": project, "entity": entity, "name": name or "/".join(run.parts[-2:]), "group": group}
         self._wandb: Any = None
         self._run: Any = None
@@ -124,6 +125,8 @@ class WandbLogger(Logger, loggers.WandbLogger):
         return self._wandb.Table(columns=columns, data=rows)
 
     def figure(self, step: int, section: str, figure: Figure) -> None:
+        if figure.shows_items and not self.items:
+            return None
         if isinstance(figure, Confusion):
             kind, fields = "confusion_matrix/v1", {"Actual": "true", "Predicted": "answer", "nPredictions": "count"}
         elif isinstance(figure, Chart):

@@ -28,4 +28,6 @@ def column_figures(model: SupervisedModel, data: Dataset, rows: Array) -> list[F
     note = "How much the model's answers change when a column is shuffled. Columns that say the same share their part."
     if len(changes) < len(columns):
         note += f" Of {len(columns):,} columns, these {len(changes)} tell most by themselves."
-    return [Table("columns", "Which columns matter", ("column", "kind", "share", ""), cells, note=note)]
+    return [
+        Table("columns", "Which columns matter", ("column", "kind", "share", ""), cells, note=note, shows_items=False)
+    ]

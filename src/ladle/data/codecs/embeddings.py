@@ -58,7 +58,7 @@ class EmbeddingCodec(VectorCodec):
         return self.made.to_array(self.encoder.apply(self.to_source, batch.float()))
 
     def save(self, folder: Path) -> None:
-        self.encoder.save(folder / "encoder")
+        self.encoder.write(folder / "encoder")
 
     @classmethod
     def from_json(cls, content: Json, kept: SavedFiles) -> Codec:

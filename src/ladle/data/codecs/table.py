@@ -18,9 +18,10 @@ from ladle.console import log
 from ladle.data.codecs import Codec, Framing, SavedFiles, json_to_fields
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item, Row
+from ladle.data.privacy import LEAST_ITEMS, pooled
 from ladle.data.table import Column, Table, fingerprint
-from ladle.errors import counted, listed
-from ladle.files import Json, write_csv
+from ladle.errors import LadleError, counted, listed
+from ladle.files import Json, for_spreadsheet, write_csv
 
 MOST_CATEGORIES = 250
 OTHER = -1  # The code of a category that was rare or absent in training.
@@ -83,18 +84,21 @@ class TableCodec(VectorCodec):
         rows = [item for item in train if isinstance(item, Row) and item.number not in _table_of(item).errors]
         values = np.array([row.values for row in rows]).reshape(-1, len(self.places))
         words = {key: word for table in set(map(_table_of, rows)) for key, word in table.words.items()}
-        least = np.clip(len(rows) // 100, 1, 10)
+        least = np.clip(len(rows) // 100, LEAST_ITEMS, 10)
         categories, medians = [], []
         for column, own in zip(self.places, values.T, strict=True):
             known = own[~np.isnan(own)]
             counts = Counter(known.tolist() if column.kind == "category" else ()).most_common(MOST_CATEGORIES)
             categories.append(tuple(sorted(words[key] for key, count in counts if count >= least)))
-            medians.append(float(np.median(known)) if len(known) and not counts else 0.0)
+            has_median = not counts and len(known) >= np.clip(len(own), 1, LEAST_ITEMS)
+            medians.append(float(np.median(pooled(known))) if has_median else 0.0)
         gaps = tuple(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
         codec = replace(self, categories=tuple(categories), medians=tuple(medians), gaps=gaps)
         return replace(codec, shape=(len(codec.features),))
 
     def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+        if not self.features:
+            raise LadleError(f"The table has no numbers, and no category that {LEAST_ITEMS} training rows share.")
         codec, count = super().fitted(train), self.number_count
         codec = replace(codec, std=(*codec.std[:count], *[INDICATOR_SPREAD] * (self.shape[0] - count)))
         if count > MOST_WITH_QUANTILES:
@@ -109,9 +113,13 @@ class TableCodec(VectorCodec):
 
     @cached_property
     def _codes(self) -> dict[int, dict[float, int]]:
-        """For the places of categories: each one's code, by its fingerprint."""
+        """For the places of categories: each one's code, by its fingerprint, also as `write_table` spells it."""
         return {
-            place: {fingerprint(word): code for code, word in enumerate(self.categories[place])}
+            place: {
+                fingerprint(str(spell(word))): code
+                for spell in (for_spreadsheet, str)
+                for code, word in enumerate(self.categories[place])
+            }
             for place, column in enumerate(self.places)
             if column.kind == "category"
         }
@@ -235,9 +243,9 @@ class TableCodec(VectorCodec):
         """Where each column starts in a stored row."""
         return [0, *accumulate(column.width for column in self.table[:-1])]
 
-    def write_table(self, path: Path, stored: Iterable[Array]) -> None:
+    def write_table(self, path: Path, stored: Iterable[Array], spreadsheet: bool = True) -> None:
         rows = ([*map(_as_text, self.cells(row), self.table)] for row in stored)
-        write_csv(path, [str(column.name) for column in self.table], rows)
+        write_csv(path, [str(column.name) for column in self.table], rows, spreadsheet)
 
     # In a model folder
 
@@ -255,7 +263,7 @@ class TableCodec(VectorCodec):
 
 def _quantiles(values: Array) -> tuple[float, ...]:
     """A value that fills many bins, as 0 often does, counts for one. So the other values get the rest."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = np.unique(pooled(values), return_counts=True)
     for _ in range(CAPPING_ROUNDS):
         counts = counts.clip(max=-(-counts.sum() // (len(QUANTILES) - 1)))
     return tuple(np.unique(np.quantile(distinct.repeat(counts), QUANTILES)).tolist())

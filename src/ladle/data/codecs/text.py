@@ -16,6 +16,7 @@ from torch import Tensor
 from ladle.console import log
 from ladle.data.codecs import Codec, Framing
 from ladle.data.items import Array, BadItem, Item, Text
+from ladle.data.privacy import LEAST_ITEMS
 from ladle.data.text_files import read_text
 from ladle.errors import LadleError
 
@@ -63,11 +64,11 @@ class TextCodec(Codec):
         return {"characters": len(_text(item, MOST_CHARACTERS))}
 
     def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
-        """Characters that come only once stay unknown, which teaches the net what to make of unknown ones."""
+        """Characters that few texts have stay unknown, which teaches the net what to make of unknown ones."""
         counts: Counter[int] = Counter()
         for batch in train(VOCABULARY_SAMPLE):
-            counts.update(batch[batch > 0].tolist())
-        known = sorted(point for point, count in counts.most_common(MOST_VOCABULARY) if count > 1)
+            counts.update(point for text in batch.tolist() for point in set(text) if point)
+        known = sorted(point for point, count in counts.most_common(MOST_VOCABULARY) if count >= LEAST_ITEMS)
         return replace(self, vocabulary="".join(map(chr, known)))
 
     def blank(self) -> Array:

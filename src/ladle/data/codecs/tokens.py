@@ -1,7 +1,7 @@
 """The codec of text for a pretrained encoder, by that encoder's own tokenizer."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -29,7 +29,7 @@ class TokenCodec(Codec):
     variant = "tokens"
     layout = "tokens"
     free_axes = (0, 1)
-    method = {"layout": f"the ids that the model's {FILE} gives, cut, or padded with -1", "steps": ["single spaces"]}
+    method = {"layout": f"the ids that the model's {FILE} gives, padded with -1", "steps": ["single spaces"]}
 
     window: int  # The tokens that the encoder reads. Any that are stored beyond them are for n-grams.
     characters: int  # The length of `plain`.
@@ -52,6 +52,10 @@ class TokenCodec(Codec):
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.shape[0])
         return tokenizer
+
+    def with_ready_tokenizer(self) -> Self:
+        """Return the codec with a `FILE` that cuts and pads as it does, so that it gives an export the right ids."""
+        return replace(self, tokenizer=(content := self._tokenizer.to_str()), tokenizer_digest=digest(content))
 
     def _encode(self, item: Item) -> "Encoding":
         text = start_of(item, CHARACTERS_READ * self.shape[0])

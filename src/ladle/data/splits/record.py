@@ -53,8 +53,9 @@ class Record:
     def read(cls, run: Path) -> Self:
         path, filtered = run / "splits.csv", set[str]()
         names, labels, splits, hashes = Strings(), [], [], Strings()
+        about = read_json(run / "run.json")
         try:
-            for name, label, split, content in map(itemgetter(*HEADER), read_csv(path)):
+            for name, label, split, content in map(itemgetter(*HEADER), read_csv(path, about["format"] > 2)):
                 if None in (name, label, content) or split not in (*SPLITS, SKIPPED, FILTERED):
                     number = len(names) + len(filtered) + 2
                     raise _damaged(path, f"row {number:,} is cut short, or has an unknown split")
@@ -69,7 +70,7 @@ class Record:
             raise LadleError(f"{path} is missing or damaged.") from error
         except (KeyError, csv.Error) as error:
             raise _damaged(path, f"it is not a table with the columns {', '.join(HEADER)}") from error
-        if fingerprint_of(names, labels, hashes) != read_json(run / "run.json").get("fingerprint"):
+        if fingerprint_of(names, labels, hashes) != about.get("fingerprint"):
             raise _damaged(path, "its items do not match the fingerprint in run.json")
         return cls(names, labels, splits, hashes, frozenset(filtered))
 

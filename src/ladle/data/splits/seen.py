@@ -1,6 +1,7 @@
-"""Which items a model has trained on, was selected on or was tested on: `seen.npz`, in a run and in its model folder.
+"""Which items a model has trained on, was selected on or was tested on: a run's `seen.npz`.
 
-It holds no item and no name, but only each item's hash and sketch, and also covers the runs that the model builds on.
+It has each item's hash and sketch, and also covers the runs that the model builds on. A hash gives away any item that
+can be guessed, so the file stays in the run.
 """
 
 import json
@@ -88,7 +89,7 @@ class Seen:
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
-        """Of a run, a model folder, or a file in one. A run without the file still has the hashes in its record."""
+        """Read what a run has seen, or a model or weights in it. Without the file, its record still has hashes."""
         run = run_of(path)
         folders = (path if path.is_dir() else path.parent, *([run] if run else []))
         if file := next((folder / FILE for folder in folders if (folder / FILE).is_file()), None):

@@ -12,6 +12,7 @@ from ladle.console import log
 from ladle.data.index import Index
 from ladle.data.items import Array
 from ladle.data.labels import entries_of
+from ladle.data.privacy import pooled
 from ladle.data.sources.tables.numbers import decimal_mark, is_numeric, read_numbers, without_units
 from ladle.data.store import DecodeOnDemand
 from ladle.data.targets import Encoded, LabelTarget
@@ -34,7 +35,7 @@ class Values(LabelTarget):
     # Of the training split.
     means: tuple[float, ...] = ()
     stds: tuple[float, ...] = ()
-    least: tuple[float, ...] = ()
+    least: tuple[float, ...] = ()  # This and `greatest` are each the mean of a few items.
     greatest: tuple[float, ...] = ()
     skewed: tuple[bool, ...] = ()
     # The ends of the 90% interval, from validation data. They are added to a prediction, or if skewed multiply it.
@@ -85,6 +86,7 @@ class Values(LabelTarget):
         skewed = (least >= 0) & ((((values - means) / stds) ** 3).mean(axis=0) > SKEWED)
         if skewed.any():
             log.info(f"The net predicts the logarithm of {listed(np.array(self.names)[skewed])}, for it is skewed.")
+        least, greatest = np.column_stack([pooled(own)[[0, -1]] for own in values.T])
         return type(self)(
             self.names, self.decimal_mark, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed))
         )

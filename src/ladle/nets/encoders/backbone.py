@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 from urllib.error import URLError
 
 import torch
@@ -43,6 +43,7 @@ class Backbone(nn.Module):
         self.model.requires_grad_(not frozen)
         self.two_stages = two_stages and hasattr(self.model, "forward_intermediates")
         pretraining = self.model.pretrained_cfg
+        self.credit = credit_of(self.model) if pretrained else None
         if pretrained and self.channels == 3:
             self.normalize = Normalize(codec, pretraining["mean"], pretraining["std"])
         else:
@@ -109,6 +110,12 @@ def _create(name: str, pretrained: bool, channels: int, size: tuple[int, int], g
             return timm.create_model(name, **options | sized), arguments
         except TypeError:  # Only the nets whose weights depend on the size take it.
             return timm.create_model(name, **options), arguments
+
+
+def credit_of(net: nn.Module) -> tuple[str, str | None]:
+    """Return the name and the licence of a timm net's pretrained weights."""
+    about = cast(Json, net.pretrained_cfg)
+    return about.get("hf_hub_id") or about["architecture"], about.get("license")
 
 
 def first_stages(name: str, pretrained: bool) -> tuple[nn.Module, Sequence[float], Sequence[float]]:

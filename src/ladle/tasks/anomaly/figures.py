@@ -41,7 +41,7 @@ def figures_from(found: Examined, model: AnomalyModel, data: Dataset) -> list[Fi
     if len(defects):
         kinds = model.scores_from(found, data)["per_defect"].items()
         rates = [(kind, own["items"], f"{own['detection_rate']:.0%}") for kind, own in kinds]
-        shown.append(Table("per_defect", "Each kind of defect", ("defect", "items", "found"), rates))
+        shown.append(Table("per_defect", "Each kind of defect", ("defect", "items", "found"), rates, shows_items=False))
         shown.append(table("found", "Some defects that were found", caught[:: -(len(caught) // SHOWN or 1)]))
         shown.append(table("misses", "The worst misses", missed))
     return [*shown, table("false_alarms", "The worst false alarms", good[scores[good] > model.threshold][::-1])]

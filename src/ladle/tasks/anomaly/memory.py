@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from ladle.data.privacy import cluster_means
+
 BLOCK = 1024  # Rows that are compared at a time, which bounds the matrix of distances.
 KEPT = 0.8  # The share of a full memory that stays, so that it is not thinned on every step.
 SKETCH_SIZE = 128  # The coreset is picked in a random projection to this many dimensions.
@@ -44,6 +46,10 @@ class Memory(nn.Module):
         if len(self.rows) > size:
             kept, radius = coreset(self.rows, max(1, int(KEPT * size)))
             self.rows, self.radius = self.rows[kept], self.radius.maximum(radius)
+
+    def pool(self) -> None:
+        """Replace the rows by the means of small clusters, so that none of them can be read back."""
+        self.rows = torch.from_numpy(cluster_means(self.rows.numpy(force=True))).to(self.rows.device)
 
 
 def _resize_to_saved(memory: Memory, saved: dict[str, Tensor], prefix: str, *_: object) -> None:

@@ -57,6 +57,10 @@ class AnomalyModel(Model):
     net: AnomalyNet
     threshold: float
 
+    @property
+    def also_holds(self) -> str:
+        return "The exception is its memory, which has deep features of patches of single items." * self.net.has_maps
+
     def score(self, inputs: object, maps: bool = False) -> Records:
         """A record for each input: `input`, `score`, `unusual`, `map` if asked for, and `error`.
 

@@ -22,12 +22,14 @@ MOST_KINDS = 12  # In the closing summary.
 
 
 def calibrate(model: AnomalyModel, module: AnomalyModule) -> AnomalyModel:
+    if not model.net.has_maps:  # Its rows are whole items.
+        model.net.memory.pool()
     if module.data.settings.final:  # It gets the threshold of the fit that had rows to set one on.
         return model
     threshold = module.best_tracker.latest.get("threshold")
     if not has_enough_validation(module):
         threshold = alarm_threshold(scores_out_of_fold(model, module), module.false_alarm_rate)
-    elif threshold is None:  # The run has not come to its validation yet.
+    elif threshold is None or not model.net.has_maps:  # No validation has seen this memory.
         rows = module.data.dataset.rows("val")
         findings = model.findings([module.data.dataset.index.to_decode[row] for row in rows])
         threshold = alarm_threshold(torch.tensor([one.score for one in findings]), module.false_alarm_rate)

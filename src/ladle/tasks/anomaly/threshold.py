@@ -40,5 +40,7 @@ def scores_out_of_fold(model: AnomalyModel, module: AnomalyModule) -> Tensor:
             ratios = others.std(dim=0, correction=0) / trained.std(dim=0, correction=0)
             units = torch.where(ratios.isfinite() & (ratios > 0), ratios, 1)
         (memory := Memory()).add(others / units, module.memory_size)
+        if not net.has_maps:
+            memory.pool()
         scores += [memory.distances(patches[at] / units, net.neighbours).max() for at in np.flatnonzero(folds == fold)]
     return torch.stack(scores)

@@ -44,7 +44,9 @@ def figures_from(errors: Array, model: AutoencoderModel, data: Dataset, split: s
         shown.append(roc_chart(anomalous, errors, ("false alarm rate", "detection rate")))
     shown += [*tables, *interpolations(model, codes)]
     if model.net.variational:
-        shown += sheets("samples", "Samples", data.codec, torch.cat(list(model.sample_like(data, split, 64))), 16)
+        shown += sheets(
+            "samples", "Samples", data.codec, torch.cat(list(model.sample_like(data, split, 64))), 16, shows_items=False
+        )
     return shown
 
 
@@ -55,4 +57,6 @@ def _code_map(codes: torch.Tensor, labels: Array) -> Chart:
         labels = np.full(len(labels), "")
     groups = {name or "items": labels == name for name in np.unique(labels).tolist()}
     series = [Series(name, plane[chosen, 0], plane[chosen, 1], "dots") for name, chosen in groups.items()]
-    return Chart("codes", "A map of the codes", ("first principal axis", "second principal axis"), series)
+    return Chart(
+        "codes", "A map of the codes", ("first principal axis", "second principal axis"), series, shows_items=True
+    )

@@ -95,7 +95,14 @@ def _per_class(truth: Array, answers: Array, classes: tuple[str, ...]) -> Table:
         precision = hits / max(1, int((answers == target).sum()))
         rows.append((classes[target], hits / len(given), precision, len(given), mistaken_for))
     columns = "class", "recall", "precision", "items", "most taken for"
-    return Table("per_class", "Each class", columns, sorted(rows, key=lambda row: row[1]), note="The worst first.")
+    return Table(
+        "per_class",
+        "Each class",
+        columns,
+        sorted(rows, key=lambda row: row[1]),
+        note="The worst first.",
+        shows_items=False,
+    )
 
 
 def _calibration(confidence: Array, right: Array) -> Chart:

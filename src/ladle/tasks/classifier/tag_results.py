@@ -67,7 +67,14 @@ class TagScorer(Scorer[Tags]):
         worst = np.argsort(-sureness, kind="stable")[: min(MOST_MISTAKES, np.count_nonzero(sureness))]
         data, axes = self.data.with_target(target), ("recall", "precision")
         return [
-            Table("per_tag", "Each tag", columns, sorted(cells, key=lambda row: row[1]), note="The worst first."),
+            Table(
+                "per_tag",
+                "Each tag",
+                columns,
+                sorted(cells, key=lambda row: row[1]),
+                note="The worst first.",
+                shows_items=False,
+            ),
             Chart("precision_recall", "Precision and recall", axes, curves, note="Of the commonest tags."),
             answers_table("mistakes", "The most confident mistakes", outputs[worst], data, rows[worst]),
         ]

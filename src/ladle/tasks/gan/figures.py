@@ -27,7 +27,7 @@ def figures(model: GanModel, data: Dataset, split: str, run: Path) -> list[Figur
     if shown is None:
         return [nearest]
     codes = next(noise(SHOWN, model.net.code_size, 1, SHOWN))
-    return [_samples(model), *_progress(run), *interpolations(model, codes), nearest]
+    return [_samples(model), *_progress(run), *interpolations(model, codes, shows_items=False), nearest]
 
 
 def _samples(model: GanModel) -> Figure:
@@ -36,9 +36,11 @@ def _samples(model: GanModel) -> Figure:
         return np.asarray(draw(model.codec, model.apply(model.net.decode, codes, torch.full([count], target))))
 
     if len(classes := model.net.conditions[:MOST_CLASSES]) < 2:
-        return Sheet("samples", "Samples", drawn(64, 0), 16)
+        return Sheet("samples", "Samples", drawn(64, 0), 16, shows_items=False)
     images = [drawn(6, target) for target in range(len(classes))]
-    return Table("samples", "Samples of each class", ("class",), [(label,) for label in classes], images)
+    return Table(
+        "samples", "Samples of each class", ("class",), [(label,) for label in classes], images, shows_items=False
+    )
 
 
 def _progress(run: Path) -> list[Figure]:
@@ -48,4 +50,4 @@ def _progress(run: Path) -> list[Figure]:
     files = [files[place] for place in np.unique(np.linspace(0, len(files) - 1, MOST_STAGES).round().astype(int))]
     strips = np.stack([np.asarray(Image.open(file).convert("RGB")) for file in files])
     note = "The same noise, at steps " + ", ".join(str(int(file.stem.split("-")[1])) for file in files) + "."
-    return [Sheet("progress", "Progress", strips, 1, note=note)]
+    return [Sheet("progress", "Progress", strips, 1, note=note, shows_items=False)]

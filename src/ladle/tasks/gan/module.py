@@ -89,7 +89,9 @@ class GanModule(AdversarialModule):
         codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)
         targets = torch.arange(PROGRESS_TILES, device=self.device) % max(1, len(self.net.conditions))
         samples = self.net.decode(codes, targets)
-        return sheets("samples", "Samples from fixed noise", self.spec.codec, samples, PROGRESS_TILES)
+        return sheets(
+            "samples", "Samples from fixed noise", self.spec.codec, samples, PROGRESS_TILES, shows_items=False
+        )
 
     def values(self, batch: Batch) -> Batch:
         codes = torch.randn(len(batch["target"]), self.net.code_size, device=self.device)

@@ -14,12 +14,13 @@ from ladle.data.labels import among
 from ladle.data.splits.record import Record
 from ladle.data.splits.seen import held_out
 from ladle.errors import LadleError
-from ladle.files import Json, require_empty
+from ladle.files import Json
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.inference.model import without_errors
 from ladle.inference.stream import Outputs
 from ladle.nets.encoders.onnx.preprocessing import Cosine
 from ladle.nets.layers import weights_digest
+from ladle.outputs import claim, has_receipt, items_output
 from ladle.settings import Count, check
 from ladle.tasks.metric.identification.clusters import ALONE, MOST_ITEMS, find_groups
 from ladle.tasks.metric.identification.embedding_cache import embed_cached
@@ -115,8 +116,9 @@ class MetricModel(Model):
         check("threshold", threshold, Cosine | None)
         if len(index := self.collect(inputs)) > MOST_ITEMS:
             raise LadleError(f"cluster takes up to {MOST_ITEMS:,} inputs, and these are {len(index):,}.")
+        files = [item for item in index.items if isinstance(item, Path)]
         if sheets is not None:
-            require_empty(Path(sheets).expanduser())
+            claim(sheets, has_receipt, files)
         found = self._survey(index)
         read, groups = found.errors == "", np.full(len(found.rows), ALONE)
         threshold = self.calibration.for_groups(len(groups)) if threshold is None else threshold
@@ -124,7 +126,8 @@ class MetricModel(Model):
         if sheets is not None:
             from ladle.tasks.metric.identification.sheets import write_sheets
 
-            write_sheets(Path(sheets).expanduser(), groups, found, index, self.codec)
+            with items_output(sheets, files) as folder:
+                write_sheets(folder, groups, found, index, self.codec)
         names = np.array(index.names)[found.rows]
         return records([{"input": names, "box": found.box_texts(), "cluster": groups, "error": found.errors}])
 

@@ -24,7 +24,13 @@ def regression_figures(values: Values, predictions: Tensor, data: Dataset, rows:
     worst = _errors(values, predictions, truth).amax(dim=1).argsort(descending=True, stable=True)[:MOST_ERRORS].numpy()
     return [
         *charts,
-        Table("per_target", "Each target", columns, [(name, *own.values()) for name, own in each.items()]),
+        Table(
+            "per_target",
+            "Each target",
+            columns,
+            [(name, *own.values()) for name, own in each.items()],
+            shows_items=False,
+        ),
         predictions_table("worst", "The worst errors", values, predictions[worst], data, rows[worst]),
     ]
 
@@ -52,4 +58,6 @@ def _predicted_against_true(values: Values, place: int, predicted: Array, true: 
     target, ends = values.names[place], [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
     series = [Series("items", true, predicted, "dots"), Series("exact", ends, ends, "guide")]
     name, logarithmic = f"predicted_{place + 1}" if place else "predicted", values.skewed[place] and ends[0] > 0
-    return Chart(name, f"Predicted against true: {target}", ("true", "predicted"), series, logarithmic)
+    return Chart(
+        name, f"Predicted against true: {target}", ("true", "predicted"), series, logarithmic, shows_items=True
+    )

@@ -15,29 +15,11 @@ import yaml
 from ladle import user_code
 from ladle.errors import LadleError, listed
 from ladle.files import Json, clear_partial, read_json, write_text
+from ladle.outputs import RUN_CONTENTS
 from ladle.tasks import load
 
 if TYPE_CHECKING:
     from ladle.inference import Model
-
-CONTENTS = (
-    "config.yaml",
-    "run.json",
-    "splits.csv",
-    "pairs.csv",
-    "metrics.csv",
-    "results.json",
-    "checkpoints",
-    "model",
-    "members",
-    "folds",
-    "final",
-    "scored",
-    "out_of_fold.csv",
-    "borrowed",
-    "media",
-    "report.html",
-)
 
 
 @dataclass(frozen=True)
@@ -70,7 +52,7 @@ def require_vacant(folder: Path) -> None:
         raise LadleError(f"{folder} already holds a run. Continue it with `ladle resume`, or choose another run.dir.")
     if folder.is_file():
         raise LadleError(f"{folder} is a file. Choose another run.dir.")
-    if taken := [name for name in CONTENTS if (folder / name).exists()]:
+    if taken := [name for name in RUN_CONTENTS if (folder / name).exists()]:
         raise LadleError(f"A run would overwrite {listed(taken)} in {folder}. Choose another run.dir.")
 
 

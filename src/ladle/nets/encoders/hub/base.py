@@ -31,8 +31,10 @@ class HubEncoder(nn.Module, ABC):
 
     def __init__(self, codec: Codec, name: str, frozen: bool, folder: str | None, config: Json | None) -> None:
         super().__init__()
-        self.name, self.frozen = name, frozen
+        is_path = Path(name).is_absolute() or name.startswith(("~", ".")) or name.count("/") > 1 or Path(name).is_dir()
+        self.name, self.frozen = Path(name).name if is_path else name, frozen  # A saved model names no folder.
         self.folder = None if config else files.fetch(folder or name)
+        self.credit = self.name, self.folder and files.licence(self.folder)
         self.config = files.read_config(self.folder, name) if self.folder else dict(config or {})
         whole, missing = files.build(self.config, name, self.folder)
         self.config = json.loads(whole.config.to_json_string(use_diff=False)) | {"_name_or_path": ""}

@@ -4,6 +4,7 @@ import contextlib
 import fnmatch
 import json
 import logging
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,14 @@ if TYPE_CHECKING:
 
 TOKENIZERS = ("tokenizer*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model")
 # What describes a model and its preprocessing. A repository's other files are about its training, or other formats.
-DESCRIPTIONS = ("config.json", "*processor_config.json", "*.index.json", "1_Pooling/config.json", *TOKENIZERS)
+DESCRIPTIONS = (
+    "config.json",
+    "*processor_config.json",
+    "*.index.json",
+    "1_Pooling/config.json",
+    "README.md",
+    *TOKENIZERS,
+)
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that is there. The second loads as weights only.
 # By these keys, a config would have transformers fetch or run something.
 UNSAFE_KEYS = ("auto_map", "_name_or_path", "_implementation", "quantization_config", "use_pretrained_backbone")
@@ -99,6 +107,13 @@ def reading(what: str) -> Iterator[None]:
 def read_config(folder: Path, name: str) -> Json:
     with reading(f"the config of {name}"):
         return _safe(json.loads((folder / "config.json").read_bytes()))
+
+
+def licence(folder: Path) -> str | None:
+    """Return the licence that the model's card states."""
+    card = folder / "README.md"
+    found = card.is_file() and re.search(r"^license: *(\S.*)", card.read_text("utf-8", "replace"), re.MULTILINE)
+    return found[1].strip() if found else None
 
 
 def _safe(config: Json) -> Json:

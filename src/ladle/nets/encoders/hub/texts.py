@@ -66,7 +66,7 @@ class TextEncoder(HubEncoder):
             f"Texts, typically of {np.median(lengths):,.0f} tokens. "
             f"The encoder reads the first {codec.window:,}{further}."
         )
-        return replace(codec, shape=(length,))
+        return replace(codec, shape=(length,)).with_ready_tokenizer()
 
     def architecture(self) -> Json:
         return super().architecture() | {"pooling": self.pooling}

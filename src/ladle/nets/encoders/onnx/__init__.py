@@ -83,6 +83,7 @@ class OnnxEncoder(nn.Module):
             file = OnnxFile.of({"path": path, "preprocessing": preprocessing, "threshold": threshold})
             content = torch.frombuffer(bytearray(file.path.read_bytes()), dtype=torch.uint8)
             self._session, self.preprocessing = file.session, file.preprocessing
+            self.credit = file.path.name, None
         self.file = nn.Parameter(content, requires_grad=False)
         self.features: int = saved["features"] if saved else self(torch.zeros(2, *codec.shape)).pooled.shape[1]
         self.register_load_state_dict_post_hook(OnnxEncoder._forget_session)

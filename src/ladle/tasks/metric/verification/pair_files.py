@@ -14,7 +14,7 @@ from ladle.data.reading import Reading
 from ladle.data.sources.tables.cells import Line
 from ladle.data.sources.tables.formats import read_table
 from ladle.errors import LadleError, listed
-from ladle.files import write_csv
+from ladle.files import for_spreadsheet, write_csv
 from ladle.tasks.metric.verification.pairs import Pairs
 
 TRUTH = {
@@ -119,7 +119,10 @@ class _Finder:
         for row, name in enumerate(names):
             stem = name.rpartition(".")[0]
             stems[stem] = -1 if stem in stems else row
-        self._rows = stems | {name: row for row, name in enumerate(names)}
+        escaped = {
+            str(for_spreadsheet(name)): row for row, name in enumerate(names)
+        }  # As a run's `pairs.csv` has them.
+        self._rows = stems | {name: row for row, name in enumerate(names)} | escaped
         self._files: dict[Path, int] | None = None
 
     def __call__(self, name: str) -> int:

@@ -1,6 +1,6 @@
 """After training: save the model, test it once, and say how it did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 
@@ -10,10 +10,11 @@ from ladle.console import log, nearby
 from ladle.core.plan import PlanModule
 from ladle.data import Codec, Item, Row, Text
 from ladle.data.codecs.table import TableCodec
-from ladle.data.splits.record import FINAL, SCORED
+from ladle.data.splits.record import SCORED
 from ladle.data.splits.seen import Seen
 from ladle.files import Json, optional_write, read_json, write_json, writing
 from ladle.inference import Model
+from ladle.inference.folder import write_model
 from ladle.report import Figure, charts, save_png
 from ladle.report.summary import as_tested
 from ladle.tasks import find_task
@@ -23,6 +24,7 @@ from ladle.training.run.range_test import range_chart
 from ladle.training.run.results.advice import summary_of
 from ladle.training.run.results.cross_validation import cross_validation
 from ladle.training.run.results.kept import Trained, trained, trained_members
+from ladle.training.run.results.model_card import model_card
 from ladle.training.run.results.reporting import write_report
 from ladle.training.run.setup.job import Job
 
@@ -52,23 +54,22 @@ def finish(job: Job) -> None:
         results["lr"] = about["range_test"]["lr"]
         with optional_write():
             save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
-    _save(tested.model, folder / "model", folder / FINAL if job.data.holds_out_latest else folder)
+    summary = summary_of(job.config, results, data)
+    _save(tested.model, folder / "model", job, results)
     with optional_write():
         write_report(folder, results, tested.figures, data)
     job.open_loggers()
     job.loggers.send(lambda logger: logger.results(results, folder / "model"))
     job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
-    summary = summary_of(job.config, results, data)
     examples = _examples(job, {word for words in summary.commands for word in words})
     flags = ["--trust-code"] if tested.model.has_user_code else []
     print(summary.text(as_tested(results), nearby(folder), examples, flags), flush=True)
 
 
-def _save(model: Model, folder: Path, run: Path) -> None:
-    model.save(folder, overwrite=True)
-    if (seen := Seen.read(run)) is not None:
-        seen.write(folder)
+def _save(model: Model, folder: Path, job: Job, results: Json) -> None:
+    readme = model_card(model, job.module, summary_of(job.config, results, None), as_tested(results))
+    write_model(folder, replace(model.card, readme=readme), model.net.state_dict())
 
 
 def _how_clean(job: Job) -> Json:
@@ -83,7 +84,7 @@ def _with_final_fit(job: Job, earlier: Tested) -> Tested:
     results = earlier.results | {"history": {"scored": "model" if counts["test"] else SCORED, "items": counts["train"]}}
     if counts["test"]:
         return _test(final, Trained(model, one.module, results))
-    _save(earlier.model, job.folder / SCORED, job.folder)
+    _save(earlier.model, job.folder / SCORED, job, earlier.results)
     return Tested(model, results, earlier.figures)
 
 
@@ -110,7 +111,7 @@ def _test_members(job: Job, plan: PlanModule) -> Tested:
     tested = {name: _test(job, one) for name, one in trained_members(job, plan).items()}
     for name in tested:
         folder = job.folder / "members" / name
-        _save(tested[name].model, folder / "model", job.folder)
+        _save(tested[name].model, folder / "model", job, tested[name].results)
         write_json(folder / "results.json", tested[name].results)
     if late := [name for name in plan.members if name not in tested]:
         log.warning(f"The run ended before these members started: {', '.join(late)}.")

@@ -59,7 +59,7 @@ class ParentRuns:
 
     def keep(self, run: Path, config: Config, module: TaskModule) -> None:
         for role, model in self.models.items():
-            model.save(run / "borrowed" / role)
+            model.write(run / "borrowed" / role)
         if module.spec.codec.variant:
             module.spec.codec.save(run / "borrowed")
         if is_hub(config["net"]) and "folder" not in config["net"]:
