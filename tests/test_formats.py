@@ -14,8 +14,10 @@ from tests.support import checkpoint, cli, recorded_verbs, results, table
 
 FORMATS = Path(__file__).with_name("formats")
 RUNS = sorted(file.parent.relative_to(FORMATS).as_posix() for file in FORMATS.glob("*/*/run.json"))
+WITHOUT_STEPS = ["2/anomaly", "2/hub"]
 FINISHED = [run for run in RUNS if (FORMATS / run / "results.json").exists()]
-WITH_FOLDS = [run for run in RUNS if (FORMATS / run / "folds").exists()]
+STOPPED = [run for run in RUNS if "/stopped_" in run]
+WITH_FOLDS = [run for run in FINISHED if (FORMATS / run / "folds").exists()]
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ def test_a_model_folder_works_away_from_its_run(run):
     np.testing.assert_allclose(model.embed(np.load("data.npz")["x"][::12]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("run", [run for run in RUNS if run not in WITH_FOLDS], indirect=True)
+@pytest.mark.parametrize("run", [run for run in RUNS if run not in (*WITH_FOLDS, *STOPPED, *WITHOUT_STEPS)], indirect=True)
 def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run):
     before, step = table(f"{run}/metrics.csv"), checkpoint(run)["global_step"]
     cli("report", run, "--trust-code")
@@ -82,3 +84,27 @@ def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run)
     assert {key: float(after[-1][key]) for key in expected} == pytest.approx(
         expected, rel=0.02 if run in ("timm", "hub") else 1e-3
     )
+
+
+@pytest.mark.parametrize("run", STOPPED, indirect=True)
+def test_a_stopped_run_ends_as_its_own_release_would_have_ended_it(run):
+    expected, splits = answers(run), table(f"{run}/splits.csv")
+    cli("report", run)
+    cli("resume", run)
+    assert table(f"{run}/splits.csv") == splits
+    key = {"stopped_memory": "score", "stopped_folds": "roc_auc"}.get(run, "loss")
+    assert results(run)["val"][key] == pytest.approx(expected["finished"]["val"][key], rel=0.02)
+    if "members" in expected:
+        assert results(run)["members"].keys() == expected["members"].keys()
+        assert [row["step"] for row in table(f"{run}/metrics.csv") if row["val/late/loss"]] == ["8", "12", "16", "20"]
+
+
+@pytest.mark.parametrize("run", WITHOUT_STEPS, indirect=True)
+def test_a_run_without_gradient_steps_is_reported_and_rebuilt(run):
+    before = results(run)
+    cli("report", run)
+    cli("compare", run)
+    shutil.rmtree(f"{run}/model")
+    cli("resume", run)
+    assert results(run)["test"].keys() >= before["test"].keys()
+    np.testing.assert_allclose(ladle.load(run).embed("data.npz")[::12, :8], answers(run)["embed"], atol=1e-4)
