@@ -9,23 +9,28 @@ import time
 
 import torch
 
-from ladle.config.compose import compose
 from ladle.config.overrides import parse
-from ladle.data.streams.batches import TrainingBatches
+from ladle.config.request import Request
+from ladle.learners.lightning.trainer import compilable
 from ladle.nets.memory_format import use_channels_last
 from ladle.process import environment, keep_freed_memory
-from ladle.training.run.setup.job import Job
+from ladle.runs.selection import candidates_for, select
+from ladle.tensors.batches import TrainingBatches
 
 TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
+def job_of(words):
+    return select(*candidates_for(Request.of(parse(words)), None), trust_code=False)
+
+
 def steps(job):
     """Yields before the first step, and after each."""
-    module, data, step = job.module, job.data, 0
-    device, kind = torch.device(job.trainer.device_type), TYPES.get(job.trainer.lightning_precision)
+    module, data, step = job.learner.module, job.data, 0
+    device, kind = torch.device(job.learner.settings.device_type), TYPES.get(job.learner.settings.lightning_precision)
     use_channels_last(module.to(device), device)
     keep_freed_memory()
-    for part in module.compilable() if job.trainer.compile else ():
+    for part in compilable(module) if job.learner.settings.compile else ():
         part.compile()
     optimizers = module.configure_optimizers()
     optimizers = optimizers if isinstance(optimizers, list) else [optimizers]
@@ -40,10 +45,11 @@ def steps(job):
 
     module.update = update
     module.__class__ = type("Bare", (type(module),), {"global_step": property(lambda _: step)})
+    module._total_steps, extra_streams = job.learner.total_steps, getattr(module, "extra_streams", data.extra_streams)
     batches = TrainingBatches(
-        lambda rows: data.gather(rows, device), module.main_stream, lambda: step, extra_streams=module.extra_streams
+        lambda rows: data.gather(rows, device), job.learner.stream, lambda: step, extra_streams=extra_streams
     )
-    total = job.total_steps
+    total = job.learner.total_steps
     yield
     while step < total:
         for _, batch in zip(range(total - step), batches, strict=False):
@@ -56,5 +62,5 @@ def steps(job):
 
 if __name__ == "__main__":
     with environment({"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}):  # As `ladle train` has it.
-        times = [time.monotonic() for _ in steps(Job.build(compose(parse(sys.argv[1:])).config))]
+        times = [time.monotonic() for _ in steps(job_of(sys.argv[1:]))]
     print(json.dumps({"train_seconds": times[-1] - times[0]}))

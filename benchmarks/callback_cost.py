@@ -11,11 +11,11 @@ import time
 from collections import Counter
 
 import ladle
+from ladle.callbacks.checkpoints import Checkpoints
 from ladle.callbacks.progress import Progress
-from ladle.config.compose import compose
 from ladle.config.overrides import parse
-from ladle.training.checkpoints import Checkpoints
-from ladle.training.run.lifecycle import start
+from ladle.config.request import Request
+from ladle.runs.lifecycle import start
 
 HOOKS = ("on_train_batch_start", "on_train_batch_end", "on_validation_start", "on_validation_end", "on_train_end")
 CALLBACKS = {
@@ -40,6 +40,6 @@ if __name__ == "__main__":
             for name in HOOKS:
                 setattr(callback, name, clocked(getattr(callback, name), purpose))
     with tempfile.TemporaryDirectory() as folder:
-        seconds = start(compose(parse([*sys.argv[1:], f"run.dir={folder}"]))).results["train_seconds"]
+        seconds = start(Request.of(parse([*sys.argv[1:], f"run.dir={folder}"]))).results["train_seconds"]
     for purpose in CALLBACKS:
         print(f"{purpose}: {spent[purpose]:.1f} s of {seconds:.1f} s, or {spent[purpose] / seconds:.1%}")

@@ -19,13 +19,11 @@ from pathlib import Path
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from bare_loop import steps
+from bare_loop import job_of, steps
 from PIL import Image
 
 import ladle
-from ladle.config.compose import compose
-from ladle.config.overrides import parse
-from ladle.training.run.setup.job import Job
+from ladle.tensors import prepare
 
 GOAL = 1.15
 WARM_UP = 10  # Steps that are not timed.
@@ -72,14 +70,14 @@ def training(task, compiled, args):
     last = WARM_UP + args.steps
     words = [*TASKS[task].split(), "data.path=images.npz", f"trainer.compile={compiled}", *args.overrides]
     words += [f"trainer.max_steps={last + 1}", f"trainer.val_every={last + 1}steps"]
-    job = Job.build(compose(parse([f"recipe={task}", *words])).config)
+    job = job_of([f"recipe={task}", *words])
     start, end = (now() for step, _ in enumerate(steps(job)) if step in (WARM_UP, last))
     try:
         ladle.train(task, None, [*words, "callbacks.timer._target_=__main__.Stopwatch", f"callbacks.timer.last={last}"])
     except Timed as timed:
         row(
             task + (", compiled" if compiled else ""),
-            args.steps * job.module.main_stream.batch_size,
+            args.steps * job.learner.stream.batch_size,
             *timed.args,
             end - start,
         )
@@ -91,7 +89,7 @@ def inference(recipe, verb, words, count):
     with contextlib.redirect_stdout(io.StringIO()):
         model = ladle.train(recipe, "photos", [*resnet, *words]).model
     files = list(itertools.islice(itertools.cycle(Path("photos").glob("*/*.jpg")), count))
-    batch = model.codec.prepare(torch.from_numpy(model.codec.decode_all(files[: model.pass_size])[0]).to(model.device))
+    batch = prepare(model.codec, torch.from_numpy(model.codec.decode_all(files[: model.pass_size])[0]).to(model.device))
     for _ in range(2):  # The first round warms up.
         start = now()
         getattr(model, verb)(files)

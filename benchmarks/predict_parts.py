@@ -8,6 +8,7 @@ from collections import deque
 
 import ladle
 from ladle.process import starting_up
+from ladle.tensors import prepare
 
 if __name__ == "__main__":
     with starting_up():
@@ -20,6 +21,6 @@ if __name__ == "__main__":
     if sys.argv[3] == "decoding":
         deque(in_parallel(model.codec.decode_all, chunks), maxlen=0)
     else:
-        batch = model.codec.prepare(torch.from_numpy(model.codec.decode_all(chunks[0])[0]))
+        batch = prepare(model.codec, torch.from_numpy(model.codec.decode_all(chunks[0])[0]))
         for chunk in chunks:
             model.apply(model.net, batch[: len(chunk)])

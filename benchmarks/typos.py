@@ -15,17 +15,18 @@ import numpy as np
 import torch
 
 import ladle
+from ladle.augment.typos import KINDS, mistype
 from ladle.console import muted
-from ladle.data.augment.typos import KINDS, mistype
 from ladle.data.sources import open_source
 from ladle.files import write_csv
+from ladle.tensors import to_array, to_tensor
 
 RATE = 0.1
 
 
 def mistyped(codec, texts):
     torch.manual_seed(1)
-    return codec.to_array(mistype(codec.to_tensor(torch.from_numpy(codec.decode_all(texts)[0])), RATE, KINDS))
+    return to_array(codec, mistype(to_tensor(codec, torch.from_numpy(codec.decode_all(texts)[0])), RATE, KINDS))
 
 
 def measure(table, folder):

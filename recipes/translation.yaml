@@ -4,7 +4,7 @@ about:
 
 defaults:
   - override /task: translation
-  - override /net: unet
+  - override /net: auto
   - override /optim: adamw
   - override /schedule: linear
 
@@ -14,17 +14,7 @@ optim: {lr: 0.001, beta1: 0.0, beta2: 0.99, weight_decay: 0.0}
 schedule: {warmup: 0.01}
 trainer: {max_epochs: null, max_steps: 1200, val_every: 400 steps, precision: fastest}
 
-presets:
-  pretrained:
-    suits: [photos, small images]
-    at_most: {channels: 3}
-    fallback: from_scratch  # Where its models cannot be fetched.
-    net: {critic: resnet18.a1_in1k}
-    task: {judge: facebook/dinov2-small}
-    on_gpu: &on_gpu
-      net: {width: 32, critic_width: 128}
-      data: {max_size: 192, batch_size: 8}
-      trainer: {max_steps: 10000, val_every: 1000 steps}
-  from_scratch:
-    suits: [photos, small images]
-    on_gpu: *on_gpu
+# net=auto takes the first of these files of conf/candidate that suits the data.
+candidates:
+  translation/pretrained: {}
+  translation/from_scratch: {}

@@ -1,5 +1,6 @@
 import gc
 import hashlib
+import itertools
 import json
 import os
 import signal
@@ -20,10 +21,11 @@ from safetensors.torch import save_file
 from ladle.core.module import TaskModule
 from ladle.data.sources.named import NAMED_SETS, Download
 from ladle.report import charts
+from ladle.tasks.anomaly.learner import Memories
 from tests.hub_models import write_hub_model
+from tests.runs.commands import training
 from tests.stand_in_faces import write_detector, write_net
 from tests.support import cli, describe_people, reviews, write_classes, write_masks, write_people, write_sounds
-from tests.training.commands import training
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -97,7 +99,13 @@ def after_step(monkeypatch):
         original(module, *args)
         actions.pop(module.global_step, lambda _: None)(module)
 
+    def remember(memories, batch, original=Memories.remember):
+        original(memories, batch)
+        actions.pop(next(batches), lambda _: None)(memories)
+
+    batches = itertools.count(1)
     monkeypatch.setattr(TaskModule, "on_train_batch_end", hook)
+    monkeypatch.setattr(Memories, "remember", remember)
     return actions.__setitem__
 
 

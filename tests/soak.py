@@ -15,11 +15,12 @@ import matplotlib.backends.backend_svg  # noqa: F401
 import sklearn.linear_model  # noqa: F401
 
 import ladle
-import ladle.training.run.lifecycle
-from ladle.core import Interval
-from ladle.training import checkpoints
+import ladle.runs.lifecycle
+from ladle.callbacks import checkpoints
+from ladle.interval import Interval
+from ladle.tasks.anomaly import learner
+from tests.runs.commands import TASKS, training
 from tests.support import assert_same_run, cli, describe_people, write_people
-from tests.training.commands import TASKS, training
 
 KILLS = int(os.environ.get("KILLS", 20))
 OFTEN = "callbacks.checkpoint.every=2steps"
@@ -67,7 +68,7 @@ def soak(task, root, chance):
 
 
 if __name__ == "__main__":
-    checkpoints.AUTO_INTERVAL = Interval(0.002, "minute")
+    checkpoints.AUTO_INTERVAL = learner.AUTO_INTERVAL = Interval(0.002, "minute")
     for public in ladle.__all__:
         getattr(ladle, public)
     with tempfile.TemporaryDirectory() as folder:

@@ -17,8 +17,8 @@ import soundfile
 import torch
 from PIL import Image
 
+from ladle.augment import Augment
 from ladle.cli.main import main
-from ladle.data.augment import Augment
 from ladle.inference.familiar import Familiar
 
 ROOT = Path(__file__).parents[1]
@@ -151,7 +151,8 @@ def write_table(path, **columns):
 
 def history(run):
     """`metrics.csv` without the timings."""
-    return [{k: v for k, v in row.items() if not k.startswith("speed/")} for row in table(Path(run) / "metrics.csv")]
+    rows = table(file) if (file := Path(run) / "metrics.csv").exists() else []
+    return [{k: v for k, v in row.items() if not k.startswith("speed/")} for row in rows]
 
 
 def checkpoint(run, name="last"):
@@ -159,6 +160,8 @@ def checkpoint(run, name="last"):
 
 
 def same_weights(first, second):
+    if members := [folder.name for folder in Path(first).glob("members/*")]:
+        return all(same_weights(Path(first, "members", name), Path(second, "members", name)) for name in members)
     one, other = checkpoint(first)["state_dict"], checkpoint(second)["state_dict"]
     return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
 

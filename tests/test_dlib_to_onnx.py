@@ -9,6 +9,7 @@ import torch
 from ladle.data import Classes, Spec
 from ladle.data.codecs.image import ImageCodec
 from ladle.nets.encoders import Encoder
+from ladle.tensors import prepare
 from tests.stand_in_faces import photo
 from tests.support import ROOT
 
@@ -25,5 +26,5 @@ def test_the_converted_net_gives_what_dlib_gives():
     encoder = Encoder(Spec(codec, Classes()), {"name": "onnx", "path": "dlib.onnx"})
     picture = np.array(photo((1, 0, 20, 10, 112), size=(150, 150)))
     np.testing.assert_allclose(
-        encoder.pooled(codec.prepare(torch.from_numpy(picture[None])))[0, ::16], DLIBS, atol=1e-5
+        encoder.pooled(prepare(codec, torch.from_numpy(picture[None])))[0, ::16], DLIBS, atol=1e-5
     )

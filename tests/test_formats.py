@@ -68,7 +68,9 @@ def test_a_model_folder_works_away_from_its_run(run):
     np.testing.assert_allclose(model.embed(np.load("data.npz")["x"][::12]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("run", [run for run in RUNS if run not in (*WITH_FOLDS, *STOPPED, *WITHOUT_STEPS)], indirect=True)
+@pytest.mark.parametrize(
+    "run", [run for run in RUNS if run not in (*WITH_FOLDS, *STOPPED, *WITHOUT_STEPS)], indirect=True
+)
 def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run):
     before, step = table(f"{run}/metrics.csv"), checkpoint(run)["global_step"]
     cli("report", run, "--trust-code")

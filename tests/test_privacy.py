@@ -14,8 +14,8 @@ from safetensors.numpy import load_file
 
 import ladle
 from ladle.data import privacy
+from tests.runs.commands import TASKS, training
 from tests.support import cli, describe_people, reviews, table, write_people, write_table
-from tests.training.commands import TASKS, training
 
 PLACE, WORD, LETTER, NUMBERS = "qzplace", "qzword", "\u03de", (98765.25, -54321.5, 7654.125)
 PNG = b"\x89PNG"

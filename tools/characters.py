@@ -1,4 +1,4 @@
-"""Write `src/ladle/data/augment/characters.tsv`, the facts behind Chinese typos, from the Unihan database.
+"""Write `src/ladle/augment/characters.tsv`, the facts behind Chinese typos, from the Unihan database.
 
 python tools/characters.py /usr/share/unicode     # Debian's package unicode-data
 """
@@ -10,7 +10,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 
-OUTPUT = Path(__file__).parents[1] / "src" / "ladle" / "data" / "augment" / "characters.tsv"
+OUTPUT = Path(__file__).parents[1] / "src" / "ladle" / "augment" / "characters.tsv"
 HEADER = """\
 # Common Chinese characters: script, toneless readings with their frequencies (kHanyuPinlu), Cangjie code (kCangjie),
 # and four-corner code (kFourCornerCode). From the Unihan database {version}, copyright Unicode, Inc., under the Unicode

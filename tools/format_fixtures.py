@@ -17,10 +17,10 @@ import soundfile
 from PIL import Image
 
 import ladle
+from ladle.checkpoints import read_checkpoint, write_checkpoint
 from ladle.cli.main import main
 from ladle.core.module import TaskModule
 from ladle.files import FORMAT
-from ladle.training.checkpoints.files import read_checkpoint, write_checkpoint
 from tests.hub_models import write_hub_model
 from tests.stand_in_faces import write_album, write_detector, write_tiny_net
 from tests.support import recorded_verbs

@@ -21,6 +21,7 @@ extras: null  # Further keys of its items, to carry in the batch.
 preprocess: null  # The _target_ of a function on a batch of inputs. It travels with the model.
 encoder: null  # A run or a model whose embeddings are to be the data.
 detector: null  # Find and align faces: yunet, or a file of it, which may be hf://OWNER/REPO/FILE.
+cache_features: true  # Compute a frozen encoder's features once, which leaves no room for augmentation. An override of augment sets it to false.
 batch_size: 64  # The items of one step, over all devices and micro-batches.
 size: null  # N or HxW. By default the images' own size, up to max_size.
 max_size: 64  # Larger images keep their shape, at the area of a square with this side.

@@ -1,4 +1,7 @@
 # @package _global_
+defaults:
+  - override /optim: none
+
 task:
   name: anomaly
   false_alarm_rate: 0.05  # The share of good items that may be called unusual. It sets the threshold.

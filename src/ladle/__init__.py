@@ -14,47 +14,47 @@ if TYPE_CHECKING:
     from ladle.callbacks.tiles import Tiles as Tiles
     from ladle.core.datamodule import TaskDataModule as TaskDataModule
     from ladle.core.module import TaskModule as TaskModule
-    from ladle.data.streams.stream import Stream as Stream
+    from ladle.data.stream import Stream as Stream
     from ladle.errors import LadleError as LadleError
     from ladle.inference.model import Model as Model
     from ladle.report.summary import Summary as Summary
+    from ladle.runs.api import train as train
+    from ladle.runs.folder import Run as Run
     from ladle.tasks import load as load
-    from ladle.tasks.anomaly.data import AnomalyDataModule as AnomalyDataModule
+    from ladle.tasks.anomaly.module import AnomalyDataModule as AnomalyDataModule
     from ladle.tasks.anomaly.module import AnomalyModule as AnomalyModule
-    from ladle.tasks.autoencoder.data import AutoencoderDataModule as AutoencoderDataModule
+    from ladle.tasks.autoencoder.module import AutoencoderDataModule as AutoencoderDataModule
     from ladle.tasks.autoencoder.module import AutoencoderModule as AutoencoderModule
-    from ladle.tasks.classifier.data import ClassifierDataModule as ClassifierDataModule
+    from ladle.tasks.classifier.module import ClassifierDataModule as ClassifierDataModule
     from ladle.tasks.classifier.module import ClassifierModule as ClassifierModule
-    from ladle.tasks.gan.data import GanDataModule as GanDataModule
+    from ladle.tasks.gan.module import GanDataModule as GanDataModule
     from ladle.tasks.gan.module import GanModule as GanModule
-    from ladle.tasks.metric.data import MetricDataModule as MetricDataModule
+    from ladle.tasks.metric.module import MetricDataModule as MetricDataModule
     from ladle.tasks.metric.module import MetricModule as MetricModule
-    from ladle.tasks.regressor.data import RegressorDataModule as RegressorDataModule
+    from ladle.tasks.regressor.module import RegressorDataModule as RegressorDataModule
     from ladle.tasks.regressor.module import RegressorModule as RegressorModule
-    from ladle.tasks.translation.data import TranslationDataModule as TranslationDataModule
+    from ladle.tasks.translation.module import TranslationDataModule as TranslationDataModule
     from ladle.tasks.translation.module import TranslationModule as TranslationModule
-    from ladle.training.api import train as train
-    from ladle.training.run.folder import Run as Run
 
 _HOMES = {
-    "train": "training.api",
+    "train": "runs.api",
     "load": "tasks",
-    "Run": "training.run.folder",
+    "Run": "runs.folder",
     "LadleError": "errors",
     "ClassifierModule": "tasks.classifier.module",
-    "ClassifierDataModule": "tasks.classifier.data",
+    "ClassifierDataModule": "tasks.classifier.module",
     "RegressorModule": "tasks.regressor.module",
-    "RegressorDataModule": "tasks.regressor.data",
+    "RegressorDataModule": "tasks.regressor.module",
     "MetricModule": "tasks.metric.module",
-    "MetricDataModule": "tasks.metric.data",
+    "MetricDataModule": "tasks.metric.module",
     "AutoencoderModule": "tasks.autoencoder.module",
-    "AutoencoderDataModule": "tasks.autoencoder.data",
+    "AutoencoderDataModule": "tasks.autoencoder.module",
     "AnomalyModule": "tasks.anomaly.module",
-    "AnomalyDataModule": "tasks.anomaly.data",
+    "AnomalyDataModule": "tasks.anomaly.module",
     "GanModule": "tasks.gan.module",
-    "GanDataModule": "tasks.gan.data",
+    "GanDataModule": "tasks.gan.module",
     "TranslationModule": "tasks.translation.module",
-    "TranslationDataModule": "tasks.translation.data",
+    "TranslationDataModule": "tasks.translation.module",
     "Scalars": "callbacks.scalars",
     "Histograms": "callbacks.histograms",
     "GradientNorms": "callbacks.gradient_norms",
@@ -62,7 +62,7 @@ _HOMES = {
     "Curves": "callbacks.curves",
     "TaskModule": "core.module",
     "TaskDataModule": "core.datamodule",
-    "Stream": "data.streams.stream",
+    "Stream": "data.stream",
     "Model": "inference.model",
     "Summary": "report.summary",
 }

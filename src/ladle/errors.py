@@ -25,6 +25,14 @@ class RunFailed(LadleError):
     exit_code = 1
 
 
+class Diverged(RunFailed):
+    """The numbers of a training are no longer finite."""
+
+
+class WorseThanConstant(Diverged):
+    """A training has ended worse than a constant answer, so no resume can mend it."""
+
+
 class Stopped(BaseException):
     """A signal ended the run. Like `KeyboardInterrupt`, it passes `except Exception`."""
 

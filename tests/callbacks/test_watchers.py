@@ -8,8 +8,8 @@ from jupyter_client.manager import run_kernel
 from PIL import Image
 
 import ladle
+from tests.runs.commands import TASKS, training
 from tests.support import assert_same_run, blobs, checkpoint, cli, refusal, table
-from tests.training.commands import TASKS, training
 
 PICTURES = {
     "metric": "hardest_pairs",

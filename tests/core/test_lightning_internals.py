@@ -1,4 +1,4 @@
-"""If one of these fails, Lightning has changed the private state that `ladle.core.lightning_internals` sets."""
+"""If one of these fails, Lightning has changed the private state that `ladle.callbacks.lightning_internals` sets."""
 
 import inspect
 
@@ -6,8 +6,8 @@ import pytest
 import pytorch_lightning as pl
 import torch
 
+from ladle.callbacks.lightning_internals import count_step, fast_forward
 from ladle.config.overrides import LIGHTNING_KEYS
-from ladle.core.lightning_internals import count_step, fast_forward
 from ladle.settings import defaults
 
 

@@ -12,8 +12,8 @@ import yaml
 from pytorch_lightning.loggers import CSVLogger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from tests.runs.commands import TASKS, training
 from tests.support import LADLE, ROOT, cli, ended, results, spawn, table
-from tests.training.commands import TASKS, training
 from tests.wandb_server import wandb_server
 
 WATCHED = [f"callbacks.{name}.every=1epoch" for name in ("histograms", "tiles", "gradient_norms")]

@@ -4,11 +4,11 @@ import pytest
 import torch
 from torch import nn
 
-from ladle.core.interval import Interval
 from ladle.core.optim import read_optim
 from ladle.core.optim.muon import orthogonalize
 from ladle.core.optim.schedule import read_schedule
 from ladle.errors import LadleError
+from ladle.interval import Interval
 
 
 def test_muon_follows_torch_on_flattened_kernels_and_adamw_on_the_rest():

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ladle.data.streams.batches import OrderedBatches, TrainingBatches, in_parts, of_stream
-from ladle.data.streams.stream import BalancedStream, Stream
+from ladle.data.stream import BalancedStream, Stream
+from ladle.tensors.batches import OrderedBatches, TrainingBatches, in_parts, of_stream
 
 
 def as_given(rows):

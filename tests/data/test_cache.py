@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 import torch
 
-from ladle.config.compose import compose
 from ladle.config.overrides import parse
+from ladle.config.request import Request
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Stack
-from ladle.data.store import DecodeOnDemand, cache, open_store, transfer
+from ladle.data.store import DecodeOnDemand, cache, open_store
 from ladle.errors import LadleError
 from ladle.files import cache_dir, staged
-from ladle.training.run.setup.job import Job
+from ladle.runs.selection import candidates_for, select
+from ladle.tensors import transfer
+from tests.runs.commands import TASKS, training
 from tests.support import assert_same_run, cli, refusal, results, table, write_classes
-from tests.training.commands import TASKS, training
 
 
 @pytest.fixture(autouse=True)
@@ -102,8 +103,8 @@ def test_a_step_on_a_gpu_does_not_wait_for_it(task, share, people, monkeypatch, 
 def test_a_step_s_losses_read_no_value_back_from_the_device(task, people, texts, monkeypatch):
     """A tensor on the meta device has no values, so whatever would make a CPU wait for a GPU raises here."""
     words = ["recipe=classifier", f"data.path={texts}"] if task == "text" else training(task, people, "run")[1:]
-    job = Job.build(compose(parse(words)).config)
-    module, meta = job.module.to("meta"), torch.device("meta")
+    job = select(*candidates_for(Request.of(parse(words)), None), False)
+    module, meta = job.learner.module.to("meta"), torch.device("meta")
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())  # It has no meta kind.
     batch = job.data.gather(job.data.main_stream(0), meta)
     batch |= {f"other/{key}": value for key, value in batch.items()}

@@ -13,6 +13,7 @@ from ladle.data.codecs.faces.alignment import ARCFACE, warp
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.items import Subject
 from ladle.nets.encoders import Encoder
+from ladle.tensors import prepare
 from tests.stand_in_faces import face, photo, write_detector, write_net
 
 
@@ -79,7 +80,7 @@ def test_the_crop_and_the_input_are_those_of_opencvs_own_recogniser(codec):
     own = codec.decode(Subject(Image.fromarray(pixels), tuple(place[0, :14].tolist())))
     assert np.abs(own.astype(int) - crop[..., ::-1]).max() <= 1
     encoder = Encoder(Spec(codec, Classes()), {"name": "onnx", "path": "my_sface.onnx"})
-    features = encoder.pooled(codec.prepare(torch.from_numpy(crop[None, ..., ::-1].copy())))
+    features = encoder.pooled(prepare(codec, torch.from_numpy(crop[None, ..., ::-1].copy())))
     np.testing.assert_allclose(features, theirs.feature(crop), atol=0.01)
 
 

@@ -1,3 +1,4 @@
+import sys
 import tarfile
 from pathlib import Path
 
@@ -7,13 +8,13 @@ import torch
 
 from ladle.data.codecs import Framing
 from ladle.data.codecs.registry import codec_class, infer_codec
-from ladle.data.dataset import Dataset
 from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.data.spec import Spec
 from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
-from tests.support import picture, write_classes
+from ladle.tensors import Dataset, to_array
+from tests.support import ended, picture, spawn, write_classes
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 10, 12, 3), dtype=np.uint8)
 LABELS = np.array([10, 2, 10, 2, 1, 1])
@@ -109,7 +110,7 @@ def test_array_files(tmp_path):
         decoded("odd.npz", input="scans", label="kind"),
     ):
         assert data.index.labels == [str(label) for label in LABELS]
-        np.testing.assert_array_equal(data.codec.to_array(inputs), PIXELS)
+        np.testing.assert_array_equal(to_array(data.codec, inputs), PIXELS)
     with pytest.raises(LadleError, match=r"scans, masks, kind.*data\.input"):
         open_source("odd.npz")
 
@@ -192,3 +193,19 @@ def test_a_tar_that_starts_like_a_zip():
     with tarfile.open("lots.tar", "w", format=tarfile.GNU_FORMAT) as tar:
         tar.add("PKLot")
     assert open_source("lots.tar").labels == ["blue", "red"]
+
+
+def test_reading_data_needs_no_torch(colours, sounds, texts):
+    script = f"""
+import sys
+from ladle.data import Reading
+from ladle.data.codecs import Framing
+from ladle.data.codecs.registry import infer_codec
+from ladle.data.sources import open_source
+
+for path in {[*map(str, (colours, sounds, texts))]}:
+    index = open_source(path, Reading())
+    assert infer_codec(index, Framing()).decode_all(index.items[:2])[0].any()
+print("torch" in sys.modules)
+"""
+    assert ended(spawn(sys.executable, "-c", script)).out == "False\n"

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from ladle.data.codecs.image import ImageCodec, pixels
-from ladle.data.dataset import Dataset
 from ladle.data.sources import open_source
 from ladle.data.spec import Spec
 from ladle.data.store import open_store
 from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from ladle.files import cache_dir
+from ladle.tensors import Dataset
 from tests.support import picture, write_classes
 
 CODEC = ImageCodec(shape=(3, 16, 16))

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ladle
-from ladle.data.augment.typos import look_alikes, mistype, sound_alikes
+from ladle.augment.typos import look_alikes, mistype, sound_alikes
 from tests.support import cli, refusal, results, reviews
 
 
@@ -40,7 +40,7 @@ def test_folders_of_text_files_and_a_vocabulary_from_training_alone():
     said = cli(
         "train", "recipe=classifier", "data.path=data", "data.length=200", "trainer.max_steps=1", "run.dir=r"
     ).err
-    assert "picked text_conv" in said
+    assert "Going on with supervised/text_conv" in said
     vocabulary = ladle.load("r").codec.vocabulary
     assert ("好" in vocabulary, "ж" in vocabulary) == (True, False)
     assert cli("inspect", "data", "--json").json["modality"] == "text"

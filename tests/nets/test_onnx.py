@@ -9,6 +9,7 @@ import ladle
 from ladle.data import Classes, Spec
 from ladle.data.codecs.image import ImageCodec
 from ladle.nets.encoders import Encoder
+from ladle.tensors import prepare
 from tests.stand_in_faces import write_detector, write_net
 from tests.support import cli, exported, refusal
 
@@ -30,7 +31,7 @@ def test_the_net_gets_the_input_that_is_named(asked, metadata, expected, batch):
     pixels = np.random.default_rng(0).integers(0, 256, (3, 112, 112, 3), np.uint8)
     encoder = Encoder(SPEC, {"name": "onnx", "path": file, "preprocessing": asked})
     filters = onnx.numpy_helper.to_array(onnx.load(file).graph.initializer[0])
-    found = encoder.pooled(SPEC.codec.prepare(torch.from_numpy(pixels)))
+    found = encoder.pooled(prepare(SPEC.codec, torch.from_numpy(pixels)))
     np.testing.assert_allclose(found, np.einsum("nhwc,fchw->nf", expected(pixels), filters), atol=1e-3)
 
 

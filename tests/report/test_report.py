@@ -12,8 +12,8 @@ from scipy.stats import binomtest
 
 import ladle
 from ladle.evaluation import intervals
+from tests.runs.commands import TASKS, training
 from tests.support import assert_same_run, blobs, cli, refusal, results, table, write_classes
-from tests.training.commands import TASKS, training
 
 NAMES = ["<b>bold<", "$x_1$", "[red]", "猫と犬", "_hidden"]
 FIGURES = {

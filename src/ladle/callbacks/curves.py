@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 
+from ladle.callbacks import callback_of, is_last_step
+from ladle.callbacks.best_score import BestScore
 from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.watcher import Watcher
-from ladle.core import Loggers, Losses, TaskModule
 from ladle.files import optional_write
+from ladle.loggers import Loggers
 from ladle.report import charts, save_png
 from ladle.report.curves import curves
 from ladle.settings import defaults
@@ -20,26 +22,25 @@ DEFAULTS = defaults("callbacks/default")["curves"]
 
 
 class Curves(Watcher):
-    """It draws the history that the Trainer's `Scalars` keeps."""
+    """Draw the history that the Trainer's `Scalars` keeps."""
 
     def __init__(self, _loggers: Loggers | None = None, *, every: str | None = DEFAULTS["every"]) -> None:
         super().__init__(_loggers, "curves", every)
         self._display: DisplayHandle | None = None
 
-    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
-        if trainer.global_step != module.total_steps:  # The last drawing waits for the last validation.
+    def look(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object) -> None:
+        if not is_last_step(trainer):  # The last drawing waits for the last validation.
             self._draw(trainer, module)
 
-    def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self.every is not None and trainer.is_global_zero:
             self._draw(trainer, module)
 
-    def _draw(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        callbacks = trainer.callbacks  # type: ignore[attr-defined]
-        history = next((callback.rows for callback in callbacks if isinstance(callback, Scalars)), [])
-        if not history:
+    def _draw(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        scalars, best = callback_of(trainer, Scalars), callback_of(trainer, BestScore)
+        if scalars is None or not scalars.history.rows:
             return
-        image = charts.png(curves(history, module.monitor))
+        image = charts.png(curves(scalars.history.merged(), best.monitor if best else "loss"))
         with optional_write():
             save_png(self.loggers.folder / "media" / "curves.png", image)
         ipython = sys.modules.get("IPython")

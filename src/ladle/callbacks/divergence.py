@@ -5,36 +5,35 @@ import math
 import pytorch_lightning as pl
 import torch
 
-from ladle.core import Checkpoint, Losses, TaskModule
-from ladle.errors import RunFailed
+from ladle.callbacks import step_values, validation_scores
+from ladle.checkpoints import Checkpoint
+from ladle.errors import Diverged
 
 CHECK_EVERY = 50  # Steps. Looking at a number makes the CPU wait for the device.
-
-
-class Diverged(RunFailed):
-    pass
 
 
 class DivergenceGuard(pl.Callback):
     def __init__(self) -> None:
         self._total: torch.Tensor | float = 0.0  # Sums each loss times 0, which is NaN for good after a NaN or inf.
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, *_: object) -> None:
-        self._total = sum((value.float() * 0 for value in outputs.values() if value.ndim == 0), self._total)
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
+        self._total = sum(
+            (value.float() * 0 for value in step_values(outputs).values() if value.ndim == 0), self._total
+        )
         if trainer.global_step % CHECK_EVERY == 0:
             self._require(trainer, "loss", math.isfinite(self._total))
 
-    def on_validation_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._check_loss_and_weights(trainer, module)
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        scores = [value for value in module.best_tracker.latest.values() if isinstance(value, float)]
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        scores = [value for value in validation_scores(trainer).values() if isinstance(value, float)]
         self._require(trainer, "validation scores", all(map(math.isfinite, scores)))
 
-    def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: pl.LightningModule, checkpoint: Checkpoint) -> None:
         self._check_loss_and_weights(trainer, module)
 
-    def _check_loss_and_weights(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def _check_loss_and_weights(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._require(trainer, "loss", math.isfinite(self._total))
         tensors = module.state_dict().values()
         self._require(trainer, "weights", bool(torch.stack([t.isfinite().all() for t in tensors]).all()))

@@ -2,8 +2,8 @@
 
 import pytorch_lightning as pl
 
+from ladle.callbacks.best_score import BestScore
 from ladle.console import log
-from ladle.core import TaskModule
 from ladle.errors import counted
 from ladle.settings import Count
 
@@ -11,17 +11,17 @@ from ladle.settings import Count
 class EarlyStopping(pl.Callback):
     """Unlike Lightning's it has no state of its own, so a resume can give it another patience."""
 
-    def __init__(self, *, patience: Count | None) -> None:
-        self.patience = patience
+    def __init__(self, best: BestScore, *, patience: Count | None) -> None:
+        self.best, self.patience = best, patience
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         # Lightning would remember an earlier wish to stop until `min_epochs`, and a resumed run would not.
         last_validated = trainer.global_step - trainer.global_step % int(trainer.val_check_batch or 1)
         if self.patience is None or last_validated < (trainer.min_epochs or 0) * trainer.num_training_batches:
             return
-        if module.best_tracker.stale >= self.patience:
-            log.info(f"Stopping early: no gain in val/{module.monitor} for {counted(self.patience, 'validation')}.")
+        if self.best.standing.stale >= self.patience:
+            log.info(f"Stopping early: no gain in val/{self.best.monitor} for {counted(self.patience, 'validation')}.")
             trainer.should_stop = True
 
-    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.on_validation_end(trainer, module)  # A resumed run may have been about to stop.

@@ -5,8 +5,8 @@ import torch
 
 from ladle.callbacks.watcher import Watcher
 from ladle.console import log, table
-from ladle.core import Loggers, Losses, TaskModule
 from ladle.errors import listed
+from ladle.loggers import Loggers
 from ladle.report import Table
 from ladle.settings import NonNegative, Positive, defaults
 
@@ -14,7 +14,7 @@ DEFAULTS = defaults("callbacks/default")["gradient_norms"]
 
 
 class GradientNorms(Watcher):
-    """Warns once of a layer whose norm is above `exploding`, or at most `dead` on two looks in a row.
+    """Warn once of a layer whose norm is above `exploding`, or at most `dead` on two looks in a row.
 
     One look is not enough, since a batch that a margin loss is content with gives no gradient at all.
     """
@@ -33,14 +33,15 @@ class GradientNorms(Watcher):
         self._idle: set[str] = set()
         self._warned: set[str] = set()
 
-    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
+    def look(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object) -> None:
         norms, step = {}, trainer.global_step
         for name, layer in module.named_modules():
             if gradients := [weight.grad for weight in layer.parameters(recurse=False) if weight.grad is not None]:
                 norms[name] = torch.nn.utils.get_total_norm(gradients).item()
         figure = Table("gradient_norms", "Gradient norms", ("layer", "norm"), list(norms.items()), shows_items=False)
-        self.loggers.send(lambda logger: logger.scalars(step, {f"gradient_norm/{n}": v for n, v in norms.items()}))
-        self.loggers.local.figure(step, "train", figure)
+        named = self.loggers.named({f"gradient_norm/{name}": norm for name, norm in norms.items()})
+        self.loggers.send(lambda logger: logger.scalars(step, named))
+        self.loggers.local.figure(step, f"train/{self.loggers.member}".rstrip("/"), figure)
         if self.print:
             log.info(table([[f"Step {step:,}", "gradient norm"], *([name, f"{v:.3g}"] for name, v in norms.items())]))
 

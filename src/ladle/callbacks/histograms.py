@@ -4,7 +4,7 @@ import numpy as np
 import pytorch_lightning as pl
 
 from ladle.callbacks.watcher import Watcher
-from ladle.core import Loggers, Losses, TaskModule
+from ladle.loggers import Loggers
 from ladle.settings import Count, defaults
 
 DEFAULTS = defaults("callbacks/default")["histograms"]
@@ -22,11 +22,11 @@ class Histograms(Watcher):
         super().__init__(_loggers, "histograms", every)
         self.bins, self.keys = bins, keys or []
 
-    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
+    def look(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object) -> None:
         tensors = {f"step/{key}": self.returned(outputs, key) for key in self.keys}
         for name, weight in module.named_parameters():
             if weight.grad is not None:
                 tensors |= {f"weights/{name}": weight, f"gradients/{name}": weight.grad}
         values = {name: tensor[tensor.isfinite()].cpu().double().numpy() for name, tensor in tensors.items()}
-        histograms = {name: np.histogram(array, self.bins) for name, array in values.items()}
+        histograms = {name: np.histogram(array, self.bins) for name, array in self.loggers.named(values).items()}
         self.loggers.send(lambda logger: logger.histograms(trainer.global_step, histograms))

@@ -6,11 +6,16 @@ from pathlib import Path
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.utilities.data import BType, extract_batch_size
 from torch import Tensor
 
-from ladle.core import Checkpoint, Interval, Loggers, Losses, TaskModule
-from ladle.core.loggers.history import History
-from ladle.data import Batch
+from ladle.callbacks import callback_of, is_fitting, is_last_step, step_values, validation_scores
+from ladle.callbacks.learning_rate import LearningRate
+from ladle.callbacks.ramps import Ramps
+from ladle.checkpoints import Checkpoint
+from ladle.interval import Interval
+from ladle.loggers import Loggers
+from ladle.loggers.history import History
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["scalars"]
@@ -18,7 +23,7 @@ WRITING_SHARE = 0.005  # Of the time. The file is written whole, and short epoch
 
 
 class Scalars(pl.Callback):
-    """One row for each logged step: the means of the numbers that steps returned since the last, and any validation.
+    """Log a row when one is due: the means of what steps have returned since the last, and any validation.
 
     It keeps the `History` in each checkpoint.
     """
@@ -29,61 +34,59 @@ class Scalars(pl.Callback):
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
         self._items, self._next_write = 0, 0.0
 
-    @property
-    def rows(self) -> list[dict[str, float]]:
-        return self.history.rows
-
-    def on_train_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
         self.history.folder = self.loggers.folder
         self._sums = {name: (total.to(module.device), count) for name, (total, count) in self._sums.items()}
-        self._since, self._waited_before = _clocks(module)
+        self._since, self._waited_before = _clocks(trainer)
 
     def on_train_batch_end(
-        self, trainer: pl.Trainer, module: TaskModule, outputs: Losses, batch: Batch, _: int
+        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, batch: BType, _: int
     ) -> None:
-        numbers = {name: value.float() for name, value in outputs.items() if value.ndim == 0}
-        if trainer.world_size > 1:  # On every step, so that the sums in a checkpoint hold for all ranks.
-            numbers = _mean_over_ranks(trainer, numbers, len(batch["target"]))
+        numbers = {name: value.float() for name, value in step_values(outputs).items() if value.ndim == 0}
+        items = len(batch["target"]) if isinstance(batch, dict) and "target" in batch else extract_batch_size(batch)
+        if trainer.world_size > 1 and numbers:  # On every step, so that the sums in a checkpoint hold for all ranks.
+            numbers = _mean_over_ranks(trainer, numbers, items)
         for name, value in numbers.items():
             total, count = self._sums.get(name, (0, 0))
             self._sums[name] = total + value, count + 1
-        self._items += len(batch["target"]) * trainer.world_size
-        step = trainer.global_step
-        if step == module.total_steps or self.every.due(step, int(trainer.num_training_batches)):
+        self._items += items * trainer.world_size
+        if is_last_step(trainer) or self.every.due(trainer.global_step, int(trainer.num_training_batches)):
             self._add_row(trainer, module)
 
-    def on_validation_start(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self._sums:
             self._add_row(trainer, module)
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        if trainer.state.fn != "fit" or trainer.sanity_checking:
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if not is_fitting(trainer):
             return
         scores = {
-            f"val/{name}": value for name, value in module.best_tracker.latest.items() if isinstance(value, float)
+            f"val/{name}": value for name, value in validation_scores(trainer).items() if isinstance(value, float)
         }
         self._send(trainer, scores)
         if time.monotonic() >= self._next_write:
             self._write(trainer)
-        self._since, self._waited_before = _clocks(module)  # Validation counts as neither training nor waiting.
+        self._since, self._waited_before = _clocks(trainer)  # Validation counts as neither training nor waiting.
 
-    def on_save_checkpoint(self, trainer: pl.Trainer, module: TaskModule, checkpoint: Checkpoint) -> None:
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: pl.LightningModule, checkpoint: Checkpoint) -> None:
         if time.monotonic() >= self._next_write:
             self._write(trainer)
 
-    def on_train_end(self, trainer: pl.Trainer, module: TaskModule) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._write(trainer)
 
-    def on_exception(self, trainer: pl.Trainer, module: TaskModule, exception: BaseException) -> None:
+    def on_exception(self, trainer: pl.Trainer, module: pl.LightningModule, exception: BaseException) -> None:
         self._write(trainer)
 
-    def _add_row(self, trainer: pl.Trainer, module: TaskModule) -> None:
-        row = {"epoch": trainer.global_step / trainer.num_training_batches, "lr": module.lr}
+    def _add_row(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        rate, ramps = callback_of(trainer, LearningRate), callback_of(trainer, Ramps)
+        groups = [group for optimizer in trainer.optimizers for group in optimizer.param_groups] or [{"lr": 0.0}]
+        row = {"epoch": trainer.global_step / trainer.num_training_batches, "lr": rate.lr if rate else groups[0]["lr"]}
         row |= {f"train/{name}": total.item() / count for name, (total, count) in self._sums.items()}
-        row |= {f"lr/{group['name']}": group["lr"] for each in trainer.optimizers for group in each.param_groups}
-        row |= {f"ramp/{name}": value for name, value in module.ramped.items()}
-        now, waited = _clocks(module)
+        row |= {f"lr/{group['name']}": group["lr"] for group in groups if "name" in group}
+        row |= {f"ramp/{name}": value for name, value in (ramps.values if ramps else {}).items()}
+        now, waited = _clocks(trainer)
         seconds = max(now - self._since, 1e-9)
         row["speed/items_per_second"] = self._items / seconds
         row["speed/data_wait_share"] = (waited - self._waited_before) / seconds
@@ -91,7 +94,7 @@ class Scalars(pl.Callback):
         self._send(trainer, row)
 
     def _send(self, trainer: pl.Trainer, values: dict[str, float]) -> None:
-        self.history.scalars(trainer.global_step, values)
+        self.history.add(trainer.global_step, values := self.loggers.named(values))
         if trainer.is_global_zero:
             self.loggers.send(lambda logger: logger.scalars(trainer.global_step, values))
 
@@ -102,19 +105,22 @@ class Scalars(pl.Callback):
             self._next_write = start + (time.monotonic() - start) / WRITING_SHARE
 
     def state_dict(self) -> Checkpoint:
-        return {"rows": json.dumps(self.rows), "sums": self._sums}  # A weights-only load is slow on many objects.
+        return {
+            "rows": json.dumps(self.history.rows),
+            "sums": self._sums,
+        }  # A weights-only load is slow on many objects.
 
     def load_state_dict(self, state: Checkpoint) -> None:
         self.history.rows, self._sums = json.loads(state["rows"]), state["sums"]
 
 
-def _clocks(module: TaskModule) -> tuple[float, float]:
-    """The time, and the seconds spent waiting for data so far."""
-    return time.monotonic(), module.data.seconds_gathering if module.is_attached else 0.0
+def _clocks(trainer: pl.Trainer) -> tuple[float, float]:
+    """Return the time, and the seconds spent waiting for data so far."""
+    return time.monotonic(), getattr(getattr(trainer, "datamodule", None), "seconds_gathering", 0.0)
 
 
 def _mean_over_ranks(trainer: pl.Trainer, numbers: dict[str, Tensor], items: int) -> dict[str, Tensor]:
-    """Weighted by their items, since a batch may not divide evenly. It is one reduction, and stays on the device."""
+    """Weight each rank by its items, since a batch may not divide evenly. The one reduction stays on the device."""
     weighted = items * torch.nn.functional.pad(torch.stack(list(numbers.values())), (0, 1), value=1)
     totals = trainer.strategy.reduce(weighted, reduce_op="sum")
     return dict(zip(numbers, totals[:-1] / totals[-1], strict=True))

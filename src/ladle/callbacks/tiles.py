@@ -1,10 +1,12 @@
-"""Pictures of what the net does: the task's own, and any images that a step returns."""
+"""Show what the net does: the figures of the module's `pictures`, and any images that a step returns."""
 
 import pytorch_lightning as pl
 
 from ladle.callbacks.watcher import Watcher
-from ladle.core import Loggers, Losses, TaskModule
+from ladle.data import Spec
+from ladle.data.codecs.image import ImageCodec
 from ladle.errors import LadleError
+from ladle.loggers import Loggers
 from ladle.nets.layers import evaluating
 from ladle.report import sheets
 from ladle.settings import defaults
@@ -20,16 +22,18 @@ class Tiles(Watcher):
         super().__init__(_loggers, "tiles", every)
         self.keys = keys or []
 
-    def look(self, trainer: pl.Trainer, module: TaskModule, outputs: Losses) -> None:
+    def look(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object) -> None:
         returned = []
         for key in self.keys:
             if (batch := self.returned(outputs, key)).ndim != 4:
                 raise LadleError(
                     f"callbacks.tiles.keys: the step's '{key}' is not images. Use callbacks.histograms.keys."
                 )
-            codec = module.spec.output if key in ("output", "target") else module.spec.codec
+            spec: Spec | None = getattr(module, "spec", None)
+            codec = (spec.output if key in ("output", "target") else spec.codec) if spec else ImageCodec(shape=())
             returned += sheets(key, key, codec, batch[:MOST_TILES], 8)
         with evaluating(module):  # So that no batch-norm statistic or spectral norm moves.
-            own = module.pictures() if module.is_attached and module.data.has_validation else []
-        self.loggers.send(lambda logger: logger.figures(trainer.global_step, "train", returned))
-        self.loggers.send(lambda logger: logger.figures(trainer.global_step, "val", own))
+            can_draw = hasattr(module, "pictures") and getattr(getattr(module, "data", None), "has_validation", False)
+            own = module.pictures() if can_draw else []  # type: ignore[operator]
+        self.loggers.figures(trainer.global_step, "train", returned)
+        self.loggers.figures(trainer.global_step, "val", own)

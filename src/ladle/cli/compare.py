@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ladle.report.page import cell, write_page
-    from ladle.training.comparing import compare
+    from ladle.runs.results.comparing import compare
 
     output, comparison = claim(args.output, page("compare.html")), compare(args.runs)
     for warning in comparison.warnings:

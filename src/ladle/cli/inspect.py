@@ -17,7 +17,8 @@ from ladle.files import Json, cache_dir
 from ladle.outputs import items_output
 
 if TYPE_CHECKING:
-    from ladle.data import Dataset, Index, Target
+    from ladle.data import Index, Target
+    from ladle.tensors import Dataset
 
 MOST_CLASSES = 30
 MOST_NAMED = 5
@@ -43,11 +44,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ladle.data import Dataset, Reading, Spec
+    from ladle.data import Reading, Spec
     from ladle.data.codecs import Framing
     from ladle.data.codecs.registry import infer_codec
     from ladle.data.inspection import findings
     from ladle.data.sources import open_source
+    from ladle.tensors import Dataset
 
     keys = ("input", "label", "group", "root", "encoding", "force_labels")
     index = open_source(args.data, Reading(**{key: getattr(args, key) for key in keys}))

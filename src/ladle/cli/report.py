@@ -13,6 +13,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ladle.training.run.results.reporting import report
+    from ladle.runs.results.reporting import report
 
     print(nearby(report(args.folder.expanduser().absolute(), args.trust_code)))

@@ -20,6 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with starting_up():
         from ladle.config.overrides import parse
-        from ladle.training.run.lifecycle import resume
+        from ladle.runs.lifecycle import resume
 
     resume(args.folder, parse(args.overrides), args.trust_code)

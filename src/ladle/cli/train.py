@@ -9,6 +9,8 @@ Any key that `--cfg job` shows can be set as key=value.
 
 import argparse
 import copy
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import yaml
@@ -18,7 +20,8 @@ from ladle.config.recipes import groups, recipe_names
 from ladle.errors import unknown
 
 if TYPE_CHECKING:
-    from ladle.training.hydra_app import App
+    from ladle.config.request import Request
+    from ladle.runs.hydra_app import App
 
 INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
@@ -41,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     from hydra.core.override_parser.types import Quote, QuotedString
 
     from ladle.config.overrides import parse
-    from ladle.training.hydra_app import App, complete, show_info
+    from ladle.runs.hydra_app import App, complete, show_info
 
     words = args.overrides
     if args.config_dir:
@@ -57,11 +60,29 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _what_will_run(request: "Request") -> dict[str, object]:
+    """Return the config of the one candidate that is left for the data, or else `net=auto` with the candidates."""
+    if not request.candidates:
+        return request.config
+    shared, names = request.config, list(request.candidates)
+    data = shared["data"]
+    if data["name"] or data["dataset"] or (data["path"] and Path(data["path"]).expanduser().exists()):
+        from ladle.runs.selection import candidates_for
+        from ladle.tasks import find_task
+
+        first, *others = candidates_for(request, None)[0]
+        names = [one.name for one in (first, *others) if one.head_start >= 0]
+        if len(names) == 1 or find_task(shared["task"]).probe is None:
+            return first.config
+    unsettled = {"optim", "schedule", "augment"} - {one.key.split(".")[0] for one in request.typed}
+    return {**shared, **{group: {"name": "auto"} for group in unsettled}, "candidates": names}
+
+
 def _print_config(app: "App", args: argparse.Namespace) -> None:
     from hydra.core.hydra_config import HydraConfig
     from omegaconf import OmegaConf
 
-    from ladle.config.compose import compose
+    from ladle.config.request import Request
 
     whole: dict[str, object] = {}
     HydraConfig.instance().set_config(copy.deepcopy(app.config))
@@ -71,8 +92,7 @@ def _print_config(app: "App", args: argparse.Namespace) -> None:
             OmegaConf.resolve(hydra)
         whole |= yaml.safe_load(OmegaConf.to_yaml(hydra))
     if args.cfg != "hydra":
-        request = compose(next(app.samples()), resolve=args.resolve, needs_data=False)
-        whole |= (request.candidates[0] if request.candidates else request).config
+        whole |= _what_will_run(replace(Request.of(next(app.samples())), resolves=args.resolve))
     shown: object = whole
     for name in args.package.split(".") if args.package else []:
         if not isinstance(shown, dict) or name not in shown:

@@ -1,15 +1,14 @@
 """What may differ between the config that a run began with and the one that it goes on with."""
 
 import os
-from fnmatch import fnmatch
 from pathlib import Path
 
-from ladle.config.asked import logger_section
+from ladle import migrations
+from ladle.config.effects import is_among, refuse_idle_keys
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.config.recipes import groups
+from ladle.config.request import logger_section
 from ladle.errors import LadleError, listed
-from ladle.files import read_json
-from ladle.settings import defaults
 from ladle.user_code import TARGET, unnumbered
 
 # The run's record checks what they lead to.
@@ -40,12 +39,8 @@ FIXED = (
 NOT_FIXED = (*PATH_KEYS, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
 
 
-def is_among(key: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch(key, pattern) for pattern in patterns)
-
-
 def _differences(before: Config, after: Config) -> dict[str, str]:
-    old, new = dict(flat(_with_newer_keys(before))), dict(flat(_with_newer_keys(after)))
+    old, new = dict(flat(before)), dict(flat(after))
     return {
         key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
         for key in old | new
@@ -54,7 +49,7 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
 
 
 def training_changes(before: Config, after: Config) -> dict[str, str]:
-    """The differences that would change the trained model, in words, by key."""
+    """Return the differences that would change the trained model, in words, by key."""
     return {key: words for key, words in _differences(before, after).items() if not is_among(key, RUNTIME_KEYS)}
 
 
@@ -67,7 +62,7 @@ def refuse_fixed(before: Config, after: Config) -> None:
 
 
 def with_absolute_paths(config: Config) -> Config:
-    """So that the run can be resumed from any directory."""
+    """Return the config with absolute paths, so that the run can be resumed from any directory."""
     values = dict(flat(config))
     # These may also name an array, a file that lies with the data, or one on the hub.
     files = ["data.label", "data.pairs", "data.detector", *(["net.path"] if values.get("net.name") == "onnx" else [])]
@@ -86,12 +81,6 @@ def _is_file(text: str) -> bool:
     return os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113  # Unlike a Path, these take any length.
 
 
-def _with_newer_keys(saved: Config) -> Config:
-    """An older run lacks some keys. Their defaults are what it did without them."""
-    task = defaults(f"task/{name}")["task"] if (name := saved["task"]["name"]) in groups()["task"] else {}
-    return saved | {"data": {**defaults("data/files"), **saved["data"]}, "task": {**task, **saved["task"]}}
-
-
 def overridden(saved: Config, overrides: list[Override]) -> Config:
     for choice in (override for override in overrides if override.key == "logger"):
         saved = {**saved, "logger": logger_section(choice)}
@@ -105,7 +94,7 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
             raise LadleError(f"{override} is for a new run, and not for a resume.")
         if override.key == "run.dir":
             raise LadleError("A run resumes in its own folder. Move or copy the folder first.")
-    saved = _with_newer_keys(saved)
+    refuse_idle_keys(saved, overrides)
     config = with_absolute_paths(apply(saved, overrides))
     refuse_fixed(saved, config)
     return config
@@ -117,10 +106,10 @@ def is_same_choice(candidate: Config, saved: Config) -> bool:
 
 
 def config_for_rerun(folder: Path, saved: Config, requested: Config) -> Config:
-    """The config with which to go on when a `train` command is given again."""
+    """Return the config with which to go on when a `train` command is given again."""
     if not (folder / "run.json").exists():  # It was killed while it was being set up.
         return apply(saved, [Override("data.path", requested["data"]["path"])])
-    first = read_json(folder / "run.json")["requested"]
+    first = migrations.read(folder, "run")["requested"]
     if (differences := training_changes(first, requested)) and training_changes(saved, requested):
         raise LadleError(
             f"{folder} holds a run with another config: {listed(differences.values(), 3)}. "

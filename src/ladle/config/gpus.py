@@ -6,10 +6,9 @@ from typing import Literal
 
 import yaml
 
+from ladle import migrations
 from ladle.config.overrides import Config
 from ladle.settings import Whole, check
-
-SIZING_KEYS = ("trainer.sized_for", "trainer.accelerator", "trainer.devices", "run.resume", "run.dir", "init.path")
 
 
 def gpus_to_size_for(config: Config) -> int:
@@ -30,8 +29,7 @@ def gpus_to_size_for(config: Config) -> int:
 
 def _saved_sized_for(folder: object) -> int | None:
     try:
-        config = yaml.safe_load(Path(str(folder), "config.yaml").expanduser().read_bytes())
-        return int(config["trainer"].get("sized_for", 0))
+        return int(migrations.read_config(Path(str(folder)).expanduser())["trainer"]["sized_for"])
     except (OSError, TypeError, ValueError, KeyError, yaml.YAMLError):
         return None
 

@@ -1,15 +1,15 @@
 """All that Ladle needs of Hydra's internals.
 
 `@hydra.main` would parse the command line and compose by itself, which leaves no room for paths as typed or for
-presets. These are the objects behind it. None is global, so Ladle also works inside another Hydra app.
+candidates. These are the objects behind it. None is global, so Ladle also works inside another Hydra app.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
+from hydra import __version__, version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
@@ -23,7 +23,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ladle.errors import LadleError
 from ladle.settings import CONF
 
-__all__ = ["Hydra", "get_overrides_dirname"]
+__all__ = ["Hydra"]
 
 PRIMARY = "train"
 Places = tuple[str, ...]  # The user's folders and packages of config groups.
@@ -31,7 +31,8 @@ Places = tuple[str, ...]  # The user's folders and packages of config groups.
 
 class Loader(ConfigLoaderImpl):
     def __init__(self, places: Places) -> None:
-        version.setbase("1.3")
+        if __version__.startswith("1.3"):  # Later ones have no older behaviour to turn off.
+            version.setbase("1.3")
         setup_globals()
         search_path = create_config_search_path(str(CONF))
         for place in places:

@@ -14,14 +14,24 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle import user_code
-from ladle.config.recipes import groups
-from ladle.errors import LadleError, first_line, unknown
+from ladle.config.recipes import groups, options_with
+from ladle.errors import LadleError, first_line, listed, unknown
 
 Config = dict[str, Any]
 
 # Hydra's grammar rejects accents, brackets and `=`, and reads `2024_01` as a number, so it never sees these.
 TEXT_KEYS = (
-    *("recipe", "run.dir", "init.path", "teacher.path", "data.path", "data.root", "data.splits", "data.encoder"),
+    *(
+        "candidate",
+        "recipe",
+        "run.dir",
+        "init.path",
+        "teacher.path",
+        "data.path",
+        "data.root",
+        "data.splits",
+        "data.encoder",
+    ),
     *("data.input", "data.label", "data.target", "data.pairs", "data.group", "data.folds", "data.detector"),
     *("data.encoding", "net.name", "net.path"),
 )
@@ -36,8 +46,16 @@ LIGHTNING_KEYS = """
     num_sanity_val_steps overfit_batches plugins profiler reload_dataloaders_every_n_epochs strategy sync_batchnorm
     use_distributed_sampler val_check_interval
 """.split()  # noqa: SIM905
-ESSENTIAL_CALLBACKS = ("checkpoint", "progress", "scalars")
+ESSENTIAL_CALLBACKS = ("checkpoint", "scalars")
 LENGTH_KEYS = ("trainer.max_epochs", "trainer.max_steps")
+
+
+class LacksKey(LadleError):
+    """The chosen option of a group lacks a key that another option has."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
 
 
 @dataclass(frozen=True)
@@ -51,7 +69,7 @@ class Override:
         return re.split(r"[./]", self.key)[0] == "hydra"
 
     def __str__(self) -> str:
-        """As it would be typed."""
+        """Return the override as it would be typed."""
         if self.sign == "~":
             return f"~{self.key}"
         needs_no_quotes = isinstance(self.value, str) and (
@@ -61,7 +79,7 @@ class Override:
 
 
 def _in_grammar(value: object) -> str:
-    """As Hydra reads it back."""
+    """Write a value so that Hydra reads it back."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_in_grammar(one)}" for key, one in value.items()) + "}"
     if isinstance(value, list):
@@ -72,7 +90,7 @@ def _in_grammar(value: object) -> str:
 
 
 def parse(given: str | Iterable[str] | Mapping[str, object]) -> list[Override]:
-    """The overrides of one job, from words or from a mapping of dotted keys."""
+    """Return the overrides of one job, from words or from a mapping of dotted keys."""
     if isinstance(given, Mapping):
         values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
         plain = user_code.named({key: v.tolist() if hasattr(v, "tolist") else v for key, v in values.items()})
@@ -87,7 +105,7 @@ def parse(given: str | Iterable[str] | Mapping[str, object]) -> list[Override]:
 
 
 def values_of(word: str, sweep: bool) -> list[Override]:
-    """The values that a word gives to its key. Of an interval, these are its ends."""
+    """Return the values that a word gives to its key, or the ends of an interval."""
     left, equals, text = word.partition("=")
     key = left.lstrip("+~")
     sign = left.removesuffix(key)
@@ -142,7 +160,7 @@ def flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Config:
-    """A copy of the config with values overridden and interpolations resolved.
+    """Return a copy of the config with values overridden and interpolations resolved.
 
     An interpolation can make a `_target_`, so a saved config is never resolved after its trust has been checked.
     """
@@ -190,6 +208,8 @@ def _set(config: Config, override: Override) -> None:
     if not isinstance(node, dict) or (last not in node and not may_add):
         known = [key for key, _ in flat(config)]
         same_name = [key for key in known if key.rpartition(".")[2] == last]
+        if len(path) == 1 and path[0] in config and (takers := options_with(path[0], last)):
+            raise LacksKey(f"This {path[0]} has no key {override.key}. These have it: {listed(takers)}.", override.key)
         if len(same_name) == 1:
             raise LadleError(f"Unknown key '{override.key}'. Did you mean '{same_name[0]}'?")
         raise unknown("key", override.key, [*known, *groups(), *(f"trainer.{key}" for key in LIGHTNING_KEYS)])

@@ -31,10 +31,15 @@ def about(name: str) -> Section:
 
 
 def groups() -> dict[str, list[str]]:
-    """Each config group's options."""
-    folders = sorted(folder for folder in CONF.iterdir() if folder.is_dir())
+    """Return each config group's options. The candidates are for recipes to list."""
+    folders = sorted(folder for folder in CONF.iterdir() if folder.is_dir() and folder.name != "candidate")
     return {folder.name: sorted(file.stem for file in folder.glob("*.yaml")) for folder in folders}
 
 
 def group_keys(group: str) -> set[str]:
     return {key for option in groups()[group] for key in defaults(f"{group}/{option}")}
+
+
+def options_with(group: str, key: str) -> list[str]:
+    """Return the choices, such as `net=mlp`, that have a key."""
+    return [f"{group}={option}" for option in groups().get(group, []) if key in defaults(f"{group}/{option}")]

@@ -45,7 +45,7 @@ def options_of(places: Places, group: str) -> list[str]:
 def with_files_spelled_out(overrides: Sequence[Override], places: Places) -> list[Override]:
     """A file of a group that Ladle lacks, such as `experiment=NAME`, counts as if its content had been typed first.
 
-    Its choices then meet a recipe's presets like any others, and its keys are checked like any others.
+    Its choices then meet a recipe's candidates like any others, and its keys are checked like any others.
     """
     from_files, typed = list[Override](), list[Override]()
     for override in overrides:

@@ -1,16 +1,16 @@
 """The `losses` and `metrics` sections: the user's functions, bound by key to a step's values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Self
 
 from torch import Tensor, nn
 
 from ladle import user_code
-from ladle.data import Batch
 from ladle.errors import LadleError, listed
 from ladle.files import Json
+from ladle.nets.own import take_side_outputs
 from ladle.settings import Section, check
+from ladle.tensors import Batch
 
 TASK = "task"  # The name of the task's own loss.
 Values = Mapping[str, Tensor]
@@ -34,17 +34,6 @@ class BoundFunction(nn.Module):
 
     def forward(self, values: Values) -> Tensor:
         return self.function(*self.arguments(values))
-
-
-@dataclass(frozen=True)
-class Extras:
-    """What a run's config adds to a task's module."""
-
-    losses: Section = field(default_factory=dict)
-    metrics: Section = field(default_factory=dict)
-    ramps: Section = field(default_factory=dict)
-    teacher: BoundFunction | None = None  # A loss whose weight is its share of the whole.
-    start_epoch: int = 0  # Of a plan's member.
 
 
 class ExtraLosses(nn.Module):
@@ -77,7 +66,7 @@ class ExtraLosses(nn.Module):
 
 
 class ExtraMetrics:
-    """Each is called once, on the values of a whole split."""
+    """The user's metrics. Each is called once, on the values of a whole split."""
 
     def __init__(self, section: Mapping[str, Section]) -> None:
         self.by_name: dict[str, BoundFunction] = {}
@@ -87,8 +76,17 @@ class ExtraMetrics:
             higher = check(f"metrics.{name}.higher_is_better", rest.pop("higher_is_better", True), bool)
             self.by_name[name], self.signs[name] = BoundFunction.read(f"metrics.{name}", rest), 1 if higher else -1
 
-    def arguments(self, values: Values) -> Batch:
-        """What the metrics need of one batch's values."""
+    def signs_beside(self, monitors: Mapping[str, int]) -> dict[str, int]:
+        """Return a task's monitors together with these metrics."""
+        if taken := monitors.keys() & self.signs.keys():
+            raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
+        return {**monitors, **self.signs}
+
+    def arguments(self, net: nn.Module, values_of: Callable[[Batch], Batch], batch: Batch) -> Batch:
+        """Return what the metrics need of a batch, of its values, and of what else the net has returned for it."""
+        take_side_outputs(net)  # Discard those of an earlier batch.
+        own = values_of(batch)
+        values = batch | take_side_outputs(net) | own
         return {
             f"bound/{arg}": value
             for metric in self.by_name.values()

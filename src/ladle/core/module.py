@@ -1,58 +1,63 @@
-"""The base of every task's LightningModule: what a task fills in, and how validation turns into scores."""
+"""The base of every task's LightningModule."""
 
-import copy
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, cast
 
 import numpy as np
+import pytorch_lightning as pl
 import torch
+from pytorch_lightning.strategies import ParallelStrategy
 from pytorch_lightning.utilities.types import STEP_OUTPUT
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from ladle.console import log
-from ladle.core.best import BestTracker
-from ladle.core.datamodule import TaskDataModule
-from ladle.core.extras import ExtraLosses, ExtraMetrics, Extras
-from ladle.core.loggers.history import History
-from ladle.core.optim import LbfgsOptim, OwnOptim
+from ladle import tensors
+from ladle.augment import Augment
+from ladle.callbacks.best_score import BestScore
+from ladle.callbacks.learning_rate import LearningRate
+from ladle.checkpoints import Checkpoint
+from ladle.core.data import TaskData
+from ladle.core.extras import ExtraLosses, ExtraMetrics
+from ladle.core.optim import read_optim
+from ladle.core.optim.groups import Groups
 from ladle.core.optim.own_schedule import OwnSchedule
-from ladle.core.optimizing import Losses, OptimizingModule
-from ladle.core.ramps import Ramps
+from ladle.core.optim.schedule import read_schedule
 from ladle.core.seeding import reseed
-from ladle.data import Array, Spec, Stream
-from ladle.data.augment import Augment
-from ladle.data.streams.batches import Batch, concatenated
-from ladle.errors import LadleError, unknown
-from ladle.evaluation.probe import Matrix
-from ladle.files import FORMAT, Json
-from ladle.inference import Model, Scores
+from ladle.core.task import checked_monitor
+from ladle.data import Spec
+from ladle.errors import LadleError
+from ladle.inference import Scores
 from ladle.nets import Net
-from ladle.nets.encoders import Encoder
+from ladle.nets.encoders import frozen_weights
 from ladle.nets.memory_format import use_channels_last
 from ladle.nets.own import take_side_outputs
-from ladle.report import Figure
 from ladle.settings import Section
+from ladle.tensors.batches import Batch, concatenated, in_parts
+from ladle.user_code import TARGET
 
-Checkpoint = dict[str, Any]
+Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
 
 
-class TaskModule(OptimizingModule, ABC):
-    """A subclass builds `net`, and writes `training_step` in terms of `update`.
+class TaskModule(pl.LightningModule, ABC):
+    """A subclass builds `net`, and writes `training_step` in terms of `update`, and `outputs` and `scores`.
 
-    Its constructor takes the spec, then config sections by their names, then the `task` section as keyword-only
-    arguments.
+    Its constructor takes the spec, then config sections by their names, then the keys of `task` as keyword-only
+    arguments. Optimization is manual, so that a step means the same with one optimizer or with two.
     """
 
     # The scores that can pick the best checkpoint, the default first: 1 where higher is better, -1 where lower is.
     monitors: dict[str, int]
-    least_units: ClassVar[int] = 1  # How many of the stream's units a micro-batch needs.
+    least_units: ClassVar[int] = 1  # How many items, or runs of items that belong together, a micro-batch needs.
     mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
-    optimizes: ClassVar[bool] = True  # If not, it fits in some other way, and counts its own steps.
-    scored_keys: ClassVar[tuple[str, ...]] = ("target", "index")  # Of a batch, for `scores` beside the outputs.
+    scored_keys: ClassVar[tuple[str, ...]] = ("target", "index")  # What `scores` gets from the batches themselves.
+    takes_features = False  # Whether a frozen encoder's cached `features` can stand in for a batch's `input`.
+    is_in_a_run = False  # A run brings its own callbacks, and does the logging.
+    first_step = 0  # A plan's member may start later.
     net: Net
-    data: TaskDataModule  # From `attach`. With plain DataLoaders there is none.
+    data: TaskData  # It comes with `attach`. With plain DataLoaders there is none.
     spread: Tensor
 
     def __init__(
@@ -64,290 +69,160 @@ class TaskModule(OptimizingModule, ABC):
         seed: int,
         monitor: str,
     ) -> None:
-        super().__init__(optim, schedule, seed)
+        super().__init__()
+        self.automatic_optimization = False
         self.spec = spec if isinstance(spec, Spec) else Spec.from_json(spec)
-        self.save_hyperparameters(ignore="members", logger=False)
+        self.save_hyperparameters(logger=False)
         self.hparams.update(_plain({**self.hparams, "spec": self.spec.to_json()}))
+        self.optim, self.seed, self.asked_monitor = read_optim(optim), seed, monitor
+        self.schedule = (
+            OwnSchedule(schedule, self.optim.lr) if schedule and TARGET in schedule else read_schedule(schedule)
+        )
         self.augment = Augment.read(augment)
         self.augment.check(self.spec.codec)
         if (self.augment.mixup or self.augment.cutmix) and not self.mixes:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
-        self.asked_monitor = None if monitor == "auto" else monitor.removeprefix("val/")
-        self.ramped: dict[str, float] = {}
+        self.own_losses, self.own_metrics = ExtraLosses({}), ExtraMetrics({})
+        self.val_scores: Scores = {}
         self._outputs: list[Batch] = []
-        self._add(Extras())
-        self.register_buffer("spread", self.spec.codec.spread(), persistent=False)
-        reseed(self.device, seed)  # For the first weights.
+        self.register_buffer("spread", tensors.spread(self.spec.codec), persistent=False)
+        reseed(self.device, seed)  # So that the first weights follow from the seed.
 
-    def attach(self, data: TaskDataModule, extras: Extras | None = None) -> None:
-        """Join a run. This is no part of the constructor, whose arguments are public and are saved in checkpoints."""
-        self.data = data
-        if extras is not None:
-            self._add(extras)
-        self.on_attach()
-        self._check_settings()
-
-    def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        """A copy, such as a callback's average of the weights, shares the data."""
-        twin = memo[id(self)] = type(self).__new__(type(self))
-        if self.is_attached:
-            memo |= {id(self.data): self.data, id(self.data.dataset): self.data.dataset}
-        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
-        return twin
-
-    def _add(self, extras: Extras) -> None:
-        if taken := self.monitors.keys() & extras.metrics.keys():
-            raise LadleError(f"The task has its own score named {min(taken)}. Give metrics.{min(taken)} another name.")
-        self.own_losses = ExtraLosses(extras.losses, extras.teacher)  # Checkpoints know its weights by this name.
-        self.extra_metrics = ExtraMetrics(extras.metrics)
-        self.monitors = self.monitors | self.extra_metrics.signs
-        self.ramps, self.start_epoch = Ramps(extras.ramps, self, self.own_losses), extras.start_epoch
+    # What a task fills in
 
     @abstractmethod
     def outputs(self, batch: Batch) -> Batch:
-        """What `scores` needs to know about each item of a validation or test batch."""
+        """Return what `scores` needs to know about each item of a validation or test batch."""
 
     @abstractmethod
     def scores(self, outputs: Batch) -> Scores:
-        """The scores of a whole split, from its outputs, their `target` and their `index`, all on the CPU."""
+        """Score a whole split from its outputs, their `target` and their `index`, which are all on the CPU."""
 
     def values(self, batch: Batch) -> Batch:
-        """What the user's metrics can name, beside the batch's own keys."""
+        """Return the values that the user's metrics can name, beside the batch's own."""
         return {"output": self.net(batch["input"])}
 
-    def on_attach(self) -> None:
-        """Take what the task needs from `data`, and raise if the two do not suit each other."""
-
-    def on_net_loaded(self) -> None:
-        """`net` has been given other first weights."""
-
-    def cache_features(self, device: torch.device) -> None:
-        """Have `data` serve a frozen encoder's features, if the task can train on those."""
-
-    def probe_score(self, matrices: list[Matrix], rows: Array) -> float:
-        """How well some features of these items would serve the task, up to 1. A recipe's candidates need it."""
-        raise LadleError("This task cannot try candidates. Remove them from the recipe.")
-
-    def refit(self) -> Json:
-        """Train on the validation items too, once nothing more is chosen by them. Returns entries for the results."""
-        return {}
-
-    def evidence(self, monitor: str) -> float:
-        """Return on how many independent validation items a score rests."""
-        return self.data.dataset.independent(self.data.dataset.rows("val"))
-
-    def loss_against_constant(self, model: Model) -> float:
-        """Return the model's loss on training items, as a multiple of a constant answer's, or 0 if there is none."""
-        return 0
-
-    def pictures(self) -> Sequence[Figure]:
-        """What the `Tiles` callback shows. It is called in eval mode, and has to be quick."""
-        return []
-
-    def compilable(self) -> list[torch.nn.Module]:
-        """The parts that `trainer.compile` compiles."""
-        return [self.net.get_submodule("encoder")]
-
-    @property
-    def is_attached(self) -> bool:
-        return "data" in vars(self)
-
-    @property
-    def is_solved(self) -> bool:
-        """By `optim=lbfgs`, and not trained by gradient descent."""
-        return isinstance(self.optim, LbfgsOptim)
-
-    @property
-    def can_be_solved(self) -> bool:
-        return False
-
-    @property
-    def default_monitor(self) -> str:
-        return next(iter(self.monitors))
+    def attach(self, data: TaskData) -> None:
+        """Take what the task needs from its data. The constructor cannot, since checkpoints keep its arguments."""
+        self.data = data
 
     @property
     def monitor(self) -> str:
-        return self.asked_monitor or self.default_monitor
+        """The validation score that picks the best checkpoint."""
+        return checked_monitor(self.asked_monitor, self.monitors, getattr(self, "data", None))
 
-    @property
-    def main_stream(self) -> Stream:
-        return self.data.main_stream
-
-    @property
-    def extra_streams(self) -> Mapping[str, Stream]:
-        return self.data.extra_streams
-
-    @property
-    def leader(self) -> "TaskModule":
-        """The module whose net is the run's model."""
-        return self
-
-    def _check_settings(self) -> None:
-        if self.monitor not in self.monitors:
-            raise unknown("task.monitor", self.monitor, self.monitors)
-        if self.is_solved and not self.can_be_solved:
-            raise LadleError(
-                "optim=lbfgs solves the head of a frozen encoder, in a classifier or a regressor with a Ladle "
-                "DataModule, and with no teacher or losses of your own. Use optim=adamw."
-            )
-        if self.is_solved and isinstance(self.schedule, OwnSchedule):
-            raise LadleError("optim=lbfgs has no learning rate to schedule. Drop the schedule, or use optim=adamw.")
-        if self.groups.of and not any(weight.requires_grad for weight in self.parameters()):
-            raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
-        if isinstance(self.optim, OwnOptim):
-            self.configure_optimizers()  # If it refuses, then before anything is written.
+    # Training
 
     def augmented(self, inputs: Tensor) -> Tensor:
         return self.augment(inputs, self.spread)
 
-    def use_cached_features(self, encoder: Encoder, device: torch.device) -> None:
-        if encoder.frozen and not self.own_losses.is_plain:
-            log.info(
-                "The backbone is frozen, but runs on every step, because a teacher or your losses need the inputs."
-            )
-        elif encoder.frozen and self.is_attached:
-            off = ", and random augmentation is off" if self.augment.active else ""
-            log.info(f"The backbone is frozen, so its features are computed once{off}.")
-            self.data.cache_features(encoder, device)
+    def update(self, losses_of: Callable[[Batch], Losses], batch: Batch, optimizer: int = 0, turn: int = 0) -> Losses:
+        """Take one optimizer step on the `loss` that `losses_of` returns for a batch, in `optim.accumulate` parts.
 
-    def check_batches(self, stream: Stream, world_size: int) -> None:
-        parts = world_size * self.optim.accumulate
-        for one in (stream, *self.extra_streams.values()):
-            if one.batch_size // one.unit < parts * self.least_units:
-                raise LadleError(
-                    f"A batch of {one.batch_size} items cannot be shared out in {parts} parts. "
-                    "Raise data.batch_size, or lower trainer.devices or optim.accumulate."
-                )
+        It returns the mean of each number, and the last part's other tensors. Only optimizer 0 counts as a step and
+        gets the user's losses. `turn` tells the updates of one step apart, so that their random draws differ.
+        """
+        found, strategy = self.optimizers(), self.trainer.strategy
+        stepper = found[optimizer] if isinstance(found, list) else found
+        stepper.zero_grad()
+        unit = getattr(getattr(self.trainer.train_dataloader, "stream", None), "unit", 1)
+        parts, means = in_parts(batch, self.optim.accumulate, unit), dict[str, Tensor]()
+        for number, part in enumerate(parts):
+            reseed(self.device, self.seed, self.global_step, turn, number, self.global_rank)
+            share, is_last = len(part["target"]) / len(batch["target"]), number == len(parts) - 1
+            can_wait = isinstance(strategy, ParallelStrategy) and not is_last
+            with cast(ParallelStrategy, strategy).block_backward_sync() if can_wait else contextlib.nullcontext():
+                losses = losses_of(part)
+                if optimizer == 0 and not self.own_losses.is_plain:
+                    losses |= self.own_losses(part | take_side_outputs(self) | losses)
+                if share < 1:
+                    losses = {name: value if value.ndim else value * share for name, value in losses.items()}
+                self.manual_backward(losses["loss"])
+            for name, value in losses.items():
+                means[name] = means[name] + value.detach() if name in means and not value.ndim else value.detach()
+        if optimizer == 0:
+            stepper.step()
+        else:
+            strategy.optimizer_step(stepper.optimizer, lambda: None)
+        return means
 
-    # Training
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(self, self.optim.groups or {})
+
+    def configure_optimizers(self) -> Optimizer | list[Optimizer]:
+        return self.optim.create(self, self.groups)
+
+    def configure_callbacks(self) -> list[pl.Callback]:
+        return [] if self.is_in_a_run else [best := BestScore(), LearningRate(self.optim.lr, self.schedule, best)]
 
     def setup(self, stage: str) -> None:
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if isinstance(data, TaskDataModule) and data is not vars(self).get("data"):
+        data, device = self.trainer.datamodule, self.trainer.strategy.root_device  # type: ignore[attr-defined]
+        if isinstance(data, TaskData) and data is not getattr(self, "data", None):
             self.attach(data)
-        self._check_settings()
-        use_channels_last(self, self.trainer.strategy.root_device)
+        use_channels_last(self, device)
 
     def on_fit_start(self) -> None:
-        self.cache_features(self.trainer.strategy.root_device)
-
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        if self.is_attached:
-            self.check_batches(self._served_stream, self.trainer.world_size)
-
-    @property
-    def _served_stream(self) -> Stream:
-        """In a plan, the members all get the plan's batches."""
-        return cast(TaskModule, self.trainer.lightning_module).main_stream
-
-    @property
-    def _batch_unit(self) -> int:
-        return self._served_stream.unit if self.is_attached else 1
+        if self.takes_features and hasattr(self, "data"):
+            encoder, device = self.net.get_submodule("encoder"), self.trainer.strategy.root_device
+            self.data.use_features(encoder, device, self.augment.active, self.own_losses.is_plain)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
-        self.ramped = self.ramps.move(step / (total - 1) if total > 1 else 1)
-        super().on_train_batch_start(batch, batch_idx)
+        self.groups.start_epoch(int(self.global_step // self.trainer.num_training_batches))
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        self.groups.hold_weights()
+        if self.optim.clip is not None:  # By this hook, fp16 gradients have been unscaled.
+            nn.utils.clip_grad_norm_([w for group in optimizer.param_groups for w in group["params"]], self.optim.clip)
 
     def on_train_batch_end(self, outputs: STEP_OUTPUT, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
-        has_loggers = bool(self.trainer.loggers) and not self._is_in_a_run
-        if has_bar or has_loggers:  # Only where it is needed: `log` costs as much as a small step.
+        has_loggers = bool(self.trainer.loggers) and not self.is_in_a_run
+        if has_bar or has_loggers:  # Only where it is needed, since `log` costs as much as a small step.
             numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
             self.log_dict(numbers, prog_bar=has_bar, logger=has_loggers, batch_size=1, sync_dist=True)
 
-    @property
-    def _is_in_a_run(self) -> bool:
-        """And not under a plain Trainer. In a run, `Scalars` sends Ladle's own numbers, as means since the last row."""
-        return any(isinstance(logger, History) for logger in self.trainer.loggers)
+    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
+        checkpoint["state_dict"] = frozen_weights(self) | checkpoint["state_dict"]
 
     # Validation and test
 
     def on_validation_start(self) -> None:
         reseed(self.device, self.seed, self.global_rank)
-        self.ramps.move(1)  # So that scores from different steps can be compared.
         if self.trainer.world_size > 1:  # Each rank has gathered its own batch-norm statistics.
             for buffer in self.buffers():
                 torch.distributed.broadcast(buffer, src=0)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        kept = {key: batch[key] for key in self.scored_keys}
-        self._outputs.append(self.outputs(batch) | self._metric_arguments(batch) | kept)
+        found = self.outputs(batch) | {key: batch[key] for key in self.scored_keys}
+        if self.own_metrics.by_name:
+            whole = batch if "input" in batch else self.data.gather(batch["index"].numpy(force=True))
+            found |= self.own_metrics.arguments(self, self.values, whole)
+        self._outputs.append(found)
 
-    def _metric_arguments(self, batch: Batch) -> Batch:
-        if not self.extra_metrics.by_name:
-            return {}
-        if "input" not in batch:  # It holds a frozen backbone's features.
-            batch = self.data.gather(batch["index"].numpy(force=True))
-        take_side_outputs(self)  # Discard those of an earlier batch.
-        values = self.values(batch)
-        return self.extra_metrics.arguments(batch | take_side_outputs(self) | values)
-
-    @torch.no_grad()
-    def test_extra_metrics(self) -> dict[str, float]:
-        self.eval().cpu().ramps.move(1)
-        reseed(self.device, self.seed, 0)
-        batches = self.data.whole("test", self.device)
-        return self.extra_metrics.scores(concatenated([self._metric_arguments(batch) for batch in batches]))
+    test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
-        scores = self._logged("val")
-        if (
-            self.trainer.state.fn == "fit" and not self.trainer.sanity_checking and scores
-        ):  # A task may need the whole split.
-            self.record(scores, self.monitor)
-
-    def record(self, scores: Scores, monitor: str) -> None:
-        self.best_tracker.record(self.global_step, scores, monitor, self.monitors[monitor])
-        self.reduce_on_plateau(self.monitors[monitor])
-
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self.validation_step(batch, batch_idx)
+        self.val_scores = self._score_split("val")
 
     def on_test_epoch_end(self) -> None:
-        self._logged("test")
+        self._score_split("test")
 
-    def gathered_scores(self) -> Scores:
-        outputs, self._outputs = concatenated(self._outputs), []
+    def _score_split(self, split: str) -> Scores:
+        """Score and log the outputs of all ranks. An item that came twice, to keep the ranks in step, counts once."""
+        outputs, self._outputs, strategy = concatenated(self._outputs), [], self.trainer.strategy
         if self.trainer.world_size > 1:
-            outputs = {key: self.trainer.strategy.all_gather(value).flatten(0, 1) for key, value in outputs.items()}
+            outputs = {key: strategy.all_gather(value).flatten(0, 1) for key, value in outputs.items()}
         _, once = np.unique(outputs["index"].cpu(), return_index=True)
         outputs = {key: (v.float() if v.is_floating_point() else v).cpu()[once] for key, v in outputs.items()}
-        # Every rank must take the same decisions.
-        return self.trainer.strategy.broadcast(self.scores(outputs) | self.extra_metrics.scores(outputs))
-
-    def _logged(self, split: str) -> Scores:
-        scores = self.gathered_scores()
+        scores = strategy.broadcast(self.scores(outputs) | self.own_metrics.scores(outputs))  # All must decide alike.
         numbers = {f"{split}/{name}": value for name, value in scores.items() if isinstance(value, float)}
-        self.log_dict(numbers, logger=False if self._is_in_a_run else None)
+        self.log_dict(numbers, logger=False if self.is_in_a_run else None)
         return scores
-
-    # Checkpoints
-
-    def frozen_weights(self) -> dict[str, Tensor]:
-        """Those of frozen encoders. A run keeps them once, and leaves them out of its checkpoints."""
-        frozen = ((path, part) for path, part in self.named_modules() if isinstance(part, Encoder) and part.frozen)
-        return {key: value for path, part in frozen for key, value in part.state_dict(prefix=f"{path}.").items()}
-
-    def trained_weights(self) -> dict[str, Tensor]:
-        frozen = self.frozen_weights()
-        return {key: value for key, value in self.state_dict().items() if key not in frozen}
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
-    ) -> tuple[list[str], list[str]]:
-        return super().load_state_dict({**self.frozen_weights(), **state_dict}, strict, assign)
-
-    def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
-        checkpoint.update(format=FORMAT, world_size=self.trainer.world_size, standing=asdict(self.best_tracker))
-
-    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
-        self.best_tracker = BestTracker(**copy.deepcopy(checkpoint["standing"]))
 
 
 def _plain(value: object) -> Any:
-    """Dicts and lists in place of config objects, which a weights-only load would refuse."""
+    """Put dicts and lists in place of config objects, which a weights-only load would refuse."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, Sequence) and not isinstance(value, str) else value

@@ -1,30 +1,56 @@
-"""What a task is."""
+"""What a task is. Nothing here imports Lightning, which only a task's module needs."""
 
-from collections.abc import Callable
+import pkgutil
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from ladle.core.datamodule import TaskDataModule
-from ladle.core.module import TaskModule
-from ladle.data import Dataset
+from ladle.core.data import TaskData
+from ladle.data import Array
+from ladle.errors import unknown
+from ladle.evaluation.probe import Matrix
 from ladle.files import Json
 from ladle.inference import Model
 from ladle.report import Figure, Summary
+from ladle.tensors import Dataset
 
-Module = TypeVar("Module", bound=TaskModule)
+if TYPE_CHECKING:
+    from ladle.core.module import TaskModule
+    from ladle.learners import Learner
+
+Data = TypeVar("Data", bound=TaskData)
 Trained = TypeVar("Trained", bound=Model)
 
 
-@dataclass(frozen=True)
-class Task(Generic[Module, Trained]):
-    module: type[Module]
-    data: type[TaskDataModule]
+@dataclass(frozen=True, kw_only=True)
+class Task(Generic[Data, Trained]):
+    data: type[Data]
     model: type[Trained]
-    # The test's part of `results.json`, and its figures. It is given the run's folder.
-    conclude: Callable[[Trained, Module, Path], tuple[Json, list[Figure]]]
+    module: "str | type[TaskModule]"  # Its LightningModule, which may be named as `package.file:Class`.
+    monitors: Mapping[str, int]  # Its usual validation scores, the default first, with 1 where higher is better.
+    # It returns a learner that takes no gradient step, if the config or the data calls for one.
+    learner: "Callable[[Json, Data], Learner[Data] | None]" = lambda config, data: None
+    # It scores a candidate's features of some rows, up to 1. A task without it holds no trial.
+    probe: "Callable[[Learner[Data], list[Matrix], Array], float] | None" = None
+    # It returns the model as it is saved, with whatever is set on validation data, such as a threshold.
+    calibrate: "Callable[[Trained, Learner[Data]], Trained]" = lambda model, learner: model
+    # It tests the model, given the run's folder, and returns its part of `results.json` and its figures.
+    conclude: "Callable[[Trained, Learner[Data], Path], tuple[Json, list[Figure]]]"
     summary: Callable[[Json], Summary]
-    # The figures of a split, for `ladle report`.
-    figures: Callable[[Trained, Dataset, str, Path], list[Figure]]
-    # The model as it is saved: with whatever is set on validation data, such as a threshold.
-    calibrate: Callable[[Trained, Module], Trained] = lambda model, module: model
+    figures: Callable[[Trained, Dataset, str, Path], list[Figure]]  # It draws a split, for `ladle report`.
+
+    @property
+    def module_class(self) -> "type[TaskModule]":
+        return pkgutil.resolve_name(self.module) if isinstance(self.module, str) else self.module
+
+
+def checked_monitor(asked: str, monitors: Mapping[str, int], data: TaskData | None) -> str:
+    """Return the score that `task.monitor` names. With auto, it is the one that suits the data, or else the first."""
+    if asked == "auto":
+        return (data and data.usual_monitor) or next(iter(monitors))
+    if (name := asked.removeprefix("val/")) not in monitors:
+        raise unknown("task.monitor", name, monitors)
+    if data:
+        data.check_monitor(name)
+    return name

@@ -1,14 +1,11 @@
 """An index with its decoded items and its splits: all that training and scoring need."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ladle.console import log, muted
 from ladle.data.codecs import Codec
@@ -20,7 +17,6 @@ from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import are_lookalikes, are_observations, joined, sets_of
 from ladle.data.store import DecodeOnDemand, Store, open_store
-from ladle.data.store.parallel import chunk_size
 from ladle.data.targets import Target
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
@@ -141,12 +137,9 @@ class Dataset:
         """When each row of a history was recorded. A row that does not say counts as the earliest."""
         return np.nan_to_num(np.array(self.index.times), nan=min(filter(np.isfinite, self.index.times), default=0))
 
-    def weights(self, rows: Array) -> Tensor:
-        """Return how much some items count. Over all of the data, that is 1 on average."""
-        return torch.from_numpy(self._weights[rows])
-
     @cached_property
-    def _weights(self) -> Array:
+    def item_weights(self) -> Array:
+        """How much each item counts. Over all of the data, that is 1 on average."""
         weights = np.array(self.index.weights or np.ones(len(self.index)))
         return (weights / weights[weights > 0].mean()).astype(np.float32)
 
@@ -181,21 +174,6 @@ class Dataset:
         """Up to `most` rows of a split, the same on every call, in random order."""
         return np.random.default_rng(0).permutation(self.rows(split))[:most]
 
-    def examples(self, most: int) -> Tensor:
-        """Some inputs to show: of the training split, or of the test if that is all there is."""
-        return self.inputs(self.sample("train" if "train" in self.splits else "test", most))
-
-    def inputs(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
-        return self.codec.prepare(torch.from_numpy(self.store.array[rows]).to(device))
-
-    def truth(self, rows: Array) -> Tensor:
-        """The targets of some items, as a batch has them."""
-        return self.spec.target.to_tensor(torch.from_numpy(self.stored_targets[rows]))
-
-    def chunks(self, rows: Array) -> Iterator[Tensor]:
-        size = chunk_size(self.codec)
-        return (self.inputs(rows[start : start + size]) for start in range(0, len(rows), size))
-
     def without(self, unwanted: Array, why: str) -> Self:
         """Skip the items of a mask, and say so."""
         rows = np.flatnonzero(unwanted & (self.splits != SKIPPED))
@@ -229,11 +207,3 @@ class Dataset:
             return data
         with muted():
             return replace(data, store=open_store(self.index.to_decode, codec))
-
-    def fitted(self, keep_codec: bool = False) -> Self:
-        """With what the codec and the target learn from the training split, such as statistics or a vocabulary."""
-        data, train = self, self.rows("train")
-        if not keep_codec:
-            data = self.with_codec(self.codec.for_items(taken(self.index.items, train)))
-            data = data.with_codec(data.codec.fitted(lambda most: data.chunks(data.sample("train", most))))
-        return replace(data, spec=Spec(data.codec, self.spec.target.fitted(self.stored_targets, train)))

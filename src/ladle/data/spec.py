@@ -36,7 +36,7 @@ class Spec:
         return self.target.codec if isinstance(self.target, Images) else self.codec
 
     def to_json(self) -> Json:
-        """In format 1, classes lie among the codec's fields, and any other target is an object of its own."""
+        """Classes lie among the codec's fields, and any other target is an object of its own."""
         content: Json = self.codec.to_json() | {"classes": [], "integer_labels": False, "target": None}
         match self.target:
             case Classes(names, are_integers):

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
+from ladle.tensors import Dataset, prepare
 
 SAMPLE = 2000
 LEAST_ITEMS = 40
@@ -65,7 +66,7 @@ def importances(answers: Callable[[Tensor], Tensor], data: Dataset, rows: Array)
     )
 
     def answered(values: Array) -> Tensor:
-        return answers(data.codec.prepare(torch.from_numpy(values)))
+        return answers(prepare(data.codec, torch.from_numpy(values)))
 
     before, changes = answered(stored), {}
     for column in map(int, tried):

@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ladle import tensors
 from ladle.console import log
-from ladle.data import Dataset
 from ladle.errors import LadleError
 from ladle.evaluation.feature_spaces import InceptionSpace, PretrainedSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.intervals import by_bootstrap
 from ladle.evaluation.linear import flatten
 from ladle.evaluation.quality import SAMPLES, Estimate, frechet, kid, quality
 from ladle.inference import Model, Scores
+from ladle.tensors import Dataset
 
 NEAREST_QUERIES = 300
 FID_SAMPLES = 10_000
@@ -106,7 +107,7 @@ class SampleScorer:
 
     def nearest_train(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """For each item, the root mean square distance to the nearest training item, and that one's row."""
-        scale, rows = self.data.codec.scale(), self.data.rows("train")
+        scale, rows = tensors.scale(self.data.codec), self.data.rows("train")
         queries = flatten(items / scale)
         centre, done = queries.mean(dim=0), 0
         nearest, found = torch.full([len(items)], torch.inf), torch.zeros(len(items)).long()

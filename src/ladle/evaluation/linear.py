@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
+from ladle.tensors import Dataset, to_array
 
 if TYPE_CHECKING:
     from sklearn.base import TransformerMixin
@@ -58,7 +60,11 @@ def linear_view(data: Dataset) -> LinearView:
     if data.codec.layout == "tokens":
         ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True, max_features=200_000)
         return LinearView(
-            "tfidf", of_rows(data.codec.to_array), ngrams, (1.0, 3.0, 10.0, 30.0, 100.0), (0.3, 1.0, 3.0, 10.0)
+            "tfidf",
+            of_rows(partial(to_array, data.codec)),
+            ngrams,
+            (1.0, 3.0, 10.0, 30.0, 100.0),
+            (0.3, 1.0, 3.0, 10.0),
         )
     reduce = _pool_frames if data.codec.modality == "sound" else flatten
     return LinearView("linear", of_rows(reduce), StandardScaler(), (1e-3, 1e-2, 1e-1, 1.0), (1.0, 1e2, 1e3, 1e4, 1e5))

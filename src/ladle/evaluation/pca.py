@@ -8,7 +8,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ladle.data import Codec, Dataset, chunk_size
+from ladle import tensors
+from ladle.data import Codec, chunk_size
+from ladle.tensors import Dataset
 
 MOST_VALUES = 2**26  # It is fitted on as many training items as have this many values in all.
 
@@ -23,7 +25,7 @@ class Pca:
     @classmethod
     def fit(cls, data: Dataset, components: int) -> Self:
         rows = data.sample("train", max(2 * components, MOST_VALUES // math.prod(data.codec.shape)))
-        items = torch.cat([(chunk / data.codec.scale()).flatten(1) for chunk in data.chunks(rows)])
+        items = torch.cat([(chunk / tensors.scale(data.codec)).flatten(1) for chunk in data.chunks(rows)])
         mean = items.mean(dim=0)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
@@ -32,10 +34,10 @@ class Pca:
         return cls(data.codec, mean, axes[:, :kept], (strengths[:kept] / len(items) ** 0.5).clamp(min=1e-12))
 
     def encode(self, batch: Tensor) -> Tensor:
-        return ((batch / self.codec.scale()).flatten(1) - self.mean) @ self.axes
+        return ((batch / tensors.scale(self.codec)).flatten(1) - self.mean) @ self.axes
 
     def decode(self, codes: Tensor) -> Tensor:
-        return (codes @ self.axes.T + self.mean).view(-1, *self.codec.shape) * self.codec.scale()
+        return (codes @ self.axes.T + self.mean).view(-1, *self.codec.shape) * tensors.scale(self.codec)
 
     def samples(self, count: int) -> Iterator[Tensor]:
         """From the Gaussian that the components describe."""

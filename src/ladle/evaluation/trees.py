@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
+from ladle.tensors import Dataset
 
 MOST_ITEMS = 200_000
 MOST_INPUTS_TIMES_OUTPUTS = 5000  # Past this, a linear model is the baseline.

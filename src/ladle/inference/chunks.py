@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ladle.data import Codec, chunk_size
-from ladle.data.store.transfer import send
 from ladle.errors import RunFailed
 from ladle.inference.devices import with_index
 from ladle.process import keep_freed_memory
+from ladle.tensors.transfer import send
 
 T = TypeVar("T")
 

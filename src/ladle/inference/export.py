@@ -17,7 +17,9 @@ from torch import Tensor, nn
 from ladle.data import Array, Codec, Text
 from ladle.errors import LadleError, RunFailed, first_line
 from ladle.files import FORMAT, Json, writing
+from ladle.inference.embeddings import encoders_of, from_source, to_source
 from ladle.nets import GenerativeNet
+from ladle.tensors import to_array
 
 if TYPE_CHECKING:
     import onnx_ir
@@ -42,14 +44,14 @@ class Exported(nn.Module):
     def __init__(self, model: "Model", graph: Graph) -> None:
         super().__init__()
         self.codec, self.graph = model.codec, graph
-        self.nets = nn.ModuleList(stage.net for stage in (model, *model.codec.encoders))
+        self.nets = nn.ModuleList(stage.net for stage in (model, *encoders_of(model.codec)))
 
     def forward(self, *inputs: Tensor) -> dict[str, Tensor]:
         if self.graph.takes_codes_of is None:
-            inputs = (self.codec.from_source(*inputs),)
+            inputs = (from_source(self.codec, *inputs),)
         outputs = self.graph.function(*inputs)
         if self.graph.makes:
-            outputs[self.graph.makes] = self.codec.to_source(outputs[self.graph.makes])
+            outputs[self.graph.makes] = to_source(self.codec, outputs[self.graph.makes])
         return outputs
 
 
@@ -137,7 +139,7 @@ def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
         return np.stack([codec.decode(Text(" ".join(some[: 1 + 7**place]))) for place, some in enumerate(words)])
     if codec.layout == "vector":
         values = random.normal(codec.mean or 0, codec.std or 1, (count, *codec.shape) if codec.columns else shape)
-        return codec.to_array(torch.from_numpy(values)) if codec.columns else values.astype(blank.dtype)
+        return to_array(codec, torch.from_numpy(values)) if codec.columns else values.astype(blank.dtype)
     return (random.random(shape) * (256 if blank.dtype.kind in "iu" else 1)).astype(blank.dtype)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
 from ladle.inference.chunks import Chunker, pass_size
@@ -17,6 +17,7 @@ from ladle.inference.devices import has_bf16
 from ladle.inference.stream import on_stored
 from ladle.nets.encoders import Encoder
 from ladle.nets.layers import weights_digest
+from ladle.tensors import Dataset
 
 CHUNKS_AT_ONCE = 3  # Each pass casts the weights to bf16, so a larger one is cheaper for each item.
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import safetensors.torch
 from torch import Tensor
 
-from ladle import user_code
+from ladle import migrations, user_code
 from ladle.data import Reading, Spec
 from ladle.data.codecs import SavedFiles
 from ladle.errors import LadleError, listed
-from ladle.files import Json, digest, read_json, staged, write_json, write_text, writing
+from ladle.files import Json, digest, staged, write_json, write_text, writing
 from ladle.nets.encoders.hub import is_hub
 from ladle.nets.encoders.onnx import is_onnx
 
@@ -101,7 +101,7 @@ def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card,
 
 
 def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Card, dict[str, Tensor]]:
-    content = read_json(folder / "model.json")
+    content = migrations.read(folder, "model")
     try:
         spec, reading = Spec.from_json(content["spec"], SavedFiles(folder, load_encoder)), Reading(**content["data"])
         weights = _read_tensors(folder, "weights", content["weights"])

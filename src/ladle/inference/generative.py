@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.data.sources import arrays
 from ladle.errors import LadleError, listed, unknown
 from ladle.files import existing
 from ladle.inference.model import Model
 from ladle.nets import GenerativeNet
 from ladle.settings import Count, Whole, check
+from ladle.tensors import Dataset, to_array
 
 
 def noise(count: int, size: int, seed: int, chunk: int) -> Iterator[Tensor]:
@@ -37,11 +39,11 @@ class GenerativeModel(Model):
     def samples(self, n: int, label: str | int | None, seed: int) -> Iterator[Array]:
         n, seed = check("n", n, Count), check("seed", seed, Whole)
         codes = noise(n, self.net.code_size, seed, self.pass_size)
-        return map(self.spec.output.to_array, self._generate(codes, self._targets(label)))
+        return map(partial(to_array, self.spec.output), self._generate(codes, self._targets(label)))
 
     def decoded(self, codes: Tensor, label: str | int | None) -> Iterator[Array]:
         chunks = codes.split(self.pass_size)
-        return map(self.spec.output.to_array, self._generate(chunks, self._targets(label)))
+        return map(partial(to_array, self.spec.output), self._generate(chunks, self._targets(label)))
 
     def read_codes(self, source: object) -> Tensor:
         if isinstance(source, str | os.PathLike):

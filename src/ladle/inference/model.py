@@ -13,10 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle import user_code
+from ladle import migrations, user_code
 from ladle.console import log
-from ladle.data import NONE, Array, Dataset, Index, Reading, Spec
-from ladle.data.codecs.embeddings import EmbeddingCodec
+from ladle.data import NONE, Array, Index, Reading, Spec
 from ladle.data.sources import is_named, open_source
 from ladle.data.sources.inputs import collect
 from ladle.data.splits.record import SCORED, Record, trainer_of
@@ -25,6 +24,7 @@ from ladle.errors import LadleError, NotThere, listed, unknown
 from ladle.files import Json, digest
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import best_device, with_index
+from ladle.inference.embeddings import EmbeddingCodec, encoders_of
 from ladle.inference.export import Graph, export
 from ladle.inference.folder import Card, read_model, write_model
 from ladle.inference.stream import Outputs, on_stored, stream
@@ -33,6 +33,7 @@ from ladle.nets.layers import weights_digest
 from ladle.nets.memory_format import use_channels_last
 from ladle.outputs import claim, is_export, is_model
 from ladle.settings import Section
+from ladle.tensors import Dataset, prepare
 
 Scores = Json
 Columns = dict[str, Array]  # Part of a table, by column.
@@ -115,10 +116,13 @@ class Model(ABC):
 
     @property
     def has_user_code(self) -> bool:
-        return any(user_code.targets([stage.card.to_json() for stage in (self, *self.codec.encoders)]))
+        return any(user_code.targets([stage.card.to_json() for stage in (self, *encoders_of(self.codec))]))
 
     def with_card(self, card: Card) -> Self:
-        return type(self)(card, self.net.state_dict(), self.device, self.run_dir)
+        """Return this model with other settings or another calibration. The net stays, so it has to suit the card."""
+        other = copy.copy(self)
+        other.card, other.spec, other.reading = card, card.spec, replace(self.reading, classes=card.spec.classes)
+        return other
 
     def reading_with(self, **keys: str) -> Self:
         """The same model, which reads data with these keys of the `data` section."""
@@ -157,7 +161,7 @@ class Model(ABC):
         """Return the model that its run has scored. For a history, that is one from before the latest rows."""
         if self.run_dir is None or not (folder := self.run_dir / SCORED).is_dir():
             return self
-        return type(self)(*read_model(folder, lambda: self.codec.encoders[0]), self.device, self.run_dir)
+        return type(self)(*read_model(folder, lambda: encoders_of(self.codec)[0]), self.device, self.run_dir)
 
     def embed(self, inputs: object, details: bool = False) -> Array:
         """One vector for each input, or for each window of a recording or face in a photo, as float32 N x D.
@@ -198,7 +202,7 @@ class Model(ABC):
 
     def embedding_codec(self) -> EmbeddingCodec:
         """The codec by which another task takes this model's embeddings as its data."""
-        blank = self.codec.prepare(torch.from_numpy(self.codec.blank()[None]))
+        blank = prepare(self.codec, torch.from_numpy(self.codec.blank()[None]))
         weights = digest(f"{self.card.net} {self.spec.to_json()} {weights_digest(self.net)}")
         return EmbeddingCodec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
 
@@ -207,10 +211,8 @@ class Model(ABC):
 
     def own_data(self) -> str:
         """The path or the name of what its run trained on."""
-        import yaml
-
         if self.run_dir is not None:
-            data = yaml.safe_load((self.run_dir / "config.yaml").read_bytes())["data"]
+            data = migrations.read_config(self.run_dir)["data"]
             if source := data["path"] or data["name"]:
                 return str(source)
         raise LadleError("This model does not know where its training data is. Name the data too.")

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from ladle.console import log, progress
-from ladle.data import Array, Codec, Dataset, Item
+from ladle.data import Array, Codec, Item
 from ladle.data.codecs import Decoded
 from ladle.data.store.parallel import chunk_size, in_parallel
 from ladle.errors import counted
 from ladle.inference.chunks import Chunker
+from ladle.tensors import Dataset, prepare
 
 
 class Outputs(NamedTuple):
@@ -62,7 +63,7 @@ def stream(
             yield Decoded(rows, places, stored, errors.tolist()), torch.from_numpy(stored)
 
     with progress("Applying", len(items)) as meter:
-        for (rows, places, _, errors), results in apply.over(lambda batch: function(codec.prepare(batch)), passes()):
+        for (rows, places, _, errors), results in apply.over(lambda batch: function(prepare(codec, batch)), passes()):
             outputs = Outputs(rows, places, results.numpy(), np.array(errors))
             outputs.results[outputs.errors != ""] = np.nan if results.is_floating_point() else 0
             yield outputs
@@ -79,6 +80,6 @@ def on_stored(
     parts = np.split(rows, range(apply.size, len(rows), apply.size)) if len(rows) else []
     stored = ((len(part), torch.from_numpy(data.store.array[part])) for part in parts)
     with progress(title, len(rows)) as meter:
-        for count, results in apply.over(lambda batch: function(data.codec.prepare(batch)), stored):
+        for count, results in apply.over(lambda batch: function(prepare(data.codec, batch)), stored):
             yield results
             meter.advance(count)

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Dataset, LabelTarget
+from ladle.data import Array, LabelTarget
 from ladle.errors import LadleError, listed
 from ladle.inference.familiar import Familiar
 from ladle.inference.model import Columns, Model, Scores
 from ladle.nets.heads import HeadedNet
+from ladle.tensors import Dataset
 
 
 class SupervisedModel(Model):
@@ -33,7 +34,7 @@ class SupervisedModel(Model):
             return
         if not self.card.arrays:
             raise LadleError(
-                "This model predates --unfamiliar. Train it anew, or rename its run's model/ and `ladle resume` it."
+                "This model keeps no features for --unfamiliar. Rename its run's model/, and `ladle resume` the run."
             )
 
         def with_features(batch: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """An encoder with a linear head."""
 
+import torch
 from torch import Tensor, nn
 
 from ladle.data import LabelTarget, Spec
@@ -10,7 +11,7 @@ from ladle.settings import Section
 
 
 class HeadedNet(Net):
-    """It has an output for each of the target's names."""
+    """The head has an output for each of the target's names."""
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
@@ -23,11 +24,11 @@ class HeadedNet(Net):
             self.row_names = dict.fromkeys(("head.weight", "head.bias"), names)
             # A head that starts out with the same answer for every item sends no noise into pretrained weights.
             nn.init.zeros_(self.head.weight)
-            self.head.bias.data[:] = spec.target.prior()
+            self.head.bias.data[:] = torch.from_numpy(spec.target.prior())
         self.ngrams = TfidfHead(len(names)) if self.encoder.with_ngrams else None
 
     def link(self, scores: Tensor) -> Tensor:
-        """From what the linear layers give to the net's outputs."""
+        """Turn what the linear layers give into the net's outputs."""
         return scores
 
     def from_features(self, features: Tensor, batch: Tensor | None = None) -> Tensor:
@@ -35,9 +36,17 @@ class HeadedNet(Net):
         scores = self.head(features)
         return self.link(scores if self.ngrams is None else scores + self.ngrams(batch))
 
-    def of_members(self, batch: Tensor) -> Tensor:
-        """The outputs of each member of an ensemble, as N x K x outputs."""
-        return self.link(self.head(self.encoder(batch).members))
+    def of_batch(self, batch: dict[str, Tensor]) -> Tensor:
+        """Return the outputs for a batch, from its cached `features` if it has any, and else from its `input`."""
+        return (
+            self.from_features(batch["features"], batch.get("input")) if "features" in batch else self(batch["input"])
+        )
+
+    def of_members(self, batch: dict[str, Tensor]) -> Tensor:
+        """Return a batch's outputs as N x members x outputs. A net that is no ensemble is its only member."""
+        if not self.encoder.is_ensemble:
+            return self.of_batch(batch)[:, None]
+        return self.link(self.head(self.encoder(batch["input"]).members))
 
     def forward(self, batch: Tensor) -> Tensor:
         return self.from_features(self.embed(batch), batch)

@@ -1,10 +1,11 @@
 """A run's history as charts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ladle.console import log
-from ladle.files import read_csv
+from ladle.files import Json, read_csv
 from ladle.report.figures import Chart, Series
 
 History = Sequence[Mapping[str, float]]
@@ -37,3 +38,11 @@ def curves(history: History, monitor: str) -> list[Chart]:
         if own:
             charts.append(Chart(name, name, ("step", ""), [series(history, key, key) for key in of_members or own]))
     return [*charts, Chart("lr", "lr", ("step", ""), [series(history, "lr", "lr")])] if charts else []
+
+
+def range_chart(found: Json) -> Chart:
+    """Draw the range test of `optim.lr=auto`."""
+    exponents, losses = [math.log10(rate) for rate in found["rates"]], found["losses"]
+    picked = Series(f"optim.lr={found['lr']:g}", [math.log10(found["lr"])] * 2, [min(losses), max(losses)], "guide")
+    axes = "log10 of the learning rate", "smoothed loss"
+    return Chart("range_test", "The range test", axes, [Series("loss", exponents, losses), picked])

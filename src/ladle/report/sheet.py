@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import singledispatch
+from functools import partial, singledispatch
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,12 @@ from torch import Tensor
 
 from ladle.data import Array
 from ladle.data.codecs import Codec, PlaneCodec
-from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.image.pixels import picture
 from ladle.files import writing
+from ladle.inference.embeddings import EmbeddingCodec, to_source
 from ladle.report.figures import Sheet
+from ladle.tensors import to_array
 
 LEAST_TILE = 56
 GAP = 2
@@ -27,18 +28,22 @@ def draw(codec: Codec, batch: Tensor) -> Array | None:
     return None
 
 
-draw.register(PlaneCodec, PlaneCodec.to_array)  # Also for sounds, whose own `to_array` gives waves.
+@draw.register
+def _draw_planes(codec: PlaneCodec, batch: Tensor) -> Array:
+    return codec.from_net(batch.float().numpy(force=True))
 
 
 @draw.register
 def _draw_masks(codec: MaskCodec, batch: Tensor) -> Array:
     brightest = max(max(colour.to_bytes(3)) for colour in codec.colours)  # Classes 0, 1 and 2 would all look black.
-    return codec.to_array(batch) * np.uint8(255 // brightest)
+    return to_array(codec, batch) * np.uint8(255 // brightest)
 
 
 @draw.register
 def _draw_embeddings(codec: EmbeddingCodec, batch: Tensor) -> Array | None:
-    return None if codec.made is codec else draw(codec.made, codec.encoder.apply(codec.to_source, batch.float()))
+    return (
+        None if codec.made is codec else draw(codec.made, codec.encoder.apply(partial(to_source, codec), batch.float()))
+    )
 
 
 def sheet(images: Array, columns: int | None = None) -> Image.Image:

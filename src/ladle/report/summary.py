@@ -123,12 +123,12 @@ def as_tested(results: Json) -> Json:
 
 
 def training_words(results: Json) -> str:
-    if not results["steps"]:
-        return "Nothing was trained."
     if "memory" in results:
         return f"Filled a memory of {results['memory']:,} features in {clock(results['train_seconds'])}."
     if "head" in results:
         return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
+    if not results["steps"]:
+        return "Nothing was trained."
     trained = f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}"
     if "folds" in results:
         return f"{trained}, on all folds."

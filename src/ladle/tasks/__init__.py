@@ -16,22 +16,31 @@ from ladle.settings import Section
 if TYPE_CHECKING:
     import torch
 
-    from ladle.core import Task, TaskModule
+    from ladle.core.data import TaskData
+    from ladle.core.task import Task
     from ladle.inference import Model
 
 TASKS = ("classifier", "regressor", "metric", "autoencoder", "anomaly", "gan", "translation")
 
 
-def find_task(section: Section) -> "Task[TaskModule, Model]":
-    """The task that a config's `task` section names. One from outside Ladle is a module that holds the parts."""
-    from ladle import Model, TaskDataModule, TaskModule
-    from ladle.core import Task
-
+def find_task(section: Section) -> "Task[TaskData, Model]":
+    """Return the task that a config's `task` section names. One from outside Ladle is a module that holds the parts."""
     if not section.get(user_code.TARGET):
         return pkgutil.resolve_name(f"{_package(section['name'])}.task:TASK")
+    from ladle import Model, TaskDataModule, TaskModule
+    from ladle.core.task import Task
+
     parts = user_code.resolve(section[user_code.TARGET], "task._target_")
     module, data, model = (_subclass_in(section, base) for base in (TaskModule, TaskDataModule, Model))
-    return Task(module, data, model, parts.conclude, parts.summary, getattr(parts, "figures", lambda *_: []))
+    return Task(
+        data=data,
+        model=model,
+        module=module,
+        monitors=getattr(module, "monitors", {}),
+        conclude=lambda trained, learner, run: parts.conclude(trained, learner.state, run),
+        summary=parts.summary,
+        figures=getattr(parts, "figures", lambda *_: []),
+    )
 
 
 def _package(name: str) -> str:
@@ -56,7 +65,7 @@ def load(
     trust_code: bool = False,
     net: object = None,
 ) -> "Model":
-    """The model in a run folder or a model folder, on the best device at hand unless one is given.
+    """Load the model in a run folder or a model folder, on the best device at hand unless one is given.
 
     A model that names the user's own code needs `trust_code`. If its net was an object in Python, `net` is one like it.
     """

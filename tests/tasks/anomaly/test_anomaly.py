@@ -83,16 +83,17 @@ def test_mvtec_s_layout_is_scored_by_item_kind_and_pixel(mvtec, fitted):
     assert found["test"]["per_defect"] == {kind: {"detection_rate": 1, "items": 4} for kind in SPOTS}
     assert found["counts"] == {"train": 34, "val": 6, "test": 18}
     assert found["memory"] <= 300
-    assert checkpoint(fitted)["optimizer_states"] in ([], [{}])
     assert cli("eval", fitted, mvtec).json == found["test"]
     page = (fitted / "report.html").read_text()
     assert all(f'id="{name}"' in page for name in ("scores", "per_defect", "found", "misses", "false_alarms"))
 
 
-def test_the_threshold_is_near_the_worst_of_the_held_out_good_items(mvtec, fitted):
+def test_the_held_out_good_items_set_the_threshold_and_then_join_the_memory(mvtec, fitted):
     model, rows = ladle.load(fitted), table(fitted / "splits.csv")
     held_out = model.score([mvtec / row["input"] for row in rows if row["split"] == "val"])
-    assert model.threshold == pytest.approx(held_out.score.max(), rel=0.15)
+    assert (
+        held_out.score.mean() < results(fitted)["val"]["score"] < model.threshold < 2 * results(fitted)["val"]["score"]
+    )
     assert model.score(mvtec / "test/good").unusual.mean() == results(fitted)["test"]["false_alarm_rate"]
 
 

@@ -13,6 +13,7 @@ import ladle
 from ladle.data import Classes
 from ladle.tasks.classifier.heat_maps import heat
 from ladle.tasks.classifier.scores import scores_of
+from ladle.tensors import prepare
 from tests.support import COLOURS, blobs, cli, exported, picture, refusal, write_classes
 
 
@@ -87,7 +88,7 @@ def test_the_hottest_place_is_the_patch_that_decides(net, hub_model):
         ]
         chosen += ["optim.lr=0.01", "optim.pretrained_lr_scale=0.2"]
     model, (images, labels, quarters) = ladle.train("classifier", patches(300, 0)[:2], chosen).model, patches(30, 1)
-    maps = heat(model.net, model.codec.prepare(torch.tensor(images)), torch.tensor(labels), are_rivals=True)
+    maps = heat(model.net, prepare(model.codec, torch.tensor(images)), torch.tensor(labels), are_rivals=True)
     hottest = (
         np.column_stack(np.unravel_index(maps.flatten(1).argmax(dim=1).numpy(), maps.shape[1:])) * 2 // maps.shape[1]
     )

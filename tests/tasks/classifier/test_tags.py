@@ -119,7 +119,9 @@ def test_texts_with_lists_from_python():
     random, words = np.random.default_rng(0), np.array(["cold", "late", "好吃"])
     tags = [words[row].tolist() for row in random.random((200, 3)) < 0.4]
     texts = [" ".join([f"order {number}", *own]) for number, own in enumerate(tags)]
-    run = ladle.train("classifier", (texts, tags), ["trainer.max_steps=60", "net.width=16", "optim.lr=0.03"])
+    run = ladle.train(
+        "classifier", (texts, tags), ["trainer.max_steps=60", "net=text_conv", "net.width=16", "optim.lr=0.03"]
+    )
     assert run.model.predict(["order 7 cold late", "order 8"]).label.tolist() == ["cold,late", ""]
 
 

@@ -13,7 +13,7 @@ import ladle
 from ladle.evaluation import feature_spaces
 from ladle.evaluation.quality import kid
 from ladle.report.summary import cannot_tell
-from ladle.tasks.gan.module import _entropies
+from ladle.tasks.gan.variety import entropies
 from tests.support import cli, exported, refusal, results, table, write_classes
 
 SHORT = ["recipe=gan", "trainer.max_steps=4", "trainer.val_every=2steps", "net.width=4", "run.dir=run"]
@@ -72,7 +72,7 @@ def test_a_judge_picks_the_checkpoint_and_changes_no_weight(photos, hub_model):
 
 def test_with_no_downloads_the_recipe_falls_back_and_can_be_repeated(photos):
     words = "train", *SHORT, f"data.path={photos}", "optim.lr=0.002", "run.resume=auto"
-    assert "Going on with conv. Cannot fetch" in cli(*words).err
+    assert "Going on with gan/conv. Cannot fetch" in cli(*words).err
     assert (results("run")["monitor"], ladle.load("run").card.net["name"]) == ("frechet", "conv")
     assert "already finished" in cli(*words).err
     cli(*words, "run.dir=next", "init.path=run")
@@ -111,5 +111,5 @@ def test_variety_counts_neither_other_classes_nor_changes_of_light():
     real, classes = torch.rand(8, 3, 8, 8), torch.arange(8) % 2
     one_look_each = real[classes] + 0.01 * torch.rand_like(real)
     relit = one_look_each + torch.arange(8.0)[:, None, None, None]
-    assert (_entropies(real, classes) - _entropies(one_look_each, classes) > 3).all()
-    assert (_entropies(real, classes) - _entropies(relit, classes)).max() > 3
+    assert (entropies(real, classes) - entropies(one_look_each, classes) > 3).all()
+    assert (entropies(real, classes) - entropies(relit, classes)).max() > 3

@@ -48,10 +48,9 @@ def test_each_loss_learns(crowd, loss, untrained):
 def test_eval_and_a_loop_of_verify_agree_with_the_run(run, crowd):
     expected, pairs = run.results["test"], table(run.dir / "pairs.csv")
     assert cli("eval", run.dir, crowd).json == expected
-    assert (
-        cli("eval", shutil.copytree(run.dir / "model", "model"), crowd, "--pairs", run.dir / "pairs.csv").json
-        == expected
-    )
+    assert cli(
+        "eval", shutil.copytree(run.dir / "model", "model"), crowd, "--pairs", run.dir / "pairs.csv"
+    ).json == expected | {"clean_test": False}
     verdicts = [
         run.model.verify(crowd / pair["a"], crowd / pair["b"])["same"] == (pair["same"] == "1") for pair in pairs
     ]
@@ -178,7 +177,7 @@ def test_under_a_plain_trainer(crowd):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_plain_trainer_may_validate_only_a_part(people, monkeypatch):
-    monkeypatch.setattr("ladle.core.datamodule.pass_size", lambda *_: 1)
+    monkeypatch.setattr("ladle.core.data.pass_size", lambda *_: 1)
     data = ladle.MetricDataModule(people, batch_size=4)
     (trainer := pl.Trainer(fast_dev_run=True)).fit(ladle.MetricModule(data.spec), data)
     assert trainer.global_step == 1

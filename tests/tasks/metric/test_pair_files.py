@@ -9,13 +9,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ladle.data.codecs.image import ImageCodec
-from ladle.data.dataset import Dataset
 from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.data.spec import Spec
 from ladle.data.targets.classes import Classes
 from ladle.errors import LadleError
 from ladle.tasks.metric.verification.pair_files import read_pairs
+from ladle.tensors import Dataset
 from tests.support import picture
 
 PEOPLE = ("Ann_A", "Bo_B", "Zoë, 李")

@@ -8,13 +8,13 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from ladle.data.streams.batches import TrainingBatches
 from ladle.tasks.metric.stream import IdentityStream
 from ladle.tasks.metric.verification.calibration import Calibration
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pairs import Pairs, draw_pairs
 from ladle.tasks.metric.verification.scores import retrieval_scores, verification_scores
 from ladle.tasks.metric.verification.trial import Trial
+from ladle.tensors.batches import TrainingBatches
 
 
 def trial(people, each, noise, seed=0):

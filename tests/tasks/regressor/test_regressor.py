@@ -88,7 +88,7 @@ def test_intervals_cover_nine_in_ten_new_items(count, skewed):
     torch.manual_seed(0)
     values, ones, covered = Values(("y",), least=(-1,), skewed=(skewed,)), torch.ones(count + 100, 1), []
     for truth in torch.randn(400, count + 100, 1).exp():
-        low, high = values.calibrated(ones[:count], truth[:count]).interval(ones[count:])
+        low, high = map(torch.from_numpy, values.calibrated(ones[:count], truth[:count]).interval(ones[count:]))
         covered.append(((low <= truth[count:]) & (truth[count:] <= high)).float().mean())
     assert np.mean(covered) == pytest.approx(0.9, abs=0.012)
 
@@ -164,7 +164,7 @@ def test_sounds_in_folders_named_by_their_number(sounds):
 def test_texts():
     texts, labels = reviews(200)
     path = write_table("reviews.csv", review=texts, stars=[4.5 if label == "good" else 1.5 for label in labels])
-    run = ladle.train("regressor", path, ["trainer.max_steps=40", "net.width=16", "optim.lr=0.03"])
+    run = ladle.train("regressor", path, ["trainer.max_steps=40", "net=text_conv", "net.width=16", "optim.lr=0.03"])
     assert run.results["baseline"]["name"] == "tfidf"
     assert run.model.predict(["great food", "外卖 太慢"]).prediction == pytest.approx([4.5, 1.5], abs=1)
 

@@ -110,7 +110,7 @@ def test_other_than_two_sets_are_refused_with_the_cure(colours, sounds):
 
 def test_a_judge_is_used_and_without_downloads_none_is(squares, hub_model):
     words = "train", "recipe=translation", f"data.path={squares}", "net.width=4", "trainer.max_steps=2"
-    assert "Going on with from_scratch" in cli(*words, "run.dir=plain").err
+    assert "Going on with translation/from_scratch" in cli(*words, "run.dir=plain").err
     judge = shutil.copytree(hub_model("resnet"), Path("judge").absolute())
     cli(*words, "net.critic=null", f"task.judge={judge}", "run.dir=judged")
     assert [results(run)["test"]["feature_space"] for run in ("plain", "judged")] == ["random-conv-v1", str(judge)]
@@ -118,9 +118,9 @@ def test_a_judge_is_used_and_without_downloads_none_is(squares, hub_model):
 
 @pytest.mark.filterwarnings("ignore")
 def test_lightnings_sanity_check_may_see_only_one_set(monkeypatch):
-    monkeypatch.setattr("ladle.core.datamodule.pass_size", lambda *_: 1)
+    monkeypatch.setattr("ladle.core.data.pass_size", lambda *_: 1)
     folder = write_squares(Path("data"), {("a", "red"): 20, ("b", "blue"): 20})
     data = ladle.TranslationDataModule(folder, batch_size=2, val_fraction=0.3)
     module = ladle.TranslationModule(data.spec, net={"width": 4, "critic": None}, judge=None)
     pl.Trainer(max_epochs=1, logger=False, enable_checkpointing=False).fit(module, data)
-    assert "kid" in module.best_tracker.best
+    assert "kid" in module.val_scores

@@ -2,8 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import torch
 from torch import nn
@@ -100,23 +100,6 @@ class MuonOptim(AdamWOptim):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LbfgsOptim(Optim):
-    """`HeadSolver` does the work, so the settings of gradient descent are not to be had."""
-
-    penalty: Positive | Literal["auto"]
-    iterations: Count
-    lr: float = field(default=0.0, init=False)
-    weight_decay: float = field(default=0.0, init=False)
-    pretrained_lr_scale: float = field(default=0.0, init=False)
-    clip: None = field(default=None, init=False)
-    accumulate: int = field(default=1, init=False)
-    groups: None = field(default=None, init=False)
-
-    def _create(self, groups: ParamGroups) -> Optimizer:
-        return torch.optim.SGD(groups, self.lr)  # At a rate of 0, it only counts the steps.
-
-
-@dataclass(frozen=True, kw_only=True)
 class OwnOptim(Optim):
     section: Section  # The `_target_` with its arguments.
 
@@ -148,11 +131,16 @@ class OwnOptim(Optim):
         return {**saved, "param_groups": [old | {key: new[key] for key in named if key in new} for old, new in pairs]}
 
 
-OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim, "lbfgs": LbfgsOptim}
+OPTIMIZERS: dict[str, type[Optim]] = {"sgd": SgdOptim, "adamw": AdamWOptim, "muon": MuonOptim}
 
 
 def read_optim(section: Section | None) -> Optim:
     if section and TARGET in section:
         return OwnOptim.read(section)
+    if section and section.get("name") == "lbfgs":
+        raise LadleError(
+            "optim=lbfgs solves the head of a frozen encoder, in a run of the classifier or the regressor. "
+            "Use optim=adamw."
+        )
     kind, values = choose(OPTIMIZERS, "optim", section)
     return build(kind, "optim", values)

@@ -36,6 +36,7 @@ class Groups:
     def __init__(self, module: nn.Module, sections: Mapping[str, Section]) -> None:
         self.of: dict[nn.Parameter, tuple[str, Group]] = {}
         self._layers: dict[nn.Module, Group] = {}
+        self._epoch = 0
         weights = {w: name.removeprefix("net.") for name, w in module.named_parameters() if w.requires_grad}
         layers = {
             layer: f"{name.removeprefix('net.')}.weight"
@@ -52,12 +53,14 @@ class Groups:
             for weight in own:
                 weight.requires_grad_(not group.frozen)
 
-    def hold_statistics(self, epoch: int) -> None:
+    def start_epoch(self, epoch: int) -> None:
+        """Note the epoch of the coming step, and hold the batch-norm statistics of the layers that do not train."""
+        self._epoch = epoch
         for layer, group in self._layers.items():
             layer.train(not group.frozen and epoch >= group.from_epoch)
 
-    def hold_weights(self, epoch: int) -> None:
-        """Those that wait for their epoch still get gradients, because DDP cannot take in weights later."""
+    def hold_weights(self) -> None:
+        """Drop the gradients of weights that wait for their epoch. They get some, as DDP takes in none later."""
         for weight, (_, group) in self.of.items():
-            if epoch < group.from_epoch:
+            if self._epoch < group.from_epoch:
                 weight.grad = None

@@ -1,7 +1,7 @@
 """`schedule._target_`: any torch scheduler.
 
 It drives a stand-in optimizer, whose rate is then shared out to the real groups. A resume replays it from the start, so
-it has no state to save, and serves a GAN's two optimizers or a plan's many like any of Ladle's schedules.
+it has no state to save, and serves a GAN's two optimizers like any of Ladle's schedules.
 """
 
 import inspect
@@ -13,12 +13,13 @@ import torch
 from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
 from ladle import user_code
+from ladle.core.optim.schedule import Schedule
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.settings import Section, check, defaults
 
 
-class OwnSchedule:
+class OwnSchedule(Schedule):
     def __init__(self, section: Section, lr: float) -> None:
         values = {**defaults("schedule/own"), **section}
         self.section = {key: value for key, value in values.items() if key not in ("name", "interval", "_partial_")}
@@ -36,8 +37,7 @@ class OwnSchedule:
         except (ValueError, TypeError) as error:
             raise LadleError(f"{self.section[user_code.TARGET]} refuses its settings: {error}") from error
 
-    def __call__(self, step: int, total: int, per_epoch: int) -> float:
-        """The share of `optim.lr`."""
+    def __call__(self, step: int, total: int, per_epoch: int = 1) -> float:
         if self.on_plateau:
             return 1.0
         if not self.by_step:
@@ -60,8 +60,7 @@ class OwnSchedule:
                 elif group.get("momentum"):
                     group["momentum"] = stand_in["momentum"]
 
-    def plateau_factor(self, scores: Sequence[float], sign: int) -> float:
-        """After these validation scores."""
+    def plateau_factor(self, factor: float, stale: int, scores: Sequence[float], sign: int) -> float:
         if not self.on_plateau:
             return 1.0
         scheduler = self._start(1, sign)

@@ -1,18 +1,34 @@
 """The `schedule` section: the share of `optim.lr` to use at a step. A schedule has no state."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ladle.files import Json
 from ladle.settings import Count, Fraction, Probability, Section, Share, build, choose
 
 
+class Schedule(ABC):
+    @abstractmethod
+    def __call__(self, step: int, total: int, per_epoch: int = 1) -> float:
+        """Return the share of `optim.lr` to use at a step, out of a total."""
+
+    def cycle_momentum(self, groups: Sequence[Json]) -> None:  # noqa: B027
+        """Set the momentum of an optimizer's groups for the latest step, if the schedule has a say in it."""
+
+    def plateau_factor(self, factor: float, stale: int, scores: Sequence[float], sign: int) -> float:
+        """Return the new factor on the rate after some `scores`, of which the last `stale` gained nothing."""
+        return factor
+
+
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
-    """Constant after the warm-up."""
+class Constant(Schedule):
+    """The rate rises during the warm-up, and then stays. Subclasses have it decay."""
 
     warmup: Fraction  # A share of the run.
 
-    def __call__(self, step: int, total: int) -> float:
+    def __call__(self, step: int, total: int, per_epoch: int = 1) -> float:
         warmup = int(self.warmup * total)
         if step < warmup:
             return (step + 1) / (warmup + 1)
@@ -21,13 +37,9 @@ class Schedule:
     def decay(self, progress: float) -> float:
         return 1.0
 
-    def cut(self, stale: int) -> float:
-        """What to multiply the rate by for good, once `stale` validations in a row have brought no gain."""
-        return 1.0
-
 
 @dataclass(frozen=True, kw_only=True)
-class Linear(Schedule):
+class Linear(Constant):
     final: Probability
 
     def decay(self, progress: float) -> float:
@@ -41,7 +53,7 @@ class Cosine(Linear):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step(Schedule):
+class Step(Constant):
     drops: Count  # Evenly spaced.
     factor: Share
 
@@ -50,15 +62,15 @@ class Step(Schedule):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plateau(Schedule):
+class Plateau(Constant):
     patience: Count
     factor: Share
 
-    def cut(self, stale: int) -> float:
-        return self.factor if stale and stale % self.patience == 0 else 1.0
+    def plateau_factor(self, factor: float, stale: int, scores: Sequence[float], sign: int) -> float:
+        return factor * self.factor if stale and stale % self.patience == 0 else factor
 
 
-SCHEDULES = {"constant": Schedule, "linear": Linear, "cosine": Cosine, "step": Step, "plateau": Plateau}
+SCHEDULES = {"constant": Constant, "linear": Linear, "cosine": Cosine, "step": Step, "plateau": Plateau}
 
 
 def read_schedule(section: Section | None) -> Schedule:

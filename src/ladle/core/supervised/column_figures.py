@@ -1,11 +1,13 @@
 """The figure that says which of a table's columns a model goes by."""
 
+import torch
 from torch import Tensor
 
-from ladle.data import Array, Classes, Dataset, Tags, Values
+from ladle.data import Array, Classes, Tags, Values
 from ladle.evaluation.columns import importances
 from ladle.inference import SupervisedModel
 from ladle.report import Figure, Table
+from ladle.tensors import Dataset
 
 BAR = 20
 
@@ -17,7 +19,11 @@ def column_figures(model: SupervisedModel, data: Dataset, rows: Array) -> list[F
     def answers(batch: Tensor) -> Tensor:
         outputs, target = model.apply(model.net, batch), model.target
         assert isinstance(target, Classes | Tags | Values)
-        return outputs / outputs.new_tensor(target.stds) if isinstance(target, Values) else target.probs(outputs)
+        return (
+            outputs / outputs.new_tensor(target.stds)
+            if isinstance(target, Values)
+            else torch.from_numpy(target.probs(outputs))
+        )
 
     changes = importances(answers, data, rows)
     total, most = sum(changes.values()) or 1, max(changes.values()) or 1

@@ -4,26 +4,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+import torch
 from annotated_types import Ge, Le
+from torch import Tensor
 
+from ladle import migrations
 from ladle.console import log, muted
-from ladle.core.datamodule import TaskDataModule
-from ladle.core.datamodule.settings import DataSettings
-from ladle.data import SKIPPED, Array, Codec, Dataset, Index, LabelTarget, Reading
+from ladle.core.data import TaskData
+from ladle.core.data.settings import DataSettings
+from ladle.core.supervised.scorer import Scorer
+from ladle.data import SKIPPED, Array, Codec, Index, LabelTarget, Reading
 from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits, history
 from ladle.data.splits.copies import joined
 from ladle.data.splits.earlier import earlier_splits
 from ladle.data.splits.folds import draw_folds, kept_together
+from ladle.data.store.parallel import chunked
 from ladle.errors import LadleError, counted, listed
 from ladle.evaluation.columns import leaking_columns
 from ladle.files import writing
+from ladle.inference import SupervisedModel
+from ladle.nets.heads import HeadedNet
 from ladle.settings import Whole
+from ladle.tensors import Dataset
 
 MOST_FOLDS = 100
+NGRAM_SAMPLE = 50_000
 FOLDS = "folds/items.npy"
 NEVER_TESTED = -1  # The fold of a history's first rows, and of items that an earlier run has used.
 
@@ -38,12 +47,29 @@ class SupervisedDataSettings(DataSettings):
         return super().shares if self.folds is None else {}
 
 
-class SupervisedDataModule(TaskDataModule):
+class SupervisedData(TaskData):
     """With `folds`, it trains on everything but a given test split, and has no validation split."""
 
     Settings = SupervisedDataSettings
     settings: SupervisedDataSettings
     takes_any_encoder = follows_time = takes_weights = True
+
+    @property
+    def scorer(self) -> Scorer[Any]:
+        raise NotImplementedError
+
+    def fit_ngrams(self, net: HeadedNet) -> None:
+        """Count the n-grams of the training texts for a net that has a head for them."""
+        if net.ngrams is not None and not net.ngrams.is_fitted:
+            net.ngrams.fit(self.dataset.chunks(self.dataset.sample("train", NGRAM_SAMPLE)))
+
+    def outputs_of(self, model: SupervisedModel, rows: Array) -> Tensor:
+        """Return a model's outputs for some items, from the cached features if they have been computed for those."""
+        if (features := self.features) is None or not features.has(rows):
+            return model.on_rows(model.net, self.dataset, rows)
+        parts = map(np.array, chunked(rows.tolist(), model.pass_size))
+        pairs = ((torch.from_numpy(features.of(some)), self.dataset.inputs(some)) for some in parts)
+        return torch.cat([model.apply(model.net.from_features, *pair) for pair in pairs])
 
     def _index(self, decided: Reading) -> Index:
         index = self.usable_ties(self.settings.open(self.source, self.settings.folds, decided))
@@ -118,7 +144,7 @@ class SupervisedDataModule(TaskDataModule):
         data, groups = self.dataset, np.array(self.dataset.index.groups)[rows]
         if data.index.times:
             together = history.in_order(data.times[rows], groups, self.settings.split_seed)
-        elif self._recorded_run is not None:  # Up to format 2, runs did not record their folds, and drew them so.
+        elif self._recorded_run and not migrations.read(self._recorded_run, "run")["finds_ties"]:
             together = kept_together(joined(data.copies, list(data.plain.store.hashes))[rows], groups)
         else:
             together = joined(data.copies[rows], groups)

@@ -7,10 +7,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from torch import Tensor
 
-from ladle.data import Array, Dataset, LabelTarget
+from ladle.data import Array, LabelTarget
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
 from ladle.report import Figure
+from ladle.tensors import Dataset
 
 T = TypeVar("T", bound=LabelTarget)
 

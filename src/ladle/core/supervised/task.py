@@ -2,41 +2,47 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from ladle.console import muted
 from ladle.core.supervised.column_figures import column_figures
-from ladle.core.supervised.module import SupervisedModule
+from ladle.core.supervised.data import SupervisedData
 from ladle.core.supervised.scorer import Predictions
-from ladle.data import Array, Dataset, LabelTarget, Spec
+from ladle.data import Array, LabelTarget, Spec
 from ladle.files import Json
 from ladle.inference import SupervisedModel
 from ladle.inference.familiar import MOST_VALUES, Familiar
+from ladle.nets.heads import HeadedNet
 from ladle.report import Figure
+from ladle.tensors import Dataset
+
+if TYPE_CHECKING:
+    from ladle.learners import Learner
 
 TRAIN_SAMPLE = 300
 MOST_KNOWN = 4096  # Training items whose features a model keeps.
 MOST_COMPUTED = 500  # Of a split, if their features are not in the cache.
 
 Trained = TypeVar("Trained", bound=SupervisedModel)
+Data = TypeVar("Data", bound=SupervisedData)
 
 
-def calibrate(model: Trained, module: SupervisedModule) -> Trained:
-    """On the validation split. A run with folds has none, and calibrates on its predictions out of fold."""
-    data = module.data.dataset
-    if module.data.settings.fold is None:
-        settings, arrays = {"frozen": module.data.features is not None}, vars(_familiar(model, module))
+def calibrate(model: Trained, learner: "Learner[Data]") -> Trained:
+    """Calibrate on the validation split. A run with folds has none, and calibrates on its predictions out of fold."""
+    data = learner.data.dataset
+    if learner.data.settings.fold is None:
+        settings, arrays = {"frozen": learner.data.features is not None}, vars(_familiar(model, learner))
         model = model.with_card(replace(model.card, settings=settings, arrays=arrays))
     if not len(val := data.rows("val")):
         return model
-    return calibrated(model, module.outputs_of(model, val), data, val)
+    return calibrated(model, learner.data.outputs_of(model, val), data, val)
 
 
-def _familiar(model: SupervisedModel, module: SupervisedModule) -> Familiar:
-    data, cached, encoder = module.data.with_validation(), module.data.features, module.net.encoder
+def _familiar(model: SupervisedModel, learner: "Learner[Data]") -> Familiar:
+    data, cached, encoder = learner.data.with_validation(), learner.data.features, cast(HeadedNet, learner.net).encoder
 
     def features(split: str, most: int) -> Tensor:
         if cached is None:
@@ -55,26 +61,26 @@ def calibrated(model: Trained, outputs: Tensor, data: Dataset, rows: Array) -> T
     return model.with_card(replace(model.card, spec=Spec(model.codec, target)))
 
 
-def conclude(model: SupervisedModel, module: SupervisedModule, run: Path) -> tuple[Json, list[Figure]]:
-    data = module.data.with_validation()
-    test, val, baseline = data.rows("test"), data.rows("val"), module.scorer.baseline(data)
+def conclude(model: SupervisedModel, learner: "Learner[Data]", run: Path) -> tuple[Json, list[Figure]]:
+    data = learner.data.with_validation()
+    test, val, baseline = data.rows("test"), data.rows("val"), learner.data.scorer.baseline(data)
     with muted():
         theirs = model.target.calibrated(baseline.outputs(val), data.truth(val), data.weights(val))
     own = Predictions(model.target, model.on_rows(model.net, data, test), test)
-    return assess(model, module, own, Predictions(theirs, baseline.outputs(test), test), baseline.name)
+    return assess(model, learner.data, own, Predictions(theirs, baseline.outputs(test), test), baseline.name)
 
 
 def assess(
     model: SupervisedModel,
-    module: SupervisedModule,
+    source: SupervisedData,
     own: Predictions[LabelTarget],
     baseline: Predictions[LabelTarget],
     baseline_name: str,
 ) -> tuple[Json, list[Figure]]:
-    scorer, seen = module.scorer, module.data.dataset.sample("train", TRAIN_SAMPLE)
+    scorer, seen = source.scorer, source.dataset.sample("train", TRAIN_SAMPLE)
     results = scorer.results(own, baseline)
     results["baseline"] = {"name": baseline_name, **results["baseline"]}
-    results["train"] = scorer.on_training_items(module.outputs_of(model, seen), seen)
+    results["train"] = scorer.on_training_items(source.outputs_of(model, seen), seen)
     if decision := getattr(model.target, "decision", None):
         results["decision"] = decision
     figures = scorer.figures(model, own.outputs, own.rows, results["test"])

@@ -9,10 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ladle import user_code
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import Array, BadItem, Item
 from ladle.data.table import Column
@@ -22,8 +19,6 @@ from ladle.settings import Count, Positive, Share, defaults
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
-
-    from ladle.inference import Model
 
 DATA = defaults("data/files")
 STATISTICS_VALUES = 2**23
@@ -36,7 +31,7 @@ class SavedFiles(NamedTuple):
     """What `Codec.save` wrote. A checkpoint's hyperparameters come without it."""
 
     folder: Path | None = None
-    encoder: Callable[[], "Model | None"] = lambda: None
+    encoder: Callable[[], object] = lambda: None
 
 
 class Decoded(NamedTuple):
@@ -89,12 +84,12 @@ class Codec(ABC):
 
     @classmethod
     def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
-        """The numbers by which a general recipe limits its presets."""
+        """Return the numbers by which a general recipe limits its candidates."""
         return {}
 
     @classmethod
     def kind(cls, typical: dict[str, float]) -> str:
-        """The word by which a general recipe picks its presets."""
+        """Return the word by which a general recipe picks its candidates."""
         return f"{cls.modality}s"
 
     @classmethod
@@ -115,21 +110,18 @@ class Codec(ABC):
             raise LadleError(f"None of the {cls.modality}s can be read, such as {problem}.")
         return np.array(sizes)
 
-    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
-        """With what has to be learnt from the training split, of which `train` gives up to so many items."""
-        sample = torch.cat(list(train(max(64, STATISTICS_VALUES // math.prod(self.shape)))))
-        values = sample.movedim(1, -1).flatten(0, -2).numpy()  # NumPy's sums do not depend on the thread count.
+    def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
+        """Return the codec with what it learns from the net's inputs. `train` gives those of up to so many items."""
+        sample = np.concatenate(list(train(max(64, STATISTICS_VALUES // math.prod(self.shape)))))
+        values = np.moveaxis(sample, 1, -1).reshape(-1, sample.shape[1])
         mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
         std[std <= 1e-7 * np.abs(mean)] = 1
         return replace(self, mean=tuple(mean.tolist()), std=tuple(std.tolist()))
 
-    def spread(self) -> Tensor:
-        """`std`, shaped to broadcast over a batch."""
-        return torch.tensor(self.std or [1.0]).view(-1, *[1] * (len(self.shape) - 1))
-
-    def scale(self) -> Tensor:
-        """The unit in which errors are measured: the full range if there is one, and else the standard deviation."""
-        return torch.ones(()) if self.layout == "planes" else self.spread()
+    @cached_property
+    def scratch(self) -> dict[object, object]:
+        """A place for what other layers derive from this codec, such as its copies on a device."""
+        return {}
 
     @property
     def plain(self) -> "Codec":
@@ -189,59 +181,27 @@ class Codec(ABC):
         """Whether an array given to a model is a single item, and not a stack of them."""
         return len(shape) == 1
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        """A batch of stored items, in the net's shape and scale."""
-        return stored
-
-    def prepare(self, stored: Tensor) -> Tensor:
-        """A batch of stored items as the net's input."""
-        batch = self.to_tensor(stored)
-        if self.preprocess is None:
-            return batch
-        if isinstance(self._preprocess, torch.nn.Module):
-            self._preprocess.to(batch.device)
-        if not isinstance(changed := self._preprocess(batch), Tensor) or changed.shape[1:] != batch.shape[1:]:
-            raise LadleError(f"data.preprocess has to return a tensor of its input's shape, {tuple(batch.shape)}.")
-        return changed
-
-    @cached_property
-    def _preprocess(self) -> Callable[[Tensor], Tensor]:
-        return user_code.function(self.preprocess or {}, "data.preprocess")
-
     # From the net to people
 
-    def to_array(self, batch: Tensor) -> Array:
-        """A batch like the net's input, in the form in which users keep such data."""
-        return batch.float().numpy(force=True)
+    def from_net(self, batch: Array) -> Array:
+        """Return a batch like the net's input in the form in which users keep such data."""
+        return batch
 
     def write(self, array: Array, file: IO[bytes]) -> None:
-        """Write one item of `to_array`, if there is a `suffix`."""
+        """Write one item as users keep it, if there is a `suffix`."""
         raise NotImplementedError
 
     # Through other models, for a codec that decodes with one
 
     @property
-    def encoders(self) -> list["Model"]:
-        """The models that an item passes through, the last first."""
-        return []
-
-    @property
     def source(self) -> "Codec":
         """The codec of the raw items."""
-        return self.encoders[-1].codec if self.encoders else self
+        return self
 
     @property
     def made(self) -> "Codec":
-        """The codec of what `to_source` and `to_array` give."""
+        """The codec of the items that a generator or a decoder finally makes."""
         return self
-
-    def from_source(self, stored: Tensor) -> Tensor:
-        """From items as `source` stores them to the net's input."""
-        return self.prepare(stored)
-
-    def to_source(self, batch: Tensor) -> Tensor:
-        """From a batch like the net's input back towards raw items, as far as the encoders have inverses."""
-        return batch
 
     # In a model folder
 
@@ -270,12 +230,8 @@ class PlaneCodec(Codec):
         """The parts that cover an item, which may be larger than the net's input. Raises `BadItem`."""
         return Tiles.whole(self.decode(item))
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        batch = stored.permute(0, 3, 1, 2)  # Stored as H x W x C, a batch is channels-last without a copy.
-        return batch / 255 if batch.dtype == torch.uint8 else batch
-
-    def to_array(self, batch: Tensor) -> Array:
-        return batch.float().clamp(0, 1).mul(255).round().byte().permute(0, 2, 3, 1).numpy(force=True)
+    def from_net(self, batch: Array) -> Array:
+        return (np.nan_to_num(batch).clip(0, 1) * 255).round().astype(np.uint8).transpose(0, 2, 3, 1)
 
 
 def fields_to_json(frozen: "DataclassInstance") -> Json:

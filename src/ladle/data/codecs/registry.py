@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ladle.data.codecs import Codec, Framing, SavedFiles
-from ladle.data.codecs.embeddings import EmbeddingCodec
 from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.masks import MaskCodec
@@ -22,7 +21,7 @@ from ladle.files import Json
 from ladle.media import commonest, modality_of
 
 CODECS: dict[str, type[Codec]] = {
-    codec.modality: codec for codec in (ImageCodec, MaskCodec, SoundCodec, TextCodec, VectorCodec, EmbeddingCodec)
+    codec.modality: codec for codec in (ImageCodec, MaskCodec, SoundCodec, TextCodec, VectorCodec)
 }
 
 VARIANTS: dict[str, type[Codec]] = {

@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ladle.console import log
 from ladle.data.codecs import Codec, Framing, SavedFiles, json_to_fields
@@ -37,12 +35,12 @@ Cell = str | float | list[float] | None
 class FeaturePlaces(NamedTuple):
     """Which places of a stored row the net's input is made from, in its order."""
 
-    numbers: Tensor  # Dates too.
-    fills: Tensor  # For each of those, what stands in for a gap.
-    dates: Tensor  # Among the numbers.
-    gaps: Tensor
-    categories: Tensor  # Once for each category that is known.
-    codes: Tensor  # That category's.
+    numbers: Array  # Dates too.
+    fills: Array  # For each of those, what stands in for a gap.
+    dates: Array  # Among the numbers.
+    gaps: Array
+    categories: Array  # Once for each category that is known.
+    codes: Array  # That category's.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,14 +94,14 @@ class TableCodec(VectorCodec):
         codec = replace(self, categories=tuple(categories), medians=tuple(medians), gaps=gaps)
         return replace(codec, shape=(len(codec.features),))
 
-    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+    def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
         if not self.features:
             raise LadleError(f"The table has no numbers, and no category that {LEAST_ITEMS} training rows share.")
         codec, count = super().fitted(train), self.number_count
         codec = replace(codec, std=(*codec.std[:count], *[INDICATOR_SPREAD] * (self.shape[0] - count)))
         if count > MOST_WITH_QUANTILES:
             return codec
-        numbers = torch.cat(list(train(50_000)))[:, :count].numpy()
+        numbers = np.concatenate(list(train(50_000)))[:, :count]
         return replace(codec, quantiles=tuple(map(_quantiles, numbers.T)))
 
     # From items to the net
@@ -159,34 +157,17 @@ class TableCodec(VectorCodec):
             count = counted(len(unknown), "category was", "categories were")
             log.info(f"{count} rare or absent in training, and count as 'other': {listed(unknown, 3)}.")
 
-    def _layout(self, device: torch.device) -> FeaturePlaces:
-        if device not in self._layouts:
-            numbers = [place for place, column in enumerate(self.places) if column.kind != "category"]
-            dates = [at for at, place in enumerate(numbers) if self.places[place].kind == "date"]
-            places = [place for place, own in enumerate(self.categories) for _ in own]
-            codes = [code for own in self.categories for code in range(len(own))]
-            self._layouts[device] = FeaturePlaces(
-                numbers=torch.tensor(numbers, dtype=torch.long, device=device),
-                fills=torch.tensor([self.medians[place] for place in numbers], device=device),
-                dates=torch.tensor(dates, dtype=torch.long, device=device),
-                gaps=torch.tensor(self.gaps, dtype=torch.long, device=device),
-                categories=torch.tensor(places, dtype=torch.long, device=device),
-                codes=torch.tensor(codes, dtype=torch.float32, device=device),
-            )
-        return self._layouts[device]
-
     @cached_property
-    def _layouts(self) -> dict[torch.device, FeaturePlaces]:
-        return {}
-
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        layout = self._layout(stored.device)
-        numbers = stored[:, layout.numbers]
-        numbers = torch.where(numbers.isnan(), layout.fills, numbers)
-        days = numbers[:, layout.dates]
-        parts = [numbers, (days.floor() + 3) % 7, days % 365.2425, days % 1]  # 1970 began on a Thursday.
-        parts += [stored[:, layout.gaps].isnan().float(), (stored[:, layout.categories] == layout.codes).float()]
-        return torch.cat([part for part in parts if part.shape[1]], dim=1)
+    def feature_places(self) -> FeaturePlaces:
+        numbers = [place for place, column in enumerate(self.places) if column.kind != "category"]
+        return FeaturePlaces(
+            numbers=np.array(numbers, np.int64),
+            fills=np.array([self.medians[place] for place in numbers], np.float32),
+            dates=np.flatnonzero([self.places[place].kind == "date" for place in numbers]),
+            gaps=np.array(self.gaps, np.int64),
+            categories=np.array([place for place, own in enumerate(self.categories) for _ in own], np.int64),
+            codes=np.array([code for own in self.categories for code in range(len(own))], np.float32),
+        )
 
     @cached_property
     def features(self) -> list[str]:
@@ -211,14 +192,14 @@ class TableCodec(VectorCodec):
 
     # From the net to people
 
-    def to_array(self, batch: Tensor) -> Array:
-        """As rows are stored."""
-        layout, values = self._layout(torch.device("cpu")), batch.float().numpy(force=True)
+    def from_net(self, batch: Array) -> Array:
+        """Return the rows as they are stored."""
+        layout, values = self.feature_places, batch
         stored = np.full((len(values), len(self.places)), OTHER, np.float32)
-        stored[:, layout.numbers.numpy()] = values[:, : len(layout.numbers)]
+        stored[:, layout.numbers] = values[:, : len(layout.numbers)]
         gaps, indicators = np.split(values[:, self.number_count :], [len(self.gaps)], axis=1)
         for place in np.unique(layout.categories):
-            stored[:, place] = indicators[:, layout.categories.numpy() == place].argmax(axis=1)
+            stored[:, place] = indicators[:, layout.categories == place].argmax(axis=1)
         stored[:, self.gaps] = np.where(gaps > 0.5, np.nan, stored[:, self.gaps])
         return stored
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from torch import Tensor
 
 from ladle.console import log
 from ladle.data.codecs import Codec, Framing
@@ -63,7 +62,7 @@ class TextCodec(Codec):
     def measure(cls, item: Item) -> dict[str, float]:
         return {"characters": len(_text(item, MOST_CHARACTERS))}
 
-    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+    def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
         """Characters that few texts have stay unknown, which teaches the net what to make of unknown ones."""
         counts: Counter[int] = Counter()
         for batch in train(VOCABULARY_SAMPLE):
@@ -81,11 +80,8 @@ class TextCodec(Codec):
     def overflows(self, item: Item) -> bool:
         return len(_text(item, self.shape[0])) > self.shape[0]
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        return stored.long()
-
-    def to_array(self, batch: Tensor) -> Array:
-        return batch.int().contiguous().numpy(force=True).view(f"U{self.shape[0]}")[:, 0]
+    def from_net(self, batch: Array) -> Array:
+        return np.ascontiguousarray(batch, np.int32).view(f"U{self.shape[0]}")[:, 0]
 
 
 def start_of(item: Item, needed: int) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from torch import Tensor
 
 from ladle.data.codecs import Codec, SavedFiles
 from ladle.data.codecs.text import TextCodec, start_of
@@ -61,7 +60,7 @@ class TokenCodec(Codec):
         text = start_of(item, CHARACTERS_READ * self.shape[0])
         return self._tokenizer.encode(text.encode(errors="replace").decode())  # It refuses lone surrogates.
 
-    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+    def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
         return self
 
     def blank(self) -> Array:
@@ -75,9 +74,6 @@ class TokenCodec(Codec):
     def overflows(self, item: Item) -> bool:
         encoding = self._encode(item)
         return len(encoding) > self.window or bool(encoding.overflowing)
-
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        return stored.long()
 
     def save(self, folder: Path) -> None:
         write_text(folder / FILE, self.tokenizer)

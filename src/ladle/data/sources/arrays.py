@@ -9,7 +9,6 @@ from numbers import Real
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
 from ladle.console import log
 from ladle.data.index import SPLITS, Index
@@ -27,7 +26,7 @@ LABEL_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
 
 
 def as_array(value: object) -> Array:
-    if isinstance(value, Tensor):
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):  # Whoever has one has imported torch.
         value = value.detach().cpu()
         return (value.float() if value.is_floating_point() and value.element_size() < 4 else value).numpy()
     try:

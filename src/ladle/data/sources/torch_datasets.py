@@ -4,14 +4,13 @@ import contextlib
 import os
 import pickle
 import random
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
-from torch.utils.data import Dataset, IterableDataset
 
 from ladle.console import log
 from ladle.data.index import Index
@@ -39,12 +38,15 @@ def is_dataset(source: object) -> bool:
     if isinstance(source, Mapping):
         return bool(source) and all(map(is_dataset, source.values()))
     is_records = isinstance(source, list) and bool(source) and isinstance(source[0], Mapping)
-    return is_records or isinstance(source, Datasets | Dataset)
+    of_torch = sys.modules.get("torch.utils.data")  # Whoever has a Dataset has imported it.
+    return is_records or isinstance(source, Datasets) or bool(of_torch and isinstance(source, of_torch.Dataset))
 
 
 @contextlib.contextmanager
 def fixed_randomness() -> Iterator[None]:
-    """So that every rank, and a resume, read the same items from a Dataset that draws random numbers."""
+    """Seed all generators for a while, so that every rank and a resume read the same items from a random Dataset."""
+    import torch
+
     states = random.getstate(), np.random.get_state()
     with torch.random.fork_rng(devices=[]):
         for seed in (random.seed, np.random.seed, torch.default_generator.manual_seed):
@@ -57,6 +59,8 @@ def fixed_randomness() -> Iterator[None]:
 
 
 def _random_state() -> bytes:
+    import torch
+
     return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))
 
 
@@ -67,6 +71,8 @@ def index_datasets(source: object, reading: Reading) -> Index:
     for split, dataset in given.source.items() if isinstance(given.source, Mapping) else [("", given.source)]:
         if split and split.lower() not in SPLIT_NAMES:
             raise unknown("split", split, SPLIT_NAMES)
+        from torch.utils.data import IterableDataset
+
         for item in dataset if isinstance(dataset, IterableDataset) else (dataset[n] for n in range(len(dataset))):
             records.append(dict(_fields(given.select(item) if given.select else item)))
             splits.append(SPLIT_NAMES.get(split.lower(), ""))
@@ -119,6 +125,8 @@ def _fields(item: object, prefix: str = "") -> Iterator[tuple[str, object]]:
 
 
 def _unwrapped(values: list[object]) -> list[object]:
+    import torch
+
     return [arrays.as_array(value) if isinstance(value, torch.Tensor) else value for value in values]
 
 

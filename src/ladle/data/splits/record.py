@@ -8,10 +8,11 @@ from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from ladle import migrations
 from ladle.data.dataset import Dataset
 from ladle.data.hashes import fingerprint_of
 from ladle.data.index import SPLITS, Index
@@ -19,7 +20,9 @@ from ladle.data.items import Array
 from ladle.data.lazy import Strings
 from ladle.data.splits import SKIPPED
 from ladle.errors import LadleError, counted, listed
-from ladle.files import read_csv, read_json, write_csv
+from ladle.files import read_csv, write_csv
+
+Data = TypeVar("Data", bound=Dataset)
 
 FINAL = "final"  # In a run on a history: the run that fits the saved model, on the latest rows too.
 SCORED = "scored"  # The model that such a run has tested.
@@ -53,9 +56,9 @@ class Record:
     def read(cls, run: Path) -> Self:
         path, filtered = run / "splits.csv", set[str]()
         names, labels, splits, hashes = Strings(), [], [], Strings()
-        about = read_json(run / "run.json")
+        about = migrations.read(run, "run")
         try:
-            for name, label, split, content in map(itemgetter(*HEADER), read_csv(path, about["format"] > 2)):
+            for name, label, split, content in map(itemgetter(*HEADER), read_csv(path, about["escapes_formulas"])):
                 if None in (name, label, content) or split not in (*SPLITS, SKIPPED, FILTERED):
                     number = len(names) + len(filtered) + 2
                     raise _damaged(path, f"row {number:,} is cut short, or has an unknown split")
@@ -88,7 +91,7 @@ class Record:
         is_own = self.filtered and set(index.names) == self.filtered | self.items.keys()
         return index.only([name in self.items for name in index.names]) if is_own else index
 
-    def relabel(self, data: Dataset) -> Dataset:
+    def relabel(self, data: Data) -> Data:
         """The run's own items get their recorded labels, unless both sides have some and so can disagree."""
         if data.index.classes and any(self.labels):
             return data
@@ -117,7 +120,7 @@ class Record:
         }
         return [f"{counted(len(names), 'item')} {how} ({listed(names, 3)})" for how, names in changes.items() if names]
 
-    def restore(self, data: Dataset) -> Dataset:
+    def restore(self, data: Data) -> Data:
         """The same data, split as it was in the run."""
         names = data.index.names
         splits = self.splits if self.names == names else [self.items[name].split for name in names]

@@ -22,7 +22,7 @@ from ladle.data.index import SPLITS
 from ladle.data.items import Array
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import is_oversized, near_copies
-from ladle.data.splits.record import Record, run_of
+from ladle.data.splits.record import Data, Record, run_of
 from ladle.data.store import open_store
 from ladle.errors import LadleError
 from ladle.files import Json, writing
@@ -78,7 +78,11 @@ class Seen:
     @classmethod
     def of(cls, data: Dataset, parents: Collection[Self] = ()) -> Self:
         plain, places = data.plain, np.select([data.splits == split for split in SPLITS], range(UNSEEN), UNSEEN)
-        sketches = plain.store.sketches[:, :0] if plain.codec.encoders or plain.codec.variant else plain.store.sketches
+        sketches = (
+            plain.store.sketches[:, :0]
+            if plain.codec.source is not plain.codec or plain.codec.variant
+            else plain.store.sketches
+        )
         codec = plain.codec.decode_settings() if sketches.size else {}
         parts = [Part(data.identities, places.astype(np.uint8), sketches, codec).only(places < UNSEEN)]
         for part in (part for parent in parents for part in parent.parts):
@@ -132,7 +136,7 @@ def _read(file: Path) -> tuple[tuple[Part, ...], bool]:
         raise LadleError(f"{file} is damaged. Without it, the model cannot tell which items it trained on.") from error
 
 
-def held_out(data: Dataset, seen: Seen | None) -> tuple[Dataset, Json]:
+def held_out(data: Data, seen: Seen | None) -> tuple[Data, Json]:
     """Choose the items of other data on which to score a model: its test split or else all, but none that it has used.
 
     It returns the data with those as its test split, and entries for the scores that say how clean the test is.

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from ladle.data.index import Index
 from ladle.data.items import Array
@@ -40,10 +39,6 @@ class Target(ABC):
         """With what has to be learnt from the rows of the training split."""
         return self
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        """A batch's `target`."""
-        return stored
-
     def strata(self, index: Index) -> Array:
         """A number for each item. Each split gets its share of every number's items."""
         return np.full(len(index), -1)
@@ -55,11 +50,11 @@ class LabelTarget(Target):
     names: tuple[str, ...]
     calibration: ClassVar[tuple[str, ...]] = ()  # The fields that `calibrated` sets.
 
-    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> Self:
+    def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """With whatever is set by a net's outputs for items that it has not trained on, such as thresholds."""
         return self
 
-    def widened(self, outputs: Tensor, truth: Tensor, count: int) -> Self:
+    def widened(self, outputs: ArrayLike, truth: ArrayLike, count: int) -> Self:
         """Return this calibrated target with room for the doubt that only `count` independent items or groups leave."""
         return self
 
@@ -68,21 +63,22 @@ class LabelTarget(Target):
         own = {name: getattr(other, name) for name in self.calibration}
         return replace(self, **own)  # type: ignore[type-var]  # Every target is a dataclass.
 
-    def cross_calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor, folds: Array) -> Self:
+    def cross_calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike, folds: Array) -> Self:
         """For scoring these very items: each field of the calibration has a row for each, set on the other folds."""
+        outputs, truth, weights = map(np.asarray, (outputs, truth, weights))
         others = {fold: folds != fold for fold in set(folds.tolist())}
         each = {fold: self.calibrated(outputs[some], truth[some], weights[some]) for fold, some in others.items()}
         rows = {name: tuple(getattr(each[fold], name) for fold in folds.tolist()) for name in self.calibration}
         return replace(self, **rows)  # type: ignore[type-var]  # Every target is a dataclass.
 
-    def prior(self) -> Tensor:
-        """The outputs of a net that has learnt nothing yet."""
-        return torch.zeros(len(self.names))
+    def prior(self) -> Array:
+        """Return the outputs of a net that has learnt nothing yet."""
+        return np.zeros(len(self.names), np.float32)
 
     @abstractmethod
     def is_labelled(self, encoded: Array) -> Array:
         """Whether each item has a label that can be used."""
 
     @abstractmethod
-    def columns(self, outputs: Tensor) -> dict[str, Array]:
+    def columns(self, outputs: ArrayLike) -> dict[str, Array]:
         """What `predict` makes of the net's outputs. Those of an input that cannot be read are NaN."""

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from ladle.console import log
 from ladle.data.index import Index
@@ -88,39 +86,41 @@ class Classes(LabelTarget):
         return {"positive": self.names[self.positive], "threshold": self.threshold, "goal": next(asked, "the best F1")}
 
     @property
-    def log_shares(self) -> Tensor:
+    def log_shares(self) -> Array:
         """A class without training items counts as a tenth of the rarest."""
-        return torch.tensor(self.shares).clamp(min=min(filter(None, self.shares)) / 10).log()
+        return np.log(np.array(self.shares, np.float32).clip(min=min(filter(None, self.shares)) / 10))
 
-    def prior(self) -> Tensor:
+    def prior(self) -> Array:
         return self.log_shares if self.is_uneven else super().prior()
 
-    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> "Classes":
+    def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> "Classes":
         """Return these classes with the probabilities of the least loss, and with a threshold if they need one."""
-        weights = torch.ones(len(truth)) if weights is None else weights / weights.mean()
-        found = self._with_least_loss(outputs.double(), truth, weights)
+        truth = np.asarray(truth)
+        weights = np.ones(len(truth)) if weights is None else np.asarray(weights) / np.asarray(weights).mean()
+        found = self._with_least_loss(np.asarray(outputs).astype(float), truth, weights)
         if self.positive is None or not self.has_threshold:
             return found
-        probs, is_positive = found.probs(outputs)[:, self.positive].double(), truth.eq(self.positive)
-        return replace(found, threshold=self._best_threshold(probs.numpy(), is_positive.numpy(), weights.numpy()))
+        probs = found.probs(outputs)[:, self.positive].astype(float)
+        return replace(found, threshold=self._best_threshold(probs, truth == self.positive, weights))
 
     def calibrated_like(self, other: Self) -> Self:
         return other  # Its shares say which class the threshold is for.
 
-    def _with_least_loss(self, logits: Tensor, truth: Tensor, weights: Tensor) -> "Classes":
+    def _with_least_loss(self, logits: Array, truth: Array, weights: Array) -> "Classes":
         """Fit a temperature (Guo et al., 2017), and for uneven classes how much their shares count.
 
         As in Platt's method, the labels are smoothed by about one item. Or a few right answers would mean certainty.
         """
         from scipy.optimize import minimize, minimize_scalar
+        from scipy.special import log_softmax
 
         def tried(logarithm: float, shift: float = 0) -> "Classes":
-            offsets = self.log_shares * (1 + shift - math.exp(-logarithm)) if self.is_uneven else torch.zeros(0)
+            offsets = self.log_shares * (1 + shift - math.exp(-logarithm)) if self.is_uneven else np.zeros(0)
             return replace(self, temperature=math.exp(logarithm), offsets=tuple(offsets.tolist()))
 
         def loss(logarithm: float, shift: float = 0) -> float:
-            scaled = tried(logarithm, shift).scaled(logits)
-            each = F.cross_entropy(scaled, truth, label_smoothing=1 / (len(truth) + 2), reduction="none")
+            losses, smoothing = -log_softmax(tried(logarithm, shift).scaled(logits), axis=1), 1 / (len(truth) + 2)
+            each = (1 - smoothing) * losses[np.arange(len(truth)), truth] + smoothing * losses.mean(axis=1)
             return ((each * weights).sum().item() + (shift / SHIFT_SPREAD) ** 2 / 2) / len(truth)
 
         reach = (-math.log(MOST_TEMPERATURE), math.log(MOST_TEMPERATURE))
@@ -146,25 +146,28 @@ class Classes(LabelTarget):
         # the best cut itself, which a few items decide.
         return float((hits / (answered + hits[-1])).max()) or 0.5
 
-    def scaled(self, logits: Tensor) -> Tensor:
-        temperature, offsets = logits.new_tensor(self.temperature).reshape(-1, 1), logits.new_tensor(self.offsets)
-        return logits / temperature + offsets if offsets.numel() else logits / temperature
+    def scaled(self, logits: ArrayLike) -> Array:
+        logits = np.asarray(logits)
+        temperature, offsets = np.array(self.temperature, logits.dtype), np.array(self.offsets, logits.dtype)
+        return logits / temperature.reshape(-1, 1) + (offsets if offsets.size else 0)
 
-    def probs(self, logits: Tensor) -> Tensor:
-        return self.scaled(logits).softmax(dim=1)
+    def probs(self, logits: ArrayLike) -> Array:
+        scaled = self.scaled(logits)
+        odds = np.exp(scaled - scaled.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
-    def answers(self, probs: Tensor) -> Tensor:
+    def answers(self, probs: Array) -> Array:
         """Return the place of each item's label: the likeliest class, unless there is a threshold."""
         if self.positive is None or self.threshold is None or not self.has_threshold:
-            return probs.argmax(dim=1)
-        is_positive = probs[:, self.positive] >= probs.new_tensor(self.threshold)
-        return torch.where(is_positive, self.positive, 1 - self.positive)
+            return probs.argmax(axis=1)
+        is_positive = probs[:, self.positive] >= np.array(self.threshold, probs.dtype)
+        return np.where(is_positive, self.positive, 1 - self.positive)
 
-    def columns(self, outputs: Tensor) -> dict[str, Array]:
+    def columns(self, outputs: ArrayLike) -> dict[str, Array]:
         labels = [*map(int, self.names), -1] if self.are_integers else [*self.names, ""]
         probs = self.probs(outputs)
-        answers = self.answers(probs).numpy()
-        confidence = probs.numpy()[np.arange(len(answers)), answers]
+        answers = self.answers(probs)
+        confidence = probs[np.arange(len(answers)), answers]
         return {
             "label": np.array([labels[at] for at in np.where(np.isnan(confidence), -1, answers)]),
             "confidence": confidence,

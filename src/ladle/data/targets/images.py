@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from torch import Tensor
 
 from ladle.console import log, muted
 from ladle.data.codecs import Codec, Framing
@@ -60,9 +59,6 @@ class Images(Target):
     def encode(self, index: Index) -> Encoded:
         store = open_store(index.target_images, self.codec)
         return Encoded(store.array, store.errors, store.hashes)
-
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        return self.codec.prepare(stored)
 
 
 def _survey(sample: Sequence[Item], levels: Levels | None) -> tuple[tuple[int, ...], bool]:

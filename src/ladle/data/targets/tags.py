@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from ladle.console import log
 from ladle.data.index import Index, in_natural_order
@@ -64,9 +63,6 @@ class Tags(LabelTarget):
     def fitted(self, encoded: Array | DecodeOnDemand, train: Array) -> Self:
         return replace(self, shares=tuple(((encoded[train].sum(axis=0) + 0.5) / (len(train) + 1)).tolist()))
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        return stored.float()
-
     def strata(self, index: Index) -> Array:
         """Each item's rarest tag. The items of a group have many."""
         if any(index.groups):
@@ -78,13 +74,13 @@ class Tags(LabelTarget):
     def is_labelled(self, encoded: Array) -> Array:
         return encoded[:, 0] >= 0
 
-    def prior(self) -> Tensor:
+    def prior(self) -> Array:
         """From a half, a rare tag would take much of a short run just to become rare."""
-        return torch.tensor(self.shares).logit()
+        return np.log(np.divide(self.shares, np.subtract(1, self.shares))).astype(np.float32)
 
-    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> Self:
+    def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """With the threshold that gives each tag its best F1. Tags with few items share one, which all tags decide."""
-        scores, has = self.probs(outputs).double().numpy(), truth.numpy() > 0
+        scores, has = self.probs(outputs).astype(float), np.asarray(truth) > 0
         shared = _best_threshold(scores.ravel(), has.ravel())
         thresholds = [
             _best_threshold(own, true) if true.sum() >= LEAST_FOR_OWN_THRESHOLD else shared
@@ -92,17 +88,18 @@ class Tags(LabelTarget):
         ]
         return replace(self, thresholds=tuple(thresholds))
 
-    def probs(self, logits: Tensor) -> Tensor:
-        return logits.sigmoid()
+    def probs(self, logits: ArrayLike) -> Array:
+        with np.errstate(invalid="ignore"):  # An input that cannot be read has NaN.
+            return np.exp(-np.logaddexp(0, -np.asarray(logits)))
 
-    def chosen(self, probs: Tensor) -> Tensor:
-        return probs >= torch.tensor(self.thresholds or 0.5)
+    def chosen(self, probs: ArrayLike) -> Array:
+        return np.asarray(probs) >= np.array(self.thresholds or 0.5, np.float32)
 
-    def columns(self, outputs: Tensor) -> dict[str, Array]:
+    def columns(self, outputs: ArrayLike) -> dict[str, Array]:
         """The confidence is that of the least sure decision, for a tag or against one."""
         names, chosen = np.array(self.names), self.chosen(probs := self.probs(outputs))
-        labels = np.array([",".join(names[row]) for row in chosen.numpy()])
-        return {"label": labels, "confidence": torch.where(chosen, probs, 1 - probs).amin(dim=1).numpy()}
+        labels = np.array([",".join(names[row]) for row in chosen])
+        return {"label": labels, "confidence": np.where(chosen, probs, 1 - probs).min(axis=1)}
 
 
 def _best_threshold(scores: Array, has: Array) -> float:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from ladle.console import log
 from ladle.data.index import Index
@@ -91,22 +90,22 @@ class Values(LabelTarget):
             self.names, self.decimal_mark, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed))
         )
 
-    def calibrated(self, outputs: Tensor, truth: Tensor, weights: Tensor | None = None) -> Self:
+    def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Split conformal prediction: a new item misses each end no more often than its share of `1 - COVERAGE`."""
-        is_ratio, count = torch.tensor(self.skewed), len(truth)
-        misses = torch.where(is_ratio, truth / outputs, truth - outputs).sort(dim=0).values
+        outputs, truth = np.asarray(outputs), np.asarray(truth)
+        count, exact = len(truth), np.array(self.skewed, np.float32)  # An interval always holds its prediction.
+        misses = np.sort(np.where(self.skewed, truth / np.where(self.skewed, outputs, 1), truth - outputs), axis=0)
         rank = min(count, math.ceil((count + 1) * (1 + COVERAGE) / 2))
-        exact = is_ratio.float()  # So that an interval always holds its prediction.
-        below, above = misses[count - rank].minimum(exact), misses[rank - 1].maximum(exact)
+        below, above = np.minimum(misses[count - rank], exact), np.maximum(misses[rank - 1], exact)
         return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist())).widened(outputs, truth, count)
 
-    def widened(self, outputs: Tensor, truth: Tensor, count: int) -> Self:
+    def widened(self, outputs: ArrayLike, truth: ArrayLike, count: int) -> Self:
         if count >= LEAST_FOR_COVERAGE:
             return self
         from scipy.special import stdtrit
 
-        errors = (truth - outputs) / torch.where(torch.tensor(self.skewed), outputs, 1)
-        reach = stdtrit(count, (1 + COVERAGE) / 2) * errors.square().mean(dim=0).sqrt().numpy()
+        errors = (np.asarray(truth) - np.asarray(outputs)) / np.where(self.skewed, np.asarray(outputs), 1)
+        reach = stdtrit(count, (1 + COVERAGE) / 2) * np.sqrt(np.square(errors).mean(axis=0))
         exact = np.array(self.skewed, float)
         below, above = np.minimum(self.below, exact - reach), np.maximum(self.above, exact + reach)
         return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist()))
@@ -122,13 +121,11 @@ class Values(LabelTarget):
         )
         return replace(self, below=below, above=above)
 
-    def interval(self, predictions: Tensor) -> tuple[Tensor, Tensor]:
-        is_ratio, least = predictions.new_tensor(self.skewed) > 0, predictions.new_tensor(self.least)
-        low, high = (
-            torch.where(is_ratio, predictions * end, predictions + end)
-            for end in map(predictions.new_tensor, (self.below, self.above))
-        )
-        return torch.where((least >= 0) & (predictions >= 0), low.clamp(min=0), low), high
+    def interval(self, predictions: ArrayLike) -> tuple[Array, Array]:
+        middle = np.asarray(predictions)
+        ends = (np.array(end, middle.dtype) for end in (self.below, self.above))
+        low, high = (np.where(self.skewed, middle * end, middle + end) for end in ends)
+        return np.where((np.array(self.least) >= 0) & (middle >= 0), low.clip(min=0), low), high
 
     def strata(self, index: Index) -> Array:
         """Bins of the first number, each with equally many items. The items of a group lie in many."""
@@ -141,9 +138,7 @@ class Values(LabelTarget):
     def is_labelled(self, encoded: Array) -> Array:
         return ~np.isnan(encoded.sum(axis=1))
 
-    def columns(self, outputs: Tensor) -> dict[str, Array]:
-        parts = dict(zip(("prediction", "low", "high"), (outputs, *self.interval(outputs)), strict=True))
+    def columns(self, outputs: ArrayLike) -> dict[str, Array]:
+        parts = dict(zip(("prediction", "low", "high"), (np.asarray(outputs), *self.interval(outputs)), strict=True))
         prefixes = [f"{name}_" for name in self.names] if len(self.names) > 1 else [""]
-        return {
-            prefix + key: part[:, place].numpy() for place, prefix in enumerate(prefixes) for key, part in parts.items()
-        }
+        return {prefix + key: part[:, place] for place, prefix in enumerate(prefixes) for key, part in parts.items()}

@@ -111,3 +111,9 @@ class Encoder(nn.Module):
 
     def pooled(self, batch: Tensor) -> Tensor:
         return self(batch).pooled
+
+
+def frozen_weights(module: nn.Module) -> dict[str, Tensor]:
+    """Return the weights of a module's frozen encoders. A run keeps them once, and leaves them out of checkpoints."""
+    frozen = ((path, part) for path, part in module.named_modules() if isinstance(part, Encoder) and part.frozen)
+    return {key: value for path, part in frozen for key, value in part.state_dict(prefix=f"{path}.").items()}

@@ -8,19 +8,21 @@ import numpy as np
 import torch
 
 from ladle.console import log, muted
-from ladle.core import DataSettings, TaskDataModule
-from ladle.data import NONE, SKIPPED, Array, Batch, Classes, Codec, Dataset, Index, Spec, Stream, Target
+from ladle.core.data import TaskData
+from ladle.core.data.settings import DataSettings
+from ladle.data import NONE, SKIPPED, Array, Classes, Codec, Index, Spec, Stream, Target
 from ladle.data.codecs import fields_to_json, json_to_fields
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.splits.copies import joined
-from ladle.data.store.transfer import send
 from ladle.errors import RunFailed, counted, listed
 from ladle.settings import Positive, defaults
 from ladle.tasks.anomaly.labels import good_labels, is_defective, refuse_label_among_inputs
 from ladle.tasks.anomaly.scales import with_scales
 from ladle.tasks.anomaly.shots import repeat_shots
 from ladle.tasks.anomaly.tiling import cut
+from ladle.tensors import Batch, Dataset, prepare
+from ladle.tensors.transfer import send
 
 DEFAULTS = defaults("task/anomaly")["data"]
 USUAL_TILES = 16  # To an item.
@@ -32,7 +34,7 @@ class AnomalyDataSettings(DataSettings):
     reduction: Positive = DEFAULTS["reduction"]
 
 
-class AnomalyDataModule(TaskDataModule):
+class AnomalyData(TaskData):
     """A batch's `input` is the tiles of its items, and `item` is the place of each tile's item in the batch."""
 
     Settings = AnomalyDataSettings
@@ -105,8 +107,7 @@ class AnomalyDataModule(TaskDataModule):
         data = super()._inferred(index)
         return data if self._parent_runs else with_scales(data)
 
-    @cached_property
-    def _eval_size(self) -> int:
+    def eval_size(self, ranks: int) -> int:
         """A batch has fewer items where each is many tiles."""
         codec = self.spec.codec
         tiles = len(codec.boxes(_typical_size(self.dataset.index))) if isinstance(codec, TiledCodec) else 1
@@ -114,11 +115,11 @@ class AnomalyDataModule(TaskDataModule):
 
     @cached_property
     def main_stream(self) -> Stream:
-        return Stream(self.dataset.rows("train"), self._eval_size, self.seed)
+        return Stream(self.dataset.rows("train"), self.eval_size(1), self.seed)
 
     def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
         """Tiles are cut from the sources, and are not stored: a fit sees each only once."""
-        device, codec = device or self._device, self.spec.codec
+        device, codec = device or self.device, self.spec.codec
         items = [self.dataset.index.to_decode[row] for row in rows]
         each = list(cut(codec, items))
         for item, (_, error) in zip(items, each, strict=True):
@@ -126,7 +127,7 @@ class AnomalyDataModule(TaskDataModule):
                 raise RunFailed(f"{item} can no longer be read: {error}.")
         owners = np.arange(len(rows)).repeat([len(tiles.stored) for tiles, _ in each])
         return {
-            "input": codec.prepare(send(np.concatenate([tiles.stored for tiles, _ in each]), device)),
+            "input": prepare(codec, send(np.concatenate([tiles.stored for tiles, _ in each]), device)),
             "item": send(owners, device),
             "target": send(self._is_defective[rows], device),
             "index": send(rows, device),

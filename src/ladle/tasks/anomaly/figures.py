@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.image.pixels import frame
 from ladle.report import Chart, Figure, Series, Table, roc_chart
 from ladle.tasks.anomaly.labels import is_defective
 from ladle.tasks.anomaly.model import AnomalyModel, Examined
 from ladle.tasks.anomaly.overlay import overlay, picture_of
+from ladle.tensors import Dataset
 
 SHOWN = 6
 SIDE = 192

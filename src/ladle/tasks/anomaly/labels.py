@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection
 
-from ladle.data import Array, Dataset, Index, Reading
+from ladle.data import Array, Index, Reading
 from ladle.data.labels import among
 from ladle.errors import LadleError, listed, unknown
 from ladle.evaluation.alarms import GOOD, GOOD_WORDS
+from ladle.tensors import Dataset
 
 FLAG = re.compile(
     r"(is|has|machine)?[ _-]?(anomal(y|ous)|outlier|fraud|defect(ive)?|fault(y)?|fail(ure|ed)|attack)", re.I

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ladle.console import log, progress
-from ladle.data import Array, Dataset, Index, Item, Spec, chunk_size
+from ladle.data import Array, Index, Item, Spec, chunk_size
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
 from ladle.data.store.parallel import chunked
@@ -23,6 +23,7 @@ from ladle.tasks.anomaly.net import AnomalyNet
 from ladle.tasks.anomaly.overlay import overlay, picture_of
 from ladle.tasks.anomaly.pixels import PixelAuc, read_mask
 from ladle.tasks.anomaly.tiling import cut, in_groups, stitch
+from ladle.tensors import Dataset, prepare
 
 
 class Finding(NamedTuple):
@@ -85,7 +86,7 @@ class AnomalyModel(Model):
 
     def findings(self, items: Sequence[Item]) -> Iterator[Finding]:
         def examine(stored: Tensor) -> Tensor:
-            distances, embeddings = self.net(self.codec.prepare(stored))
+            distances, embeddings = self.net(prepare(self.codec, stored))
             return torch.cat([distances.flatten(1), embeddings], dim=1)
 
         with progress("Scoring", len(items)) as meter:

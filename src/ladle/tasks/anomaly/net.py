@@ -10,6 +10,7 @@ from ladle.nets import Net
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count, Section, check, defaults
 from ladle.tasks.anomaly.memory import Memory
+from ladle.tensors import to_tensor
 
 DEFAULTS = defaults("task/anomaly")["net"]
 
@@ -23,7 +24,7 @@ class AnomalyNet(Net):
         self.neighbours: int = check("net.neighbours", of_encoder.pop("neighbours"), Count)
         self.encoder, self.memory = Encoder(spec, of_encoder).requires_grad_(False).eval(), Memory()
         self.section = self.encoder.architecture() | {"neighbours": self.neighbours}
-        pooled, maps, _ = self.encoder.local(spec.codec.to_tensor(torch.from_numpy(spec.codec.blank()[None])))
+        pooled, maps, _ = self.encoder.local(to_tensor(spec.codec, torch.from_numpy(spec.codec.blank()[None])))
         self.embedding_size = pooled.shape[1]
         self.has_maps, self.grid = maps is not None, (1, 1) if maps is None else tuple(maps.shape[2:])
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ladle.data import Array, Codec, Dataset, Reading
+from ladle.data import Array, Codec, Reading
 from ladle.data.codecs.table import DATE_PARTS, TableCodec
 from ladle.data.codecs.vectors import VectorCodec
+from ladle.tensors import Dataset
 
 LEAST_ROWS = 8  # In fewer, a column may well be constant by chance.
 NOTICED = 1e-4  # The unit of a value that never varied, as a share of it.
@@ -23,8 +24,8 @@ def with_scales(data: Dataset) -> Dataset:
         return data
     if isinstance(codec, TableCodec):
         codec = replace(codec, gaps=tuple(range(len(codec.places))))
-        data = data.with_codec(codec := replace(codec, shape=(len(codec.features),)))
-        data = data.with_codec(codec := codec.fitted(lambda most: data.chunks(data.sample("train", most))))
+        data = data.with_codec(replace(codec, shape=(len(codec.features),))).with_statistics()
+        codec = data.codec
     ends = torch.cat([torch.stack(chunk.aminmax(dim=0)) for chunk in data.chunks(good)])
     least, greatest = (end.numpy() for end in ends.aminmax(dim=0))
     units = np.array(codec.std)

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.data.splits.copies import components
+from ladle.tensors import Dataset
 
 SIDE = 24
 BLUR = 2  # What varies more slowly than this many pixels of a thumbnail is lighting.

@@ -5,45 +5,40 @@ from pathlib import Path
 
 import torch
 
-from ladle.core import Task
+from ladle.core.task import Task
 from ladle.errors import listed
 from ladle.evaluation import intervals
 from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval
 from ladle.files import Json
+from ladle.learners import Learner
 from ladle.report import Figure, Summary
-from ladle.tasks.anomaly.data import AnomalyDataModule
+from ladle.tasks.anomaly.data import AnomalyData
 from ladle.tasks.anomaly.figures import figures, figures_from
 from ladle.tasks.anomaly.labels import is_defective
+from ladle.tasks.anomaly.learner import MONITORS, MemoryLearner
 from ladle.tasks.anomaly.model import AnomalyModel
-from ladle.tasks.anomaly.module import AnomalyModule
 from ladle.tasks.anomaly.threshold import has_enough_validation, scores_out_of_fold
 
 MOST_KINDS = 12  # In the closing summary.
 
 
-def calibrate(model: AnomalyModel, module: AnomalyModule) -> AnomalyModel:
-    if not model.net.has_maps:  # Its rows are whole items.
-        model.net.memory.pool()
-    if module.data.settings.final:  # It gets the threshold of the fit that had rows to set one on.
+def calibrate(model: AnomalyModel, learner: Learner[AnomalyData]) -> AnomalyModel:
+    assert isinstance(learner, MemoryLearner)
+    if learner.data.settings.final:  # It gets the threshold of the fit that had rows to set one on.
         return model
-    threshold = module.best_tracker.latest.get("threshold")
-    if not has_enough_validation(module):
-        threshold = alarm_threshold(scores_out_of_fold(model, module), module.false_alarm_rate)
-    elif threshold is None or not model.net.has_maps:  # No validation has seen this memory.
-        rows = module.data.dataset.rows("val")
-        findings = model.findings([module.data.dataset.index.to_decode[row] for row in rows])
-        threshold = alarm_threshold(torch.tensor([one.score for one in findings]), module.false_alarm_rate)
+    if has_enough_validation(learner):
+        threshold = learner.val["threshold"]
+    else:
+        threshold = alarm_threshold(scores_out_of_fold(model, learner), learner.state.false_alarm_rate)
     return model.with_card(replace(model.card, settings={"threshold": threshold}))
 
 
-def conclude(model: AnomalyModel, module: AnomalyModule, run: Path) -> tuple[Json, list[Figure]]:
-    data = module.data.dataset
+def conclude(model: AnomalyModel, learner: Learner[AnomalyData], run: Path) -> tuple[Json, list[Figure]]:
+    assert isinstance(learner, MemoryLearner)
+    data = learner.data.dataset
     found = model.examined(data, "test")
     scores, defective = model.scores_from(found, data), is_defective(data)[found.rows]
-    baseline_scores, threshold = (
-        module.baseline(found.embeddings).cpu(),
-        module.best_tracker.latest.get("baseline_threshold"),
-    )
+    baseline_scores, threshold = learner.state.baseline(found.embeddings).cpu(), learner.val.get("baseline_threshold")
     baseline = alarm_scores(baseline_scores, defective, threshold or torch.inf)
     if threshold is None:  # The final fit of a history has no validation rows to set one on.
         baseline = {key: value for key, value in baseline.items() if key == "roc_auc"}
@@ -55,7 +50,7 @@ def conclude(model: AnomalyModel, module: AnomalyModule, run: Path) -> tuple[Jso
         "baseline": {"name": "whole image" if model.net.has_maps else "mean", **baseline},
         "memory": len(model.net.memory.rows),
         "alarms": {
-            "rate": module.false_alarm_rate,
+            "rate": learner.state.false_alarm_rate,
             "good_items": int((~defective).sum()),
             "maps": model.net.has_maps,
         },
@@ -87,4 +82,14 @@ def summary(results: Json) -> Summary:
     return Summary(columns, rows, notes, (key, 1 if key == "roc_auc" else 0), commands, warnings)
 
 
-TASK = Task(AnomalyModule, AnomalyDataModule, AnomalyModel, conclude, summary, figures, calibrate)
+TASK = Task(
+    data=AnomalyData,
+    model=AnomalyModel,
+    module="ladle.tasks.anomaly.module:AnomalyModule",
+    monitors=MONITORS,
+    learner=MemoryLearner,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

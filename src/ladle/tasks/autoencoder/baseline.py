@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Dataset
+from ladle.tensors import Dataset
 
 KERNEL = 7
 FILTER_ITEMS = 500

@@ -1,11 +1,12 @@
 """Data with or without labels. A label that no training item has marks an anomaly."""
 
-from ladle.core import TaskDataModule
-from ladle.data import Codec, Dataset, Images, Index, Target
+from ladle.core.data import TaskData
+from ladle.data import Codec, Images, Index, Target
 from ladle.tasks.autoencoder.scores import is_anomalous, normal_labels
+from ladle.tensors import Dataset
 
 
-class AutoencoderDataModule(TaskDataModule):
+class AutoencoderData(TaskData):
     def infer_target(self, index: Index, codec: Codec) -> Target:
         if not index.target_images:
             return super().infer_target(index, codec)

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.report import Chart, Figure, Series, Table, draw, interpolations, roc_chart, sheets, side_by_side
 from ladle.tasks.autoencoder.model import AutoencoderModel
 from ladle.tasks.autoencoder.scores import is_anomalous, measured, normal_labels
+from ladle.tensors import Dataset
 
 SHOWN = 12
 MOST_DOTS = 1000

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Batch, Dataset, Item
+from ladle.data import Array, Item
 from ladle.evaluation.judge import SampleScorer
 from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net, kl_divergence, squared_errors
 from ladle.tasks.autoencoder.scores import anomaly_scores, code_scores, error_scores, is_anomalous, measured
+from ladle.tensors import Batch, Dataset, to_array
 
 VERBS = ("embed", "decode", "reconstruct", "score", "sample", "eval", "export")
 
@@ -37,7 +38,7 @@ class AutoencoderModel(GenerativeModel):
         return self.results(self.reconstruction, inputs)
 
     def reconstruction(self, batch: Tensor) -> Tensor:
-        return torch.from_numpy(self.spec.output.to_array(self.net(batch)))
+        return torch.from_numpy(to_array(self.spec.output, self.net(batch)))
 
     def score(self, inputs: object, maps: bool = False) -> Records:
         """A record for each input: `input`, `score`, `unusual`, `map` if asked for, and `error`.

@@ -8,26 +8,32 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core import Losses, TaskModule
-from ladle.data import Batch, Images, Spec
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.module import Losses, TaskModule
+from ladle.data import Images, Spec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.errors import LadleError
 from ladle.evaluation.feature_spaces import InceptionSpace
 from ladle.inference import Scores
 from ladle.report import Sheet, draw, side_by_side
 from ladle.settings import Fraction, NonNegative, Section, Share, choose, defaults
+from ladle.tasks.autoencoder.data import AutoencoderData
 from ladle.tasks.autoencoder.net import AutoencoderNet, Reconstructor, build_net
-from ladle.tasks.autoencoder.scores import code_scores, error_scores, measures, wanted
+from ladle.tasks.autoencoder.scores import MONITORS, code_scores, error_scores, measures, wanted
+from ladle.tensors import Batch
 
 DEFAULTS = defaults("task/autoencoder")["task"]
 DISTANCES = {"mse": torch.square, "l1": torch.abs, "bce": None}
 
 
 class AutoencoderModule(TaskModule):
-    monitors = {"mse": -1, "loss": -1}
+    """Train an encoder and a decoder to give back their input, or its target image. A VAE adds the KL term."""
+
+    monitors = MONITORS
     least_units = 2  # For batch norm.
     scored_keys = ("index",)  # A whole split of target images would fill the memory.
     net: Reconstructor
+    _total_steps: float = 0
 
     def __init__(
         self,
@@ -52,7 +58,6 @@ class AutoencoderModule(TaskModule):
         if self.distance is None and self.spec.codec.layout != "planes":
             raise LadleError("loss=bce needs values from 0 to 1, as images have. Use loss=mse or loss=l1.")
         self.noise, self.beta, self.kl_warmup = noise, beta, kl_warmup
-        self.false_alarm_rate, self.fid = false_alarm_rate, fid
         if fid and not self.net.variational:
             log.warning("task.fid scores samples, so it has no effect without net.variational=true.")
         elif fid:
@@ -61,7 +66,9 @@ class AutoencoderModule(TaskModule):
             self.monitors = self.monitors | {"iou": 1}
 
     @property
-    def default_monitor(self) -> str:
+    def monitor(self) -> str:
+        if self.asked_monitor != "auto":
+            return super().monitor
         if isinstance(target := self.spec.target, Images):
             return "iou" if target.are_masks else "mse"
         # `mse` would favour a VAE that is still in its warm-up.
@@ -74,11 +81,14 @@ class AutoencoderModule(TaskModule):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)
 
+    def on_train_start(self) -> None:
+        self._total_steps = self.trainer.estimated_stepping_batches
+
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         return self.update(self.losses, batch)
 
     def losses(self, batch: Batch) -> Losses:
-        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
+        step, total = self.global_step - self.first_step, self._total_steps - self.first_step
         warm = min(1.0, step / max(1.0, self.kl_warmup * total))
         if isinstance(target := self.spec.target, Images):
             clean, truth = self.augment.pair(batch["input"], batch["target"], target.are_masks, self.spread)
@@ -88,7 +98,7 @@ class AutoencoderModule(TaskModule):
         return {name: values.mean() if values.ndim == 1 else values for name, values in terms.items()}
 
     def terms(self, clean: Tensor, truth: Tensor, beta: float) -> Losses:
-        """For each item. The loss is per value, so `beta` 1 with `loss=bce` is the ELBO over the number of values."""
+        """Return each item's terms. With `beta` 1 and `loss=bce`, the loss is the ELBO over the number of values."""
         logits, terms = self.net.run(seen := self.corrupted(clean), draw=True)
         output = self.net.finish(logits := logits.float())
         if self.distance is None:
@@ -104,7 +114,7 @@ class AutoencoderModule(TaskModule):
         return clean + self.noise * self.net.unit * torch.randn_like(clean) if self.noise else clean
 
     def pictures(self) -> list[Sheet]:
-        """A row each of inputs, targets and outputs."""
+        """Draw a row each of inputs, targets and outputs."""
         data = self.data.dataset
         seen = self.corrupted(data.inputs(rows := data.sample("val", 16), self.device))
         made = data.spec.output
@@ -127,3 +137,7 @@ class AutoencoderModule(TaskModule):
     def scores(self, outputs: Batch) -> Scores:
         scores = error_scores(outputs) | {"loss": outputs["loss"].double().mean().item()}
         return scores | (code_scores(outputs["code"], outputs["kl"]) if self.net.variational else {})
+
+
+class AutoencoderDataModule(AutoencoderData, TaskDataModule):
+    """Serve items with or without labels, or with target images."""

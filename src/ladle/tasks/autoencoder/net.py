@@ -5,6 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from ladle import tensors
 from ladle.console import log
 from ladle.data import Images, Spec
 from ladle.errors import LadleError
@@ -28,7 +29,7 @@ class Reconstructor(GenerativeNet):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.register_buffer("unit", spec.output.scale(), persistent=False)
+        self.register_buffer("unit", tensors.scale(spec.output), persistent=False)
 
     def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
         raise NotImplementedError

@@ -6,17 +6,21 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
+from ladle import tensors
 from ladle.console import progress
-from ladle.data import Array, Codec, Dataset, Images, chunk_size
+from ladle.data import Array, Codec, Images, chunk_size
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.labels import among
-from ladle.data.streams.batches import Batch, concatenated
 from ladle.evaluation.alarms import GOOD_WORDS, alarm_scores
 from ladle.inference import Scores
 from ladle.tasks.autoencoder.net import squared_errors
+from ladle.tensors import Dataset
+from ladle.tensors.batches import Batch, concatenated
 
 ACTIVE_VARIANCE = 0.01  # A unit is active if its mean varies by more than this over the items (Burda et al., 2016).
 NORMAL_NAMES = ("", "good", "normal", "ok")
+
+MONITORS = {"mse": -1, "loss": -1}
 
 
 def normal_labels(data: Dataset) -> list[str]:
@@ -38,7 +42,7 @@ def wanted(data: Dataset, rows: Array) -> Tensor:
 
 def measures(outputs: Tensor, truth: Tensor, codec: Codec) -> Batch:
     """For each item: its mean squared error, and of a mask each class's intersection and union."""
-    found = {"mse": squared_errors(outputs, truth, codec.scale().to(outputs.device)).flatten(1).mean(dim=1)}
+    found = {"mse": squared_errors(outputs, truth, tensors.scale(codec).to(outputs.device)).flatten(1).mean(dim=1)}
     if isinstance(codec, MaskCodec):
         chosen, true = F.one_hot(outputs.argmax(dim=1), truth.shape[1]).bool(), truth.permute(0, 2, 3, 1).bool()
         found |= {"intersection": (chosen & true).sum(dim=(1, 2)), "union": (chosen | true).sum(dim=(1, 2))}

@@ -4,19 +4,20 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ladle.core import Task
+from ladle.core.task import Task
 from ladle.evaluation import intervals
 from ladle.evaluation.alarms import alarm_threshold, auc_interval
 from ladle.evaluation.judge import SampleScorer, sample_warnings
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
+from ladle.learners import Learner
 from ladle.report import Figure, Summary
 from ladle.tasks.autoencoder.baseline import linear_filter
-from ladle.tasks.autoencoder.data import AutoencoderDataModule
+from ladle.tasks.autoencoder.data import AutoencoderData
 from ladle.tasks.autoencoder.figures import figures, figures_from
 from ladle.tasks.autoencoder.model import AutoencoderModel
-from ladle.tasks.autoencoder.module import AutoencoderModule
 from ladle.tasks.autoencoder.scores import (
+    MONITORS,
     anomaly_scores,
     error_scores,
     is_anomalous,
@@ -28,17 +29,17 @@ TRAIN_SAMPLE = 500
 OVERFIT_RATIO = 0.6
 
 
-def calibrate(model: AutoencoderModel, module: AutoencoderModule) -> AutoencoderModel:
+def calibrate(model: AutoencoderModel, learner: Learner[AutoencoderData]) -> AutoencoderModel:
     if not model.invertible:
         return model
-    data, rate = module.data.dataset, module.false_alarm_rate
+    data, rate = learner.data.dataset, learner.config["task"]["false_alarm_rate"]
     threshold = alarm_threshold(measured(partial(model.apply, model.net), data, data.rows("val"))["mse"], rate)
-    settings = {"threshold": threshold, "normal": normal_labels(data), "fid": module.fid}
+    settings = {"threshold": threshold, "normal": normal_labels(data), "fid": learner.config["task"]["fid"]}
     return model.with_card(replace(model.card, settings=settings))
 
 
-def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> tuple[Json, list[Figure]]:
-    data, net = module.data.dataset, partial(model.apply, model.net)
+def conclude(model: AutoencoderModel, learner: Learner[AutoencoderData], run: Path) -> tuple[Json, list[Figure]]:
+    data, net = learner.data.dataset, partial(model.apply, model.net)
     found = measured(net, data, test := data.rows("test"))
     scores, anomalous = model.scores_from(found, data, "test"), is_anomalous(data.labels[test], normal_labels(data))
     key = next(key for key in ("roc_auc", "iou", "mse") if key in scores)
@@ -54,7 +55,9 @@ def conclude(model: AutoencoderModel, module: AutoencoderModule, run: Path) -> t
         on_val, on_test = (
             measured(lambda x: pca.decode(pca.encode(x)), data, rows) for rows in (data.rows("val"), test)
         )
-        alarms = anomaly_scores(on_test["mse"], anomalous, alarm_threshold(on_val["mse"], module.false_alarm_rate))
+        alarms = anomaly_scores(
+            on_test["mse"], anomalous, alarm_threshold(on_val["mse"], learner.config["task"]["false_alarm_rate"])
+        )
         results["baseline"] = {"name": "pca", **error_scores(on_test), **alarms}
         if model.net.variational:
             judge = SampleScorer(model, data, "test")
@@ -86,4 +89,13 @@ def summary(results: Json) -> Summary:
     return Summary(columns, rows, notes, (key, -1 if key == "mse" else 1), commands, warnings)
 
 
-TASK = Task(AutoencoderModule, AutoencoderDataModule, AutoencoderModel, conclude, summary, figures, calibrate)
+TASK = Task(
+    data=AutoencoderData,
+    model=AutoencoderModel,
+    module="ladle.tasks.autoencoder.module:AutoencoderModule",
+    monitors=MONITORS,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.data.splits.folds import draw_folds, kept_together
 from ladle.evaluation import probe
+from ladle.tensors import Dataset
 
 FOLDS = 5
 TUNING_ITEMS = 3000

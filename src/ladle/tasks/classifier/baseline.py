@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from ladle.core.supervised.scorer import Baseline
-from ladle.data import Array, Dataset, by_class
+from ladle.data import Array, by_class
 from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.tasks.classifier.scores import scores_of
+from ladle.tensors import Dataset
 
 ITERATIONS_EACH = 30  # Each fit starts from the one before.
 NEVER = -30.0  # The logit of a class that the baseline has not seen.

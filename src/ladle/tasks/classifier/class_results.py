@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
-from ladle.data import Array, Classes, Dataset
+from ladle.data import Array, Classes
 from ladle.evaluation import intervals
 from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
@@ -17,6 +17,7 @@ from ladle.tasks.classifier.baseline import linear_baseline
 from ladle.tasks.classifier.figures import class_figures
 from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.scores import scores_of, tallies
+from ladle.tensors import Dataset
 
 OVERFIT_GAP = 0.1
 
@@ -53,7 +54,7 @@ class ClassScorer(Scorer[Classes]):
 
     def _by_clusters(self, own: Predictions[Classes], key: str) -> tuple[float, float]:
         truth, weights = self.data.truth(own.rows), self.data.weights(own.rows)
-        answers, count = own.target.answers(own.target.probs(own.outputs)), len(own.target.names)
+        answers, count = torch.from_numpy(own.target.answers(own.target.probs(own.outputs))), len(own.target.names)
 
         def score(some: Array) -> float:
             counts, answered, hits = tallies(answers[some], truth[some], weights[some], count)

@@ -7,14 +7,17 @@ from typing import Literal
 import numpy as np
 
 from ladle.console import log
-from ladle.core import SupervisedDataModule, SupervisedDataSettings
-from ladle.data import Array, Classes, Codec, Dataset, Index, Spec, Tags, Target
+from ladle.core.supervised.data import SupervisedData, SupervisedDataSettings
+from ladle.data import Array, Classes, Codec, Index, Spec, Tags, Target
 from ladle.data.splits.history import sorts_classes
-from ladle.data.streams.stream import BalancedStream, Stream
+from ladle.data.stream import BalancedStream, Stream
 from ladle.data.targets.classes import UNEVEN
 from ladle.data.targets.guessing import tag_separator, why_regression
 from ladle.errors import LadleError, listed
 from ladle.settings import defaults
+from ladle.tasks.classifier.class_results import ClassScorer
+from ladle.tasks.classifier.tag_results import TagScorer
+from ladle.tensors import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,7 @@ class ClassifierDataSettings(SupervisedDataSettings):
     balance: Literal["auto", "none", "sampling", "weights"] = defaults("task/classifier")["data"]["balance"]
 
 
-class ClassifierDataModule(SupervisedDataModule):
+class ClassifierData(SupervisedData):
     Settings = ClassifierDataSettings
     settings: ClassifierDataSettings
 
@@ -114,3 +117,31 @@ class ClassifierDataModule(SupervisedDataModule):
     def main_stream(self) -> Stream:
         given = self.dataset.rows("train"), self.settings.batch_size, self.seed
         return BalancedStream(*given, self.dataset.targets) if self.balance == "sampling" else Stream(*given)
+
+    @property
+    def scorer(self) -> ClassScorer | TagScorer:
+        return TagScorer(self.dataset) if self.has_tags else ClassScorer(self.dataset, self.is_imbalanced)
+
+    @cached_property
+    def _can_rank(self) -> bool:
+        """Whether there are two classes, and any validation split has both."""
+        validated = set(self.dataset.labels[self.dataset.rows("val")]) or self.spec.classes
+        return len(self.spec.classes) == len(validated) == 2
+
+    @property
+    def usual_monitor(self) -> str | None:
+        if not self.is_imbalanced:
+            return None
+        has_positive = getattr(self.spec.target, "positive", None) is not None
+        return "average_precision" if has_positive and self._can_rank else "balanced_accuracy"
+
+    def check_monitor(self, name: str) -> None:
+        if name in ("roc_auc", "average_precision") and not self._can_rank:
+            raise LadleError(f"task.monitor={name} needs exactly two classes, both in the validation split.")
+
+    def evidence(self, monitor: str) -> float:
+        """A score that gives every class its due rests on the items of the rare ones."""
+        if self.has_tags or monitor in ("accuracy", "loss"):
+            return super().evidence(monitor)
+        counts = np.unique(self.dataset.labels[self.dataset.rows("val")], return_counts=True)[1]
+        return min(super().evidence(monitor), len(counts) ** 2 / (1 / counts).sum())

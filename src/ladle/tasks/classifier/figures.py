@@ -1,13 +1,15 @@
 """Where a classifier goes wrong."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from ladle.data import Array, Classes, Dataset, LabelTarget
+from ladle.data import Array, Classes, LabelTarget
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
 from ladle.tasks.classifier.audit import FOLDS, LabelIssues, find_label_issues
 from ladle.tasks.classifier.heat_maps import NoMaps
 from ladle.tasks.classifier.model import ClassifierModel
+from ladle.tensors import Dataset
 
 MOST_CLASSES = 100
 MOST_MISTAKES = 24
@@ -20,8 +22,8 @@ BINS = 10
 def class_figures(model: ClassifierModel, logits: Tensor, data: Dataset, rows: Array) -> list[Figure]:
     data = data.with_target(model.target)
     assert isinstance(model.target, Classes)
-    probs = model.target.probs(logits)
-    answers = model.target.answers(probs).numpy()
+    probs = torch.from_numpy(model.target.probs(logits))
+    answers = model.target.answers(probs.numpy())
     confidence = probs.numpy()[np.arange(len(answers)), answers]
     truth, classes = data.targets[rows], data.spec.classes
     wrong = np.flatnonzero(answers != truth)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ladle.console import log
-from ladle.data import SKIPPED, Array, Classes, Dataset, Item, Tags
+from ladle.data import SKIPPED, Array, Classes, Item, Tags
 from ladle.data.codecs import PlaneCodec
 from ladle.errors import LadleError
 from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
@@ -17,6 +17,7 @@ from ladle.nets.heads import HeadedNet
 from ladle.tasks.classifier.audit import FOLDS, LabelIssues, find_label_issues
 from ladle.tasks.classifier.heat_maps import heat, overlay
 from ladle.tasks.classifier.scores import scores_of
+from ladle.tensors import Dataset, prepare, to_tensor
 
 
 class ClassifierModel(SupervisedModel):
@@ -47,7 +48,7 @@ class ClassifierModel(SupervisedModel):
 
     def predictions(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
         for names, logits, last in self.outputs(inputs, unfamiliar):
-            each_class = {"probs": self.target.probs(logits).numpy()} if probs else {}
+            each_class = {"probs": self.target.probs(logits)} if probs else {}
             yield {"input": names, **self.target.columns(logits), **each_class, **last}
 
     def mapped(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
@@ -58,21 +59,21 @@ class ClassifierModel(SupervisedModel):
             errors, each = columns.pop("error"), columns["probs"]
             if not probs:
                 del columns["probs"]
-            known = torch.from_numpy(np.nan_to_num(each))
-            answers = self.target.answers(known) if isinstance(self.target, Classes) else known.argmax(dim=1)
-            drawn = self.heat_maps(list(islice(items, len(errors))), answers.numpy())
+            known = np.nan_to_num(each)
+            answers = self.target.answers(known) if isinstance(self.target, Classes) else known.argmax(axis=1)
+            drawn = self.heat_maps(list(islice(items, len(errors))), answers)
             yield columns | {"map": drawn, "error": errors}
 
     def heat_maps(self, items: Sequence[Item], answers: Array) -> Array:
         """A picture of each item with the evidence for an answer, which is the place of a class or a tag."""
 
         def evidence(stored: Tensor, wanted: Tensor) -> Tensor:
-            return heat(self.net, self.codec.prepare(stored), wanted, are_rivals=isinstance(self.target, Classes))
+            return heat(self.net, prepare(self.codec, stored), wanted, are_rivals=isinstance(self.target, Classes))
 
         plain, stored = self.codec.plain, torch.from_numpy(self.codec.decode_all(items)[0])
         assert isinstance(plain, PlaneCodec)
         shown = stored if plain is self.codec else torch.from_numpy(plain.decode_all(items)[0])
-        pictures = PlaneCodec.to_array(plain, plain.to_tensor(shown))  # A sound's own `to_array` gives waves.
+        pictures = plain.from_net(to_tensor(plain, shown).numpy())
         return np.stack([*map(overlay, pictures, self.apply(evidence, stored, torch.from_numpy(answers)).numpy())])
 
     def audit(self, data: object = None) -> Records:
@@ -114,7 +115,11 @@ class ClassifierModel(SupervisedModel):
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
             embedding = self.net.embed(batch)
-            return {"probs": self.target.probs(self.net.from_features(embedding, batch)), "embedding": embedding}
+            logits, target = self.net.from_features(embedding, batch), self.target
+            if not isinstance(target, Classes):
+                return {"probs": logits.sigmoid(), "embedding": embedding}
+            scaled = logits / logits.new_tensor(target.temperature) + logits.new_tensor(target.offsets or 0)
+            return {"probs": scaled.softmax(dim=1), "embedding": embedding}
 
         return {"whole": Graph(whole)}
 

@@ -23,8 +23,8 @@ def scores_of(target: Target, logits: Tensor, targets: Tensor, weights: Tensor |
 
 def classifier_scores(classes: Classes, logits: Tensor, targets: Tensor, weights: Tensor) -> Scores:
     """Balanced accuracy covers the classes that occur, and macro F1 also those predicted, as in scikit-learn."""
-    names, scaled, weights = classes.names, classes.scaled(logits).double(), weights.double()
-    answers = classes.answers(classes.probs(logits))
+    names, scaled, weights = classes.names, torch.from_numpy(classes.scaled(logits)).double(), weights.double()
+    answers = torch.from_numpy(classes.answers(classes.probs(logits)))
     counts, answered, hits = tallies(answers, targets, weights, len(names))
     precision, recall, f1 = (hits / answered).nan_to_num(), hits / counts, 2 * hits / (counts + answered)
     present, sizes = counts.nonzero().flatten().tolist(), torch.bincount(targets)
@@ -94,12 +94,12 @@ def mean_average_precision(probs: Array, has: Array) -> float:
     return float(np.nanmean(average_precisions(probs, has))) if has.any() else 0.0
 
 
-def tag_scores(tags: Tags, probs: Tensor, targets: Tensor) -> Scores:
+def tag_scores(tags: Tags, probs: Array, targets: Tensor) -> Scores:
     """`map` covers the tags that occur, and macro F1 also those that are given."""
-    has, given = targets.numpy() > 0, tags.chosen(probs).numpy()
+    has, given = targets.numpy() > 0, tags.chosen(probs)
     counts, answered, hits = has.sum(axis=0), given.sum(axis=0), (has & given).sum(axis=0)
     f1, involved = 2 * hits / np.maximum(counts + answered, 1), counts + answered > 0
-    ranking = average_precisions(probs.numpy(), has)
+    ranking = average_precisions(probs, has)
     per_tag = {
         tags.names[place]: {
             "average_precision": float(ranking[place]),

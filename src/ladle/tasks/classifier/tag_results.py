@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
-from ladle.data import Array, Dataset, Tags
+from ladle.data import Array, Tags
 from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
 from ladle.evaluation.trees import boosted_trees, suit_trees
@@ -14,6 +14,7 @@ from ladle.inference import Scores, SupervisedModel
 from ladle.report import Chart, Figure, Series, Summary, Table
 from ladle.tasks.classifier.figures import MOST_MISTAKES, answers_table
 from ladle.tasks.classifier.scores import mean_average_precision, scores_of, tag_scores
+from ladle.tensors import Dataset
 
 OVERFIT_GAP = 0.15
 BOOTSTRAP_CELLS = 2 * 10**7  # Items times tags times draws.
@@ -36,7 +37,7 @@ class TagScorer(Scorer[Tags]):
 
     def results(self, own: Predictions[Tags], baseline: Predictions[Tags]) -> Json:
         truth = self.data.truth(own.rows)
-        probs, has = own.target.probs(own.outputs).numpy(), truth.numpy() > 0
+        probs, has = own.target.probs(own.outputs), truth.numpy() > 0
         draws = int(np.clip(BOOTSTRAP_CELLS // probs.size, 20, 200))
         clusters = self.data.clusters(own.rows)
         ends = intervals.by_bootstrap(lambda at: mean_average_precision(probs[at], has[at]), clusters, draws, most=1)
@@ -52,7 +53,7 @@ class TagScorer(Scorer[Tags]):
     def figures(self, model: SupervisedModel, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]:
         target = model.target
         assert isinstance(target, Tags)
-        probs, truth = target.probs(outputs), self.data.truth(rows)
+        probs, truth = torch.from_numpy(target.probs(outputs)), self.data.truth(rows)
         thresholds = dict(zip(target.names, target.thresholds, strict=True))
         cells = [(name, *own.values(), thresholds[name]) for name, own in scores["per_tag"].items()]
         columns = "tag", "average precision", "precision", "recall", "f1", "items", "threshold"
@@ -63,7 +64,7 @@ class TagScorer(Scorer[Tags]):
             _precision_by_recall(target.names[at], probs[:, at].numpy(), truth[:, at].numpy()) for at in commonest
         ]
         # An item's mistake is as confident as its most confident wrong decision.
-        sureness = ((probs - truth).abs() * (target.chosen(probs) != truth)).amax(dim=1).numpy()
+        sureness = ((probs - truth).abs() * (torch.from_numpy(target.chosen(probs)) != truth)).amax(dim=1).numpy()
         worst = np.argsort(-sureness, kind="stable")[: min(MOST_MISTAKES, np.count_nonzero(sureness))]
         data, axes = self.data.with_target(target), ("recall", "precision")
         return [

@@ -1,18 +1,33 @@
 """The classifier task. One class to an item and tags each have their own results."""
 
+from functools import partial
 from pathlib import Path
 
-from ladle.core import Task
 from ladle.core.supervised.column_figures import column_figures
 from ladle.core.supervised.task import calibrate, conclude
-from ladle.data import Dataset, Tags
+from ladle.core.task import Task
+from ladle.data import Tags
 from ladle.files import Json
+from ladle.learners.linear import Problem, linear_learner, probe_score
+from ladle.nets.heads import HeadedNet
 from ladle.report import Figure, Summary
+from ladle.settings import Fraction, Share
 from ladle.tasks.classifier import class_results, tag_results
-from ladle.tasks.classifier.data import ClassifierDataModule
+from ladle.tasks.classifier.data import ClassifierData
 from ladle.tasks.classifier.figures import class_figures
+from ladle.tasks.classifier.loss import MONITORS, CrossEntropy, monitors_of, with_goal
 from ladle.tasks.classifier.model import ClassifierModel
-from ladle.tasks.classifier.module import ClassifierModule
+from ladle.tasks.classifier.scores import scores_of
+from ladle.tensors import Dataset
+
+
+def problem(
+    data: ClassifierData, *, label_smoothing: Fraction, min_recall: Share | None, min_precision: Share | None
+) -> Problem:
+    spec = with_goal(data.spec, min_recall, min_precision)
+    (cross_entropy := CrossEntropy(spec)).balance(data, can_sample=False)
+    item_losses, scores = partial(cross_entropy, smoothing=label_smoothing), partial(scores_of, spec.target)
+    return Problem(spec, HeadedNet, lambda logits: logits, item_losses, scores, monitors_of(spec))
 
 
 def summary(results: Json) -> Summary:
@@ -29,4 +44,15 @@ def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> lis
     return [*own, *column_figures(model, data, rows)]
 
 
-TASK = Task(ClassifierModule, ClassifierDataModule, ClassifierModel, conclude, summary, figures, calibrate)
+TASK = Task(
+    data=ClassifierData,
+    model=ClassifierModel,
+    module="ladle.tasks.classifier.module:ClassifierModule",
+    monitors=MONITORS,
+    learner=partial(linear_learner, problem),
+    probe=partial(probe_score, problem),
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

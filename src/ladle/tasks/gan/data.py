@@ -1,11 +1,12 @@
 """Data with or without labels."""
 
 from ladle.console import log
-from ladle.core import TaskDataModule
-from ladle.data import Classes, Dataset
+from ladle.core.data import TaskData
+from ladle.data import Classes
+from ladle.tensors import Dataset
 
 
-class GanDataModule(TaskDataModule):
+class GanData(TaskData):
     """The spec's classes are those that can be generated: none, unless every training item has one."""
 
     def split(self, data: Dataset) -> Dataset:

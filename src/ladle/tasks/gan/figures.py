@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.evaluation.judge import SampleScorer
 from ladle.inference import noise
 from ladle.report import Figure, Sheet, Table, draw, interpolations, pictures
 from ladle.tasks.gan.model import GanModel
+from ladle.tensors import Dataset
 
 MOST_CLASSES = 20
 MOST_STAGES = 6

@@ -5,11 +5,13 @@ from functools import partial
 
 from torch import Tensor
 
-from ladle.data import Dataset
 from ladle.errors import LadleError
 from ladle.evaluation.judge import SampleScorer
 from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, records
 from ladle.tasks.gan.net import GanNet
+from ladle.tensors import Dataset
+
+MONITORS = {"frechet": -1, "precision": 1, "recall": 1}
 
 
 class GanModel(GenerativeModel):

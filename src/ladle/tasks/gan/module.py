@@ -1,20 +1,38 @@
 """Train a GAN."""
 
+from collections.abc import Mapping
+from functools import cached_property, partial
+
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from ladle.console import log
-from ladle.core import Losses
-from ladle.core.adversarial.module import AdversarialModule
-from ladle.data import Batch, Spec
+from ladle.core.adversarial import (
+    CRITIC,
+    GENERATOR,
+    USUAL_OPTIM,
+    frozen,
+    move_average,
+    squared_grad_norm,
+    streams_for_critic,
+    trainable_generator,
+)
+from ladle.core.data import TaskData
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.module import Losses, TaskModule
+from ladle.core.objectives import read_objective
+from ladle.data import Spec, Stream
 from ladle.evaluation.feature_spaces import InceptionSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.quality import SAMPLES, kid, quality
 from ladle.inference import Scores, noise, pass_size
 from ladle.report import Sheet, sheets
 from ladle.settings import Fraction, NonNegative, Positive, Section, defaults
-from ladle.tasks.gan.data import GanDataModule
+from ladle.tasks.gan.data import GanData
+from ladle.tasks.gan.model import MONITORS
 from ladle.tasks.gan.net import GanNet
+from ladle.tasks.gan.variety import sameness
+from ladle.tensors import Batch, of_stream
 
 DEFAULTS = defaults("task/gan")["task"]
 LEAST_PER_CLASS = 10
@@ -22,24 +40,13 @@ PROGRESS_TILES = 16
 JUDGED = 128  # Samples, and real items, in a validation. A pretrained judge costs far more than the generator.
 
 
-def _entropies(items: Tensor, classes: Tensor) -> Tensor:
-    """Estimates, up to scale: the mean log distance from each item to the nearest other, of its class if there is one.
+class GanModule(TaskModule):
+    """Train `generator` against a critic. The generator in `net` is its moving average, which is scored and saved."""
 
-    Images get a second one with each channel standardised, since mere changes of light would satisfy the first.
-    """
-    views = torch.stack([items, F.instance_norm(items)] if items.ndim == 4 else [items]).flatten(2)
-    is_other = ~torch.eye(len(items), dtype=torch.bool, device=items.device)
-    is_peer = is_other & (classes[:, None] == classes)
-    is_compared = torch.where(is_peer.any(dim=1, keepdim=True), is_peer, is_other)
-    return (torch.cdist(views, views).masked_fill(~is_compared, torch.inf).amin(dim=2) + 1e-6).log().mean(dim=1)
-
-
-class GanModule(AdversarialModule):
-    monitors = {"frechet": -1, "precision": 1, "recall": 1}
+    monitors = MONITORS
     least_units = 2  # For batch norm.
-    build_net = GanNet
     net: GanNet
-    data: GanDataModule
+    data: GanData
 
     def __init__(
         self,
@@ -58,32 +65,74 @@ class GanModule(AdversarialModule):
         judge: str | None = DEFAULTS["judge"],
         variety: NonNegative = DEFAULTS["variety"],
     ) -> None:
-        super().__init__(spec, net, objective, optim, schedule, augment, seed, monitor, critic_lr_scale, ema)
-        self.fid, self.judge, self.variety, self.space = fid, judge, variety, feature_space(self.spec.codec)
+        super().__init__(spec, USUAL_OPTIM if optim is None else optim, schedule, augment, seed, monitor)
+        self.objective, self.critic_lr_scale, self.ema = read_objective(objective), critic_lr_scale, ema
+        self.net = GanNet(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
+        self.generator = trainable_generator(self.net)
+        self.judge, self.variety, self.space = judge, variety, feature_space(self.spec.codec)
         self._judged: dict[bytes, Tensor] = {}  # The judge's features of real items, by their rows.
+        self._most_diverse = 0.0
         if fid:
             InceptionSpace(self.spec.codec)  # Fail before training if it cannot be loaded.
         if judge:
             pretrained_space(judge, self.spec.codec)  # Likewise.
             self.monitors = {"kid": -1, **self.monitors}
 
-    def on_attach(self) -> None:
+    def attach(self, data: TaskData) -> None:
+        super().attach(data)
         classes = len(self.net.conditions)
         if classes and self.data.dataset.counts()["train"] < LEAST_PER_CLASS * classes:
             log.warning(f"The {classes:,} classes have few items each. net.conditional=false may give better samples.")
 
+    def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        for turn in range(1, self.objective.critic_steps + 1):
+            critic = self.update(self.critic_losses, of_stream(batch, f"turn{turn}") or batch, CRITIC, turn)
+        with frozen(self.net.discriminator):
+            generator = self.update(self.generator_losses, batch, GENERATOR)
+        move_average(self.net.generator, self.generator, self.ema, self.global_step - self.first_step)
+        return {**generator, "critic_loss": critic["loss"]}
+
+    def critic_losses(self, batch: Batch) -> Losses:
+        critic, real, classes = self.net.discriminator, batch["input"], batch["target"]
+        with torch.no_grad():
+            both = self.augmented(torch.cat([real, self.fakes(batch)]))
+        loss = self.objective.critic(*critic(both, classes.repeat(2)).chunk(2))
+        slope = partial(squared_grad_norm, critic, self.spread, classes)
+        return {"loss": loss + self.objective.penalty_at(self.global_step, slope, *both.chunk(2))}
+
+    def generator_losses(self, batch: Batch) -> Losses:
+        critic, real, classes = self.net.discriminator, batch["input"], batch["target"]
+        verdict = critic(seen := self.augmented(made := self.fakes(batch)), classes)
+        on_real = critic(self.augmented(real), classes) if self.objective.generator_sees_real else verdict
+        losses = {
+            "loss": self.objective.generator(on_real, verdict),
+            "output": made,
+            "critic_input": seen,
+            "verdict": verdict,
+        }
+        if self.variety:
+            losses["variety_loss"] = sameness(real, made, classes if self.net.conditions else torch.zeros_like(classes))
+            losses["loss"] = losses["loss"] + self.variety * losses["variety_loss"]
+        return losses
+
     def fakes(self, batch: Batch) -> Tensor:
+        """Generate an item of the class of each real one."""
         codes = torch.randn(len(batch["target"]), self.net.code_size, device=self.device)
         return self.generator(codes, batch["target"]).float()
 
-    def generator_losses(self, batch: Batch) -> Losses:
-        losses = super().generator_losses(batch)
-        if not self.variety:
-            return losses
-        # A critic sees one item at a time, so it is slow to notice that all are alike.
-        classes = batch["target"] if self.net.conditions else torch.zeros_like(batch["target"])
-        sameness = (_entropies(batch["input"], classes) - _entropies(losses["output"], classes)).relu().sum()
-        return losses | {"loss": losses["loss"] + self.variety * sameness, "variety_loss": sameness}
+    def configure_optimizers(self) -> list[Optimizer]:
+        return [
+            self.optim.create(nn.ModuleList([self.generator, self.own_losses]), self.groups),
+            self.optim.create(self.net.discriminator, self.groups, self.critic_lr_scale, "critic_"),
+        ]
+
+    @cached_property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        return streams_for_critic(self.data, self.objective.critic_steps)
+
+    def compilable(self) -> list[nn.Module]:
+        # A gradient penalty differentiates twice, which compiled code cannot.
+        return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def pictures(self) -> list[Sheet]:
         codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)
@@ -104,19 +153,23 @@ class GanModule(AdversarialModule):
         chosen = torch.randperm(len(outputs["index"]), generator=torch.Generator().manual_seed(0))[:SAMPLES]
         targets = outputs["target"][chosen].clamp(min=0)
         scores = quality(self._sampled(self.space, SAMPLES, targets), outputs["features"][chosen])
-        if self.judge and self.is_attached:
+        if self.judge and hasattr(self, "data"):
             space, rows = pretrained_space(self.judge, self.spec.codec), outputs["index"][chosen[:JUDGED]].numpy()
             if (key := rows.tobytes()) not in self._judged:
                 self._judged[key] = space(self.data.dataset.inputs(rows, self.device)).cpu()
             scores["kid"] = kid(self._sampled(space, JUDGED, targets), self._judged[key]).value
-        best, latest = self.best_tracker.best, self.best_tracker.latest
-        if best and scores["diversity"] < best["diversity"] / 2 <= latest["diversity"]:
+        self._most_diverse = max(self._most_diverse, before := self.val_scores.get("diversity", 0.0))
+        if scores["diversity"] < self._most_diverse / 2 <= before:
             log.warning("The samples have lost half of their spread: the GAN may be collapsing. Try a lower optim.lr.")
         return scores
 
     def _sampled(self, space: Space, count: int, targets: Tensor) -> Tensor:
-        """The features of samples from fixed noise, which take these classes in turn."""
+        """Return the features of samples from fixed noise, which take these classes in turn."""
         size = pass_size(self.spec.codec, self.device)
         targets = targets[torch.arange(count) % len(targets)].to(self.device)
         chunks = zip(noise(count, self.net.code_size, 0, size), targets.split(size), strict=True)
         return torch.cat([space(self.net.decode(codes.to(self.device), wanted)) for codes, wanted in chunks]).cpu()
+
+
+class GanDataModule(GanData, TaskDataModule):
+    """Serve items with or without classes."""

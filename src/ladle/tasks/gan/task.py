@@ -4,25 +4,25 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ladle.core import Task
+from ladle.core.task import Task
 from ladle.evaluation import intervals
 from ladle.evaluation.judge import SampleScorer, sample_warnings
 from ladle.evaluation.pca import Pca
 from ladle.files import Json
+from ladle.learners import Learner
 from ladle.report import Figure, Summary
 from ladle.report.summary import cannot_tell
-from ladle.tasks.gan.data import GanDataModule
+from ladle.tasks.gan.data import GanData
 from ladle.tasks.gan.figures import figures
-from ladle.tasks.gan.model import GanModel
-from ladle.tasks.gan.module import GanModule
+from ladle.tasks.gan.model import MONITORS, GanModel
 
 
-def calibrate(model: GanModel, module: GanModule) -> GanModel:
-    return model.with_card(replace(model.card, settings={"fid": module.fid, "judge": module.judge}))
+def calibrate(model: GanModel, learner: Learner[GanData]) -> GanModel:
+    return model.with_card(replace(model.card, settings={key: learner.config["task"][key] for key in ("fid", "judge")}))
 
 
-def conclude(model: GanModel, module: GanModule, run: Path) -> tuple[Json, list[Figure]]:
-    data = module.data.dataset
+def conclude(model: GanModel, learner: Learner[GanData], run: Path) -> tuple[Json, list[Figure]]:
+    data = learner.data.dataset
     judge, samples = SampleScorer(model, data, "test"), partial(model.sample_like, data, "test")
     results = {
         "test": judge.scores(samples),
@@ -59,4 +59,13 @@ def summary(results: Json) -> Summary:
     )
 
 
-TASK = Task(GanModule, GanDataModule, GanModel, conclude, summary, figures, calibrate)
+TASK = Task(
+    data=GanData,
+    model=GanModel,
+    module="ladle.tasks.gan.module:GanModule",
+    monitors=MONITORS,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

@@ -8,12 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Dataset
 from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.evaluation.pca import Pca
 from ladle.inference import Scores
 from ladle.tasks.metric.verification.scores import best_threshold, similarities, verification_scores
 from ladle.tasks.metric.verification.trial import Trial
+from ladle.tensors import Dataset, to_array
 
 COMPONENTS = (16, 32, 64, 128, 256)
 THUMBNAIL_SIDE = 24
@@ -48,7 +48,7 @@ def _latent_semantics(data: Dataset) -> Callable[[Tensor], Tensor]:
     view = linear_view(data)
     train = view.transformer.fit_transform(view.features(data.sample("train", MOST_ITEMS)))
     directions = randomized_svd(train, max(COMPONENTS), n_iter=2, random_state=0)[2].T
-    return lambda batch: torch.from_numpy(view.transformer.transform(data.codec.to_array(batch)) @ directions)
+    return lambda batch: torch.from_numpy(view.transformer.transform(to_array(data.codec, batch)) @ directions)
 
 
 def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:

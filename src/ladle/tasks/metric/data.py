@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from ladle.console import log
-from ladle.core import DataSettings, TaskDataModule
-from ladle.data import SKIPPED, SPLITS, Array, Classes, Dataset, Index, Spec, Stream, by_class
+from ladle.core.data import TaskData
+from ladle.core.data.settings import DataSettings
+from ladle.data import SKIPPED, SPLITS, Array, Classes, Index, Spec, Stream, by_class
 from ladle.data.labels import among
 from ladle.errors import LadleError, counted
 from ladle.inference.features import CachedFeatures
@@ -20,6 +21,7 @@ from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pair_files import find_pairs, read_pairs, set_aside
 from ladle.tasks.metric.verification.pairs import Pairs
 from ladle.tasks.metric.verification.trial import Trial, can_be_scored
+from ladle.tensors import Dataset
 
 LEAST_IDENTITIES = 2  # In each split, with two images each.
 LEAST_TO_CALIBRATE = 30  # Identities. With fewer, a net's own threshold is the better one.
@@ -31,7 +33,7 @@ class MetricDataSettings(DataSettings):
     per_identity: Count | None = None
 
 
-class MetricDataModule(TaskDataModule):
+class MetricData(TaskData):
     """The spec's classes are the training identities. There are none if the data is unlabelled."""
 
     Settings = MetricDataSettings

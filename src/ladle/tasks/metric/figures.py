@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ladle.data import Array, Dataset, Subject
+from ladle.data import Array, Subject
 from ladle.data.codecs.image import ImageCodec
 from ladle.report import Chart, Figure, Series, Table, pictures, roc_chart
 from ladle.report.sheet import side_by_side
@@ -15,6 +15,7 @@ from ladle.tasks.metric.verification.pair_files import read_pairs
 from ladle.tasks.metric.verification.pairs import Pairs
 from ladle.tasks.metric.verification.scores import similarities
 from ladle.tasks.metric.verification.trial import Trial, can_be_scored
+from ladle.tensors import Dataset
 
 MOST_PAIRS = 12
 MOST_PHOTOS = 24

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ladle.console import log
-from ladle.data import SKIPPED, Dataset, Index, Spec
+from ladle.data import SKIPPED, Index, Spec
 from ladle.data.labels import among
 from ladle.data.splits.record import Record
 from ladle.data.splits.seen import held_out
@@ -31,6 +31,7 @@ from ladle.tasks.metric.verification.calibration import Calibration
 from ladle.tasks.metric.verification.pair_files import find_pairs, read_pairs
 from ladle.tasks.metric.verification.pairs import Pairs
 from ladle.tasks.metric.verification.trial import Trial
+from ladle.tensors import Dataset
 
 Folder = str | os.PathLike[str]
 

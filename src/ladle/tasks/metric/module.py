@@ -4,24 +4,24 @@ from functools import cached_property
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import log
-from ladle.core import Losses, TaskModule
-from ladle.data import Array, Batch, Spec, Stream
+from ladle.core.data import TaskData
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.module import Losses, TaskModule
+from ladle.data import Spec, Stream
 from ladle.errors import LadleError
-from ladle.evaluation.probe import Matrix, compact
 from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
 from ladle.report import Figure
 from ladle.settings import Section, defaults
-from ladle.tasks.metric.data import MetricDataModule
+from ladle.tasks.metric.data import MetricData
 from ladle.tasks.metric.figures import pairs_table
 from ladle.tasks.metric.losses import PairLoss, build_loss
 from ladle.tasks.metric.net import MetricNet
-from ladle.tasks.metric.verification.identities import Identities
-from ladle.tasks.metric.verification.scores import retrieval_scores
+from ladle.tasks.metric.verification.scores import MONITORS
+from ladle.tensors import Batch
 
 DEFAULTS = defaults("task/metric")["task"]
 PER_IDENTITY = 4
@@ -29,10 +29,12 @@ LEAST_TO_FINE_TUNE = 100  # Training identities, for net.frozen=auto.
 
 
 class MetricModule(TaskModule):
-    monitors = {"roc_auc": 1, "accuracy": 1, "accuracy_10fold": 1, "recall_at_1": 1, "map": 1, "eer": -1}
+    """Train an embedding in which the items of an identity lie close. Without labels, two views of an item do."""
+
+    monitors = MONITORS
     least_units = 2  # Batch norm needs two items, and a pair loss two identities.
     net: MetricNet
-    data: MetricDataModule
+    data: MetricData
 
     def __init__(
         self,
@@ -54,7 +56,7 @@ class MetricModule(TaskModule):
                 f"The backbone is {'frozen: few identities would overfit it' if few else 'trained with the head'}."
             )
             net = self.hparams["net"] = {**net, "frozen": few}
-        self.net = MetricNet(self.spec, net)
+        self.net, self.takes_features = MetricNet(self.spec, net), bool(self.spec.classes)
         self.loss = build_loss(loss, len(self.spec.classes), self.net.embedding_size)
         if self.net.encoder.frozen and not self.net.project:
             raise LadleError("net.embedding_size=null leaves nothing to train behind a frozen encoder. Use auto.")
@@ -62,23 +64,15 @@ class MetricModule(TaskModule):
         if not self.spec.classes and not has_threshold and not set(self.augment.active) - {"flip"}:
             raise LadleError("Unlabelled data needs augmentation to make its two views, such as augment=photos.")
 
-    def on_attach(self) -> None:
+    def attach(self, data: TaskData) -> None:
+        super().attach(data)
         if isinstance(self.loss, PairLoss) and self.data.settings.per_identity == 1:
             raise LadleError("This loss compares the items of an identity, so data.per_identity has to be 2 or more.")
-        self.trials = self.data.trials
 
     @cached_property
     def main_stream(self) -> Stream:
         usual = PER_IDENTITY if isinstance(self.loss, PairLoss) else 1
         return self.data.stream_of(self.data.settings.per_identity or usual)
-
-    def cache_features(self, device: torch.device) -> None:
-        if self.spec.classes:
-            self.use_cached_features(self.net.encoder, device)
-
-    def probe_score(self, matrices: list[Matrix], rows: Array) -> float:
-        embeddings = F.normalize(compact(matrices[0]))
-        return retrieval_scores(embeddings, Identities.of(self.data.dataset, rows)).get("map", 0.0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)
@@ -99,8 +93,8 @@ class MetricModule(TaskModule):
             return {"loss": self.loss(embeddings, who), "output": embeddings, "target": who}
 
     def pictures(self) -> list[Figure]:
-        """The hardest of a few validation pairs."""
-        trial = self.trials["val"]
+        """Show the hardest of a few validation pairs."""
+        trial = self.data.trials["val"]
         pairs = trial.pairs.where(np.unique(np.linspace(0, len(trial.pairs.same) - 1, 32).astype(int)))
         a, b = (self.net(trial.data.inputs(trial.rows[at % len(trial.rows)], self.device)) for at in (pairs.a, pairs.b))
         similarity = (a * b).sum(dim=1).cpu().numpy()
@@ -114,10 +108,14 @@ class MetricModule(TaskModule):
         }
 
     def scores(self, outputs: Batch) -> Scores:
-        trial, embeddings = self.trials["test" if self.trainer.testing else "val"], outputs["embedding"]
+        trial, embeddings = self.data.trials["test" if self.trainer.testing else "val"], outputs["embedding"]
         if len(embeddings) != len(trial.rows):
             return {}  # Lightning's sanity check, or a limit on batches, leaves pairs incomplete.
         if trial.has_views:
             views = [self.net(view.to(self.device)).cpu() for view in trial.views()]
             embeddings = torch.cat([embeddings, *views])
         return trial.scores(embeddings)
+
+
+class MetricDataModule(MetricData, TaskDataModule):
+    """Serve items that are split by identity."""

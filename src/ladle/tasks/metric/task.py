@@ -4,46 +4,64 @@ import math
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core import Task
-from ladle.data import Classes, by_class
+from ladle.core.task import Task
+from ladle.data import Array, Classes, by_class
 from ladle.evaluation import intervals
+from ladle.evaluation.probe import Matrix, compact
 from ladle.files import Json
 from ladle.inference import Scores
+from ladle.learners import Learner, Untrained
 from ladle.report import Figure
 from ladle.tasks.metric.baseline import auc, baseline, scores_at_best, scores_of
-from ladle.tasks.metric.data import MetricDataModule
+from ladle.tasks.metric.data import MetricData
 from ladle.tasks.metric.figures import figures, figures_from, subject_figures
 from ladle.tasks.metric.model import MetricModel
-from ladle.tasks.metric.module import MetricModule
 from ladle.tasks.metric.net import MetricNet
 from ladle.tasks.metric.summary import summary
 from ladle.tasks.metric.verification.calibration import Calibration
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pair_files import write_pairs
-from ladle.tasks.metric.verification.scores import similarities
+from ladle.tasks.metric.verification.scores import MONITORS, retrieval_scores, similarities
 from ladle.tasks.metric.verification.trial import Trial
 
 TRAIN_SAMPLE = 200
 
 
-def calibrate(model: MetricModel, module: MetricModule) -> MetricModel:
-    settings: Json = {"pair_seed": module.data.settings.split_seed}
+def untrained(config: Json, data: MetricData) -> Learner[MetricData] | None:
+    if data.needs_training(data.dataset):
+        return None
+    return Untrained(config, data, MONITORS, MetricNet(data.spec, config["net"]))
+
+
+def probe(learner: Learner[MetricData], matrices: list[Matrix], rows: Array) -> float:
+    """Rank some items by their features, and return the mean average precision."""
+    identities = Identities.of(learner.data.dataset, rows)
+    return retrieval_scores(F.normalize(compact(matrices[0])), identities).get("map", 0.0)
+
+
+def _net(learner: Learner[MetricData]) -> MetricNet:
+    return cast(MetricNet, learner.net)
+
+
+def calibrate(model: MetricModel, learner: Learner[MetricData]) -> MetricModel:
+    settings: Json = {"pair_seed": learner.data.settings.split_seed}
     if model.codec.place_length:
-        settings["labels_pick_subjects"] = module.data.labels_pick_subjects
-    if (val := module.trials.get("val")) is None:
+        settings["labels_pick_subjects"] = learner.data.labels_pick_subjects
+    if (val := learner.data.trials.get("val")) is None:
         assert model.net.onnx_preprocessing is not None
         calibration = Calibration.of_net(model.net.onnx_preprocessing)
         model = _without_projection(model)
     else:
-        features = _features(model, module, val)
-        if module.net.is_projection_optional and module.net.encoder.frozen:
-            settings["projection"] = _try_projection(model, module, val, features)
+        features = _features(model, learner, val)
+        if (net := _net(learner)).is_projection_optional and net.encoder.frozen:
+            settings["projection"] = _try_projection(model, learner, val, features)
             model = model if settings["projection"]["kept"] else _without_projection(model)
         calibration = Calibration.of(
             val, _embeddings(model, features), None if model.net.project else model.net.onnx_preprocessing
@@ -53,16 +71,16 @@ def calibrate(model: MetricModel, module: MetricModule) -> MetricModel:
     return model.with_card(replace(model.card, spec=replace(model.spec, target=Classes()), settings=settings))
 
 
-def _try_projection(model: MetricModel, module: MetricModule, val: Trial, features: Tensor) -> Json:
-    """It is kept if it gains more than a standard error, counted in identities."""
-    key = module.monitor if module.monitor in MetricModule.monitors else module.default_monitor
+def _try_projection(model: MetricModel, learner: Learner[MetricData], val: Trial, features: Tensor) -> Json:
+    """Keep the projection if it gains more than a standard error, counted in identities."""
+    key = learner.monitor if learner.monitor in MONITORS else next(iter(MONITORS))
     projected, plain = (val.scores(one)[key] for one in (_embeddings(model, features), F.normalize(features)))
     error = math.sqrt(max(0, plain * (1 - plain)) / len(np.unique(val.identities.who)))
     return {
         "score": key,
         "with": projected,
         "without": plain,
-        "kept": module.monitors[key] * (projected - plain) > error,
+        "kept": MONITORS[key] * (projected - plain) > error,
     }
 
 
@@ -71,38 +89,38 @@ def _without_projection(model: MetricModel) -> MetricModel:
     return MetricModel(card, model.net.encoder.state_dict(prefix="encoder."), model.device)
 
 
-def conclude(model: MetricModel, module: MetricModule, run: Path) -> tuple[Json, list[Figure]]:
-    val, test, data = module.trials.get("val"), module.trials.get("test"), module.data.dataset
-    results: Json = {"test": {}, "labelled": bool(data.index.classes), **_about_model(model, module)}
+def conclude(model: MetricModel, learner: Learner[MetricData], run: Path) -> tuple[Json, list[Figure]]:
+    val, test, data = learner.data.trials.get("val"), learner.data.trials.get("test"), learner.data.dataset
+    results: Json = {"test": {}, "labelled": bool(data.index.classes), **_about_model(model, learner)}
     if test is None:
         return results, subject_figures(data)
     if not test.has_views:
         write_pairs(run / "pairs.csv", test.pairs, [test.data.index.names[row] for row in test.rows])
 
-    embeddings = _embeddings(model, features := _features(model, module, test))
+    embeddings = _embeddings(model, features := _features(model, learner, test))
     scores = test.scores(embeddings, model.threshold)
     results |= {
         "test": scores,
         "interval": intervals.named("accuracy_10fold", intervals.wilson(scores["accuracy_10fold"], scores["pairs"])),
-        "train": _on_training_identities(model, module),
+        "train": _on_training_identities(model, learner),
         "baseline": baseline(val, test),
     }
     if val and not model.net.project:  # It is not the model that training validated.
-        results["val"] = val.scores(_embeddings(model, _features(model, module, val)))
-    elif val and module.net.encoder.pretrained:
-        results["pretrained"] = _before_training(model, module, val, test, features)
+        results["val"] = val.scores(_embeddings(model, _features(model, learner, val)))
+    elif val and _net(learner).encoder.pretrained:
+        results["pretrained"] = _before_training(model, learner, val, test, features)
     return results, figures_from(similarities(embeddings, test.pairs), test, model.threshold)
 
 
-def _about_model(model: MetricModel, module: MetricModule) -> Json:
+def _about_model(model: MetricModel, learner: Learner[MetricData]) -> Json:
     about: Json = {}
-    if "val" not in module.trials:
+    if "val" not in learner.data.trials:
         about["own_threshold"] = model.threshold
     if "projection" in model.card.settings:
         about["projection"] = model.card.settings["projection"]
     if (
-        (data := module.data.dataset).index.subjects
-        and module.data.labels_pick_subjects
+        (data := learner.data.dataset).index.subjects
+        and learner.data.labels_pick_subjects
         and model.net.onnx_preprocessing
     ):
         about["picked_by_label"] = sum(
@@ -111,16 +129,18 @@ def _about_model(model: MetricModel, module: MetricModule) -> Json:
     return about
 
 
-def _before_training(model: MetricModel, module: MetricModule, val: Trial, test: Trial, on_test: Tensor) -> Scores:
-    if module.net.encoder.frozen:
-        return scores_at_best(val, _features(model, module, val), test, on_test)
-    backbone = MetricNet(module.spec, module.hparams["net"]).encoder.to(model.device).eval()
+def _before_training(
+    model: MetricModel, learner: Learner[MetricData], val: Trial, test: Trial, on_test: Tensor
+) -> Scores:
+    if _net(learner).encoder.frozen:
+        return scores_at_best(val, _features(model, learner, val), test, on_test)
+    backbone = MetricNet(learner.spec, learner.config["net"] | {"frozen": False}).encoder.to(model.device).eval()
     return scores_of(partial(model.apply, backbone.pooled), val, test)
 
 
-def _features(model: MetricModel, module: MetricModule, trial: Trial) -> Tensor:
-    """The encoder's, from the cache where training has left them there."""
-    if (cached := module.data.features) is not None and cached.has(trial.rows) and not trial.has_views:
+def _features(model: MetricModel, learner: Learner[MetricData], trial: Trial) -> Tensor:
+    """Return the encoder's features, from the cache if training has left them there."""
+    if (cached := learner.data.features) is not None and cached.has(trial.rows) and not trial.has_views:
         return torch.from_numpy(cached.of(trial.rows))
     return trial.apply(partial(model.apply, model.net.encoder.pooled))
 
@@ -129,9 +149,9 @@ def _embeddings(model: MetricModel, features: Tensor) -> Tensor:
     return F.normalize(model.apply(model.net.from_features, features))
 
 
-def _on_training_identities(model: MetricModel, module: MetricModule) -> Scores:
-    """On a few items of a few identities, each item from another group. There may be too few of those to score."""
-    data = module.data.dataset
+def _on_training_identities(model: MetricModel, learner: Learner[MetricData]) -> Scores:
+    """Score a few items of a few identities, each from another group, unless there are too few of those."""
+    data = learner.data.dataset
     rows = data.sample("train", TRAIN_SAMPLE)
     if data.spec.classes:
         rows = data.rows("train")
@@ -141,7 +161,18 @@ def _on_training_identities(model: MetricModel, module: MetricModule) -> Scores:
     if len(rows) < 2:
         return {}
     trial = Trial.of(replace(data, splits=np.where(np.isin(np.arange(len(data.index)), rows), "train", "")), "train", 0)
-    return {"roc_auc": auc(trial, _embeddings(model, _features(model, module, trial)))}
+    return {"roc_auc": auc(trial, _embeddings(model, _features(model, learner, trial)))}
 
 
-TASK = Task(MetricModule, MetricDataModule, MetricModel, conclude, summary, figures, calibrate)
+TASK = Task(
+    data=MetricData,
+    model=MetricModel,
+    module="ladle.tasks.metric.module:MetricModule",
+    monitors=MONITORS,
+    learner=untrained,
+    probe=probe,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Dataset, Values
+from ladle.data import Array, Values
 from ladle.inference import Scores
 from ladle.report import Chart, Figure, Series, Table, pictures
+from ladle.tensors import Dataset
 
 MOST_CHARTS = 12
 MOST_DOTS = 1000
@@ -40,7 +41,7 @@ def predictions_table(name: str, title: str, values: Values, predictions: Tensor
     truth = data.truth(rows)
     numbers = {"true": truth, "prediction": predictions}
     if values.below:
-        numbers["low"], numbers["high"] = values.interval(predictions)
+        numbers["low"], numbers["high"] = map(torch.from_numpy, values.interval(predictions))
     cells = [
         (values.names[place], *(column[at, place].item() for column in numbers.values()), data.index.names[rows[at]])
         for at, place in enumerate(_errors(values, predictions, truth).argmax(dim=1).tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 
 from ladle.data import Values
@@ -36,7 +37,10 @@ class RegressorModel(SupervisedModel):
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:
             prediction = self.net.from_features(embedding := self.net.embed(batch), batch)
-            low, high = self.target.interval(prediction)
+            is_ratio, least = prediction.new_tensor(self.target.skewed) > 0, prediction.new_tensor(self.target.least)
+            ends = map(prediction.new_tensor, (self.target.below, self.target.above))
+            low, high = (torch.where(is_ratio, prediction * end, prediction + end) for end in ends)
+            low = torch.where((least >= 0) & (prediction >= 0), low.clamp(min=0), low)
             return {"prediction": prediction, "low": low, "high": high, "embedding": embedding}
 
         return {"whole": Graph(whole)}

@@ -3,22 +3,30 @@
 import torch
 from torch import Tensor
 
-from ladle.core import SupervisedModule
-from ladle.data import Batch, Spec, Values
+from ladle.core.data import TaskData
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.module import Losses, TaskModule
+from ladle.core.supervised.loss import mean_loss
+from ladle.data import Spec, Values
 from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
 from ladle.report import Figure
 from ladle.settings import Section, defaults
+from ladle.tasks.regressor.data import RegressorData
 from ladle.tasks.regressor.figures import predictions_table
 from ladle.tasks.regressor.net import RegressorNet
-from ladle.tasks.regressor.results import ValueScorer
-from ladle.tasks.regressor.scores import regression_scores
+from ladle.tasks.regressor.scores import MONITORS, regression_scores
+from ladle.tensors import Batch
 
 DEFAULTS = defaults("task/regressor")["task"]
 
 
-class RegressorModule(SupervisedModule):
-    monitors = {"r2": 1, "rmse": -1, "mae": -1}
+class RegressorModule(TaskModule):
+    """Train an encoder with a linear head to predict numbers."""
+
+    monitors = MONITORS
+    takes_features = True
+    data: RegressorData
     net: RegressorNet
 
     def __init__(
@@ -40,30 +48,40 @@ class RegressorModule(SupervisedModule):
         assert isinstance(self.spec.target, Values)
         return self.spec.target
 
-    @property
-    def scorer(self) -> ValueScorer:
-        return ValueScorer(self.data.dataset)
+    def attach(self, data: TaskData) -> None:
+        super().attach(data)
+        self.data.fit_ngrams(self.net)
 
-    def item_losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return self.deviance(outputs, targets).mean(dim=1)
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.net(inputs)
 
-    def deviance(self, predictions: Tensor, truth: Tensor) -> Tensor:
-        """The squared error, or for a skewed target Tweedie's deviance of power 1.5, each about 1 at the start.
+    def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        return self.update(self.losses, batch)
 
-        Like an error in the logarithm, Tweedie's keeps a few huge values from drowning the rest. Unlike that, it takes
-        zeros, and is least at the mean, so that predictions are not biased low.
-        """
-        net = self.net
-        # The other targets get ones here, because a NaN in the branch that `where` leaves out still spoils gradients.
-        predicted, true = (
-            torch.where(net.skewed, values / net.mean.where(net.skewed, 1), 1).sqrt() for values in (predictions, truth)
-        )
-        tweedie = 4 * (true - predicted).square() / predicted
-        return torch.where(net.skewed, tweedie / net.spread.square(), ((predictions - truth) / net.spread).square())
+    def losses(self, batch: Batch) -> Losses:
+        if "features" not in batch:  # A frozen encoder's cached features cannot be augmented.
+            batch = batch | {"input": self.augmented(batch["input"])}
+        predictions = self.net.of_members(batch)
+        loss = mean_loss(self.item_losses, predictions, batch["target"], batch.get("sample_weight"))
+        seen = batch["features" if "features" in batch else "input"]
+        return {"loss": loss, "input": seen, "output": predictions.mean(dim=1), "target": batch["target"]}
 
-    def pictures(self) -> list[Figure]:
-        rows, predictions = self.sample_predictions()
-        return [predictions_table("answers", "Answers", self.target, predictions, self.data.dataset, rows)]
+    def item_losses(self, predictions: Tensor, truth: Tensor) -> Tensor:
+        return self.net.units.deviance(predictions, truth)
+
+    def outputs(self, batch: Batch) -> Batch:
+        return {"output": self.net.of_batch(batch)}
 
     def scores(self, outputs: Batch) -> Scores:
-        return regression_scores(self.target, outputs["output"], outputs["target"], self.weights_of(outputs))
+        rows = outputs["index"].numpy()
+        weights = self.data.dataset.weights(rows) if hasattr(self, "data") else torch.ones(len(rows))
+        return regression_scores(self.target, outputs["output"], outputs["target"], weights)
+
+    def pictures(self) -> list[Figure]:
+        rows = self.data.dataset.sample("val", 16)
+        outputs = self.net.of_batch(self.data.gather_for_fit(rows)).float().cpu()
+        return [predictions_table("answers", "Answers", self.target, outputs, self.data.dataset, rows)]
+
+
+class RegressorDataModule(RegressorData, TaskDataModule):
+    """Serve items whose labels are numbers."""

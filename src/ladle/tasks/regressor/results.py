@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
-from ladle.data import Array, Dataset, Values
+from ladle.data import Array, Values
 from ladle.evaluation import intervals
 from ladle.evaluation.linear import best_ridge
 from ladle.evaluation.trees import boosted_trees, suit_trees
@@ -17,6 +17,7 @@ from ladle.report import Figure, Summary
 from ladle.tasks.regressor.figures import regression_figures
 from ladle.tasks.regressor.net import REACH
 from ladle.tasks.regressor.scores import per_target, regression_scores
+from ladle.tensors import Dataset
 
 OVERFIT_GAP = 0.2
 MOST_LISTED = 12

@@ -6,6 +6,8 @@ from torch import Tensor
 from ladle.data import Values
 from ladle.inference import Scores
 
+MONITORS = {"r2": 1, "rmse": -1, "mae": -1}
+
 
 def per_target(predictions: Tensor, truth: Tensor, weights: Tensor) -> dict[str, Tensor]:
     """Where all true values are equal there is no variance to explain, and `r2` is 0."""
@@ -20,7 +22,7 @@ def regression_scores(values: Values, predictions: Tensor, truth: Tensor, weight
     """Each is the mean over the targets. Once there are intervals, `coverage` is the share of true values in them."""
     each = per_target(predictions, truth, weights)
     if values.below:
-        low, high = values.interval(predictions)
+        low, high = map(torch.from_numpy, values.interval(predictions))
         each["coverage"] = ((low <= truth) & (truth <= high)).double().mean(dim=0)
     by_name = {name: {key: own[place].item() for key, own in each.items()} for place, name in enumerate(values.names)}
     return {**{key: own.mean().item() for key, own in each.items()}, "per_target": by_name}

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ladle.core import TaskDataModule
-from ladle.data import SPLITS, Array, Dataset, Index, Reading, Stream
+from ladle.core.data import TaskData
+from ladle.data import SPLITS, Array, Index, Reading, Stream
 from ladle.tasks.translation.domains import LEAST_IN_A_SPLIT, by_domain, require_two, with_domains
+from ladle.tensors import Dataset
 
 
-class TranslationDataModule(TaskDataModule):
+class TranslationData(TaskData):
     """A training batch has images of the first domain as `input`, and as many of the second as `other/input`."""
 
     def _index(self, decided: Reading) -> Index:

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from ladle.data import Array, Dataset, Index
+from ladle.data import Array, Index
 from ladle.errors import LadleError, counted, listed
+from ladle.tensors import Dataset
 
 SPLIT_AND_DOMAIN = re.compile(r"(?i:(train|val|test))(?:[_ -]|(?=[A-Z0-9]))(.+)")
 LEAST_IN_A_SPLIT = 2  # Of each domain, for `kid`.

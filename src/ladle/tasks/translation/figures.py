@@ -2,10 +2,10 @@
 
 import torch
 
-from ladle.data import Dataset
 from ladle.report import Sheet, sheets
 from ladle.tasks.translation.domains import by_domain
 from ladle.tasks.translation.scores import Translate
+from ladle.tensors import Dataset
 
 
 @torch.no_grad()

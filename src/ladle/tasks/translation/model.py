@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.console import progress
-from ladle.data import Array, Dataset, Index, Item
+from ladle.data import Array, Index, Item
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import frame
 from ladle.data.items import BadItem
@@ -18,6 +18,7 @@ from ladle.inference import Graph, Model, Scores
 from ladle.tasks.translation.domains import with_domains
 from ladle.tasks.translation.net import TranslationNet
 from ladle.tasks.translation.scores import TranslationScorer
+from ladle.tensors import Dataset, to_array, to_tensor
 
 
 class TranslationModel(Model):
@@ -53,9 +54,9 @@ class TranslationModel(Model):
         (height, width), (_, rows, columns) = pixels.shape[:2], self.codec.shape
         scale = (rows * columns / (height * width)) ** 0.5
         small = frame(pixels, (max(1, round(height * scale)), max(1, round(width * scale))), "stretch")
-        before, whole = (self.codec.to_tensor(torch.tensor(image[None])) for image in (small, pixels))
+        before, whole = (to_tensor(self.codec, torch.tensor(image[None])) for image in (small, pixels))
         change = self.apply(partial(self.net.generator, to=to), before) - before
-        return self.codec.to_array(whole.add_(F.interpolate(change, (height, width), mode="bilinear")))[0]
+        return to_array(self.codec, whole.add_(F.interpolate(change, (height, width), mode="bilinear")))[0]
 
     def graphs(self) -> dict[str, Graph]:
         def translated(to: int, batch: Tensor) -> dict[str, Tensor]:

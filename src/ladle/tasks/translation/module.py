@@ -1,31 +1,48 @@
 """Train translation in the manner of CycleGAN (Zhu et al., 2017): look like the other set, and find the way back."""
 
+from collections.abc import Mapping
+from functools import cached_property, partial
+
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from ladle.core import Losses
-from ladle.core.adversarial.module import AdversarialModule
-from ladle.data import Batch, Spec
+from ladle.core.adversarial import (
+    CRITIC,
+    GENERATOR,
+    USUAL_OPTIM,
+    frozen,
+    move_average,
+    squared_grad_norm,
+    streams_for_critic,
+    trainable_generator,
+)
+from ladle.core.datamodule import TaskDataModule
+from ladle.core.module import Losses, TaskModule
+from ladle.core.objectives import read_objective
+from ladle.data import Spec, Stream
 from ladle.evaluation.feature_spaces import pretrained_space
 from ladle.inference import Chunker, Scores, pass_size
 from ladle.report import Sheet
 from ladle.settings import Fraction, NonNegative, Positive, Section, defaults
-from ladle.tasks.translation.data import TranslationDataModule
+from ladle.tasks.translation.data import TranslationData
 from ladle.tasks.translation.figures import round_trips
 from ladle.tasks.translation.net import TranslationNet
-from ladle.tasks.translation.scores import TranslationScorer
+from ladle.tasks.translation.scores import MONITORS, TranslationScorer
+from ladle.tensors import Batch, of_stream
 
 DEFAULTS = defaults("task/translation")["task"]
 JUDGED = 96  # Images of each domain, in a validation.
 
 
-class TranslationModule(AdversarialModule):
-    monitors = {"kid": -1, "structure": 1}
-    build_net = TranslationNet
+class TranslationModule(TaskModule):
+    """Train `generator` against a critic. The generator in `net` is its moving average, which is scored and saved."""
+
+    monitors = MONITORS
     net: TranslationNet
-    data: TranslationDataModule
+    data: TranslationData
 
     def __init__(
         self,
@@ -44,24 +61,65 @@ class TranslationModule(AdversarialModule):
         judge: str | None = DEFAULTS["judge"],
     ) -> None:
         objective = {"name": "hinge", **(objective or {})}
-        super().__init__(spec, net, objective, optim, schedule, augment, seed, monitor, critic_lr_scale, ema)
+        super().__init__(spec, USUAL_OPTIM if optim is None else optim, schedule, augment, seed, monitor)
+        self.objective, self.critic_lr_scale, self.ema = read_objective(objective), critic_lr_scale, ema
+        self.net = TranslationNet(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
+        self.generator = trainable_generator(self.net)
         self.cycle, self.judge = cycle, judge
         self._scorers: dict[bytes, TranslationScorer] = {}  # By their rows.
         if judge:
             pretrained_space(judge, self.spec.codec)  # Fail before training if it cannot be loaded.
 
+    def training_step(self, batch: Batch, batch_idx: int) -> Losses:
+        for turn in range(1, self.objective.critic_steps + 1):
+            critic = self.update(self.critic_losses, of_stream(batch, f"turn{turn}") or batch, CRITIC, turn)
+        with frozen(self.net.discriminator):
+            generator = self.update(self.generator_losses, batch, GENERATOR)
+        move_average(self.net.generator, self.generator, self.ema, self.global_step - self.first_step)
+        return {**generator, "critic_loss": critic["loss"]}
+
+    def critic_losses(self, batch: Batch) -> Losses:
+        critic, (real, classes) = self.net.discriminator, self.reals(batch)
+        with torch.no_grad():
+            both = self.augmented(torch.cat([real, self.fakes(batch)]))
+        loss = self.objective.critic(*critic(both, classes.repeat(2)).chunk(2))
+        slope = partial(squared_grad_norm, critic, self.spread, classes)
+        return {"loss": loss + self.objective.penalty_at(self.global_step, slope, *both.chunk(2))}
+
+    def generator_losses(self, batch: Batch) -> Losses:
+        critic, (real, classes) = self.net.discriminator, self.reals(batch)
+        verdict = critic(seen := self.augmented(made := self.fakes(batch)), classes)
+        on_real = critic(self.augmented(real), classes) if self.objective.generator_sees_real else verdict
+        losses = {
+            "loss": self.objective.generator(on_real, verdict),
+            "output": made,
+            "critic_input": seen,
+            "verdict": verdict,
+        }
+        as_first, as_second = made.chunk(2)
+        cycle = F.l1_loss(torch.cat([self.generator(as_second, 0), self.generator(as_first, 1)]), real)
+        return losses | {"loss": losses["loss"] + self.cycle * cycle, "cycle_loss": cycle}
+
     def reals(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the images of both sets, and which set each is of."""
         return torch.cat([batch["input"], batch["other/input"]]), torch.cat([batch["target"], batch["other/target"]])
 
     def fakes(self, batch: Batch) -> Tensor:
         return torch.cat([self.generator(batch["other/input"], 0), self.generator(batch["input"], 1)])
 
-    def generator_losses(self, batch: Batch) -> Losses:
-        losses = super().generator_losses(batch)
-        as_first, as_second = losses["output"].chunk(2)
-        back = torch.cat([self.generator(as_second, 0), self.generator(as_first, 1)])
-        cycle = F.l1_loss(back, self.reals(batch)[0])
-        return losses | {"loss": losses["loss"] + self.cycle * cycle, "cycle_loss": cycle}
+    def configure_optimizers(self) -> list[Optimizer]:
+        return [
+            self.optim.create(nn.ModuleList([self.generator, self.own_losses]), self.groups),
+            self.optim.create(self.net.discriminator, self.groups, self.critic_lr_scale, "critic_"),
+        ]
+
+    @cached_property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        return streams_for_critic(self.data, self.objective.critic_steps)
+
+    def compilable(self) -> list[nn.Module]:
+        # A gradient penalty differentiates twice, which compiled code cannot.
+        return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def pictures(self) -> list[Sheet]:
         return [round_trips(self.net.generator, self.data.dataset, "val", 4, self.device)]
@@ -84,3 +142,7 @@ class TranslationModule(AdversarialModule):
             self._scorers[key] = TranslationScorer(self.data.dataset, rows, JUDGED, judge, apply)
         scores, _ = self._scorers[key](self.net.generator)
         return {name: scores[name] for name in ("kid", "structure")}
+
+
+class TranslationDataModule(TranslationData, TaskDataModule):
+    """Serve two unpaired sets of images."""

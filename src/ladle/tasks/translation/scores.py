@@ -7,14 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
 from ladle.evaluation.feature_spaces import PretrainedSpace, feature_space
 from ladle.evaluation.quality import Estimate, kid
 from ladle.inference import Chunker, Scores
 from ladle.tasks.translation.domains import by_domain
+from ladle.tensors import Dataset
 
 Translate = Callable[[Tensor, int], Tensor]  # Images, and the domain to turn them into.
 COLOUR_SAMPLE = 1000
+
+MONITORS = {"kid": -1, "structure": 1}
 
 
 def structure(before: Tensor, after: Tensor) -> Tensor:

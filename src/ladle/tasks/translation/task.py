@@ -3,30 +3,30 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ladle.core import Task
-from ladle.data import Dataset
+from ladle.core.task import Task
 from ladle.evaluation import intervals
 from ladle.files import Json
+from ladle.learners import Learner
 from ladle.report import Figure, Summary
-from ladle.tasks.translation.data import TranslationDataModule
+from ladle.tasks.translation.data import TranslationData
 from ladle.tasks.translation.figures import round_trips
 from ladle.tasks.translation.model import TranslationModel
-from ladle.tasks.translation.module import TranslationModule
-from ladle.tasks.translation.scores import ColourMatch, unchanged
+from ladle.tasks.translation.scores import MONITORS, ColourMatch, unchanged
+from ladle.tensors import Dataset
 
 LEAST_STRUCTURE = 0.5
 
 
-def calibrate(model: TranslationModel, module: TranslationModule) -> TranslationModel:
-    return model.with_card(replace(model.card, settings={"judge": module.judge}))
+def calibrate(model: TranslationModel, learner: Learner[TranslationData]) -> TranslationModel:
+    return model.with_card(replace(model.card, settings={"judge": learner.config["task"]["judge"]}))
 
 
 def figures(model: TranslationModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     return [round_trips(model.net.generator, data, split, 16, model.device)]
 
 
-def conclude(model: TranslationModel, module: TranslationModule, run: Path) -> tuple[Json, list[Figure]]:
-    data = module.data.dataset
+def conclude(model: TranslationModel, learner: Learner[TranslationData], run: Path) -> tuple[Json, list[Figure]]:
+    data = learner.data.dataset
     score = model.scorer(data, "test")
     test, kid = score(model.net.generator)
     results = {
@@ -55,4 +55,13 @@ def summary(results: Json) -> Summary:
     )
 
 
-TASK = Task(TranslationModule, TranslationDataModule, TranslationModel, conclude, summary, figures, calibrate)
+TASK = Task(
+    data=TranslationData,
+    model=TranslationModel,
+    module="ladle.tasks.translation.module:TranslationModule",
+    monitors=MONITORS,
+    calibrate=calibrate,
+    conclude=conclude,
+    summary=summary,
+    figures=figures,
+)

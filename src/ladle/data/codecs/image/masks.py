@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import Levels, frame, opened, read_pixels
@@ -36,12 +34,9 @@ class MaskCodec(ImageCodec):
             raise BadItem("its mask has a colour that the training masks lack")
         return np.searchsorted(self.colours, framed).astype(np.uint8)
 
-    def to_tensor(self, stored: Tensor) -> Tensor:
-        return (stored == torch.arange(len(self.colours), device=stored.device)).permute(0, 3, 1, 2).float()
-
-    def to_array(self, batch: Tensor) -> Array:
+    def from_net(self, batch: Array) -> Array:
         palette = (np.array(self.colours)[:, None] >> [16, 8, 0]).astype(np.uint8)
-        return palette[:, : 1 if (palette == palette[:, :1]).all() else 3][batch.argmax(dim=1).numpy(force=True)]
+        return palette[:, : 1 if (palette == palette[:, :1]).all() else 3][batch.argmax(axis=1)]
 
 
 def unscaled_levels(items: Iterable[Item]) -> Levels | None:

@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import IO, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ladle.console import log
 from ladle.data.codecs import Framing, PlaneCodec
-from ladle.data.codecs.sound import mel, recordings
-from ladle.data.codecs.sound.mel import Mel
+from ladle.data.codecs.sound import recordings
+from ladle.data.codecs.sound.mel import DECIBELS, QUIETEST_PEAK, TOP, Mel
 from ladle.data.codecs.tiles import Tiles, spans
 from ladle.data.items import Array, BadItem, Item, Row, Stack, Window
 from ladle.errors import LadleError
@@ -34,8 +32,8 @@ class SoundCodec(PlaneCodec):
         "layout": "N x bands x frames x 1, the highest band first",
         "mono": "the mean of the channels, less its own mean",
         "stft": "centred and zero-padded, a Hann window of 2 hops in an FFT of 4, magnitudes divided by the hop",
-        "mel": {"scale": "htk", "top_share_of_rate": mel.TOP, "filters": "triangles of height 1, on power"},
-        "levels": {"255": "the peak", "decibels_to_0": mel.DECIBELS, "quietest_peak": mel.QUIETEST_PEAK},
+        "mel": {"scale": "htk", "top_share_of_rate": TOP, "filters": "triangles of height 1, on power"},
+        "levels": {"255": "the peak", "decibels_to_0": DECIBELS, "quietest_peak": QUIETEST_PEAK},
     }
 
     rate: int
@@ -53,7 +51,7 @@ class SoundCodec(PlaneCodec):
         codec = cls(shape=(1, bands, frames), rate=rate, hop=hop)
         log.info(
             f"Sounds, typically {np.median(lengths):.2g} s at {np.median(rates):,.0f} Hz. The net hears the first "
-            f"{codec.seconds:.3g} s up to {codec._mel.top:,.0f} Hz, as {bands} bands x {frames} frames."
+            f"{codec.seconds:.3g} s up to {codec.mel.top:,.0f} Hz, as {bands} bands x {frames} frames."
         )
         return codec
 
@@ -68,7 +66,7 @@ class SoundCodec(PlaneCodec):
         return dict(zip(("seconds", "rate"), recordings.measure(item), strict=True))
 
     @cached_property
-    def _mel(self) -> Mel:
+    def mel(self) -> Mel:
         return Mel(self.rate, self.shape[1], self.hop)
 
     @property
@@ -92,8 +90,8 @@ class SoundCodec(PlaneCodec):
         return (wave / max(1.0, np.abs(wave.astype(np.float64)).max())).astype(np.float32)
 
     def decode(self, item: Item) -> Array:
-        levels = self._mel.spectrogram(torch.from_numpy(self.wave(item)), self.shape[2])
-        return levels.mul(255).round().byte().numpy()[..., None]
+        levels = self.mel.spectrogram(self.wave(item), self.shape[2])
+        return (255 * levels).round().astype(np.uint8)[..., None]
 
     def _length(self, item: Item) -> float:
         if isinstance(item, Row):
@@ -131,9 +129,6 @@ class SoundCodec(PlaneCodec):
             parts = [Window(item, start * self.hop / self.rate) for start, _ in stretches]
         boxes = [((0, bands), stretch) for stretch in stretches]
         return Tiles(np.stack([self.decode(part) for part in parts]), boxes, (bands, length))
-
-    def to_array(self, batch: Tensor) -> Array:
-        return self._mel.waves(batch[:, 0].detach().float().cpu()).numpy()
 
     def write(self, array: Array, file: IO[bytes]) -> None:
         import soundfile

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
-from torch import Tensor
 
 from ladle.data.codecs import Codec, fields_to_json, json_to_fields
 from ladle.data.codecs.sound import SoundCodec
@@ -59,7 +58,7 @@ class ExtractorCodec(Codec):
         made = self._extractor(wave, sampling_rate=self.plain.rate, max_length=self.samples, truncation=True)
         return np.asarray(next(made[key] for key in INPUTS if key in made)[0], np.float32)
 
-    def fitted(self, train: Callable[[int], Iterable[Tensor]]) -> Self:
+    def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
         return self
 
     def blank(self) -> Array:

@@ -14,6 +14,7 @@ from ladle.data.codecs import Framing
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.nets.encoders.hub import files
+from ladle.tensors import to_tensor
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -53,7 +54,7 @@ class HubEncoder(nn.Module, ABC):
 
     def measure(self, codec: Codec) -> None:
         """Set `features` by a trial pass. The end of each subclass's constructor calls it."""
-        blank = codec.to_tensor(torch.from_numpy(codec.blank()[None]))
+        blank = to_tensor(codec, torch.from_numpy(codec.blank()[None]))
         with torch.no_grad(), files.reading(f"{self.name} for inputs of shape {codec.shape}"):
             self.features = self.eval()(blank).pooled.shape[1]
         self.train()

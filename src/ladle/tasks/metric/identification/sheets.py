@@ -12,6 +12,7 @@ from ladle.errors import counted
 from ladle.inference.stream import Outputs
 from ladle.report.sheet import draw, save_png, sheet
 from ladle.tasks.metric.identification.clusters import ALONE
+from ladle.tensors import to_tensor
 
 MOST_ON_SHEET = 64
 
@@ -29,7 +30,7 @@ def write_sheets(folder: Path, groups: Array, found: Outputs, index: Index, code
     def write(rows: Array) -> None:
         rows = rows[np.argsort(-found.results[rows] @ found.results[rows].mean(axis=0))]
         shown = rows[np.unique(np.linspace(0, len(rows) - 1, MOST_ON_SHEET).round().astype(int))]
-        drawn = draw(codec, codec.to_tensor(torch.from_numpy(codec.decode_all([item(row) for row in shown])[0])))
+        drawn = draw(codec, to_tensor(codec, torch.from_numpy(codec.decode_all([item(row) for row in shown])[0])))
         assert drawn is not None
         save_png(folder / f"{'alone' if groups[rows[0]] == ALONE else groups[rows[0]]}.png", sheet(drawn))
 

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ladle.data import Array, Dataset
+from ladle.data import Array
+from ladle.tensors import Dataset
 
 
 @dataclass(frozen=True)

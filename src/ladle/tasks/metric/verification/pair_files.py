@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ladle.data import SKIPPED, Dataset
+from ladle.data import SKIPPED
 from ladle.data.reading import Reading
 from ladle.data.sources.tables.cells import Line
 from ladle.data.sources.tables.formats import read_table
 from ladle.errors import LadleError, listed
 from ladle.files import for_spreadsheet, write_csv
 from ladle.tasks.metric.verification.pairs import Pairs
+from ladle.tensors import Dataset
 
 TRUTH = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "same"), True),

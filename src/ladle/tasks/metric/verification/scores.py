@@ -13,6 +13,8 @@ LEAST_FALSE_ACCEPTS = 3  # A rate is measured only if the non-matches are enough
 MOST_QUERIES = 5000
 MOST_SIMILARITIES = 2**23  # At a time.
 
+MONITORS = {"roc_auc": 1, "accuracy": 1, "accuracy_10fold": 1, "recall_at_1": 1, "map": 1, "eer": -1}
+
 
 def similarities(embeddings: Tensor, pairs: Pairs) -> Array:
     return (embeddings[pairs.a] * embeddings[pairs.b]).sum(dim=1).double().numpy()

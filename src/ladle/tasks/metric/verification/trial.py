@@ -9,15 +9,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ladle import tensors
+from ladle.augment import Augment
 from ladle.console import log, progress
-from ladle.data import Array, Dataset
-from ladle.data.augment import Augment
+from ladle.data import Array
 from ladle.errors import LadleError, counted
 from ladle.inference import Scores
 from ladle.settings import Section
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pairs import Pairs, draw_pairs
 from ladle.tasks.metric.verification.scores import retrieval_scores, similarities, verification_scores
+from ladle.tensors import Dataset
 
 # The augmentation by which an unlabelled item's match is made.
 VIEWS: dict[str, Section] = {
@@ -76,7 +78,7 @@ class Trial:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(number)
                 view = Augment.read(VIEWS.get(self.data.codec.modality, VIEWS["vector"]))(
-                    chunk, self.data.codec.spread()
+                    chunk, tensors.spread(self.data.codec)
                 )
             yield view
 

@@ -1,0 +1,14 @@
+# @package _global_
+# A frozen DINOv2, on enlarged small images.
+defaults:
+  - solved
+  - override /net: hub
+  - override /augment: light
+
+net: {name: facebook/dinov2-small}
+data: {size: 112, fit: stretch}
+
+candidate:
+  suits: [small images]
+  at_least: {side: 28}
+  at_most: {items: 10000, channels: 3}

@@ -1,0 +1,13 @@
+# @package _global_
+# An LSTM on characters, from scratch.
+defaults:
+  - override /net: text_rnn
+  - override /optim: adamw
+  - override /schedule: linear
+  - override /augment: typos
+
+optim: {lr: 0.005, weight_decay: 0.3}
+trainer: {max_epochs: 4, min_steps: 250}
+
+candidate:
+  suits: [texts]

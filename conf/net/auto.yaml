@@ -1,0 +1,2 @@
+# The run selects among the recipe's candidates.
+name: auto

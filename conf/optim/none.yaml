@@ -1,0 +1,2 @@
+# For a task that trains no weights.
+name: none

@@ -1,0 +1,206 @@
+"""A general recipe's candidates: the files of `conf/candidate`, and which of them suit the data and the overrides."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from omegaconf import OmegaConf
+
+from ladle import migrations
+from ladle.config.changes import with_absolute_paths
+from ladle.config.effects import needs_descent, skips_selection
+from ladle.config.gpus import gpus_to_size_for
+from ladle.config.hydra_api import Places
+from ladle.config.overrides import Config, LacksKey, Override
+from ladle.config.recipes import groups
+from ladle.config.request import Request, read_config_file, with_hydra
+from ladle.console import log
+from ladle.errors import LadleError
+from ladle.settings import CONF, build, defaults, options_in
+
+PRETRAINED = ("timm", "hub", "onnx", "projected")
+
+
+class Profile(NamedTuple):
+    """What candidates are matched against."""
+
+    kind: str  # Such as photos, small images or texts.
+    numbers: Mapping[str, float]  # These are `items`, `classes`, and what the codec measures of a typical item.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    config: Config
+    head_start: float = 0.0  # It is added to the candidate's score in a trial.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """The section `candidate` of a candidate's file, which says when it is used and how it is adapted."""
+
+    suits: list[str] | None = None  # The kinds of data.
+    at_least: dict[str, float] | None = None  # These two are limits on the numbers of a `Profile`.
+    at_most: dict[str, float] | None = None
+    in_trial: bool = True  # Whether net=auto may pick it.
+    by_name: bool = True  # Whether naming its net may pick it.
+    head_start: float = 0.0
+    fallback: str | None = None
+    on_gpu: Config | None = None
+    by_descent: Config | None = None
+
+    def suit(self, data: Profile) -> bool:
+        return data.kind in (self.suits or ())
+
+    def allow(self, data: Profile) -> bool:
+        enough = all(data.numbers.get(key, 0) >= least for key, least in (self.at_least or {}).items())
+        return enough and all(data.numbers.get(key, 0) <= most for key, most in (self.at_most or {}).items())
+
+
+class File(NamedTuple):
+    name: str
+    values: Config
+    terms: Terms
+
+    @property
+    def net(self) -> str | None:
+        return options_in(self.values).get("override /net")
+
+
+def candidates_of(request: Request, data: Profile) -> list[Candidate]:
+    """Return the candidates to select among, or else the one to use, followed by any fallbacks.
+
+    An override of how a net is built or trained leaves only the first. Its fallbacks have a `head_start` of -1.
+    """
+    files = [_read(name, added, request.places) for name, added in request.candidates.items()]
+    request = _with_net_named(request, {file.net for file in files}, data)
+    found = _shortlist(request, files, data)
+    spare = [file for file in files if file.name == found[0].terms.fallback]
+    gpus = gpus_to_size_for(request.config)
+    try:
+        first = Candidate(found[0].name, _config_of(request, found[0], gpus), found[0].terms.head_start)
+    except LacksKey as error:
+        suited = [file for file in files if file.terms.suit(data)]
+        takers = {one.name for one in _fallbacks(request, suited, gpus)}
+        if not (nets := dict.fromkeys(f"net={file.net}" for file in suited if file.name in takers)):
+            raise
+        raise LadleError(
+            f"{found[0].name}, the pick for {data.kind}, has no {error.key}. Add {' or '.join(nets)}."
+        ) from error
+    pins = [one.key for one in request.typed if skips_selection(one)]
+    if "net" not in request.choices and (pins or len(found) == 1 or spare):
+        log.info(
+            f"The data is {data.kind}{f' and {pins[0]} is set' if pins else ''}, so the recipe picks {first.name}."
+        )
+    if not (pins or spare):
+        return [
+            first,
+            *(Candidate(one.name, _config_of(request, one, gpus), one.terms.head_start) for one in found[1:]),
+        ]
+    return [first, *_fallbacks(request, spare or found[1:], gpus)]
+
+
+def _fallbacks(request: Request, files: list[File], gpus: int) -> Iterator[Candidate]:
+    for file in files:
+        with contextlib.suppress(LadleError):  # It may lack a key that is overridden.
+            yield Candidate(file.name, _config_of(request, file, gpus), head_start=-1)
+
+
+def _read(name: str, added: Config, places: Places) -> File:
+    values = _merged(_with_includes(name, places), added)
+    return File(name, values, build(Terms, "candidate", values.pop("candidate", {})))
+
+
+def _with_includes(name: str, places: Places) -> Config:
+    """Return a candidate's file over those that its `defaults` name. One that the recipe spells out has no file."""
+    folders = [CONF, *(Path(place.removeprefix("file://")) for place in places)]
+    file = next(filter(Path.is_file, (folder / "candidate" / f"{name}.yaml" for folder in folders)), None)
+    own, whole = read_config_file(file) if file else {}, Config()
+    for entry in (entry for entry in own.get("defaults", []) if isinstance(entry, str) and entry != "_self_"):
+        whole = _merged(whole, _with_includes(Path(name).with_name(entry).as_posix(), places))
+    return _merged(whole, own)
+
+
+def _shortlist(request: Request, files: list[File], data: Profile) -> list[File]:
+    if request.pinned:
+        return [file for file in files if file.name == request.pinned]
+    from_scratch = [file for file in files if file.net not in PRETRAINED]
+    if net := _chosen_net(request):
+        name = next((one.value for one in reversed(request.values) if one.key == "net.name"), None)
+        usable = [file for file in files if file.net == net and file.terms.by_name] or from_scratch or files
+
+        def merit(file: File) -> tuple[bool, ...]:
+            is_named = name is not None and file.values.get("net", {}).get("name") == name
+            return file.terms.suit(data), is_named, file.terms.allow(data)
+
+        return [max(usable, key=merit)]
+    if not (suited := [file for file in files if file.terms.in_trial and file.terms.suit(data)]):
+        raise LadleError(f"The data is {data.kind}, which this recipe does not take. `ladle recipes` lists others.")
+    allowed = [file for file in suited if file.terms.allow(data)] or suited[:1]
+    # A trial cannot tell nets from scratch apart, so one of them will do.
+    others = [file.name for file in allowed if file in from_scratch][1:]
+    return [file for file in allowed if file.name not in others]
+
+
+def _chosen_net(request: Request) -> str | None:
+    """Return the option of `net` that is chosen. A user's own file counts as the shipped one that it builds on."""
+    if (option := request.choices.get("net")) is None or option in groups()["net"]:
+        return option
+    return _option_of(with_hydra({}, {"net": option}, request.places)["net"])
+
+
+def _option_of(net: Config) -> str:
+    return net.get("source") or (net["name"] if net.get("name") in groups()["net"] else "timm")
+
+
+def _with_net_named(request: Request, nets: set[str | None], data: Profile) -> Request:
+    """Choose the net that `net.name` names, or else that of the model which this run builds on.
+
+    First weights fit no other net, and a teacher of text or sound reads only its own tokens or spectrograms.
+    """
+    typed = {one.key: one.value for one in request.values}
+    if "net" in request.choices or request.pinned:
+        return request
+    if name := str(typed.get("net.name") or ""):  # timm's names have no slash, unless after a prefix such as `hf-hub:`.
+        return replace(request, choices=request.choices | {"net": "hub" if "/" in name and ":" not in name else "timm"})
+    path = typed.get("init.path") or (data.kind in ("texts", "sounds") and typed.get("teacher.path"))
+    if not path or not (net := _net_of_model(Path(str(path)).expanduser())) or (option := _option_of(net)) not in nets:
+        return request
+    named = [Override("net.name", net["name"])] if option in ("hub", "timm") else []
+    return replace(request, choices=request.choices | {"net": option}, values=[*named, *request.values])
+
+
+def _net_of_model(path: Path) -> Config:
+    """Return the `net` section of a run or a model. Only a run knows the folder that an encoder came from."""
+    run = next((one for one in (path, *path.parents[:2]) if (one / "run.json").is_file()), None)
+    if run and not (config := migrations.read_config(run))["members"]:
+        return config["net"]
+    folder = next((one for one in (path, path / "model") if (one / "model.json").is_file()), None)
+    return migrations.read(folder, "model")["net"] if folder else {}
+
+
+def _config_of(request: Request, file: File, gpus: int) -> Config:
+    """Compose the recipe with a candidate, sized for so many GPUs."""
+    values, terms, typed = file.values, file.terms, {one.key: one.value for one in request.typed}
+    gpus = gpus if terms.on_gpu else 0
+    if terms.on_gpu and gpus:
+        values = _merged(values, terms.on_gpu)
+    if file.net == "hub" and typed.get("net.name") not in (None, values["net"]["name"]):
+        values = _merged(values, {"data": {"size": None}})  # Another encoder has a size of its own.
+    by_descent = any(needs_descent(one) or one.key in ("init.path", "trainer.fast_dev_run") for one in request.typed)
+    if terms.by_descent and by_descent and typed.get("optim") != "lbfgs":
+        values = _merged(values, terms.by_descent)
+    recipe = _merged(_merged(request.recipe, values), {"trainer": {"sized_for": gpus}})
+    if gpus:
+        batch_size = {**defaults("data/files"), **recipe.get("data", {})}["batch_size"]
+        recipe = _merged(recipe, {"data": {"batch_size": gpus * batch_size}})
+    return with_absolute_paths(request.compose(recipe))
+
+
+def _merged(below: Config, above: Config) -> Config:
+    options = options_in(below) | options_in(above)
+    merged = OmegaConf.to_container(OmegaConf.merge(below, above))
+    assert isinstance(merged, dict)
+    return {str(key): value for key, value in merged.items()} | {"defaults": [{k: v} for k, v in options.items()]}

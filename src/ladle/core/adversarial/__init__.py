@@ -1,1 +1,0 @@
-"""What tasks that train a generator against a critic share."""

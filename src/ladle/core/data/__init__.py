@@ -1,0 +1,151 @@
+"""The base of every task's data: a `Dataset`, its streams of rows, and batches of them on a device."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from ladle.console import log
+from ladle.core.data.builder import DatasetBuilder
+from ladle.core.data.settings import DataSettings
+from ladle.data import Array, Stream, by_class
+from ladle.inference import pass_size
+from ladle.inference.features import CachedFeatures, cached_features
+from ladle.nets.encoders import Encoder
+from ladle.settings import build
+from ladle.tensors import prepare
+from ladle.tensors.batches import Batch, OrderedBatches
+from ladle.tensors.dataset import as_target
+from ladle.tensors.transfer import Rows, send
+
+TRIAL_ITEMS = 400
+LEAST_OF_A_LABEL = 8
+
+
+class TaskData(DatasetBuilder):
+    """Index, decode and split `source` on first use, and give batches of `input`, `target` and `index`.
+
+    `source` is a path, the name of a data set, or data in memory. `settings` are the keys of the `data` section.
+    """
+
+    Settings: ClassVar[type[DataSettings]] = DataSettings
+
+    def __init__(
+        self,
+        source: object = None,
+        seed: int = 0,
+        *,
+        _parent_runs: Sequence[Path] = (),
+        _recorded_run: Path | None = None,
+        _limits: Mapping[str, float] | None = None,
+        **settings: object,
+    ) -> None:
+        super().__init__(source, build(self.Settings, "data", settings), _parent_runs, _recorded_run, _limits or {})
+        self.seed, self.device = seed, torch.device("cpu")
+        self.features: CachedFeatures | None = None
+        self._features_on_device: tuple[Rows, Rows] | None = None  # With the targets.
+        self._on_device: dict[torch.device, tuple[Rows, Rows]] = {}
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A copy of a module, such as a callback's average of its weights, shares the data."""
+        return self
+
+    @property
+    def usual_monitor(self) -> str | None:
+        """The validation score that suits this data, if that is not the task's first."""
+        return None
+
+    def check_monitor(self, name: str) -> None:
+        """Raise if this data cannot give one of the task's validation scores."""
+
+    def evidence(self, monitor: str) -> float:
+        """Return on how many independent validation items a score rests."""
+        return self.dataset.independent(self.dataset.rows("val"))
+
+    @cached_property
+    def main_stream(self) -> Stream:
+        return Stream(self.dataset.rows("train"), self.settings.batch_size, self.seed)
+
+    @cached_property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        """Further items for each step, by name. A training batch has them as `NAME/input` and so on."""
+        return {}
+
+    @cached_property
+    def pool(self) -> Array:
+        """The rows for which a frozen encoder's features are computed."""
+        return np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
+
+    @cached_property
+    def trial_sample(self) -> Array:
+        """The rows of the pool on which nets are tried: equally many of each label, or of many labels a few each."""
+        random, labels = np.random.default_rng(0), np.unique(self.dataset.labels, return_inverse=True)[1]
+        by_label = by_class(random.permutation(self.pool), labels)
+        each = max(LEAST_OF_A_LABEL, TRIAL_ITEMS // len(by_label))
+        return np.sort(np.concatenate([by_label[at][:each] for at in random.permutation(len(by_label))])[:TRIAL_ITEMS])
+
+    def use_features(self, encoder: nn.Module, device: torch.device, augments: Sequence[str], is_plain: bool) -> None:
+        """Cache a frozen encoder's features, unless augmentation or losses that are not plain need the inputs."""
+        if not isinstance(encoder, Encoder) or not encoder.frozen:
+            return
+        if not is_plain or not self.settings.cache_features:
+            why = "data.cache_features is false" if is_plain else "a teacher or your losses need the inputs"
+            log.info(f"The backbone is frozen, but runs on every step, because {why}.")
+        else:
+            off = ", and random augmentation is off" if augments else ""
+            log.info(f"The backbone is frozen, so its features are computed once{off}.")
+            self.cache_features(encoder, device)
+
+    def cache_features(self, encoder: Encoder, device: torch.device) -> None:
+        """Have training and validation batches hold a frozen encoder's `features` in place of `input`."""
+        if self.features is None:
+            known = cached_features(self.dataset, self.trial_sample, encoder, device)
+            self.features = cached_features(self.dataset, self.pool, encoder, device, known)
+        self._features_on_device = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
+
+    def leave_devices(self) -> None:
+        """Drop the copies of the data that devices hold."""
+        self._features_on_device, self._on_device = None, {}
+
+    def whole(self, split: str, device: torch.device) -> OrderedBatches:
+        """Return the batches of a split, for one process by itself."""
+        return OrderedBatches(partial(self.gather, device=device), self.dataset.rows(split), self.eval_size(1))
+
+    def eval_size(self, ranks: int) -> int:
+        """Return how many items one rank takes at a time outside training."""
+        return max(pass_size(self.spec.codec, self.device), self.settings.batch_size // ranks)
+
+    def _stored(self, device: torch.device) -> tuple[Rows, Rows]:
+        """Return the inputs and the targets as a device has them."""
+        if device not in self._on_device:
+            self._on_device[device] = Rows(self.dataset.store.array, device), Rows(self.dataset.stored_targets, device)
+        return self._on_device[device]
+
+    def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
+        # The bytes cross to the device, and become floats there.
+        inputs, targets = self._stored(device or self.device)
+        return self._about(rows, targets) | {"input": prepare(self.spec.codec, inputs[rows])}
+
+    def expect(self, rows: Array) -> None:
+        """Start fetching the rows of the next step."""
+        if self._features_on_device is None:
+            for array in self._stored(self.device):
+                array.expect(rows)
+
+    def gather_for_fit(self, rows: Array) -> Batch:
+        if self.features is None or self._features_on_device is None:
+            return self.gather(rows)
+        features, targets = self._features_on_device
+        # A text's tokens are small, and a head with n-grams needs them.
+        rest = self.gather(rows, targets.device) if self.spec.codec.layout == "tokens" else self._about(rows, targets)
+        return rest | {"features": features[self.features.places(rows)]}
+
+    def _about(self, rows: Array, targets: Rows) -> Batch:
+        extras = {key: send(values[rows], targets.device) for key, values in self.dataset.index.extras.items()}
+        if self.dataset.index.weights:
+            extras["sample_weight"] = send(self.dataset.weights(rows).numpy(), targets.device)
+        return extras | {"target": as_target(self.spec.target, targets[rows]), "index": send(rows, targets.device)}

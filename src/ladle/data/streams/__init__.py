@@ -1,1 +1,0 @@
-"""Which items are in each step, and the loaders that gather them."""

@@ -1,0 +1,1 @@
+"""The ranks of a run, and the signals that stop them."""

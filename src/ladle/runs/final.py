@@ -1,0 +1,67 @@
+"""The last fit of a run on a history, which also learns from the latest rows. It is a run of its own inside the run."""
+
+import math
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ladle.config.overrides import Config
+from ladle.console import log, muted
+from ladle.data import SKIPPED, Index, LabelTarget, Spec
+from ladle.data.splits.record import FINAL
+from ladle.distributed import world
+from ladle.inference import Model
+from ladle.runs.fitting import Fitted, fit
+from ladle.runs.folder import read_config
+from ladle.runs.folds import for_inner_run
+from ladle.runs.job import Job
+from ladle.runs.plans import member_configs
+from ladle.settings import defaults
+
+
+def fit_on_all_rows(job: Job, fitted: list[Fitted]) -> list[tuple[Job, Fitted]]:
+    """Repeat the best of some fits, on the latest rows too. Only rank 0 has any, and gets the job and its model."""
+    log.info("The final fit, on the latest rows too.")
+    folder = job.folder / FINAL
+    world.on_rank_zero(lambda: None if (folder / "run.json").exists() else _record(job, fitted[0], folder))
+    with muted():
+        final = Job.build(for_inner_run(read_config(folder), job, folder), _index(job), folder, trust_code=True)
+    return [(final, one) for one in fit(final)]
+
+
+def _record(job: Job, best: Fitted, folder: Path) -> None:
+    """Set up the fit. If the best model was that of an earlier step, the fit ends as much earlier."""
+    shutil.rmtree(folder, ignore_errors=True)
+    config = (
+        next(own for name, own, _ in member_configs(job.config) if name == best.member) if best.member else job.config
+    )
+    config = _without_validation(for_inner_run(config | {"members": {}}, job, folder))
+    with muted():
+        final = Job.build(config, _index(job), trust_code=True)
+    if (step := best.results["selected_step"]) < (total := getattr(best.learner, "total_steps", 0)):
+        final.config["trainer"]["max_steps"] = math.ceil(getattr(final.learner, "total_steps", 0) * step / total)
+    final.write_records(final.config)
+
+
+def _without_validation(config: Config) -> Config:
+    callbacks = {name: own for name, own in config["callbacks"].items() if "monitor" not in own}
+    schedule = defaults("schedule/cosine") if config["schedule"].get("name") == "plateau" else config["schedule"]
+    return config | {"callbacks": callbacks, "schedule": schedule, "data": config["data"] | {"final": True}}
+
+
+def _index(job: Job) -> Index:
+    """Return the data with all rows in training, but for a test that the user has given."""
+    data = job.data.dataset
+    given = np.array(data.index.splits)
+    splits = np.where((given == "test") | ((given == "val") & (data.splits == SKIPPED)), data.splits, "train")
+    return replace(data.index, splits=splits.tolist())
+
+
+def calibrated_like(final: Model, scored: Model) -> Model:
+    """Return the final model with the thresholds and intervals of the one that had rows left to set them on."""
+    target, theirs = final.spec.target, scored.spec.target
+    if isinstance(target, LabelTarget) and isinstance(theirs, LabelTarget):
+        target = target.calibrated_like(theirs)
+    return final.with_card(replace(final.card, spec=Spec(final.codec, target), settings=scored.card.settings))

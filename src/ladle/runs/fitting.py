@@ -1,0 +1,88 @@
+"""Fit a job's learners, in this process or in ranks of their own, and calibrate their models."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+from ladle.console import log
+from ladle.core.data import TaskData
+from ladle.distributed import world
+from ladle.errors import RunFailed
+from ladle.files import Json
+from ladle.inference import Model
+from ladle.inference.embeddings import encoders_of
+from ladle.learners import Learner
+from ladle.runs.job import Job, is_in_memory
+
+
+@dataclass(frozen=True)
+class Fitted:
+    member: str
+    learner: Learner[TaskData]
+    model: Model  # It is calibrated, and ready to be tested and saved.
+    results: Json  # These are the entries that need no test.
+
+
+def fit(job: Job) -> list[Fitted]:
+    """Return the fitted models, the best on validation data first. Ranks other than 0 get none."""
+    started = [
+        name for name, one in job.learners.items() if getattr(one, "first_step", 0) < getattr(one, "total_steps", 1)
+    ]
+    if late := [name for name in job.learners if name not in started]:
+        log.warning(f"The run ends before these members start: {', '.join(late)}.")
+    for member in started:
+        _train(job, member)
+    return [one for ranked in world.kept_on_rank_zero(partial(_ranked, job, started)) for one in ranked]
+
+
+def _train(job: Job, member: str) -> None:
+    learner = job.learners[member]
+    learner.announce(job.folder_of(member))
+    if not learner.uses_ranks:
+        world.on_rank_zero(partial(job.train, member))
+    elif (ranks := learner.settings.ranks) == world.size():
+        job.train(member)
+    else:
+        from ladle.runs.processes.launch import launch
+
+        with _off_the_gpu(job):
+            launch(job.folder, job.data.dataset.index if is_in_memory(job.config) else None, member, ranks)
+
+
+def _ranked(job: Job, members: list[str]) -> list[Fitted]:
+    fitted = []
+    for member in members:
+        learner = job.learners[member]
+        results = learner.restore(job.folder_of(member))
+        model = job.task.calibrate(job.model_of(learner), learner)
+        fitted.append(Fitted(member, learner, model, results | learner.refit(model)))
+    monitor = job.learner.monitor
+    fitted.sort(key=lambda one: -job.learner.monitors[monitor] * one.results["val"].get(monitor, 0))
+    fitted[0].learner.require_sound(fitted[0].model)
+    return fitted
+
+
+@contextlib.contextmanager
+def _off_the_gpu(job: Job) -> Iterator[None]:
+    """Leave the GPU's memory to the ranks that this process starts."""
+    models = [stage for model in job.parents.models.values() for stage in (model, *encoders_of(model.codec))]
+    for net in (*(learner.state for learner in job.learners.values()), *(model.net for model in models)):
+        net.cpu()
+    job.data.leave_devices()
+    gc.collect()
+    torch.cuda.empty_cache()
+    yield
+    for model in models:
+        model.net.to(model.device)
+
+
+@contextlib.contextmanager
+def explaining_out_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        raise RunFailed("Out of memory. Raise optim.accumulate, or lower data.batch_size.") from error

@@ -1,0 +1,120 @@
+"""`data.folds`: each fold is a run of its own inside the run, which keeps only its predictions.
+
+A fold picks its net and tunes its head on its own training items. Like the final fit, it keeps its last step.
+"""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ladle import migrations
+from ladle.config.candidates import Candidate
+from ladle.config.changes import RUNTIME_KEYS
+from ladle.config.effects import is_among
+from ladle.config.overrides import Config, Override, apply, flat
+from ladle.console import log, muted
+from ladle.core.supervised.data import SupervisedData
+from ladle.data.codecs import faces
+from ladle.distributed import world
+from ladle.errors import LadleError
+from ladle.files import writing
+from ladle.inference import SupervisedModel
+from ladle.nets.encoders.onnx import is_onnx
+from ladle.runs.fitting import Fitted, fit
+from ladle.runs.folder import read_config
+from ladle.runs.job import Job
+from ladle.runs.parent_runs import MODELS, onnx_copy
+from ladle.runs.resolving import resolve
+from ladle.runs.selection import select
+
+UNWATCHED = ("tiles", "curves", "histograms", "gradient_norms")
+PREDICTIONS = "predictions.npz"
+
+
+def fit_folds(job: Job) -> None:
+    """Fit each fold that has no predictions yet, and keep its predictions and its baseline's."""
+    for number, folder in enumerate(folders := fold_folders(job), 1):
+        if world.on_rank_zero((folder / PREDICTIONS).is_file):
+            continue
+        log.info(f"Fold {number} of {len(folders)}.")
+        prepared = world.kept_on_rank_zero(partial(_fold_job, job, folder))  # Other ranks go by its records.
+        fold = prepared[0] if prepared else Job.build(read_config(folder), job.data.dataset.index, folder, True)
+        world.on_rank_zero(partial(_keep_predictions, fold, fit(fold)))
+    if folders:
+        log.info("The final fit, on all folds.")
+
+
+def fold_count(job: Job) -> int:
+    return 0 if job.config["data"].get("folds") is None else int(supervised_data(job).folds.max()) + 1
+
+
+def fold_folders(job: Job) -> list[Path]:
+    return [job.folder / "folds" / str(fold) for fold in range(fold_count(job))]
+
+
+def check_folds(job: Job) -> None:
+    config = job.config
+    stops_early = config["callbacks"]["early_stopping"]["patience"] is not None
+    if config["data"].get("folds") and (config["members"] or stops_early or config["schedule"]["name"] == "plateau"):
+        raise LadleError("data.folds leaves no validation split, which plans, early stopping and plateaus go by.")
+    if fold_count(job) and job.learner.settings.split_limits:
+        raise LadleError("data.folds scores every item, so it takes no limit on the splits, and no fast_dev_run.")
+    if fold_count(job):
+        supervised_data(job).with_validation()
+
+
+def supervised_data(job: Job) -> SupervisedData:
+    assert isinstance(job.data, SupervisedData)
+    return job.data
+
+
+def _fold_job(job: Job, folder: Path) -> Job:
+    """Return a fold's job as it was recorded, or else a new one, which is then recorded."""
+    data = supervised_data(job)
+    with muted():
+        if (folder / "run.json").exists() and (folder / "checkpoints").exists():
+            fold = Job.build(_for_fold(read_config(folder), job, folder), data.dataset.index, folder, trust_code=True)
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+            about = migrations.read(job.folder, "run")
+            saved = about["candidates"] or [{"name": "", "config": about["requested"]}]
+            candidates = [Candidate(**one | {"config": _for_fold(one["config"], job, folder)}) for one in saved]
+            fold = select(candidates, data.index_of_fold(int(folder.name)), trust_code=True)
+            supervised_data(fold).with_validation()  # If it is to be refused, then before the training.
+            resolve(fold)
+        fold.write_records(fold.config)
+    return fold
+
+
+def _for_fold(config: Config, job: Job, folder: Path) -> Config:
+    return apply(for_inner_run(config, job, folder), [Override("data.fold", int(folder.name), "+")], resolve=False)
+
+
+def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
+    """Return the config for a run inside a job's: on its devices and its copies of models, and without dashboards."""
+    borrowed = job.folder / "borrowed"
+    shared = [Override(key, value) for key, value in flat(job.config | {"logger": {}}) if is_among(key, RUNTIME_KEYS)]
+    own = [Override(f"callbacks.{name}.every", None) for name in UNWATCHED]
+    own += [Override("run.dir", str(folder))]
+    own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
+    config = apply(config | {"logger": {}}, [*shared, *own], resolve=False)
+    if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
+        config["net"]["folder"] = str(copy)
+    if config["data"].get("detector"):
+        config["data"]["detector"] = str(borrowed / faces.FILE)
+    if is_onnx(config["net"]):
+        config["net"]["path"] = str(onnx_copy(borrowed))
+    return config
+
+
+def _keep_predictions(fold: Job, fitted: list[Fitted]) -> None:
+    data, model = supervised_data(fold), fitted[0].model
+    assert isinstance(model, SupervisedModel)
+    rows, baseline = data.dataset.rows("test"), data.scorer.baseline(data.with_validation())
+    own, theirs = data.outputs_of(model, rows), baseline.outputs(rows)
+    with writing(fold.folder / PREDICTIONS) as file:
+        np.savez(file, rows=rows, model=own.numpy(), baseline=theirs.numpy(), baseline_name=baseline.name)
+    for name in ("checkpoints", "borrowed", "media"):
+        shutil.rmtree(fold.folder / name, ignore_errors=True)

@@ -1,0 +1,173 @@
+"""A config turned into objects. Building a job checks every setting, and writes nothing."""
+
+import platform
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from ladle import migrations, user_code
+from ladle.config.candidates import Candidate
+from ladle.config.overrides import Config
+from ladle.core.data import TaskData
+from ladle.core.task import Task
+from ladle.core.trainer_settings import TrainerSettings
+from ladle.data import Reading
+from ladle.distributed import world
+from ladle.errors import LadleError
+from ladle.files import Json, existing, optional_write, write_json
+from ladle.inference import Card, Model
+from ladle.learners import Learner
+from ladle.learners.first_weights import Init
+from ladle.loggers import Loggers
+from ladle.report.sheet import save_png, sheet, sheets
+from ladle.runs.folder import write_config
+from ladle.runs.parent_runs import ParentRuns
+from ladle.runs.plans import align, member_configs
+from ladle.settings import Whole, build, check
+from ladle.tasks import find_task, load
+
+LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm", "transformers")
+ONLY = ""  # The name of a run's one learner, where it has no members.
+
+
+@dataclass
+class Job:
+    """The data of a run, and the learners to fit on it."""
+
+    config: Config
+    data: TaskData
+    parents: ParentRuns
+    trust_code: bool
+    learners: dict[str, Learner[TaskData]] = field(default_factory=dict)  # They go by the names of a plan's members.
+    choice: Json | None = None  # How a trial picked the config, for `run.json`.
+    range_test: Json | None = None  # How `optim.lr=auto` picked the rate.
+
+    @classmethod
+    def build(
+        cls, config: Config, source: object = None, recorded: Path | None = None, trust_code: bool = False
+    ) -> Self:
+        """With `recorded`, the data has to be that of the run in this folder, and is split as it was there.
+
+        `trust_code` is for the models that the config names. The caller answers for the config itself.
+        """
+        seed, trainer = check("seed", config["seed"], Whole), TrainerSettings.read(config["trainer"])
+        Loggers.of(config["logger"], Path())
+        settings = dict(config["data"])
+        path = check("data.path", settings.pop("path"), str | None)
+        if source is None and recorded is not None and is_in_memory(config):
+            raise LadleError(
+                "This run's data was given in memory. Repeat the call to ladle.train with its run.dir and "
+                "run.resume=auto, or give the same arrays as data.path=FILE.npz."
+            )
+        source = existing(path) if source is None and path is not None else source
+        if recorded := recorded if recorded and (recorded / "run.json").exists() else None:
+            migrations.upgrade_folder(recorded)
+        parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
+        settings |= {"encoder": parents.models.get("encoder"), "net": parents.net(config)}
+        runs, limits = parents.runs(config), trainer.split_limits
+        data = find_task(config["task"]).data(
+            source, seed, _parent_runs=runs, _recorded_run=recorded, _limits=limits, **settings
+        )
+        (job := cls(config, data, parents, trust_code)).build_learners()
+        return job
+
+    def build_learners(self) -> None:
+        """Build them anew from the config."""
+        members = (
+            list(member_configs(self.config | {"net": self.parents.net(self.config)})) if self.config["members"] else []
+        )
+        self.learners = {name: self.learner_of(config, name, start) for name, config, start in members}
+        if self.learners:
+            align(list(self.learners.values()))
+        else:
+            self.learners = {ONLY: self.learner_of(self.config | {"net": self.parents.net(self.config)})}
+
+    def learner_of(self, config: Config, member: str = ONLY, start_epoch: int = 0) -> Learner[TaskData]:
+        """Build the learner that a config calls for, with its first weights."""
+        learner = self.task.learner(config, self.data)
+        if learner is None:
+            from ladle.learners.lightning import LightningLearner
+
+            teacher = self.parents.models.get("teacher")
+            learner = LightningLearner(self.task.module_class, config, self.data, teacher, start_epoch)
+        if self.parents.copies:
+            self.parents.restore_weights(learner, member)
+        elif (init := build(Init, "init", config["init"])).path:
+            init.apply(learner.net, partial(load, device="cpu", trust_code=self.trust_code))
+            learner.on_net_loaded()
+        return learner
+
+    @property
+    def learner(self) -> Learner[TaskData]:
+        """The only learner, or a plan's first."""
+        return next(iter(self.learners.values()))
+
+    @cached_property
+    def task(self) -> Task[TaskData, Model]:
+        return find_task(self.config["task"])
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.config["run"]["dir"])
+
+    def folder_of(self, member: str) -> Path:
+        return self.folder / "members" / member if member else self.folder
+
+    @cached_property
+    def loggers(self) -> Loggers:
+        return Loggers.of(self.config["logger"] if world.is_rank_zero() else {}, self.folder)
+
+    def open_loggers(self) -> None:
+        self.loggers.send(lambda logger: logger.open(self.config, self.learner.monitors))
+
+    def close_loggers(self, finished: bool) -> None:
+        self.loggers.send(lambda logger: logger.close(finished))
+
+    def train(self, member: str) -> None:
+        """Do this process's part of a learner's training."""
+        self.open_loggers()
+        self.learners[member].train(self.folder_of(member), self.loggers.for_member(member) if member else self.loggers)
+
+    def model_of(self, learner: Learner[TaskData]) -> Model:
+        """Return a model with a learner's weights, built as `ladle.load` would build it, and not yet calibrated."""
+        section, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
+        code = {user_code.TARGET: section[user_code.TARGET]} if section.get(user_code.TARGET) else {}
+        card = Card(section["name"], learner.net.section, learner.spec, {}, reading, code)
+        return self.task.model(card, learner.net.state_dict(), learner.settings.device_type)
+
+    def write_records(
+        self, requested: Config, overrides: Sequence[str] = (), candidates: Sequence[Candidate] = ()
+    ) -> None:
+        """`config.yaml` comes first and makes the folder a run. `run.json` comes last, and says that all are there."""
+        data = self.data.dataset
+        write_config(self.folder, self.config)
+        if (self.folder / "run.json").exists():
+            return
+        self.data.keep(self.folder)
+        self.parents.keep(self.folder, self.config, self.learners)
+        for seen in sheets("inputs", "", data.plain.codec, data.plain.examples(64)):
+            with optional_write():
+                save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
+        about = {
+            "command": sys.argv,
+            "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+            "fingerprint": data.fingerprint,
+            "spec": data.spec.to_json(),
+            "finds_ties": True,  # Groups and times are looked for in a table.
+            "escapes_formulas": True,  # Its CSV files are safe in a spreadsheet.
+            "overrides": list(overrides) or [f"recipe={self.config['recipe']}"],
+            "requested": requested,
+            "started": self.config,
+            "choice": self.choice,
+            "range_test": self.range_test,
+            "candidates": [asdict(candidate) for candidate in candidates],  # Each fold chooses between them anew.
+        }
+        write_json(self.folder / "run.json", about)
+
+
+def is_in_memory(config: Config) -> bool:
+    return all(config["data"][key] is None for key in ("path", "name", "dataset"))

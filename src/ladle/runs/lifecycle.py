@@ -1,0 +1,185 @@
+"""A run from start to finish, and from wherever it stopped."""
+
+import contextlib
+import copy
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from ladle import migrations, user_code
+from ladle.config import changes
+from ladle.config.overrides import Config, Override
+from ladle.config.request import Request
+from ladle.console import command, log, muted, nearby
+from ladle.core.trainer_settings import TrainerSettings
+from ladle.data.splits.record import FINAL
+from ladle.distributed import signals, world
+from ladle.errors import LadleError, RunFailed, Stopped, WorseThanConstant, counted
+from ladle.inference.folder import is_readable
+from ladle.runs.final import fit_on_all_rows
+from ladle.runs.fitting import explaining_out_of_memory, fit
+from ladle.runs.folder import (
+    Run,
+    holds_run,
+    is_finished,
+    locked,
+    make_folder,
+    read_config,
+    require_trust,
+    require_vacant,
+)
+from ladle.runs.folds import check_folds, fit_folds
+from ladle.runs.job import Job
+from ladle.runs.resolving import resolve
+from ladle.runs.results.finish import run_test, save
+from ladle.runs.selection import candidates_for, select
+from ladle.settings import check
+
+# It checks everything, takes the folder's lock for as long as the stack lives, and only then writes. It returns the
+# job, or only the folder of a run that has already finished.
+Prepare = Callable[[contextlib.ExitStack], Job | Path]
+
+
+def _stages(job: Job) -> None:
+    """Carry out a prepared job. Each stage goes on from what the run's folder holds."""
+    fit_folds(job)
+    fitted = fit(job)
+    final = fit_on_all_rows(job, fitted) if job.data.holds_out_latest else []
+    world.on_rank_zero(lambda: save(job, run_test(job, fitted, *final)))
+
+
+def start(request: Request, source: object = None, trust_code: bool = False) -> Run:
+    """Start a run on the data that the request names, or on a `source` in memory.
+
+    `trust_code` is for saved files. The code that the request itself names is the user's own choice.
+    """
+    place, resumes = request.config["run"]["dir"], request.config["run"]["resume"]
+    asked = Path(place).expanduser().absolute() if check("run.dir", place, str | None) else None
+    if check("run.resume", resumes, Literal["never", "auto"]) == "auto" and asked is None:
+        raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
+
+    def prepare(stack: contextlib.ExitStack) -> Job | Path:
+        goes_on = asked is not None and resumes == "auto" and holds_run(asked)
+        if asked is not None and not goes_on:
+            require_vacant(asked)
+        candidates, index = candidates_for(request, source)
+        if asked is not None and goes_on:
+            saved, configs = read_config(asked), [one.config for one in candidates]
+            picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
+            saved = changes.config_for_rerun(asked, saved, picked)
+            require_trust(asked, saved, trust_code or set(user_code.targets(picked)))
+            return _reopen(stack, saved, source, trust_code, changed=False)
+        job = select(candidates, index, trust_code)
+        requested = copy.deepcopy(job.config)
+        _say_sizes(job)
+        check_folds(job)
+        _check(job)
+        resolve(job)
+        folder = make_folder(asked, job.config["recipe"])
+        stack.enter_context(locked(folder))
+        require_vacant(folder)
+        job.config["run"]["dir"] = str(folder)
+        job.write_records(requested, request.words, candidates if job.choice else ())
+        return job
+
+    return _run(request.config, source, prepare)
+
+
+def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
+    saved = read_config(folder.expanduser().absolute())
+    config = changes.overridden(saved, overrides)
+    require_trust(folder.expanduser(), config, trust_code)
+    changed = bool(changes.training_changes(saved, config))
+    if changed and config["data"].get("folds") is not None:
+        raise LadleError("A resume cannot change how a run with folds trains: they would no longer score it.")
+    return _run(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, checks_data=False))
+
+
+def _run(config: Config, source: object, prepare: Prepare) -> Run:
+    """Have rank 0 prepare the run, and all ranks carry it out. If it stops, say how to continue."""
+    world.join(TrainerSettings.read(config["trainer"]))
+    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_rank_zero()):
+        prepared = world.kept_on_rank_zero(lambda: prepare(stack))
+        folder, is_done = world.on_rank_zero(lambda: _place_of(*prepared))
+        if is_done:
+            log.info(f"The run in {nearby(folder)} has already finished.")
+            return Run(folder, True)
+        job = prepared[0] if prepared else Job.build(read_config(folder), source, folder, trust_code=True)
+        assert isinstance(job, Job)
+        has_code = any(user_code.targets(job.config)) or any(m.has_user_code for m in job.parents.models.values())
+        advice = f"To continue: {command('resume', nearby(folder), *(['--trust-code'] if has_code else []))}"
+        stack.callback(lambda: job.close_loggers(is_finished(folder)))
+        try:
+            with explaining_out_of_memory():
+                _stages(job)
+        except Stopped as stop:
+            raise Stopped(stop.number, advice) from None
+        except WorseThanConstant:
+            raise
+        except RunFailed as error:
+            raise type(error)(f"{error}\n{advice}") from error
+    return Run(folder, True)
+
+
+def _place_of(prepared: Job | Path) -> tuple[Path, bool]:
+    return (prepared, True) if isinstance(prepared, Path) else (prepared.folder, False)
+
+
+def _reopen(
+    stack: contextlib.ExitStack,
+    config: Config,
+    source: object,
+    trust_code: bool,
+    changed: bool,
+    checks_data: bool = True,
+) -> Job | Path:
+    """Prepare a run that exists. With `checks_data`, even a finished one has to be given the data that it had."""
+    folder = Path(config["run"]["dir"])
+    rebuilds = is_finished(folder) and not changed and not is_readable(folder / "model")
+    done = is_finished(folder) and not changed and not rebuilds
+    if done and not checks_data:
+        return folder
+    if not done:
+        stack.enter_context(locked(folder))
+    if (folder / "run.json").exists():
+        changes.refuse_fixed(migrations.read(folder, "run")["requested"], config)
+    job = Job.build(config, source, folder, trust_code)
+    if done:
+        return folder
+    _check(job)
+    for member, learner in job.learners.items():
+        had_model = (job.folder_of(member) / "model").exists() or (rebuilds and not member)
+        learner.check_resume(job.folder_of(member), had_model, is_finished(folder) and not rebuilds)
+    if rebuilds:
+        log.warning("The run's model is missing or damaged, so it is built again.")
+    (folder / "results.json").unlink(missing_ok=True)
+    if changed:  # The final fit has to repeat the training as it now is.
+        shutil.rmtree(folder / FINAL, ignore_errors=True)
+    job.write_records(requested=config)
+    return job
+
+
+def _check(job: Job) -> None:
+    named = [job.config, *(model.card.to_json() for model in job.parents.models.values())]
+    registered = [name for name in user_code.targets(named) if user_code.is_registered(name)]
+    starts_ranks = job.learner.uses_ranks and job.learner.settings.ranks > world.size()
+    if starts_ranks and os.name == "nt":
+        raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
+    if starts_ranks and registered:
+        raise LadleError(
+            f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
+        )
+    for learner in job.learners.values():
+        learner.check()
+
+
+def _say_sizes(job: Job) -> None:
+    if isinstance(gpus := job.learner.settings.sized_for, int) and gpus:
+        net = ", ".join(f"{key} {value}" for key, value in job.config["net"].items() if key in ("name", "width"))
+        shape, batch = "x".join(map(str, job.data.spec.shape)), job.data.main_stream.batch_size
+        log.info(
+            f"Sized for {counted(gpus, 'GPU')}: net {net}, inputs of {shape}, batches of {batch:,}. "
+            "trainer.sized_for=0 gives the sizes for a CPU."
+        )

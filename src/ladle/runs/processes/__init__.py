@@ -1,0 +1,1 @@
+"""The processes that Ladle starts: a run's ranks, and a sweep's workers."""

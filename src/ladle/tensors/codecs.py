@@ -1,0 +1,81 @@
+"""From a codec's stored items to a net's input and back. These operations run on any device, and export."""
+
+from collections.abc import Callable
+from functools import singledispatch
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from ladle import user_code
+from ladle.data import Array, Codec
+from ladle.data.codecs import PlaneCodec
+from ladle.data.codecs.image.masks import MaskCodec
+from ladle.data.codecs.sound import SoundCodec
+from ladle.data.codecs.table import TableCodec
+from ladle.errors import LadleError
+from ladle.tensors.waves import waves_of
+
+
+@singledispatch
+def to_tensor(codec: Codec, stored: Tensor) -> Tensor:
+    """Return a batch of stored items in the net's shape and scale."""
+    return stored.long() if codec.layout == "tokens" else stored
+
+
+@to_tensor.register
+def _planes(codec: PlaneCodec, stored: Tensor) -> Tensor:
+    batch = stored.permute(0, 3, 1, 2)  # Stored as H x W x C, a batch is channels-last without a copy.
+    return batch / 255 if batch.dtype == torch.uint8 else batch
+
+
+@to_tensor.register
+def _masks(codec: MaskCodec, stored: Tensor) -> Tensor:
+    return (stored == torch.arange(len(codec.colours), device=stored.device)).permute(0, 3, 1, 2).float()
+
+
+@to_tensor.register
+def _rows(codec: TableCodec, stored: Tensor) -> Tensor:
+    if stored.device not in codec.scratch:
+        codec.scratch[stored.device] = [torch.tensor(one, device=stored.device) for one in codec.feature_places]
+    places, fills, dates, gaps, categories, codes = cast(list[Tensor], codec.scratch[stored.device])
+    numbers = torch.where(stored[:, places].isnan(), fills, stored[:, places])
+    days = numbers[:, dates]
+    parts = [numbers, (days.floor() + 3) % 7, days % 365.2425, days % 1]  # 1970 began on a Thursday.
+    parts += [stored[:, gaps].isnan().float(), (stored[:, categories] == codes).float()]
+    return torch.cat([part for part in parts if part.shape[1]], dim=1)
+
+
+def prepare(codec: Codec, stored: Tensor) -> Tensor:
+    """Return a batch of stored items as the net's input, after any `data.preprocess`."""
+    batch = to_tensor(codec, stored)
+    if codec.preprocess is None:
+        return batch
+    if "preprocess" not in codec.scratch:
+        codec.scratch["preprocess"] = user_code.function(codec.preprocess, "data.preprocess")
+    if isinstance(function := cast(Callable[[Tensor], object], codec.scratch["preprocess"]), torch.nn.Module):
+        function.to(batch.device)
+    if not isinstance(changed := function(batch), Tensor) or changed.shape[1:] != batch.shape[1:]:
+        raise LadleError(f"data.preprocess has to return a tensor of its input's shape, {tuple(batch.shape)}.")
+    return changed
+
+
+@singledispatch
+def to_array(codec: Codec, batch: Tensor) -> Array:
+    """Return a batch like the net's input in the form in which users keep such data."""
+    return codec.from_net((batch.float() if batch.is_floating_point() else batch).numpy(force=True))
+
+
+@to_array.register
+def _waves(codec: SoundCodec, batch: Tensor) -> Array:
+    return waves_of(codec.mel, batch[:, 0].detach().float().cpu()).numpy()
+
+
+def spread(codec: Codec) -> Tensor:
+    """Return the standard deviation of each channel, shaped to broadcast over a batch."""
+    return torch.tensor(codec.std or [1.0]).view(-1, *[1] * (len(codec.shape) - 1))
+
+
+def scale(codec: Codec) -> Tensor:
+    """Return the unit in which errors are measured: the full range if there is one, and else the spread."""
+    return torch.ones(()) if codec.layout == "planes" else spread(codec)

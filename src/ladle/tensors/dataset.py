@@ -1,0 +1,51 @@
+"""A data set that gives its items as tensors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ladle.data import Array, Images, Spec, Tags, Target, chunk_size, dataset
+from ladle.data.lazy import taken
+from ladle.tensors.codecs import prepare
+
+
+def as_target(target: Target, stored: Tensor) -> Tensor:
+    """Return stored targets as a batch has them."""
+    if isinstance(target, Images):
+        return prepare(target.codec, stored)
+    return stored.float() if isinstance(target, Tags) else stored
+
+
+class Dataset(dataset.Dataset):
+    def inputs(self, rows: Array, device: torch.device | str = "cpu") -> Tensor:
+        return prepare(self.codec, torch.from_numpy(self.store.array[rows]).to(device))
+
+    def truth(self, rows: Array) -> Tensor:
+        return as_target(self.spec.target, torch.from_numpy(self.stored_targets[rows]))
+
+    def weights(self, rows: Array) -> Tensor:
+        return torch.from_numpy(self.item_weights[rows])
+
+    def chunks(self, rows: Array) -> Iterator[Tensor]:
+        size = chunk_size(self.codec)
+        return (self.inputs(rows[start : start + size]) for start in range(0, len(rows), size))
+
+    def examples(self, most: int) -> Tensor:
+        """Return some inputs to show: of the training split, or of the test if that is all there is."""
+        return self.inputs(self.sample("train" if "train" in self.splits else "test", most))
+
+    def with_statistics(self) -> Self:
+        """Return the data with a codec that has learnt from the training inputs, such as their mean or vocabulary."""
+        return self.with_codec(
+            self.codec.fitted(lambda most: map(Tensor.numpy, self.chunks(self.sample("train", most))))
+        )
+
+    def fitted(self, keep_codec: bool = False) -> Self:
+        """Return the data with a codec and a target that have learnt all they need from the training split."""
+        data, train = self, self.rows("train")
+        if not keep_codec:
+            data = self.with_codec(self.codec.for_items(taken(self.index.items, train))).with_statistics()
+        return replace(data, spec=Spec(data.codec, self.spec.target.fitted(self.stored_targets, train)))

@@ -1,1 +1,0 @@
-"""Ranks: starting them, agreeing among them, and stopping them."""
