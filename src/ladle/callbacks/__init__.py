@@ -1,4 +1,4 @@
-"""Lightning callbacks that take any LightningModule, and what they need to read from one."""
+"""These Lightning callbacks work with any LightningModule, which they read through the helpers here."""
 
 from collections.abc import Mapping
 from typing import TypeVar

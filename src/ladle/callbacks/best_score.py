@@ -17,7 +17,7 @@ class Standing:
     latest: Scores = field(default_factory=dict)
     best: Scores = field(default_factory=dict)
     best_step: int = 0
-    stale: int = 0  # Validations since the last gain.
+    stale: int = 0  # This counts the validations since the last gain.
     history: list[float] = field(default_factory=list)  # The monitored score of each validation.
 
     def record(self, step: int, scores: Scores, monitor: str, sign: int) -> None:

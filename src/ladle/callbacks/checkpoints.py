@@ -1,4 +1,4 @@
-"""When checkpoints are written, and when a run stops for a signal."""
+"""Decide when checkpoints are written, and when a run stops for a signal."""
 
 import contextlib
 import shutil
@@ -39,7 +39,7 @@ class Checkpoints(pl.Callback):
         self._saved_step, self._saved_at, self._validated = 0, time.monotonic(), False
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        # Not earlier: Lightning has just put in its own SIGTERM handler, which can deadlock under DDP.
+        # This has to wait until Lightning has put in its own SIGTERM handler, which can deadlock under DDP.
         signals.install(self._signal)
         self._start = time.monotonic()
         self._saved_step, self._saved_at = trainer.global_step, time.monotonic()
@@ -58,7 +58,7 @@ class Checkpoints(pl.Callback):
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._between_steps(trainer, module, is_end=True)
         signals.install(signals.stop_now)  # Nothing is left to save.
-        (stop,) = world.all_reduce_max(self._signal.pending)  # One may have come during the last saving.
+        (stop,) = world.all_reduce_max(self._signal.pending)  # A signal may have come during the last save.
         if stop:
             raise Stopped(stop)
 
@@ -82,10 +82,10 @@ class Checkpoints(pl.Callback):
             self._best = copied(dump_checkpoint(trainer))
         self._validated = False
         if stop:
-            raise Stopped(self._signal.pending or stop)  # Another may have come during the saving.
+            raise Stopped(self._signal.pending or stop)  # Another signal may have come during the save.
 
     def _save(self, trainer: pl.Trainer, names: list[str]) -> None:
-        """`last` is written last, so that the best step that it records is already on disk."""
+        """Save a checkpoint under each name. `last` comes last, so the best step that it records is on disk."""
         first, *copies = (self.folder / f"{name}.ckpt" for name in names)
         if self._best is not None and "best" not in names and trainer.is_global_zero:
             write_checkpoint(self._best, self.folder / "best.ckpt")
@@ -102,14 +102,14 @@ class Checkpoints(pl.Callback):
                 path.unlink()
 
     def state_dict(self) -> Checkpoint:
-        """The time spent in training adds up over resumes."""
+        """Return the time spent in training, which adds up over resumes."""
         return {"seconds": self._seconds_before + time.monotonic() - self._start}
 
     def load_state_dict(self, state: Checkpoint) -> None:
         self._seconds_before = state["seconds"]
 
     def on_exception(self, trainer: pl.Trainer, module: pl.LightningModule, exception: BaseException) -> None:
-        # Not through the Trainer, which would wait for ranks that may be gone. Any rank's weights will do.
+        # Bypass the Trainer, which would wait for ranks that may be gone. Any rank's weights will do.
         if not isinstance(exception, Stopped | RunFailed):
             with contextlib.suppress(Exception):  # The first error is the one to report.
                 weights = {"format": FORMAT, "global_step": trainer.global_step, "state_dict": module.state_dict()}

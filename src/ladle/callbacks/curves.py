@@ -1,4 +1,4 @@
-"""The curves so far, as `media/curves.png`, and inline in a notebook."""
+"""Draw the training curves so far to `media/curves.png`, and inline in a notebook."""
 
 import sys
 from typing import TYPE_CHECKING

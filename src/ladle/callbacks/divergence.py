@@ -9,12 +9,12 @@ from ladle.callbacks import step_values, validation_scores
 from ladle.checkpoints import Checkpoint
 from ladle.errors import Diverged
 
-CHECK_EVERY = 50  # Steps. Looking at a number makes the CPU wait for the device.
+CHECK_EVERY = 50  # This counts steps. Reading a loss makes the CPU wait for the device.
 
 
 class DivergenceGuard(pl.Callback):
     def __init__(self) -> None:
-        self._total: torch.Tensor | float = 0.0  # Sums each loss times 0, which is NaN for good after a NaN or inf.
+        self._total: torch.Tensor | float = 0.0  # It sums each loss times 0, so it stays NaN after a NaN or inf.
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
         self._total = sum(

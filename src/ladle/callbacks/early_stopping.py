@@ -9,7 +9,7 @@ from ladle.settings import Count
 
 
 class EarlyStopping(pl.Callback):
-    """Unlike Lightning's it has no state of its own, so a resume can give it another patience."""
+    """Stop after `patience` validations with no gain. It keeps no state, so a resume can change the patience."""
 
     def __init__(self, best: BestScore, *, patience: Count | None) -> None:
         self.best, self.patience = best, patience

@@ -1,4 +1,4 @@
-"""Where Lightning's loop starts and ends."""
+"""Control the steps at which Lightning's loop starts and ends."""
 
 import pytorch_lightning as pl
 

@@ -1,4 +1,4 @@
-"""The norm of each layer's gradient, after any clipping."""
+"""Log the norm of each layer's gradient, after any clipping."""
 
 import pytorch_lightning as pl
 import torch

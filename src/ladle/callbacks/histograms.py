@@ -1,4 +1,4 @@
-"""Histograms of weights and gradients, and of whatever a step returns."""
+"""Log histograms of weights and gradients, and of whatever a step returns."""
 
 import numpy as np
 import pytorch_lightning as pl

@@ -1,4 +1,4 @@
-"""The only uses of Lightning's private loop state. `tests/core/test_lightning_internals.py` fails if that changes."""
+"""Only this file uses Lightning's private loop state. `tests/core/test_lightning_internals.py` fails if it changes."""
 
 import pytorch_lightning as pl
 
@@ -9,7 +9,7 @@ def fast_forward(trainer: pl.Trainer, step: int) -> None:
     """Put a fresh loop where it would be after so many steps."""
     loop = trainer.fit_loop
     loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = step
-    loop.epoch_loop._batches_that_stepped = step  # By this it decides when to log.
+    loop.epoch_loop._batches_that_stepped = step  # Lightning decides by this count when to log.
     loop.epoch_loop.batch_progress.increment_by(step)
     for tracker in (loop.epoch_progress.total, loop.epoch_progress.current):
         tracker.increment_by(step // int(trainer.num_training_batches))
@@ -21,5 +21,5 @@ def count_step(trainer: pl.Trainer) -> None:
 
 
 def dump_checkpoint(trainer: pl.Trainer) -> Json:
-    """What `save_checkpoint` would write. Every rank has to call it."""
+    """Return what `save_checkpoint` would write. Every rank has to call this."""
     return trainer._checkpoint_connector.dump_checkpoint(weights_only=False)

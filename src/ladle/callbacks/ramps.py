@@ -1,4 +1,4 @@
-"""The `ramps` section: numbers of a task that change over the run."""
+"""The `ramps` section changes a task's hyperparameters gradually over the run."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class RampSettings:
     key: str
     start: float
     end: float | None = None  # By default, the key's own value.
-    begin: Probability = 0.0  # Shares of the run.
+    begin: Probability = 0.0  # This and `until` are shares of the run.
     until: Probability = 1.0
     shape: Literal["linear", "cosine"] = "linear"
 
@@ -67,4 +67,4 @@ class Ramps(pl.Callback):
         self.values = self.move((trainer.global_step - self.first_step) / (self._total - 1) if self._total > 1 else 1)
 
     def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self.move(1)  # So that scores from different steps can be compared.
+        self.move(1)  # Validate at the final values, so that scores from different steps can be compared.

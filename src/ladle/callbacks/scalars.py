@@ -1,4 +1,4 @@
-"""The history of a run's numbers, in `metrics.csv` and on any dashboard."""
+"""Log a run's numbers to `metrics.csv` and to any dashboard."""
 
 import json
 import time
@@ -19,7 +19,7 @@ from ladle.loggers.history import History
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["scalars"]
-WRITING_SHARE = 0.005  # Of the time. The file is written whole, and short epochs could have it written all the time.
+WRITING_SHARE = 0.005  # At most this share of the time goes into rewriting the file, however short the epochs are.
 
 
 class Scalars(pl.Callback):
@@ -45,7 +45,7 @@ class Scalars(pl.Callback):
     ) -> None:
         numbers = {name: value.float() for name, value in step_values(outputs).items() if value.ndim == 0}
         items = len(batch["target"]) if isinstance(batch, dict) and "target" in batch else extract_batch_size(batch)
-        if trainer.world_size > 1 and numbers:  # On every step, so that the sums in a checkpoint hold for all ranks.
+        if trainer.world_size > 1 and numbers:  # Reduce on every step, so that saved sums hold for all ranks.
             numbers = _mean_over_ranks(trainer, numbers, items)
         for name, value in numbers.items():
             total, count = self._sums.get(name, (0, 0))

@@ -1,1 +1,1 @@
-"""From a recipe and overrides to a config, and what may change in it on a resume."""
+"""Compose a config from a recipe and overrides, and check what a resume may change in it."""

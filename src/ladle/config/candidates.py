@@ -1,4 +1,4 @@
-"""A general recipe's candidates: the files of `conf/candidate`, and which of them suit the data and the overrides."""
+"""Read a general recipe's candidates from `conf/candidate`, and pick those that suit the data and the overrides."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -24,9 +24,9 @@ PRETRAINED = ("timm", "hub", "onnx", "projected")
 
 
 class Profile(NamedTuple):
-    """What candidates are matched against."""
+    """A profile describes the data, for candidates to be matched against."""
 
-    kind: str  # Such as photos, small images or texts.
+    kind: str  # The kind is a word such as photos, small images or texts.
     numbers: Mapping[str, float]  # These are `items`, `classes`, and what the codec measures of a typical item.
 
 

@@ -1,4 +1,4 @@
-"""What may differ between the config that a run began with and the one that it goes on with."""
+"""Decide what may differ between the config that a run began with and the one that it resumes with."""
 
 import os
 from pathlib import Path
@@ -11,10 +11,10 @@ from ladle.config.request import logger_section
 from ladle.errors import LadleError, listed
 from ladle.user_code import TARGET, unnumbered
 
-# The run's record checks what they lead to.
+# These may change, because the data that they lead to is checked against the run's record.
 PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs", "data.encoding")
 RUNTIME_CALLBACKS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
-# Where and how a run is carried out and watched. A requeued job may have others.
+# These say where and how a run is carried out and watched. A requeued job may have other values.
 RUNTIME_KEYS = (
     *(*PATH_KEYS, "run.*", "trainer.accelerator", "trainer.devices", "logger.*"),
     *("trainer.sized_for", "trainer.num_nodes", "trainer.profiler*", "trainer.detect_anomaly"),
@@ -101,7 +101,7 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
 
 
 def is_same_choice(candidate: Config, saved: Config) -> bool:
-    """Candidates differ in their nets, or else in whether they have a judge."""
+    """Say whether a saved config came from this candidate, going by its net and its judge."""
     return candidate["net"] == saved["net"] and candidate["task"].get("judge") == saved["task"].get("judge")
 
 

@@ -1,4 +1,4 @@
-"""Which overrides say how a net is built or trained, and which of them only gradient descent can use."""
+"""Tell which overrides say how a net is built or trained, and which of them only gradient descent can use."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatch
@@ -7,7 +7,7 @@ from ladle import user_code
 from ladle.config.overrides import LIGHTNING_KEYS, Config, Override
 from ladle.errors import LadleError
 
-# A solver and a memory have no use for these.
+# Neither the solved linear head nor the anomaly task's memory has a use for these.
 NEED_DESCENT = (
     *("optim", "optim.*", "schedule", "schedule.*", "teacher.*", "losses*", "ramps*", "members*"),
     *(
@@ -26,7 +26,7 @@ FOR_ANY_LEARNER = (
     *("optim.penalty", "optim.iterations", "trainer.limit_val_batches", "trainer.limit_test_batches"),
     *("trainer.num_nodes", "trainer.fast_dev_run", "trainer.overfit_batches"),
 )
-# A solver has no use for these either, but a memory has.
+# The solved head has no use for these either, but the anomaly task's memory has.
 NEED_BATCHES = ("augment", "augment.*", "data.batch_size", "trainer.max_steps")
 ABOUT_THE_NET = ("net", "net.*", "optim*", "init.*", "loss", "loss.*", "objective*", "data.preprocess*", "data.rate")
 WATCHERS = ("callbacks.*", "trainer.precision")  # They hold for whichever candidate trains by gradient descent.
@@ -67,6 +67,6 @@ def refuse_idle_keys(config: Config, overrides: Sequence[Override], has_candidat
 
 
 def with_uncached_features(config: Config, overrides: Sequence[Override]) -> Config:
-    """Augmentation that is asked for has to reach a frozen encoder, whose features then cannot be cached."""
+    """Turn off the feature cache if the overrides ask for augmentation, which has to pass through the encoder."""
     asks = any(one.key.split(".")[0] == "augment" and needs_descent(one) for one in overrides)
     return config | {"data": config["data"] | {"cache_features": False}} if asks else config

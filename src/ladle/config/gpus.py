@@ -1,4 +1,4 @@
-"""How many GPUs a general recipe sizes itself for."""
+"""Decide how many GPUs a general recipe sizes itself for."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from ladle.settings import Whole, check
 
 
 def gpus_to_size_for(config: Config) -> int:
-    """A run that goes on, or that starts from another's weights, keeps the sizes that it had."""
+    """Return the GPU count to size for. A resumed run keeps its own, and `init.path` keeps its CPU or GPU sizes."""
     if (asked := check("trainer.sized_for", config["trainer"]["sized_for"], Whole | Literal["auto"])) != "auto":
         return asked
     if config["run"]["resume"] == "auto" and (earlier := _saved_sized_for(config["run"]["dir"])) is not None:

@@ -1,4 +1,4 @@
-"""All that Ladle needs of Hydra's internals.
+"""This file holds all that Ladle needs of Hydra's internals.
 
 `@hydra.main` would parse the command line and compose by itself, which leaves no room for paths as typed or for
 candidates. These are the objects behind it. None is global, so Ladle also works inside another Hydra app.
@@ -41,7 +41,7 @@ class Loader(ConfigLoaderImpl):
 
 
 def words_of(config: DictConfig, kind: str) -> list[str]:
-    """The overrides in Hydra's own config, `hydra` or `task`, as they were typed."""
+    """Return the overrides of one kind, `hydra` or `task`, from Hydra's own config, as they were typed."""
     words = OmegaConf.to_container(config.overrides[kind], resolve=False)
     assert isinstance(words, list)
     return words
@@ -53,7 +53,7 @@ def register(recipe: str) -> None:
 
 
 def composed(recipe: str, words: Sequence[str], places: Places) -> DictConfig:
-    """Hydra takes longer than a tiny run does, so the result is shared and must not be changed.
+    """Compose a recipe with overrides. Hydra is slow, so the result is cached and must not be changed.
 
     The user's files may change, so what involves them is composed anew.
     """

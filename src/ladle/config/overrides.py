@@ -1,4 +1,4 @@
-"""Hydra's `key=value` overrides, with paths taken as they are typed."""
+"""Parse and apply Hydra's `key=value` overrides, taking paths as they are typed."""
 
 import copy
 import os
@@ -120,7 +120,7 @@ def values_of(word: str, sweep: bool) -> list[Override]:
 
 
 def by_grammar(word: str) -> list[Override]:
-    """Like `values_of`, by Hydra's rules alone."""
+    """Return the values that a word gives to its key, by Hydra's grammar alone."""
     try:
         (parsed,) = OverridesParser.create().parse_overrides([word])
     except HydraException as error:
@@ -138,7 +138,7 @@ def by_grammar(word: str) -> list[Override]:
 
 
 def for_sweeper(word: str, values: list[Override]) -> str:
-    """A word of several values in Hydra's grammar, which needs quotes around paths."""
+    """Rewrite an override of several values in Hydra's grammar, which needs quotes around paths."""
     if values[0].key not in TEXT_KEYS or not any(isinstance(one.value, str) for one in values):
         return word
     quoted = ("null" if one.value is None else QuotedString(one.value, Quote.single).with_quotes() for one in values)
@@ -185,7 +185,7 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
 
 
 def picks_another(section: Config, usual: Config) -> bool:
-    """Whether a section names another option of its group, so that the usual values do not apply to it."""
+    """Say whether a section names another option of its group, so that the usual values do not apply to it."""
     return user_code.TARGET in section or section.get("name") not in (None, usual.get("name"))
 
 
@@ -226,7 +226,7 @@ def _set(config: Config, override: Override) -> None:
 
 
 def _remove(node: Config, name: str, key: str) -> None:
-    """What the user can add goes. One of Ladle's own keys becomes null, and one of its callbacks is turned off."""
+    """Apply `~key`: delete a key that the user added, set a built-in key to null, or turn a built-in callback off."""
     parent, is_section = key.rpartition(".")[0], isinstance(node.get(name), dict)
     is_added = (is_section and user_code.TARGET in node[name]) or f"{parent}." in (*OPEN_SECTIONS, "logger.")
     is_argument = user_code.TARGET in node or (parent == "trainer" and name in LIGHTNING_KEYS)

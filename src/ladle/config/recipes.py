@@ -15,7 +15,7 @@ def recipe_names() -> list[str]:
 
 
 def find_recipe(recipe: str) -> tuple[str, Path]:
-    """The name and the file of a shipped recipe, or of the user's own YAML file."""
+    """Return the name and the file of a shipped recipe, or of the user's own YAML file."""
     if recipe in recipe_names():
         return recipe, RECIPES / f"{recipe}.yaml"
     file = Path(recipe).expanduser()

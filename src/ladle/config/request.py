@@ -1,4 +1,4 @@
-"""What a job asks for: a recipe, options of groups, and values. Composing it never opens the data."""
+"""A request holds a job's recipe, options of groups, and values. Composing it never opens the data."""
 
 import contextlib
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from ladle.user_code import TARGET
 
 # A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
 GENERAL_GROUPS = ("task", "data", "trainer", "callbacks", "logger")
-SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members")  # These are no groups.
+SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members")  # These are not groups.
 KNOWN = (*SECTIONS, *groups())
 WITHOUT = {"logger": "local", "augment": "none", "callbacks": "minimal", "schedule": "constant"}
 OWN_GROUPS = ("net", "optim", "schedule")  # Here a `_target_` picks the option `own`.
@@ -32,13 +32,13 @@ OWN_GROUPS = ("net", "optim", "schedule")  # Here a `_target_` picks the option 
 class Request:
     name: str
     recipe: Config
-    candidates: Config  # A general recipe's, by name, each with the values that the recipe adds.
-    pinned: str | None  # The one that `candidate=` names.
+    candidates: Config  # It maps a general recipe's candidates to the values that the recipe adds to each.
+    pinned: str | None  # This is the candidate that `candidate=` names.
     choices: dict[str, str]  # The options of groups.
     values: list[Override]
     for_hydra: list[Override]
     places: Places
-    words: tuple[str, ...]  # They would ask for the same again.
+    words: tuple[str, ...]  # These command-line words would repeat the request.
     resolves: bool = True  # Whether interpolations are resolved.
 
     @classmethod
@@ -119,7 +119,7 @@ class Request:
 
 
 def _names_own(group: str, recipe: Config, choices: dict[str, str], values: list[Override]) -> bool:
-    """A recipe's own section is turned into overrides, which no candidate's or option's keys can get mixed up with."""
+    """Say whether a group has a `_target_`. A recipe's section with one moves to `values`, to keep its keys apart."""
     if group not in choices and isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
         values.insert(0, Override(group, recipe.pop(group)))
     return any(value.key in (group, f"{group}.{TARGET}") and names_code(value) for value in values)
@@ -138,11 +138,11 @@ def read_config_file(file: Path) -> Config:
 
 
 def _sort(overrides: list[Override], places: Places = ()) -> tuple[dict[str, str], list[Override]]:
-    """Part the choices of a group's option from the values. `optim.name=sgd` means `optim=sgd`."""
+    """Separate the overrides that choose a group's option from the values. `optim.name=sgd` means `optim=sgd`."""
     shipped, choices, values = groups(), {}, []
     for override in overrides:
         key, value, group = override.key, override.value, override.key.removesuffix(".name")
-        if key in WITHOUT and value is None:  # As `~augment` or `logger=null`.
+        if key in WITHOUT and value is None:  # It was typed as `~augment` or `logger=null`.
             choices[key] = WITHOUT[key]
         elif key == "logger" and isinstance(value, list) and all(has_option(places, key, one) for one in value):
             choices[key] = f"[{','.join(value)}]"
@@ -198,7 +198,7 @@ def with_hydra(recipe: Config, choices: dict[str, str], places: Places) -> Confi
 
 
 def _with_members_filled(config: Config) -> Config:
-    """A member that picks another option of a group starts from that option's values."""
+    """Fill in an option's default values for each plan member that picks another option than the run does."""
     task = read_config_file(file) if (file := CONF / "task" / f"{config['task']['name']}.yaml").is_file() else {}
     if not isinstance(config["members"], dict):  # It is refused later, as is a member that is no section.
         return config

@@ -1,4 +1,4 @@
-"""The user's own config groups: in `--config-dir`, on `hydra.searchpath`, and beside their recipe."""
+"""Find the user's own config groups: in `--config-dir`, on `hydra.searchpath`, and beside their recipe."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -43,7 +43,7 @@ def options_of(places: Places, group: str) -> list[str]:
 
 
 def with_files_spelled_out(overrides: Sequence[Override], places: Places) -> list[Override]:
-    """A file of a group that Ladle lacks, such as `experiment=NAME`, counts as if its content had been typed first.
+    """Expand a choice from a user's own group, such as `experiment=NAME`, as if its file had been typed first.
 
     Its choices then meet a recipe's candidates like any others, and its keys are checked like any others.
     """

@@ -1,1 +1,1 @@
-"""What the tasks share: the base of their modules and of their data, optimizers, schedules and seeding."""
+"""The tasks share these base classes for modules and data, and these optimizers, schedules and seeding."""

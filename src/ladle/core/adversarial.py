@@ -1,4 +1,4 @@
-"""What the tasks that train a generator against a critic share."""
+"""The tasks that train a generator against a critic share these helpers."""
 
 import contextlib
 import copy
@@ -46,7 +46,7 @@ def squared_grad_norm(critic: nn.Module, spread: Tensor, targets: Tensor, items:
 @torch.no_grad()
 def move_average(average: nn.Module, net: nn.Module, decay: float, steps: int) -> None:
     """Move an exponential moving average towards a net that has taken so many steps."""
-    decay = min(decay, steps / (steps + 9))  # So the first weights are soon forgotten.
+    decay = min(decay, steps / (steps + 9))  # A low decay at the start soon forgets the initial weights.
     torch._foreach_lerp_(list(average.parameters()), list(net.parameters()), 1 - decay)
     if buffers := list(net.buffers()):
         torch._foreach_copy_(list(average.buffers()), buffers)

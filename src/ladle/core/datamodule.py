@@ -1,4 +1,4 @@
-"""A task's data as a LightningDataModule."""
+"""Serve a task's data as a LightningDataModule."""
 
 import time
 

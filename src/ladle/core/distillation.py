@@ -17,7 +17,7 @@ USUAL_WEIGHT = 0.5
 def teacher_loss(
     teacher: Model | None, spec: Spec, *, weight: Probability | None, temperature: Positive
 ) -> BoundFunction | None:
-    """From the `teacher` section. `weight` is the teacher's share of the loss."""
+    """Build the distillation loss from the `teacher` section. `weight` is the teacher's share of the loss."""
     if teacher is None and weight:
         raise LadleError("There is no teacher to learn from. Add teacher.path=RUN, the run of a trained classifier.")
     if teacher is None or weight == 0:
@@ -28,7 +28,7 @@ def teacher_loss(
 
 
 class Distillation:
-    """Hinton et al. (2015). It is no module, so the teacher stays out of training, checkpoints and `train()`."""
+    """Compute the loss of Hinton et al. (2015). It is no `nn.Module`, so the teacher is neither trained nor saved."""
 
     def __init__(self, teacher: Model, spec: Spec, temperature: float) -> None:
         self.teacher, self.temperature = teacher.require_verb("predict"), temperature

@@ -1,4 +1,4 @@
-"""The `losses` and `metrics` sections: the user's functions, bound by key to a step's values."""
+"""The `losses` and `metrics` sections name the user's functions, and bind them by key to a step's values."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self

@@ -86,7 +86,7 @@ class TaskModule(pl.LightningModule, ABC):
         self.val_scores: Scores = {}
         self._outputs: list[Batch] = []
         self.register_buffer("spread", tensors.spread(self.spec.codec), persistent=False)
-        reseed(self.device, seed)  # So that the first weights follow from the seed.
+        reseed(self.device, seed)  # The initial weights then follow from the seed.
 
     # What a task fills in
 
@@ -178,7 +178,7 @@ class TaskModule(pl.LightningModule, ABC):
     def on_train_batch_end(self, outputs: STEP_OUTPUT, batch: Batch, batch_idx: int) -> None:
         has_bar = self.trainer.progress_bar_callback is not None
         has_loggers = bool(self.trainer.loggers) and not self.is_in_a_run
-        if has_bar or has_loggers:  # Only where it is needed, since `log` costs as much as a small step.
+        if has_bar or has_loggers:  # Log only when needed, since `log` costs as much as a small step.
             numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
             self.log_dict(numbers, prog_bar=has_bar, logger=has_loggers, batch_size=1, sync_dist=True)
 

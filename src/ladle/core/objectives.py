@@ -1,4 +1,4 @@
-"""The `objective` section: what the critic and the generator minimise, given the critic's logits."""
+"""The `objective` section says what the critic and the generator minimise, given the critic's logits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from torch.nn.functional import softplus
 
 from ladle.settings import Count, NonNegative, Section, build, choose
 
-# For each item, the squared length of the critic's gradient there, in standard deviations of the data.
+# It returns the squared norm of the critic's gradient at each item, in standard deviations of the data.
 SquaredGradNorm = Callable[[Tensor], Tensor]
 
 
@@ -22,7 +22,7 @@ class Objective(ABC):
 
     critic_steps: Count
     penalty: NonNegative
-    penalty_every: Count  # Steps. A rarer penalty is that much stronger.
+    penalty_every: Count  # This counts steps. A rarer penalty is that much stronger.
 
     @abstractmethod
     def critic(self, real: Tensor, fake: Tensor) -> Tensor: ...

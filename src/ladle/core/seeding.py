@@ -1,4 +1,4 @@
-"""Random draws as a function of where they are made, so that there is no random state to save."""
+"""Seed random draws from their place in the run, so that there is no random state to save."""
 
 import numpy as np
 import torch

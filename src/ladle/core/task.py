@@ -1,4 +1,4 @@
-"""What a task is. Nothing here imports Lightning, which only a task's module needs."""
+"""A `Task` ties data, module, model and results together. Nothing here imports Lightning, which only a module needs."""
 
 import pkgutil
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""The `trainer` and `run` sections."""
+"""Read the `trainer` section, and work out a run's length, devices and precision from it."""
 
 import math
 from dataclasses import dataclass, fields
@@ -35,7 +35,7 @@ class TrainerSettings:
     overfit_batches: Batches | Literal[0] | None = None
     min_epochs: Whole | None = None
     num_nodes: Count | None = None
-    lightning: Section  # The others.
+    lightning: Section  # These are the remaining keys, which go to Lightning's Trainer.
 
     @classmethod
     def read(cls, section: Section) -> Self:

@@ -1,4 +1,4 @@
-"""An index with its decoded items and its splits: all that training and scoring need."""
+"""A dataset is an index with its decoded items and its splits: all that training and scoring need."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,7 +36,7 @@ class Dataset:
 
     @classmethod
     def unchecked(cls, index: Index, spec: Spec) -> Self:
-        """Whatever cannot be read is skipped without a word."""
+        """Decode the items, and silently skip any that cannot be read."""
         store, targets = open_store(index.to_decode, spec.codec), spec.target.encode(index)
         if targets.hashes:
             errors = {row: f"its target: {why}" for row, why in targets.errors.items()} | store.errors
@@ -48,7 +48,7 @@ class Dataset:
 
     @classmethod
     def decode(cls, index: Index, spec: Spec, in_tiles: bool = False) -> Self:
-        """`in_tiles` says that the task takes all of a long recording, and not only what is stored."""
+        """Decode the items, and report any that fail. With `in_tiles` the task reads long recordings uncut."""
         data = cls.unchecked(index, spec)
         no_subject = spec.codec.source.no_subject
         empty = [index.names[row] for row, why in data.store.errors.items() if why == no_subject]
@@ -86,7 +86,7 @@ class Dataset:
 
     @cached_property
     def labels(self) -> Array:
-        return np.array(self.index.labels, object)  # As strings of NumPy's, all would take the room of the longest.
+        return np.array(self.index.labels, object)  # NumPy's strings would each take the room of the longest.
 
     @property
     def codec(self) -> Codec:
@@ -100,7 +100,7 @@ class Dataset:
 
     @cached_property
     def plain(self) -> Self:
-        """As the `plain` codec decodes it."""
+        """This dataset as the `plain` codec decodes it."""
         if self.codec.plain is self.codec:
             return self
         with muted():
@@ -148,7 +148,7 @@ class Dataset:
         return len(set(joined(np.array(self.index.groups)[rows]).tolist()))
 
     def clusters(self, rows: Array) -> Array:
-        """Return a number for each of some items, shared by those whose errors go together: of a group, or a period."""
+        """Return a cluster number for each row. Rows of one group or period share one, as their errors correlate."""
         if any(self.index.groups) or not self.index.times:
             return joined(np.array(self.index.groups)[rows])
         ranks = np.unique(self.times[rows], return_inverse=True)[1]
@@ -171,7 +171,7 @@ class Dataset:
         return {split: len(self.rows(split)) for split in SPLITS}
 
     def sample(self, split: str, most: int) -> Array:
-        """Up to `most` rows of a split, the same on every call, in random order."""
+        """Return up to `most` rows of a split, in a random order that is the same on every call."""
         return np.random.default_rng(0).permutation(self.rows(split))[:most]
 
     def without(self, unwanted: Array, why: str) -> Self:
@@ -182,7 +182,7 @@ class Dataset:
         return replace(self, splits=np.where(unwanted, SKIPPED, self.splits))
 
     def without_leaks(self, sets: Array, why: str) -> Self:
-        """Skip the test items that share a set with a training item, and the validation items that share one at all."""
+        """Skip test items that share a `sets` number with training, and validation items that share one with either."""
         is_test, in_training = self.splits == "test", np.isin(sets, sets[self.splits == "train"])
         if is_test.any() and in_training[is_test].all():
             raise LadleError(f"Nothing is left to test in {self.index.origin}: it has only test items {why}.")

@@ -1,4 +1,4 @@
-"""What every task's model shares: it is saved, loaded, and applied to inputs a chunk at a time."""
+"""Every task's model builds on this one, which is saved, loaded, and applied to inputs a chunk at a time."""
 
 import contextlib
 import copy
@@ -87,14 +87,14 @@ class Model(ABC):
     @staticmethod
     @abstractmethod
     def build_net(spec: Spec, section: Section) -> Net:
-        """An untrained net."""
+        """Return an untrained net."""
 
     @abstractmethod
     def scores(self, data: Dataset, split: str) -> Scores:
-        """The task's scores on one split."""
+        """Return the task's scores on one split."""
 
     def graphs(self) -> dict[str, Graph]:
-        """What can be exported, by the name of the half. The first is the default."""
+        """Return the graphs that can be exported, by the names that `half` takes. The first is the default."""
         return {"whole": Graph(lambda batch: {"output": self.net(batch), "embedding": self.net.embed(batch)})}
 
     @property
@@ -125,7 +125,7 @@ class Model(ABC):
         return other
 
     def reading_with(self, **keys: str) -> Self:
-        """The same model, which reads data with these keys of the `data` section."""
+        """Return a copy of this model that reads data with these keys of the `data` section."""
         other = copy.copy(self)
         other.reading = replace(self.reading, **keys)  # type: ignore[arg-type]
         return other
@@ -164,7 +164,7 @@ class Model(ABC):
         return type(self)(*read_model(folder, lambda: encoders_of(self.codec)[0]), self.device, self.run_dir)
 
     def embed(self, inputs: object, details: bool = False) -> Array:
-        """One vector for each input, or for each window of a recording or face in a photo, as float32 N x D.
+        """Return a vector for each input, or each window of a recording or face in a photo, as float32 N x D.
 
         With `details` they are records: `input`, any `start` in seconds or `box`, `embedding` and `error`.
         """
@@ -201,7 +201,7 @@ class Model(ABC):
         write_model(folder, self.card, self.net.state_dict())
 
     def embedding_codec(self) -> EmbeddingCodec:
-        """The codec by which another task takes this model's embeddings as its data."""
+        """Return the codec by which another task takes this model's embeddings as its data."""
         blank = prepare(self.codec, torch.from_numpy(self.codec.blank()[None]))
         weights = digest(f"{self.card.net} {self.spec.to_json()} {weights_digest(self.net)}")
         return EmbeddingCodec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
@@ -210,7 +210,7 @@ class Model(ABC):
         return Record.read(self.run_dir) if self.run_dir else None
 
     def own_data(self) -> str:
-        """The path or the name of what its run trained on."""
+        """Return the path or the name of the data that this model's run trained on."""
         if self.run_dir is not None:
             data = migrations.read_config(self.run_dir)["data"]
             if source := data["path"] or data["name"]:
@@ -244,7 +244,7 @@ class Model(ABC):
             raise
 
     def _mistakes_columns(self, index: Index) -> bool:
-        """Other columns of numbers would fit the net just as well as its own."""
+        """Say whether the index has other numeric columns than the training data, which the net would not notice."""
         own, found = self.reading.input, (index.reading or Reading()).input
         return (
             self.codec.source.modality == "vector"
@@ -273,7 +273,7 @@ class Model(ABC):
         return stream(self.net.embed, index.items, self.codec, self.apply, subjects=True)
 
     def results(self, function: Callable[[Tensor], Tensor], inputs: object) -> Array:
-        """A function's results as one array, which has no room for errors: the first is raised."""
+        """Return a function's results as one array, or raise at the first input that cannot be read."""
         index = self.collect(inputs)
         return without_errors(stream(function, index.items, self.codec, self.apply, subjects=False), index).results
 
@@ -289,7 +289,7 @@ def without_errors(chunks: Iterable[Outputs], index: Index) -> Outputs:
 
 
 def records(table: Iterable[Columns]) -> Records:
-    """A table's parts as one record array, whose fields are the columns."""
+    """Join a table's parts into one record array, whose fields are the columns."""
     parts: Sequence[Columns] = list(table)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]

@@ -74,7 +74,7 @@ class Learner(ABC, Generic[Data]):
         """Raise if the fit cannot go on from its folder, and otherwise say from where it does."""
 
     def on_net_loaded(self) -> None:
-        """Follow up on `net` having been given other first weights."""
+        """Update whatever depends on `net`, after initial weights have been loaded into it."""
 
     def values(self, batch: Batch) -> Batch:
         """Return the values that the user's metrics can name, beside the batch's own."""

@@ -72,7 +72,7 @@ class Init:
 
 
 def _row_names(net: nn.Module) -> RowNames:
-    """The weights whose rows stand for classes or characters, as the net's parts declare them."""
+    """Return the row names of each weight whose rows stand for classes or characters, as the net declares them."""
     parts = ((f"{path}." if path else "", getattr(part, "row_names", {})) for path, part in net.named_modules())
     return {prefix + name: rows for prefix, declared in parts for name, rows in declared.items()}
 
@@ -120,7 +120,7 @@ def _read(path: Path, load: Callable[[Path], Model]) -> tuple[Weights, RowNames]
 
 
 def _by_name(found: Weights, own: Weights) -> dict[str, str]:
-    """Each source's name in the net. The two may wrap the same layers differently, as in `module.` or `encoder.body.`.
+    """Map the file's weight names to the net's, whose prefixes may differ, as `module.` and `encoder.body.` do.
 
     A net of several parts may take several rounds, each of which matches the largest block that is left.
     """
@@ -136,7 +136,7 @@ def _by_name(found: Weights, own: Weights) -> dict[str, str]:
 
 
 def _largest_block(found: Weights, own: Weights) -> dict[str, str]:
-    """Every tail that two names share votes for the prefixes in front of it, and equal shapes vote twice."""
+    """Match names by the one swap of prefixes that fits the most weights. A weight of equal shape counts twice."""
 
     def cuts(name: str) -> list[tuple[str, str]]:
         return [(name[:at], name[at:]) for at in (0, *(at + 1 for at, mark in enumerate(name) if mark == "."))]
@@ -157,7 +157,7 @@ def _largest_block(found: Weights, own: Weights) -> dict[str, str]:
 
 
 def _in_order(found: Weights, net: nn.Module, chosen: list[str]) -> dict[str, str]:
-    """`arr_0`, `arr_1`... are the chosen weights in the net's order, with or without their batch-norm statistics."""
+    """Map `arr_0`, `arr_1`... to the chosen weights in the net's order, with or without batch-norm statistics."""
     weights = dict(net.named_parameters())
     normalizers = tuple(f"{path}." for path, part in net.named_modules() if isinstance(part, Normalize))
     state = [name for name in chosen if not name.startswith(normalizers)]

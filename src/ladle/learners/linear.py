@@ -39,7 +39,7 @@ Data = TypeVar("Data", bound=SupervisedData)
 
 
 class Problem(NamedTuple):
-    """What a task asks of a linear head."""
+    """A task describes its linear head to the solver by this net, loss and scores."""
 
     spec: Spec
     build_net: Callable[[Spec, Section], HeadedNet]
@@ -57,7 +57,7 @@ class Problem(NamedTuple):
         return self.scores(self.link(head_scores), data.truth(rows), data.weights(rows))
 
     def tune(self, data: SupervisedData, rows: Array, matrices: list[Matrix], penalty: float | None) -> Tuning:
-        """Cross-validate between some rows, which the matrices have in that order."""
+        """Tune the head by cross-validation on `rows`. The matrices hold those rows' features, in that order."""
         folds, prior = data.folds_of(rows, TUNING_FOLDS), torch.from_numpy(cast(LabelTarget, self.spec.target).prior())
         return probe.tune(matrices, lambda places: self.loss_of(data.dataset, rows[places]), folds, prior, penalty)
 
@@ -89,7 +89,7 @@ def linear_learner(problem_of: ProblemOf, config: Json, data: Data) -> "LinearLe
 
 
 class LinearLearner(Learner[Data]):
-    """The solver works on standardised features. Those are cached, so a run that was stopped simply solves again."""
+    """Solve a linear head on standardised features. Those are cached, so a stopped run simply solves again."""
 
     net: HeadedNet
 

@@ -1,4 +1,4 @@
-"""The last fit of a run on a history, which also learns from the latest rows. It is a run of its own inside the run."""
+"""Fit a model of time-ordered data once more, with the held-out latest rows, as a run inside the run."""
 
 import math
 import shutil
@@ -22,7 +22,7 @@ from ladle.settings import defaults
 
 
 def fit_on_all_rows(job: Job, fitted: list[Fitted]) -> list[tuple[Job, Fitted]]:
-    """Repeat the best of some fits, on the latest rows too. Only rank 0 has any, and gets the job and its model."""
+    """Repeat the best fit with the latest rows included. Only rank 0 has `fitted`, and gets the new job and fit."""
     log.info("The final fit, on the latest rows too.")
     folder = job.folder / FINAL
     world.on_rank_zero(lambda: None if (folder / "run.json").exists() else _record(job, fitted[0], folder))
@@ -32,7 +32,7 @@ def fit_on_all_rows(job: Job, fitted: list[Fitted]) -> list[tuple[Job, Fitted]]:
 
 
 def _record(job: Job, best: Fitted, folder: Path) -> None:
-    """Set up the fit. If the best model was that of an earlier step, the fit ends as much earlier."""
+    """Write the final fit's records. If the best model came from an earlier step, shorten the fit in proportion."""
     shutil.rmtree(folder, ignore_errors=True)
     config = (
         next(own for name, own, _ in member_configs(job.config) if name == best.member) if best.member else job.config
@@ -60,7 +60,7 @@ def _index(job: Job) -> Index:
 
 
 def calibrated_like(final: Model, scored: Model) -> Model:
-    """Return the final model with the thresholds and intervals of the one that had rows left to set them on."""
+    """Return the final model with the thresholds and intervals of the scored one, which had validation rows."""
     target, theirs = final.spec.target, scored.spec.target
     if isinstance(target, LabelTarget) and isinstance(theirs, LabelTarget):
         target = target.calibrated_like(theirs)

@@ -24,7 +24,7 @@ class Fitted:
     member: str
     learner: Learner[TaskData]
     model: Model  # It is calibrated, and ready to be tested and saved.
-    results: Json  # These are the entries that need no test.
+    results: Json  # These are the entries of `results.json` that need no test.
 
 
 def fit(job: Job) -> list[Fitted]:

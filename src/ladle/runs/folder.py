@@ -1,4 +1,4 @@
-"""The run folder."""
+"""Create, lock and read a run's folder."""
 
 import contextlib
 import itertools
@@ -75,7 +75,7 @@ def make_folder(folder: Path | None, recipe: str) -> Path:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer. The system drops the lock when the process dies, if it has flock."""
+    """Lock the folder against other writers. The system drops the lock when the process dies, if it has flock."""
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
@@ -95,7 +95,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def require_trust(folder: Path, config: Json, trusted: bool | set[str]) -> None:
-    """For all the code that a run's files name."""
+    """Raise unless all the code that a run's files name is trusted, including that of its folds and final fit."""
     about = migrations.read(folder, "run") if (folder / "run.json").exists() else {}
     named = [config, about.get("spec")]
     if config["data"].get("folds") is not None:  # Folds are built from these, or from their own files.

@@ -1,4 +1,4 @@
-"""`data.folds`: each fold is a run of its own inside the run, which keeps only its predictions.
+"""With `data.folds`, each fold is a run of its own inside the run, and keeps only its predictions.
 
 A fold picks its net and tunes its head on its own training items. Like the final fit, it keeps its last step.
 """
@@ -82,7 +82,7 @@ def _fold_job(job: Job, folder: Path) -> Job:
             saved = about["candidates"] or [{"name": "", "config": about["requested"]}]
             candidates = [Candidate(**one | {"config": _for_fold(one["config"], job, folder)}) for one in saved]
             fold = select(candidates, data.index_of_fold(int(folder.name)), trust_code=True)
-            supervised_data(fold).with_validation()  # If it is to be refused, then before the training.
+            supervised_data(fold).with_validation()  # This refuses a fold that is too small before it trains.
             resolve(fold)
         fold.write_records(fold.config)
     return fold

@@ -1,4 +1,4 @@
-"""A config turned into objects. Building a job checks every setting, and writes nothing."""
+"""A job is a config turned into objects. Building one checks every setting, and writes nothing."""
 
 import platform
 import sys
@@ -50,7 +50,7 @@ class Job:
     def build(
         cls, config: Config, source: object = None, recorded: Path | None = None, trust_code: bool = False
     ) -> Self:
-        """With `recorded`, the data has to be that of the run in this folder, and is split as it was there.
+        """Build the data and the learners. The data must match that of any `recorded` run, and gets its splits.
 
         `trust_code` is for the models that the config names. The caller answers for the config itself.
         """
@@ -76,7 +76,7 @@ class Job:
         return job
 
     def build_learners(self) -> None:
-        """Build them anew from the config."""
+        """Build the learners anew from the config."""
         members = (
             list(member_configs(self.config | {"net": self.parents.net(self.config)})) if self.config["members"] else []
         )
@@ -142,7 +142,7 @@ class Job:
     def write_records(
         self, requested: Config, overrides: Sequence[str] = (), candidates: Sequence[Candidate] = ()
     ) -> None:
-        """`config.yaml` comes first and makes the folder a run. `run.json` comes last, and says that all are there."""
+        """Write the run's records. `config.yaml` comes first and makes it a run, and `run.json` marks them done."""
         data = self.data.dataset
         write_config(self.folder, self.config)
         if (self.folder / "run.json").exists():

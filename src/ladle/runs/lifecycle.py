@@ -1,4 +1,4 @@
-"""A run from start to finish, and from wherever it stopped."""
+"""Carry out a run from start to finish, or continue it from wherever it stopped."""
 
 import contextlib
 import copy
@@ -37,7 +37,7 @@ from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
 from ladle.settings import check
 
-# It checks everything, takes the folder's lock for as long as the stack lives, and only then writes. It returns the
+# A `Prepare` checks everything, locks the folder while the stack lives, and only then writes. It returns the
 # job, or only the folder of a run that has already finished.
 Prepare = Callable[[contextlib.ExitStack], Job | Path]
 

@@ -1,4 +1,4 @@
-"""What a run takes from elsewhere: an encoder, a teacher and first weights. It keeps copies, to stand alone."""
+"""A run may take an encoder, a teacher and initial weights from other runs. It keeps copies, to stand alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ MODELS = {"encoder": "data.encoder", "teacher": "teacher.path"}
 @dataclass(frozen=True)
 class ParentRuns:
     models: dict[str, Model]
-    copies: Path | None  # The folder, if the run already has its own.
+    copies: Path | None  # This is the run's `borrowed` folder, once the run has been recorded.
 
     @classmethod
     def load(cls, config: Config, run: Path | None, device: str, trust_code: bool) -> Self:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def resolve(job: Job) -> None:
-    """Change the job's config in place. Only gradient descent has anything to settle."""
+    """Settle the epochs and the learning rate in the job's config, in place. Only gradient descent has them."""
     if not job.learner.takes_steps:
         return
     _stretch(job, cast("LightningLearner[TaskData]", job.learner))

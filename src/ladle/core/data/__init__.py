@@ -47,7 +47,7 @@ class TaskData(DatasetBuilder):
         super().__init__(source, build(self.Settings, "data", settings), _parent_runs, _recorded_run, _limits or {})
         self.seed, self.device = seed, torch.device("cpu")
         self.features: CachedFeatures | None = None
-        self._features_on_device: tuple[Rows, Rows] | None = None  # With the targets.
+        self._features_on_device: tuple[Rows, Rows] | None = None  # It holds the features and the targets.
         self._on_device: dict[torch.device, tuple[Rows, Rows]] = {}
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -112,7 +112,7 @@ class TaskData(DatasetBuilder):
         self._features_on_device, self._on_device = None, {}
 
     def whole(self, split: str, device: torch.device) -> OrderedBatches:
-        """Return the batches of a split, for one process by itself."""
+        """Return all batches of a split, without sharing them out between ranks."""
         return OrderedBatches(partial(self.gather, device=device), self.dataset.rows(split), self.eval_size(1))
 
     def eval_size(self, ranks: int) -> int:

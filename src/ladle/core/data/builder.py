@@ -1,4 +1,4 @@
-"""From a source to a `Dataset`: index it, pick its codec and its target, decode it, and split it."""
+"""Turn a source into a `Dataset`: index it, pick its codec and its target, decode it, and split it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ LEAST_STRATUM = 10
 
 
 class DatasetBuilder:
-    """A task changes a stage by overriding its method."""
+    """Build a `Dataset` in stages. A task changes a stage by overriding its method."""
 
     takes_any_encoder: ClassVar[bool] = False  # Whether its net starts with an `Encoder`, and so can read text.
     follows_time: ClassVar[bool] = False  # Whether it tests a history on its latest rows.
@@ -112,7 +112,7 @@ class DatasetBuilder:
         return replace(data, splits=splits)
 
     def in_order_of_keeping(self, data: Dataset, split: str) -> Array:
-        """A split's rows, so that the first few are a usable split too. Any that it leaves out always stay."""
+        """Order a split's rows so that the first few are a usable split too. A limit never drops unlisted rows."""
         return data.sample(split, len(data.index))
 
     def infer_codec(self, index: Index) -> Codec:
@@ -125,7 +125,7 @@ class DatasetBuilder:
         return Dataset.decode(index, spec)
 
     def needs_training(self, data: Dataset) -> bool:
-        """A task may do without, if its net is of use as it comes. Then all items are in the test split."""
+        """Say whether to train. A task whose net is usable as it comes may say no, and then tests on all items."""
         return True
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
@@ -206,13 +206,13 @@ class DatasetBuilder:
         Seen.of(self.dataset, self.seen_before.values()).write(run)
 
     def strata(self, data: Dataset) -> Array:
-        """Where classes are not the point, those that are too small to split are pooled."""
+        """Return each item's stratum for splitting. Strata that are too small to split are pooled as -1."""
         strata = data.spec.target.strata(data.index)
         _, place, sizes = np.unique(strata, return_inverse=True, return_counts=True)
         return np.where(sizes[place] >= LEAST_STRATUM, strata, -1)
 
     def folds_of(self, rows: Array, count: int) -> Array:
-        """A fold for each of some items, drawn like the splits."""
+        """Return a fold for each of `rows`, stratified and with groups kept together, like the splits."""
         data = self.dataset
         together = kept_together(data.copies[rows], np.array(data.index.groups)[rows])
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)

@@ -1,4 +1,4 @@
-"""The `data` section, and the codec that it calls for."""
+"""Read the `data` section, and pick the codec that it calls for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class DataSettings(Framing, SourceSettings):
     split_seed: Whole = DATA["split_seed"]
     splits: str | None = None
     cache_features: bool = DATA["cache_features"]
-    final: bool = False  # In the run that fits a history's saved model, and so holds nothing out.
+    final: bool = False  # This is set in the final fit on time-ordered data, which holds nothing out.
     preprocess: Section | None = None
     encoder: Model | None = None
     detector: str | None = None
@@ -46,7 +46,7 @@ class DataSettings(Framing, SourceSettings):
         return OnnxFile.of(net) if is_onnx(net := self.net or {}) else None
 
     def decided(self, recorded: Spec | None) -> Reading:
-        """What `data.encoder`, or the run's own record, has already settled about how the data is read."""
+        """Return what `data.encoder`, or the run's own record, has already settled about how the data is read."""
         classes = recorded.classes if recorded else ()
         if self.encoder is not None:
             return Reading(columns=self.encoder.codec.source.columns, classes=classes)

@@ -1,4 +1,4 @@
-"""The `optim` section."""
+"""Build optimizers from the `optim` section."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -35,7 +35,7 @@ class Optim(ABC):
     def _create(self, groups: ParamGroups) -> Optimizer: ...
 
     def create(self, net: nn.Module, named: Groups | None = None, lr_scale: float = 1.0, prefix: str = "") -> Optimizer:
-        """Biases and gains do not decay, pretrained weights move gently, and hidden matrices are marked for Muon."""
+        """Build the optimizer. Biases and gains do not decay, and pretrained weights get a scaled learning rate."""
         pretrained = {
             w for part in net.modules() if isinstance(part, Encoder) and part.pretrained for w in part.parameters()
         }
@@ -125,7 +125,7 @@ class OwnOptim(Optim):
         return optimizer
 
     def _keep_settings(self, optimizer: Optimizer, saved: Json) -> Json:
-        """Some optimizers keep state in their groups, so only what the config names is taken from it."""
+        """Keep a checkpoint's groups, where some optimizers hold state, and update only the configured settings."""
         named, fresh = (*self.section, "lr_scale", "weight_decay"), optimizer.state_dict()["param_groups"]
         pairs = zip(saved["param_groups"], fresh, strict=True)
         return {**saved, "param_groups": [old | {key: new[key] for key in named if key in new} for old, new in pairs]}

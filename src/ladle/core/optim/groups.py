@@ -1,4 +1,4 @@
-"""`optim.groups`: weights, picked by name, that have settings of their own or are held still."""
+"""`optim.groups` picks weights by name, to give them settings of their own or to freeze them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ladle.settings import NonNegative, Positive, Section, Whole, build
 
 
 def matches(name: str, patterns: str | Sequence[str]) -> bool:
-    """A pattern that matches a block also matches all that is inside it."""
+    """Say whether a weight's name matches a pattern. One that matches a block matches all that is inside it."""
     patterns = [patterns] if isinstance(patterns, str) else patterns
     return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*") for pattern in patterns)
 
@@ -27,7 +27,7 @@ class Group:
     lr: Positive | None = None
     weight_decay: NonNegative | None = None
     frozen: bool = False
-    from_epoch: Whole = 0  # Frozen for this many epochs.
+    from_epoch: Whole = 0  # The weights are frozen for this many epochs.
 
 
 class Groups:
@@ -60,7 +60,7 @@ class Groups:
             layer.train(not group.frozen and epoch >= group.from_epoch)
 
     def hold_weights(self) -> None:
-        """Drop the gradients of weights that wait for their epoch. They get some, as DDP takes in none later."""
+        """Drop the gradients of weights before their `from_epoch`. They need some, as DDP cannot add them later."""
         for weight, (_, group) in self.of.items():
             if self._epoch < group.from_epoch:
                 weight.grad = None

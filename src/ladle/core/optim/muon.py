@@ -1,4 +1,4 @@
-"""Muon for conv kernels and hidden matrices, with AdamW for the rest, as one optimizer.
+"""One optimizer applies Muon to conv kernels and hidden matrices, and AdamW to the rest.
 
 `torch.optim.Muon` takes only matrices, and works in bfloat16, which most CPUs have to emulate.
 """
@@ -28,7 +28,7 @@ def orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _padded(matrices: list[Tensor]) -> list[Tensor]:
-    """For a GPU, as one batch in bfloat16. Columns of zeros change nothing."""
+    """Run Newton-Schulz on a GPU, as one padded batch in bfloat16. The columns of zeros change nothing."""
     a, b, c = QUINTIC
     batch = pad_sequence([matrix.T for matrix in matrices], batch_first=True).mT.bfloat16()
     batch = batch / batch.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
@@ -39,7 +39,7 @@ def _padded(matrices: list[Tensor]) -> list[Tensor]:
 
 
 def _by_grams(matrices: list[Tensor]) -> list[Tensor]:
-    """The same steps on the small Gram matrices alone, which takes less arithmetic but needs full precision."""
+    """Run Newton-Schulz on the small Gram matrices alone, which takes less arithmetic but needs full precision."""
     a, b, c = QUINTIC
     gram = torch.stack([matrix @ matrix.T for matrix in matrices])
     squared_norms = gram.diagonal(dim1=1, dim2=2).sum(dim=1).clamp(min=1e-14)[:, None, None]

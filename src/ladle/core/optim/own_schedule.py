@@ -1,4 +1,4 @@
-"""`schedule._target_`: any torch scheduler.
+"""Let `schedule._target_` name any torch scheduler.
 
 It drives a stand-in optimizer, whose rate is then shared out to the real groups. A resume replays it from the start, so
 it has no state to save, and serves a GAN's two optimizers like any of Ladle's schedules.
@@ -45,7 +45,7 @@ class OwnSchedule(Schedule):
         if self._position[0] != total or self._position[1] > step:
             self._scheduler, self._position = self._start(total), (total, 0)
         if step > self._position[1]:
-            with warnings.catch_warnings(action="ignore"):  # Of an optimizer that has not stepped.
+            with warnings.catch_warnings(action="ignore"):  # torch warns that the optimizer has not stepped.
                 for _ in range(step - self._position[1]):
                     self._scheduler.step()
             self._position = total, step
@@ -71,7 +71,7 @@ class OwnSchedule(Schedule):
 
 
 def _created(section: Section, optimizer: torch.optim.Optimizer, offered: Json) -> object:
-    """The schedulers inside one, as in `SequentialLR`, get the optimizer too."""
+    """Create a scheduler for the optimizer. Nested ones, as in `SequentialLR`, get the optimizer too."""
     section = {key: value for key, value in section.items() if key != "_partial_"}
     if "schedulers" in section:
         section["schedulers"] = [_created(inner, optimizer, offered) for inner in section["schedulers"]]

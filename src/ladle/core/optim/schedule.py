@@ -1,4 +1,4 @@
-"""The `schedule` section: the share of `optim.lr` to use at a step. A schedule has no state."""
+"""The `schedule` section gives the share of `optim.lr` to use at each step. A schedule has no state."""
 
 import math
 from abc import ABC, abstractmethod
@@ -54,7 +54,7 @@ class Cosine(Linear):
 
 @dataclass(frozen=True, kw_only=True)
 class Step(Constant):
-    drops: Count  # Evenly spaced.
+    drops: Count  # The drops are evenly spaced.
     factor: Share
 
     def decay(self, progress: float) -> float:

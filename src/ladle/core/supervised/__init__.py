@@ -1,1 +1,1 @@
-"""What the tasks that predict a label share: the classifier and the regressor."""
+"""The tasks that predict a label, the classifier and the regressor, share this code."""

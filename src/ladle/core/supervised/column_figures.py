@@ -1,4 +1,4 @@
-"""The figure that says which of a table's columns a model goes by."""
+"""Show which of a table's columns a model relies on."""
 
 import torch
 from torch import Tensor

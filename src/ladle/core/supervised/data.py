@@ -1,4 +1,4 @@
-"""Data with labels to predict, in splits or in folds."""
+"""Divide labelled data into splits or into folds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ NEVER_TESTED = -1  # The fold of a history's first rows, and of items that an ea
 @dataclass(frozen=True, kw_only=True)
 class SupervisedDataSettings(DataSettings):
     folds: Annotated[int, Ge(2), Le(MOST_FOLDS)] | str | None = None
-    fold: Whole | None = None  # In the run of one fold, which tests on that fold.
+    fold: Whole | None = None  # This is set in the inner run of a fold, which tests on that fold.
 
     @property
     def shares(self) -> Mapping[str, float]:
@@ -85,13 +85,13 @@ class SupervisedData(TaskData):
         return data
 
     def infer_codec(self, index: Index) -> Codec:
-        """All folds decode as the final fit does, to the same size or length, so that they can share features."""
+        """Infer the codec. All folds get the final fit's size or length, so that they can share cached features."""
         if self.settings.fold is not None:
             index = replace(index, splits=[split.replace("test", "train") for split in index.splits])
         return super().infer_codec(index)
 
     def placeholders(self, index: Index) -> Array:
-        """Whether each item is of a given test split in which no label is usable, as where all are -1."""
+        """Mark the items of a given test split whose labels are all placeholders, such as -1."""
         is_test = np.array(index.splits) == "test"
         tested = {label for label, own in zip(index.labels, is_test, strict=True) if own}
         others = {label for label, own in zip(index.labels, is_test, strict=True) if not own}
@@ -100,7 +100,7 @@ class SupervisedData(TaskData):
         )
 
     def are_placeholders(self, tested: set[str], others: set[str], count: int) -> bool:
-        """Given the labels of the test split and of the rest, and how many items are tested."""
+        """Say whether the labels of the `count` test items are placeholders, given the other splits' labels."""
         return len(tested) == 1 and count > 1 and tested.isdisjoint(others)
 
     def split(self, data: Dataset) -> Dataset:
@@ -182,11 +182,11 @@ class SupervisedData(TaskData):
 
     @cached_property
     def pool(self) -> Array:
-        """It is the same for all folds, so their features are computed once."""
+        """The rows whose features are cached. All folds have the same, so the features are computed once."""
         return super().pool if self.settings.fold is None else np.flatnonzero(self.dataset.splits != SKIPPED)
 
     def with_validation(self) -> Dataset:
-        """The baseline is tuned on a validation split, so one is drawn for it where the run has none."""
+        """Return the dataset with a validation split for tuning the baseline, drawing one if the run has none."""
         data = self.dataset
         if self.has_validation:
             return data

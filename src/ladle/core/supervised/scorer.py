@@ -1,4 +1,4 @@
-"""How a task that predicts labels scores its predictions, whether they are of the test or out of fold."""
+"""Score a supervised task's predictions, whether they are of the test split or out of fold."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,14 +18,14 @@ T = TypeVar("T", bound=LabelTarget)
 
 @dataclass(frozen=True)
 class Predictions(Generic[T]):
-    target: T  # Calibrated on other items.
+    target: T  # It is calibrated on other items than these.
     outputs: Tensor
     rows: Array
 
 
 class Baseline(NamedTuple):
     name: str
-    outputs: Callable[[Array], Tensor]  # For some rows, like a net's.
+    outputs: Callable[[Array], Tensor]  # It takes rows, and returns outputs in the same form as a net's.
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,15 @@ class Scorer(ABC, Generic[T]):
 
     @abstractmethod
     def baseline(self, data: Dataset) -> Baseline:
-        """Fitted on the training split of the same items, and tuned on their validation split."""
+        """Return a baseline that is fitted on the training split of `data`, and tuned on its validation split."""
 
     @abstractmethod
     def results(self, own: Predictions[T], baseline: Predictions[T]) -> Json:
-        """The `test`, `interval` and `baseline` of `results.json`."""
+        """Return the `test`, `interval` and `baseline` entries of `results.json`."""
 
     @abstractmethod
     def on_training_items(self, outputs: Tensor, rows: Array) -> Scores:
-        """The score by which overfitting is told."""
+        """Return the score on some training items, which is compared with the test's to detect overfitting."""
 
     @abstractmethod
     def figures(self, model: SupervisedModel, outputs: Tensor, rows: Array, scores: Scores) -> list[Figure]: ...

@@ -1,4 +1,4 @@
-"""The parts of a `Task` that are the same for all that predict labels."""
+"""These parts of a `Task` are shared by all tasks that predict labels."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from ladle.learners import Learner
 
 TRAIN_SAMPLE = 300
-MOST_KNOWN = 4096  # Training items whose features a model keeps.
-MOST_COMPUTED = 500  # Of a split, if their features are not in the cache.
+MOST_KNOWN = 4096  # A model keeps the features of at most this many training items.
+MOST_COMPUTED = 500  # Without cached features, at most this many items of a split are embedded.
 
 Trained = TypeVar("Trained", bound=SupervisedModel)
 Data = TypeVar("Data", bound=SupervisedData)

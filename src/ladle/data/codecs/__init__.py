@@ -1,4 +1,4 @@
-"""How a raw item becomes arrays: one codec to a modality."""
+"""A codec turns a raw item into arrays. Each modality has its own."""
 
 import math
 from abc import ABC, abstractmethod
@@ -28,16 +28,16 @@ Layout = Literal["planes", "tokens", "vector"]
 
 
 class SavedFiles(NamedTuple):
-    """What `Codec.save` wrote. A checkpoint's hyperparameters come without it."""
+    """This locates the files that `Codec.save` wrote. A checkpoint's hyperparameters come without them."""
 
     folder: Path | None = None
     encoder: Callable[[], object] = lambda: None
 
 
 class Decoded(NamedTuple):
-    """A row for each subject of some items, the most prominent of an item first. One that has none keeps a row."""
+    """Each subject, such as a face, gets a row, with an item's most prominent first. An item with none keeps one."""
 
-    rows: Array  # Of the items.
+    rows: Array  # These say which item each subject is from.
     places: Array  # N x `Codec.place_length`. A place starts with its box: left, top, width and height.
     stored: Array
     errors: list[str]
@@ -45,7 +45,7 @@ class Decoded(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Framing:
-    """How the user wants items of any size brought to one."""
+    """These settings say how items of any size are brought to one size."""
 
     size: Count | str | None = None
     max_size: Count = DATA["max_size"]
@@ -61,25 +61,25 @@ class Framing:
 
 @dataclass(frozen=True, kw_only=True)
 class Codec(ABC):
-    """It is inferred from the training data and saved with the model, so training and inference decode alike."""
+    """A codec is inferred from the training data and saved with the model, so training and inference decode alike."""
 
     modality: ClassVar[str]
-    variant: ClassVar[str] = ""  # Of a codec that comes with a pretrained model.
+    variant: ClassVar[str] = ""  # It is set for a codec that comes with a pretrained model.
     layout: ClassVar[Layout]
-    free_axes: ClassVar[tuple[int, ...]] = (0,)  # Those of a stored batch that may have any size in ONNX.
-    suffix: ClassVar[str] = ""  # Of the files that `write` makes.
+    free_axes: ClassVar[tuple[int, ...]] = (0,)  # These axes of a stored batch may have any size in ONNX.
+    suffix: ClassVar[str] = ""  # The files that `write` makes end in this.
     method: ClassVar[Json] = {}  # What `decode` does beyond the fields, for programs that redo it.
     place_length: ClassVar[int] = 0  # The numbers that locate a subject, where an item may show several.
-    no_subject: ClassVar[str | None] = None  # The error of a sound item that shows none.
+    no_subject: ClassVar[str | None] = None  # This is the error for a readable item that shows no subject.
 
-    shape: tuple[int, ...]  # Of one item as the net takes it, channels first.
-    mean: tuple[float, ...] = ()  # Of each channel, over the training split.
+    shape: tuple[int, ...]  # This is the shape of one item as the net takes it, channels first.
+    mean: tuple[float, ...] = ()  # This and `std` are per channel, over the training split.
     std: tuple[float, ...] = ()
     preprocess: Json | None = None  # The user's function on a batch.
 
     @classmethod
     def infer(cls, sample: Sequence[Item], framing: Framing) -> Self:
-        """The codec that suits some training items. It tells the user what it found. A variant is made by its net."""
+        """Return a codec that suits some training items, and log what was found. A variant is made by its net."""
         raise NotImplementedError
 
     @classmethod
@@ -95,11 +95,11 @@ class Codec(ABC):
     @classmethod
     @abstractmethod
     def measure(cls, item: Item) -> dict[str, float]:
-        """How large an item is before decoding, by the names of its sizes. Raises `BadItem`."""
+        """Return an item's sizes before decoding, by name, or raise `BadItem`."""
 
     @classmethod
     def sizes(cls, sample: Sequence[Item]) -> Array:
-        """A row for each item that can be measured."""
+        """Return a row of sizes for each item that can be measured."""
         sizes, problem = [], ""
         for item in sample:
             try:
@@ -111,7 +111,7 @@ class Codec(ABC):
         return np.array(sizes)
 
     def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
-        """Return the codec with what it learns from the net's inputs. `train` gives those of up to so many items."""
+        """Return the codec with statistics of the net's inputs. `train(n)` yields the inputs of up to n items."""
         sample = np.concatenate(list(train(max(64, STATISTICS_VALUES // math.prod(self.shape)))))
         values = np.moveaxis(sample, 1, -1).reshape(-1, sample.shape[1])
         mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
@@ -130,25 +130,25 @@ class Codec(ABC):
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """Those of the training table, if the items were its rows."""
+        """The columns of the training table, if the items were its rows."""
         return ()
 
     def for_items(self, train: Sequence[Item]) -> Self:
-        """With whatever `decode` has to learn from the training split, such as a table's categories."""
+        """Return this codec with what `decode` has to learn from the training split, such as a table's categories."""
         return self
 
     # From items to the net
 
     @abstractmethod
     def blank(self) -> Array:
-        """An item of zeros, with the shape and type in which items are stored."""
+        """Return an item of zeros, with the shape and type in which items are stored."""
 
     @abstractmethod
     def decode(self, item: Item) -> Array:
-        """An item as it is stored. Raises `BadItem`."""
+        """Return an item as it is stored, or raise `BadItem`."""
 
     def decode_all(self, items: Sequence[Item]) -> tuple[Array, list[str]]:
-        """The items, and for each an error, which is empty where it decoded. One that did not is all zeros."""
+        """Return the decoded items, and an error for each, which is empty on success. A failed item is all zeros."""
         decoded, errors = np.repeat(self.blank()[None], len(items), axis=0), [""] * len(items)
         for position, item in enumerate(items):
             try:
@@ -164,7 +164,7 @@ class Codec(ABC):
         return self.decode_main(items)
 
     def overflows(self, item: Item) -> bool:
-        """Whether decoding cuts off the end of an item that it can read."""
+        """Say whether decoding cuts off the end of an item that it can read."""
         return False
 
     def warn_of(self, items: Sequence[Item]) -> None:  # noqa: B027
@@ -174,11 +174,11 @@ class Codec(ABC):
         return sum(self.source.overflows(item) for item, error in zip(items, errors, strict=True) if not error)
 
     def windows(self, item: Item) -> list[tuple[float, Item]]:
-        """Where items can be of any length: the parts that cover one, each after its start."""
+        """Return (start, window) pairs that cover an item, or none unless items can be of any length."""
         return []
 
     def is_one_item(self, shape: tuple[int, ...]) -> bool:
-        """Whether an array given to a model is a single item, and not a stack of them."""
+        """Say whether an array given to a model is a single item, and not a stack of them."""
         return len(shape) == 1
 
     # From the net to people
@@ -206,7 +206,7 @@ class Codec(ABC):
     # In a model folder
 
     def save(self, folder: Path) -> None:  # noqa: B027
-        """Write whatever it needs beside its JSON."""
+        """Write any files that the codec needs beside its JSON."""
 
     def to_json(self) -> Json:
         variant = {"variant": self.variant} if self.variant else {}
@@ -217,17 +217,17 @@ class Codec(ABC):
         return cls(**json_to_fields(content))
 
     def decode_settings(self) -> Json:
-        """The fields on which `decode` depends."""
+        """Return the fields on which `decode` depends."""
         return {k: v for k, v in self.to_json().items() if k not in ("mean", "std", "vocabulary", "preprocess")}
 
 
 class PlaneCodec(Codec):
-    """What images and spectrograms share."""
+    """This is the base of the codecs for images and spectrograms."""
 
     layout = "planes"
 
     def tiles(self, item: Item) -> Tiles:
-        """The parts that cover an item, which may be larger than the net's input. Raises `BadItem`."""
+        """Return the tiles that cover an item, which may be larger than the net's input, or raise `BadItem`."""
         return Tiles.whole(self.decode(item))
 
     def from_net(self, batch: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What is to be predicted: one target to a kind of answer."""
+"""A target says what is to be predicted. Each kind of answer has its own."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -29,33 +29,33 @@ class Target(ABC):
         return ()
 
     def classes_in(self, label: str) -> list[str]:
-        """Those that an item with this label counts towards."""
+        """Return the classes that an item with this label counts towards."""
         return [label] if label else []
 
     @abstractmethod
     def encode(self, index: Index) -> Encoded: ...
 
     def fitted(self, encoded: Array | DecodeOnDemand, train: Array) -> Self:
-        """With what has to be learnt from the rows of the training split."""
+        """Return this target with what it has to learn from the rows of the training split."""
         return self
 
     def strata(self, index: Index) -> Array:
-        """A number for each item. Each split gets its share of every number's items."""
+        """Return each item's stratum. Each split gets its share of every stratum's items."""
         return np.full(len(index), -1)
 
 
 class LabelTarget(Target):
-    """One that is read from the items' labels, and predicted by a net with an output for each name."""
+    """Such a target is read from the items' labels, and predicted by a net with an output for each name."""
 
     names: tuple[str, ...]
     calibration: ClassVar[tuple[str, ...]] = ()  # The fields that `calibrated` sets.
 
     def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """With whatever is set by a net's outputs for items that it has not trained on, such as thresholds."""
+        """Return this target with its calibration, such as thresholds, set from a net's held-out outputs."""
         return self
 
     def widened(self, outputs: ArrayLike, truth: ArrayLike, count: int) -> Self:
-        """Return this calibrated target with room for the doubt that only `count` independent items or groups leave."""
+        """Return this calibrated target with wider intervals, if `count` independent items or groups are too few."""
         return self
 
     def calibrated_like(self, other: Self) -> Self:
@@ -64,7 +64,7 @@ class LabelTarget(Target):
         return replace(self, **own)  # type: ignore[type-var]  # Every target is a dataclass.
 
     def cross_calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike, folds: Array) -> Self:
-        """For scoring these very items: each field of the calibration has a row for each, set on the other folds."""
+        """Return this target with a calibration for each item, set on the other folds, to score these very items."""
         outputs, truth, weights = map(np.asarray, (outputs, truth, weights))
         others = {fold: folds != fold for fold in set(folds.tolist())}
         each = {fold: self.calibrated(outputs[some], truth[some], weights[some]) for fold, some in others.items()}
@@ -77,8 +77,8 @@ class LabelTarget(Target):
 
     @abstractmethod
     def is_labelled(self, encoded: Array) -> Array:
-        """Whether each item has a label that can be used."""
+        """Mark the items that have a usable label."""
 
     @abstractmethod
     def columns(self, outputs: ArrayLike) -> dict[str, Array]:
-        """What `predict` makes of the net's outputs. Those of an input that cannot be read are NaN."""
+        """Turn the net's outputs into the columns of `predict`. An input that cannot be read has NaN outputs."""

@@ -1,4 +1,4 @@
-"""One class to an item. With no names, there is nothing to predict."""
+"""This target gives each item one class. With no class names, there is nothing to predict."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import listed
 from ladle.files import Json
 
-MOST_TEMPERATURE = 50  # And its inverse is the least.
+MOST_TEMPERATURE = 50  # The lowest temperature is the inverse of this.
 UNEVEN = 5  # Classes are uneven if the largest is more than this many times the smallest.
 SHIFT_SPREAD = 0.5  # How far validation data is expected to move the logarithms of the shares, as a factor.
 YES = {"1", "yes", "y", "true", "t", "positive", "pos"}
@@ -26,7 +26,7 @@ DOUBT = 0.2  # The chance that a threshold falls short of `min_recall` or `min_p
 class Classes(LabelTarget):
     names: tuple[str, ...] = ()
     are_integers: bool = False
-    shares: tuple[float, ...] = ()  # Of a classifier's training items.
+    shares: tuple[float, ...] = ()  # These are the classes' shares of a classifier's training items.
     min_recall: float | None = None
     min_precision: float | None = None
     # These come from validation data. To score items out of fold, each has an entry for every item.
@@ -54,7 +54,7 @@ class Classes(LabelTarget):
         return Encoded(self.strata(index))
 
     def strata(self, index: Index) -> Array:
-        """The place of each item's label among the names, or -1."""
+        """Return the index of each item's label among the names, or -1."""
         places = {name: place for place, name in enumerate(self.names)}
         return np.array([places.get(label, -1) for label in index.labels], np.int64)
 
@@ -67,7 +67,7 @@ class Classes(LabelTarget):
 
     @property
     def positive(self) -> int | None:
-        """The place of the class that is looked for among two: the rarer, or among even ones that which means yes."""
+        """The index of the positive one of two classes: the rarer, or if they are even the one that means yes."""
         if len(self.shares) != 2:
             return None
         says_yes = [name.lower() in YES for name in self.names]
@@ -87,7 +87,7 @@ class Classes(LabelTarget):
 
     @property
     def log_shares(self) -> Array:
-        """A class without training items counts as a tenth of the rarest."""
+        """The logarithm of each class's share. One without training items counts as a tenth of the rarest."""
         return np.log(np.array(self.shares, np.float32).clip(min=min(filter(None, self.shares)) / 10))
 
     def prior(self) -> Array:

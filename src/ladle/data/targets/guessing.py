@@ -8,14 +8,14 @@ from ladle.data.index import Index
 from ladle.data.labels import MISSING, entries_of, is_list
 from ladle.data.sources.tables.numbers import is_number, without_units
 
-MOST_FRACTIONS = 12  # Classes such as ratings in half stars.
+MOST_FRACTIONS = 12  # Up to this many different fractions may be classes, such as ratings in half stars.
 FEW_NUMBERS = 20
 MANY_NUMBERS = 100
 RARE = 2  # With no more items than this, a class cannot be in every split.
 
 
 def _numbers(index: Index) -> Counter[str]:
-    """How often each number comes, if the labels are numbers or equally long lists of them, give or take a slip."""
+    """Count each number, if nearly all labels are numbers or equally long lists of them. Otherwise count nothing."""
     counts = Counter(label for label in index.labels if label.lower() not in MISSING)
     if index.labels_from == "names" or index.class_order or len({len(entries_of(label)) for label in counts}) > 1:
         return Counter()
@@ -33,7 +33,7 @@ def _numbers(index: Index) -> Counter[str]:
 
 
 def why_regression(index: Index, whole_numbers: bool) -> str:
-    """Why the labels are amounts, or nothing. Whole numbers may also be identities, so they count only on request."""
+    """Return why the labels look like amounts, or ''. Integers may be identities, so they count only on request."""
     numbers = _numbers(index)
     reason = f"{len(numbers):,} different numbers in {len(index):,} items"
     if any(re.search(r"[.,]\d*[1-9]", number) for number in numbers):
@@ -51,7 +51,7 @@ def why_regression(index: Index, whole_numbers: bool) -> str:
 
 
 def tag_separator(index: Index) -> str | None:
-    """What parts an item's tags, which is '' for lists in brackets, or None if each item has one class."""
+    """Return the separator of an item's tags, which is '' for lists in brackets, or None if each has one class."""
     labels = index.classes
     if index.labels_from == "names" or set(labels) <= set(index.class_order):
         return None

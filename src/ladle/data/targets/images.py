@@ -1,4 +1,4 @@
-"""A mask or another image for each item."""
+"""This target gives each item a mask or another image."""
 
 import contextlib
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Images(Target):
 
     @classmethod
     def infer(cls, index: Index, inputs: Codec, framing: Framing, force_masks: bool) -> Self:
-        """Framed like the inputs. Images that have only a few colours between them are masks."""
+        """Infer a target that is sized like the inputs. Images with only a few colours between them are masks."""
         if not isinstance(inputs, ImageCodec):
             raise LadleError(f"data.target is for images, and this data is {inputs.modality}s.")
         sample, (_, height, width) = index.sample(index.target_images), inputs.shape
@@ -62,7 +62,7 @@ class Images(Target):
 
 
 def _survey(sample: Sequence[Item], levels: Levels | None) -> tuple[tuple[int, ...], bool]:
-    """The colours, until there are too many for masks, and whether most pixels are the same as their neighbour."""
+    """Return the colours, up to too many for masks, and whether most pixels are the same as their neighbour."""
     colours, equal, pixels = set[int](), 0, 0
     for item in sample:
         with contextlib.suppress(BadItem, ValueError):

@@ -1,4 +1,4 @@
-"""Any number of tags to an item."""
+"""This target gives each item any number of tags."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,17 +15,17 @@ from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import LadleError, counted, listed
 
 MOST_TAGS = 5000
-LEAST_FOR_OWN_THRESHOLD = 10  # Validation items with the tag.
+LEAST_FOR_OWN_THRESHOLD = 10  # A tag needs this many validation items to get its own threshold.
 
 
 @dataclass(frozen=True)
 class Tags(LabelTarget):
-    """Stored as a row of 0 and 1 for each item, or of -1 for one with no label."""
+    """Tags are stored as a row of 0 and 1 for each item, or of -1 for one with no label."""
 
     names: tuple[str, ...]
-    separator: str = ""  # Between the tags of a label that is not a list in brackets.
-    shares: tuple[float, ...] = ()  # Of the training items that have each tag.
-    thresholds: tuple[float, ...] = ()  # Of each tag's probability, from validation data. Until then they are a half.
+    separator: str = ""  # It separates the tags of a label that is not a list in brackets.
+    shares: tuple[float, ...] = ()  # These are the shares of the training items that have each tag.
+    thresholds: tuple[float, ...] = ()  # Each tag's probability threshold is set on validation data, or else is 0.5.
 
     calibration = ("thresholds",)
 
@@ -64,7 +64,7 @@ class Tags(LabelTarget):
         return replace(self, shares=tuple(((encoded[train].sum(axis=0) + 0.5) / (len(train) + 1)).tolist()))
 
     def strata(self, index: Index) -> Array:
-        """Each item's rarest tag. The items of a group have many."""
+        """Return each item's rarest tag. Grouped data is not stratified, since a group's items have many."""
         if any(index.groups):
             return super().strata(index)
         has = np.asarray(self.encode(index).array) > 0
@@ -75,11 +75,11 @@ class Tags(LabelTarget):
         return encoded[:, 0] >= 0
 
     def prior(self) -> Array:
-        """From a half, a rare tag would take much of a short run just to become rare."""
+        """Return the log-odds of each tag's share. Starting at 0.5, a rare tag would waste much of a short run."""
         return np.log(np.divide(self.shares, np.subtract(1, self.shares))).astype(np.float32)
 
     def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """With the threshold that gives each tag its best F1. Tags with few items share one, which all tags decide."""
+        """Return these tags with the threshold for each one's best F1. Rare tags share one, set on all tags."""
         scores, has = self.probs(outputs).astype(float), np.asarray(truth) > 0
         shared = _best_threshold(scores.ravel(), has.ravel())
         thresholds = [
@@ -96,14 +96,14 @@ class Tags(LabelTarget):
         return np.asarray(probs) >= np.array(self.thresholds or 0.5, np.float32)
 
     def columns(self, outputs: ArrayLike) -> dict[str, Array]:
-        """The confidence is that of the least sure decision, for a tag or against one."""
+        """Return each item's tags, and the confidence of its least sure decision for or against a tag."""
         names, chosen = np.array(self.names), self.chosen(probs := self.probs(outputs))
         labels = np.array([",".join(names[row]) for row in chosen])
         return {"label": labels, "confidence": np.where(chosen, probs, 1 - probs).min(axis=1)}
 
 
 def _best_threshold(scores: Array, has: Array) -> float:
-    """Halfway between the last item that gets the tag and the first that does not."""
+    """Return the threshold with the best F1, halfway between the last item that gets the tag and the next."""
     if not has.any():
         return 0.5
     negated, place = np.unique(-scores, return_inverse=True)

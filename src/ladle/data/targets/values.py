@@ -1,4 +1,4 @@
-"""One number to an item, or several."""
+"""This target gives each item one number, or several."""
 
 import math
 from dataclasses import dataclass, replace
@@ -27,11 +27,11 @@ LEAST_STRATUM = 20
 
 @dataclass(frozen=True)
 class Values(LabelTarget):
-    """Stored in their own units, with NaN for a gap. Each field has an entry for each name."""
+    """Values are stored in their own units, with NaN for a gap. Each tuple has an entry for each name."""
 
     names: tuple[str, ...]
-    decimal_mark: str = ""  # Of the training table's labels.
-    # Of the training split.
+    decimal_mark: str = ""  # This is the decimal mark of the training table's labels.
+    # These statistics come from the training split.
     means: tuple[float, ...] = ()
     stds: tuple[float, ...] = ()
     least: tuple[float, ...] = ()  # This and `greatest` are each the mean of a few items.
@@ -91,7 +91,7 @@ class Values(LabelTarget):
         )
 
     def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """Split conformal prediction: a new item misses each end no more often than its share of `1 - COVERAGE`."""
+        """Set the intervals by split conformal prediction. Each end gets half of the miss rate, `1 - COVERAGE`."""
         outputs, truth = np.asarray(outputs), np.asarray(truth)
         count, exact = len(truth), np.array(self.skewed, np.float32)  # An interval always holds its prediction.
         misses = np.sort(np.where(self.skewed, truth / np.where(self.skewed, outputs, 1), truth - outputs), axis=0)
@@ -111,7 +111,7 @@ class Values(LabelTarget):
         return replace(self, below=tuple(below.tolist()), above=tuple(above.tolist()))
 
     def calibrated_like(self, other: Self) -> Self:
-        """Where only one of the two is skewed, an end is converted at the mean."""
+        """Take the intervals of `other`. Where only one of the two is skewed, an end is converted at the mean."""
 
         def converted(end: float, was_ratio: bool, is_ratio: bool, mean: float) -> float:
             return end if was_ratio == is_ratio else 1 + end / mean if is_ratio else (end - 1) * mean
@@ -128,7 +128,7 @@ class Values(LabelTarget):
         return np.where((np.array(self.least) >= 0) & (middle >= 0), low.clip(min=0), low), high
 
     def strata(self, index: Index) -> Array:
-        """Bins of the first number, each with equally many items. The items of a group lie in many."""
+        """Return each item's quantile bin of the first number. Grouped data is not stratified."""
         first = np.asarray(self.encode(index).array)[:, 0]
         if any(index.groups) or not len(known := first[~np.isnan(first)]):
             return super().strata(index)

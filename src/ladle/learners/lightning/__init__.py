@@ -1,4 +1,4 @@
-"""Gradient descent: a task's LightningModule under a Trainer, with the callbacks of a run."""
+"""Train a task's LightningModule by gradient descent, under a Trainer with the run's callbacks."""
 
 import inspect
 from functools import partial
@@ -29,7 +29,7 @@ from ladle.settings import build, check
 from ladle.tensors import Batch
 from ladle.user_code import TARGET
 
-DIVERGED = 1.25  # A loss on training items of this many times a constant answer's is not one of slow learning.
+DIVERGED = 1.25  # Training has diverged if its loss is more than this many times that of a constant answer.
 CHECKED_ITEMS = 300
 
 Data = TypeVar("Data", bound=TaskData, covariant=True)
@@ -52,7 +52,7 @@ class LightningLearner(Learner[Data]):
         if module.groups.of and not any(weight.requires_grad for weight in module.parameters()):
             raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
         if isinstance(module.optim, OwnOptim):
-            module.configure_optimizers()  # If it refuses, then before anything is written.
+            module.configure_optimizers()  # This refuses a bad optimizer before anything is written.
 
     @property
     def stream(self) -> Stream:
@@ -138,7 +138,7 @@ class LightningLearner(Learner[Data]):
                 self.data.use_features(module.net.get_submodule("encoder"), device, (), module.own_losses.is_plain)
 
     def require_sound(self, model: Model) -> None:
-        """Compare a supervised model with a constant answer. Other losses may pull away from the labels."""
+        """Raise if a supervised model is clearly worse than a constant answer, unless it has extra losses."""
         if not (isinstance(model, SupervisedModel) and self.module.own_losses.is_plain):
             return
         data, rows = self.data.dataset, self.data.dataset.sample("train", CHECKED_ITEMS)

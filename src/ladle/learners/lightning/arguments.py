@@ -1,4 +1,4 @@
-"""The keys of `trainer` that are Lightning's own. Each is passed on, or refused with the key that Ladle has for it."""
+"""Pass Lightning's own keys of `trainer` on to the Trainer, or refuse them and name Ladle's key instead."""
 
 import inspect
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A run's callbacks: Ladle's own, and any that the user adds."""
+"""Build a run's callbacks: Ladle's own, and any that the user adds."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -44,7 +44,7 @@ REFUSED = {
 
 
 def callbacks(learner: "LightningLearner[TaskData]", folder: Path, loggers: Loggers) -> list[pl.Callback]:
-    """Return them in the order in which they have to act: the guard before anything is recorded, checkpoints last."""
+    """Return the callbacks in order: the divergence guard before anything is recorded, and checkpoints last."""
     module, first_step = learner.module, learner.first_step
     best = BestScore(learner.monitor, learner.monitors[learner.monitor])
     rate = LearningRate(module.optim.lr, module.schedule, best, first_step)

@@ -19,7 +19,7 @@ from ladle.learners.lightning.trainer import loaders_of, quiet_lightning
 LOWEST, HIGHEST, STEPS = 1e-6, 10.0, 100
 RISE = (HIGHEST / LOWEST) ** (1 / STEPS)
 SMOOTHING = 0.8
-BLOWN_UP = 4  # Times the first loss.
+BLOWN_UP = 4  # The test stops once the loss is this many times the first.
 MARGIN = 10  # The least loss comes just before training breaks down, so the rate is this many times lower.
 
 
@@ -28,7 +28,7 @@ class Recorder(pl.Callback):
         self.rates, self.losses, self._average = list[float](), list[float](), 0.0
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        signals.install(signals.stop_now)  # In place of Lightning's handler, which would exit with 0.
+        signals.install(signals.stop_now)  # This replaces Lightning's handler, which would exit with 0.
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
         self._average = SMOOTHING * self._average + (1 - SMOOTHING) * step_values(outputs)["loss"].item()

@@ -1,4 +1,4 @@
-"""A run's loggers as Lightning's, so that `self.log` reaches them and `self.logger` is of the expected kind."""
+"""Wrap a run's loggers as Lightning's, so that `self.log` reaches them and `self.logger` has the expected type."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -31,7 +31,7 @@ class Relay(stock.Logger):
         return getattr(self.to, "experiment", None)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        """Lightning's own step is one behind, and it adds an `epoch`, which Ladle's rows already have."""
+        """Log at Ladle's step, since Lightning's is one behind. Drop `epoch`, which Ladle's rows already have."""
         values = self.loggers.named({name: value for name, value in metrics.items() if name != "epoch"})
         if values and self.to is None:
             self.loggers.history.add(self.steps(), values)
@@ -39,13 +39,13 @@ class Relay(stock.Logger):
             self.loggers.send(lambda logger: logger.scalars(self.steps(), values), self.to)
 
     def log_hyperparams(self, *_: object, **__: object) -> None:
-        """The run has sent its whole config."""
+        """Do nothing, since the run has already sent its whole config."""
 
     def save(self) -> None:
-        """The run saves and closes its loggers itself."""
+        """Do nothing, since the run saves and closes its loggers itself."""
 
     def finalize(self, status: str) -> None:
-        """The run still has its test to log."""
+        """Leave the logger open, since the run still has its test to log."""
 
 
 class WandbRelay(Relay, stock.WandbLogger):
@@ -69,4 +69,4 @@ def connect(trainer: pl.Trainer, loggers: Loggers) -> None:
         return kind(loggers, to, lambda: trainer.global_step)
 
     trainer.loggers = [*map(relay, loggers.dashboards), relay(None)]
-    loggers.on_drop = partial(connect, trainer, loggers)  # Or Lightning would call a failed logger again.
+    loggers.on_drop = partial(connect, trainer, loggers)  # Otherwise Lightning would call a failed logger again.

@@ -1,4 +1,4 @@
-"""The Trainer of one rank."""
+"""Build and run the Lightning Trainer of one rank."""
 
 import contextlib
 import logging
@@ -62,7 +62,7 @@ def loaders_of(data: TaskData) -> Loaders:
 
 
 def check_trainer(learner: "LightningLearner[TaskData]") -> None:
-    """Refuse what Lightning would, and warn of what costs the exact resume."""
+    """Refuse the settings that Lightning would refuse, and warn of those that make a resume inexact."""
     arguments, own = learner.settings.lightning, callbacks(learner, Path(), Loggers(Path()))
     check_arguments(arguments)
     if (
@@ -116,7 +116,7 @@ def _trainer(learner: "LightningLearner[TaskData]", folder: Path, loggers: Logge
         precision=settings.lightning_precision,  # type: ignore[arg-type]
         max_steps=learner.total_steps,
         max_epochs=-(-learner.total_steps // per_epoch),
-        # Below the run's length, or Lightning would not validate the last step.
+        # This stays below the run's length, or Lightning would not validate the last step.
         min_epochs=min(settings.min_epochs or 0, (learner.total_steps - 1) // per_epoch),
         limit_train_batches=per_epoch,
         val_check_interval=settings.val_steps(per_epoch),

@@ -1,1 +1,1 @@
-"""From a trained module to the saved model, its scores and its report."""
+"""Turn a trained module into the saved model, its scores and its report."""

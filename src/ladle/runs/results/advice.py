@@ -1,4 +1,4 @@
-"""What to try next, where a run's results call for it."""
+"""Suggest what to try next, where a run's results call for it."""
 
 from dataclasses import replace
 

@@ -54,7 +54,7 @@ class Comparison:
 
 
 def ranked(entries: Sequence[Entry]) -> tuple[str, list[Entry]]:
-    """A validation score, and the runs with the best on it first.
+    """Return the name of a validation score, and the runs sorted by it with the best first.
 
     It is the first run's monitor. Losses of different kinds cannot be compared, and give way to the task's usual score.
     """
@@ -67,7 +67,7 @@ def ranked(entries: Sequence[Entry]) -> tuple[str, list[Entry]]:
 
 
 def compare(paths: Sequence[Path]) -> Comparison:
-    """A folder of runs, such as a sweep's, stands for all of them."""
+    """Compare finished runs in tables and curves. A folder of runs, such as a sweep's, stands for all of them."""
     entries = _entries(paths)
     if len(tasks := sorted({entry.settings["task.name"] for entry in entries})) > 1:
         raise LadleError(f"Runs of different tasks have no score in common: {', '.join(tasks)}.")

@@ -22,10 +22,10 @@ from ladle.runs.job import Job
 
 @dataclass(frozen=True)
 class CrossValidation:
-    model: Model  # Calibrated on the predictions out of fold.
-    results: Json  # As a test's would be.
+    model: Model  # It is calibrated on the out-of-fold predictions.
+    results: Json  # They have the same keys as a test's results.
     figures: list[Figure]
-    folds: Json  # The entry of `results.json`.
+    folds: Json  # This becomes the `folds` entry of `results.json`.
 
 
 def cross_validation(job: Job, model: Model) -> CrossValidation:

@@ -1,4 +1,4 @@
-"""The last stages of a run: test the model once, save it, and say how it did."""
+"""A run's last stages test the model once, save it, and say how it did."""
 
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -36,7 +36,7 @@ class Tested:
 
 
 def run_test(job: Job, fitted: list[Fitted], final: tuple[Job, Fitted] | None = None) -> Tested:
-    """Test the best of some fits, beside the baseline. A history's `final` fit then takes its place."""
+    """Test the best fit beside the baseline. For time-ordered data, the `final` fit's model then replaces it."""
     log.info("Testing the model and the baseline.")
     if job.config["members"]:
         tested = _test_members(job, fitted)
@@ -84,7 +84,7 @@ def _how_clean(job: Job) -> Json:
 
 
 def _with_final_fit(job: Job, earlier: Tested, final: Job, one: Fitted) -> Tested:
-    """Put the model that has also learnt from the latest rows in place. It is tested only if a test was given."""
+    """Swap in the model that has also learnt from the latest rows. It is tested only if a test split was given."""
     model, counts = calibrated_like(one.model, earlier.model), final.data.dataset.counts()
     results = earlier.results | {"history": {"scored": "model" if counts["test"] else SCORED, "items": counts["train"]}}
     if counts["test"]:
@@ -102,7 +102,7 @@ def _test(job: Job, one: Fitted) -> Tested:
 
 
 def _test_with_folds(job: Job, one: Fitted) -> Tested:
-    """The scores out of fold also stand as `val`, by which runs are ranked. Only a given test split is tested."""
+    """Report the out-of-fold scores, also as `val`, by which runs are ranked. Then test any given test split."""
     found = cross_validation(job, one.model)
     scores = found.results.pop("test")
     results = one.results | found.results | {"val": scores, "cross_validation": scores, "folds": found.folds}

@@ -1,4 +1,4 @@
-"""The `README.md` of a model folder, for whoever is handed the model."""
+"""Compose the `README.md` of a model folder, for whoever is handed the model."""
 
 from torch import nn
 

@@ -19,7 +19,7 @@ ITERATIONS = 60
 
 
 class LabelIssues(NamedTuple):
-    """About some items, the most doubtful first."""
+    """Each array has an entry for every audited item, with the most doubtful label first."""
 
     rows: Array
     suggested: Array  # The place of the likeliest class.

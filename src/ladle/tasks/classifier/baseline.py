@@ -19,7 +19,7 @@ NEVER = -30.0  # The logit of a class that the baseline has not seen.
 
 
 def linear_baseline(data: Dataset) -> Baseline:
-    """Logistic regression, with the regularisation that does best on validation data."""
+    """Fit a logistic regression, with the regularisation that does best on validation data."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 

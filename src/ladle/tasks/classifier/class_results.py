@@ -1,4 +1,4 @@
-"""With one class to an item: what the classifier is compared with, and how its run is summed up."""
+"""Score a single-label classifier against its baseline, and sum up its run."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Data with a class or with tags. Classes are balanced when they are far from even."""
+"""A classifier's items have a class or tags. Classes are balanced when they are far from even."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -45,7 +45,7 @@ class ClassifierData(SupervisedData):
         return Classes.infer(index) if separator is None else Tags.infer(index, separator)
 
     def usable_ties(self, index: Index) -> Index:
-        """Ties that were found are dropped if a split along them would leave out whole classes."""
+        """Drop automatically detected groups and times if a split along them would leave out whole classes."""
         if index.found_group and len(set(zip(index.groups, index.labels, strict=True))) == len(set(index.labels)):
             index = index.without_found_groups()
         if index.times and not self.settings.time and sorts_classes(np.nan_to_num(index.times), np.array(index.labels)):
@@ -89,7 +89,7 @@ class ClassifierData(SupervisedData):
 
     @cached_property
     def class_counts(self) -> Array:
-        """The training items of each class."""
+        """The number of training items in each class."""
         return np.bincount(self.dataset.targets[self.dataset.rows("train")], minlength=len(self.spec.classes))
 
     @property
@@ -140,7 +140,7 @@ class ClassifierData(SupervisedData):
             raise LadleError(f"task.monitor={name} needs exactly two classes, both in the validation split.")
 
     def evidence(self, monitor: str) -> float:
-        """A score that gives every class its due rests on the items of the rare ones."""
+        """Return the effective number of validation items. A class-balanced score rests on the rare classes."""
         if self.has_tags or monitor in ("accuracy", "loss"):
             return super().evidence(monitor)
         counts = np.unique(self.dataset.labels[self.dataset.rows("val")], return_counts=True)[1]

@@ -1,4 +1,4 @@
-"""Where a classifier goes wrong."""
+"""Show where a classifier goes wrong."""
 
 import numpy as np
 import torch
@@ -39,7 +39,7 @@ def class_figures(model: ClassifierModel, logits: Tensor, data: Dataset, rows: A
 
 
 def _doubtful(model: ClassifierModel, data: Dataset) -> list[Table]:
-    """Only where that is cheap: the features are in the cache, and the probes are small."""
+    """List the most doubtful labels, but only if that is cheap: the features are cached, and the probes are small."""
     rows = np.flatnonzero(np.isin(data.splits, ("train", "val")))
     size = len(rows) * len(model.classes) * model.net.encoder.features
     if not model.card.settings.get("frozen") or len(rows) < FOLDS or size > CHEAP_AUDIT:
@@ -108,7 +108,7 @@ def _per_class(truth: Array, answers: Array, classes: tuple[str, ...]) -> Table:
 
 
 def _calibration(confidence: Array, right: Array) -> Chart:
-    """In bins of equally many items, since a bin of two says nothing."""
+    """Chart accuracy against confidence, in bins of equally many items, since a bin of two says nothing."""
     bins = np.array_split(np.argsort(confidence), int(np.clip(len(right) // 30, 1, BINS)))
     sure, hits = (np.array([values[chosen].mean() for chosen in bins]) for values in (confidence, right))
     least = min(sure.min(), hits.min())

@@ -1,4 +1,4 @@
-"""Where in an image or a spectrogram the evidence for an answer lies: class activation maps (Zhou et al., 2016)."""
+"""Show where an image or a spectrogram supports an answer, with class activation maps (Zhou et al., 2016)."""
 
 import numpy as np
 from PIL import Image
@@ -10,8 +10,8 @@ from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.hub.sounds import SoundEncoder
 from ladle.nets.heads import HeadedNet
 
-LEAST_SIDE = 192  # Of a picture with its map.
-# At these shares of the hottest place, these values of red, green, blue and opacity. What is cold is dimmed.
+LEAST_SIDE = 192  # A picture is enlarged until its longer side has at least this many pixels.
+# Each level of heat has a row of red, green, blue and opacity. Cold places are dimmed.
 LEVELS = (0, 0.35, 0.7, 1)
 COLOURS = np.array([(0, 0, 40, 0.6), (120, 0, 120, 0.3), (255, 90, 0, 0.4), (255, 230, 0, 0.5)])
 
@@ -21,7 +21,7 @@ class NoMaps(LadleError):
 
 
 def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Tensor:
-    """For each input, how much more each place speaks for an answer than a typical place does, from 0 to 1."""
+    """Return for each input how much more each place supports its answer than a typical place does, from 0 to 1."""
     maps, pooled = _maps(net.encoder.body, batch)
     if maps is None or not isinstance(net.head, nn.Linear):
         raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or most of timm's and the hub's.")
@@ -38,7 +38,7 @@ def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Te
 
 
 def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
-    """And how many of the features are pooled from them, unless all are. A transformer's first token counts as such."""
+    """Return the feature maps, and how many leading features are pooled from them, or None if all of them are."""
     if isinstance(body, Backbone):
         maps = body.pooled_map(batch)
         return maps, (None if maps is None else maps.shape[1])
@@ -48,7 +48,7 @@ def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
 
 
 def overlay(picture: Array, heat: Array) -> Array:
-    """Of uint8 H x W x C, as RGB. A small one is enlarged."""
+    """Draw a heat map over a uint8 H x W x C picture, and return it as RGB. A small picture is enlarged."""
     zoom = -(-LEAST_SIDE // max(picture.shape[:2]))
     picture = picture[..., : 3 if picture.shape[2] >= 3 else 1].repeat(zoom, axis=0).repeat(zoom, axis=1)
     smooth = np.asarray(Image.fromarray(heat).resize(picture.shape[1::-1], Image.Resampling.BILINEAR))

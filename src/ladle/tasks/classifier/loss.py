@@ -1,4 +1,4 @@
-"""The classifier's loss and its goals, which gradient descent and the solved head share."""
+"""Gradient descent and the solved linear head share the classifier's loss, monitors and threshold goals."""
 
 from dataclasses import replace
 

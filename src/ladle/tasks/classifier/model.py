@@ -37,7 +37,7 @@ class ClassifierModel(SupervisedModel):
         return list(self.target.thresholds) if isinstance(self.target, Tags) else self.target.decision.get("threshold")
 
     def predict(self, inputs: object, probs: bool = False, unfamiliar: bool = False, maps: bool = False) -> Records:
-        """A record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
+        """Return a record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
 
         Labels are integers if the training labels were, and tags are joined by commas. `probs` is in the order of
         `classes`. An input that cannot be read has an `error`, NaN for its numbers, and the label '' or -1.
@@ -65,7 +65,7 @@ class ClassifierModel(SupervisedModel):
             yield columns | {"map": drawn, "error": errors}
 
     def heat_maps(self, items: Sequence[Item], answers: Array) -> Array:
-        """A picture of each item with the evidence for an answer, which is the place of a class or a tag."""
+        """Return a picture of each item with the evidence for its answer, which is a class's or a tag's index."""
 
         def evidence(stored: Tensor, wanted: Tensor) -> Tensor:
             return heat(self.net, prepare(self.codec, stored), wanted, are_rivals=isinstance(self.target, Classes))
@@ -77,7 +77,7 @@ class ClassifierModel(SupervisedModel):
         return np.stack([*map(overlay, pictures, self.apply(evidence, stored, torch.from_numpy(answers)).numpy())])
 
     def audit(self, data: object = None) -> Records:
-        """A record for each labelled item, the most doubtful first: `input`, `label`, `suggested` and `score`.
+        """Return a record for each labelled item, most doubtful first: `input`, `label`, `suggested`, `score`.
 
         Without `data`, it is the run's own. A positive score says that another class is likelier than the label.
         """
@@ -96,7 +96,7 @@ class ClassifierModel(SupervisedModel):
         return data, find_label_issues(data, rows, self.features(data, rows))
 
     def features(self, data: Dataset, rows: Array) -> Tensor:
-        """They stay in the cache, where training may have left those of its own items."""
+        """Return the encoder's features of some rows, reusing any that training has left in the cache."""
         pool = np.flatnonzero(np.isin(data.splits, ("train", "val")))
         known = cached_features(data, pool, self.net.encoder, self.device) if len(pool) else None
         if known is None or not known.has(rows):

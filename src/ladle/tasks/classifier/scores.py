@@ -1,4 +1,4 @@
-"""A classifier's scores."""
+"""Compute a classifier's scores."""
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ def scores_of(target: Target, logits: Tensor, targets: Tensor, weights: Tensor |
 
 
 def classifier_scores(classes: Classes, logits: Tensor, targets: Tensor, weights: Tensor) -> Scores:
-    """Balanced accuracy covers the classes that occur, and macro F1 also those predicted, as in scikit-learn."""
+    """Score the logits. As in scikit-learn, balanced accuracy covers true classes, and macro F1 predicted ones too."""
     names, scaled, weights = classes.names, torch.from_numpy(classes.scaled(logits)).double(), weights.double()
     answers = torch.from_numpy(classes.answers(classes.probs(logits)))
     counts, answered, hits = tallies(answers, targets, weights, len(names))
@@ -56,7 +56,7 @@ def classifier_scores(classes: Classes, logits: Tensor, targets: Tensor, weights
 
 
 def tallies(answers: Tensor, targets: Tensor, weights: Tensor, classes: int) -> list[Tensor]:
-    """Return for each class the weight of its items, of those answered with it, and of those where both hold."""
+    """Return three weighted counts for each class: its true items, its predicted items, and its true positives."""
     each = (targets, weights), (answers, weights), (targets, weights * (answers == targets))
     return [torch.bincount(chosen, own, minlength=classes) for chosen, own in each]
 
@@ -81,7 +81,7 @@ def average_precision(margins: Tensor, is_positive: Tensor, weights: Tensor) -> 
 
 
 def average_precisions(probs: Array, has: Array) -> Array:
-    """Of each tag, or NaN for one that no item has. Items that tie all count as ranked last among themselves."""
+    """Return each tag's average precision, or NaN if no item has it. Tied items all take the last of their ranks."""
     from scipy.stats import rankdata
 
     ranks = rankdata(-probs, "max", axis=0).astype(int)
@@ -95,7 +95,7 @@ def mean_average_precision(probs: Array, has: Array) -> float:
 
 
 def tag_scores(tags: Tags, probs: Array, targets: Tensor) -> Scores:
-    """`map` covers the tags that occur, and macro F1 also those that are given."""
+    """Score predicted tags. `map` covers the tags that occur, and macro F1 also those that are predicted."""
     has, given = targets.numpy() > 0, tags.chosen(probs)
     counts, answered, hits = has.sum(axis=0), given.sum(axis=0), (has & given).sum(axis=0)
     f1, involved = 2 * hits / np.maximum(counts + answered, 1), counts + answered > 0

@@ -1,4 +1,4 @@
-"""With tags: what the classifier is compared with, and how its run is summed up."""
+"""Score a multi-label classifier against its baseline, and sum up its run."""
 
 import numpy as np
 import torch

@@ -1,4 +1,4 @@
-"""Data with or without labels."""
+"""A GAN trains on data with or without labels."""
 
 from ladle.console import log
 from ladle.core.data import TaskData

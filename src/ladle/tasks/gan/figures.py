@@ -1,4 +1,4 @@
-"""What a GAN makes."""
+"""Show a GAN's samples, their progress over training, and their nearest training items."""
 
 from pathlib import Path
 

@@ -20,7 +20,7 @@ class GanModel(GenerativeModel):
     net: GanNet
 
     def score(self, inputs: object) -> Records:
-        """A record for each input: `input`, `score` (higher looks less real to the discriminator) and `error`."""
+        """Return a record for each input: `input`, `score` (higher looks less real to the critic) and `error`."""
         return records(self.scored(inputs, maps=False))
 
     def scored(self, inputs: object, maps: bool) -> Iterator[Columns]:

@@ -37,14 +37,14 @@ from ladle.tensors import Batch, of_stream
 DEFAULTS = defaults("task/gan")["task"]
 LEAST_PER_CLASS = 10
 PROGRESS_TILES = 16
-JUDGED = 128  # Samples, and real items, in a validation. A pretrained judge costs far more than the generator.
+JUDGED = 128  # A validation judges this many samples and real items, as a judge costs far more than the generator.
 
 
 class GanModule(TaskModule):
     """Train `generator` against a critic. The generator in `net` is its moving average, which is scored and saved."""
 
     monitors = MONITORS
-    least_units = 2  # For batch norm.
+    least_units = 2  # Batch norm needs at least two items.
     net: GanNet
     data: GanData
 

@@ -1,4 +1,4 @@
-"""A generator, and a discriminator that is told the class."""
+"""A GAN's net is a generator and a discriminator, both of which may be conditioned on the class."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -29,7 +29,7 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
-    """It has no batch norm, which would let items see each other and so void a gradient penalty."""
+    """The discriminator has no batch norm, which would let items see each other and so void a gradient penalty."""
 
     def __init__(self, codec: Codec, halves: Halves, classes: int, spectral: bool) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Discriminator(nn.Module):
         return (realness if self.labels is None else realness + (self.labels(targets) * features).sum(dim=1)).float()
 
     def score(self, batch: Tensor) -> Tensor:
-        """How unreal an item looks, as the class that suits it best."""
+        """Return how unreal each item looks, when it is taken as the class that suits it best."""
         features = self.down(batch)
         best_class = 0 if self.labels is None else (features @ self.labels.weight.T).amax(dim=1)
         return -(self.head(features)[:, 0] + best_class)
@@ -81,7 +81,7 @@ class GanNet(GenerativeNet, AdversarialNet):
             own = build(Projected, "net", choose({"projected": Projected}, "net", rest)[1])
             rest = {"name": "projected", **asdict(own)}
             self.generator = Generator(partial(resizing_up, codec, width=own.width), self.code_size, classes)
-            if self.generator.labels is not None:  # Or the class drowns the code, and each class gets one look.
+            if self.generator.labels is not None:  # Otherwise the class drowns the code, and each has one look.
                 nn.init.zeros_(self.generator.labels.weight)
             self.discriminator = PatchCritic(codec, own.critic, own.critic_width, classes, spectral)
         else:

@@ -1,4 +1,4 @@
-"""A loss for samples that differ less from each other than real items do. A critic is slow to notice that."""
+"""Penalise samples that differ less from each other than real items do. A critic is slow to notice that."""
 
 import torch
 import torch.nn.functional as F
