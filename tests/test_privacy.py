@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+import wandb
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
@@ -23,6 +24,7 @@ PNG = b"\x89PNG"
 
 @pytest.fixture(autouse=True)
 def _offline_wandb(tmp_path, monkeypatch):
+    wandb.teardown()  # Or it would keep the mode of an earlier test.
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "staged"))
     monkeypatch.setenv("WANDB_MODE", "offline")
@@ -34,6 +36,7 @@ def contents(folder):
 
 
 def sent():
+    assert list(Path("run/wandb").rglob("*.wandb"))
     return contents("run/wandb") + contents("staged")
 
 

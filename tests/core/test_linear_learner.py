@@ -13,7 +13,7 @@ import ladle
 from ladle.data.splits.folds import draw_folds
 from ladle.evaluation import probe
 from ladle.learners.linear import ngram_matrix
-from tests.support import blobs, cli, refusal, results, reviews, same_weights, table, write_table
+from tests.support import blobs, cli, refusal, results, reviews, table, write_table
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_settings_of_gradient_descent_bring_it_back(colours, hub):
 
 
 @pytest.mark.slow
-def test_two_ranks_solve_the_same_head(texts, hub):
+def test_a_second_device_does_not_change_the_head(texts, hub):
     for devices in (1, 2):
         cli(
             "train",
@@ -104,7 +104,7 @@ def test_two_ranks_solve_the_same_head(texts, hub):
             f"trainer.devices={devices}",
             *hub("bert"),
         )
-    assert same_weights("1", "2")
+    assert len({Path(run, "model/weights.safetensors").read_bytes() for run in "12"}) == 1
     assert results("1")["test"] == results("2")["test"]
 
 

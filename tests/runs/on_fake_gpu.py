@@ -60,7 +60,7 @@ def tasks():
         if precision == "bf16-mixed" and task != "anomaly":  # fp16 looks for overflows.
             assert not syncs_by_step[3] - syncs_by_step[1], (task, syncs_by_step[3] - syncs_by_step[1])
         cli("resume", task)
-        assert results(task)["steps"] == 4
+        assert results(task)["steps"] == 4 * (task != "anomaly")
         model = ladle.load(task)
         assert model.device == torch.device("cuda", int(device))
         np.save("codes.npy", np.zeros((2, getattr(model.net, "code_size", 1))))

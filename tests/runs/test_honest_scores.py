@@ -112,6 +112,7 @@ def test_a_history_is_tested_on_its_latest_rows_and_the_saved_model_learns_from_
     train("regressor", "t.csv", "trainer.max_steps=2", "data.splits=run", run="again")
     assert (splits("again") == splits()).all()
     cli("report", "run")
+    assert "unfinished" not in cli("compare", ".").err
 
 
 def test_the_final_fit_of_a_history_resumes_and_follows_a_longer_training(signal_after):

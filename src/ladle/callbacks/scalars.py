@@ -105,10 +105,8 @@ class Scalars(pl.Callback):
             self._next_write = start + (time.monotonic() - start) / WRITING_SHARE
 
     def state_dict(self) -> Checkpoint:
-        return {
-            "rows": json.dumps(self.history.rows),
-            "sums": self._sums,
-        }  # A weights-only load is slow on many objects.
+        # The rows are one string, since a weights-only load is slow on many objects.
+        return {"rows": json.dumps(self.history.rows), "sums": self._sums}
 
     def load_state_dict(self, state: Checkpoint) -> None:
         self.history.rows, self._sums = json.loads(state["rows"]), state["sums"]

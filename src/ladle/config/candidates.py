@@ -156,7 +156,7 @@ def _option_of(net: Config) -> str:
 
 
 def _with_net_named(request: Request, nets: set[str | None], data: Profile) -> Request:
-    """Choose the net that `net.name` names, or else that of the model which this run builds on.
+    """Choose the net that `net.name` or `net.path` names, or else that of the model which this run builds on.
 
     First weights fit no other net, and a teacher of text or sound reads only its own tokens or spectrograms.
     """
@@ -165,6 +165,8 @@ def _with_net_named(request: Request, nets: set[str | None], data: Profile) -> R
         return request
     if name := str(typed.get("net.name") or ""):  # timm's names have no slash, unless after a prefix such as `hf-hub:`.
         return replace(request, choices=request.choices | {"net": "hub" if "/" in name and ":" not in name else "timm"})
+    if "net.path" in typed:
+        return replace(request, choices=request.choices | {"net": "onnx"})
     path = typed.get("init.path") or (data.kind in ("texts", "sounds") and typed.get("teacher.path"))
     if not path or not (net := _net_of_model(Path(str(path)).expanduser())) or (option := _option_of(net)) not in nets:
         return request

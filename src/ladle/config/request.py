@@ -70,10 +70,11 @@ class Request:
         if candidates and choices.get("net") == "auto":
             del choices["net"]
         for group in OWN_GROUPS:
-            if _names_own(group, recipe, choices, values):
+            if isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
+                section = recipe.pop(group)  # As an override, its keys cannot get mixed up with a candidate's.
+                values = values if group in choices else [Override(group, section), *values]
+            if _has_target(group, values):
                 choices[group] = "own"
-            elif isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
-                del recipe[group]
         return cls(name, recipe, candidates, pinned, choices, values, for_hydra, places, words)
 
     @property
@@ -118,10 +119,8 @@ class Request:
         return _for_hydra(recipe, self.choices), [*_words(self.choices), *words]
 
 
-def _names_own(group: str, recipe: Config, choices: dict[str, str], values: list[Override]) -> bool:
-    """Say whether a group has a `_target_`. A recipe's section with one moves to `values`, to keep its keys apart."""
-    if group not in choices and isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
-        values.insert(0, Override(group, recipe.pop(group)))
+def _has_target(group: str, values: list[Override]) -> bool:
+    """Say whether some overrides give a group a `_target_`."""
     return any(value.key in (group, f"{group}.{TARGET}") and names_code(value) for value in values)
 
 

@@ -81,6 +81,16 @@ class Learner(ABC, Generic[Data]):
         return {"output": self.net(batch["input"])}
 
     @property
+    def first_step(self) -> int:
+        """The gradient step at which it starts."""
+        return 0
+
+    @property
+    def total_steps(self) -> int:
+        """The gradient step at which it ends."""
+        return 0
+
+    @property
     def settings(self) -> TrainerSettings:
         return TrainerSettings.read(self.config["trainer"])
 

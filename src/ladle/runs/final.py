@@ -40,8 +40,8 @@ def _record(job: Job, best: Fitted, folder: Path) -> None:
     config = _without_validation(for_inner_run(config | {"members": {}}, job, folder))
     with muted():
         final = Job.build(config, _index(job), trust_code=True)
-    if (step := best.results["selected_step"]) < (total := getattr(best.learner, "total_steps", 0)):
-        final.config["trainer"]["max_steps"] = math.ceil(getattr(final.learner, "total_steps", 0) * step / total)
+    if (step := best.results["selected_step"]) < (total := best.learner.total_steps):
+        final.config["trainer"]["max_steps"] = math.ceil(final.learner.total_steps * step / total)
     final.write_records(final.config)
 
 

@@ -29,9 +29,7 @@ class Fitted:
 
 def fit(job: Job) -> list[Fitted]:
     """Return the fitted models, the best on validation data first. Ranks other than 0 get none."""
-    started = [
-        name for name, one in job.learners.items() if getattr(one, "first_step", 0) < getattr(one, "total_steps", 1)
-    ]
+    started = [name for name, one in job.learners.items() if not one.first_step or one.first_step < one.total_steps]
     if late := [name for name in job.learners if name not in started]:
         log.warning(f"The run ends before these members start: {', '.join(late)}.")
     for member in started:

@@ -42,7 +42,7 @@ def in_split(run, split):
 def test_scores_agree_with_scikit_learn_also_on_ties():
     inputs, has = tagged(300)
     probs = torch.tensor(inputs - 1.5).sigmoid().round(decimals=1).float()
-    scores = tag_scores(Tags(tuple(NAMES), thresholds=(0.45, 0.75, 0.55)), probs, torch.tensor(has).float())
+    scores = tag_scores(Tags(tuple(NAMES), thresholds=(0.45, 0.75, 0.55)), probs.numpy(), torch.tensor(has).float())
     given = probs.numpy() > [0.45, 0.75, 0.55]
     assert scores["map"] == pytest.approx(metrics.average_precision_score(has, probs))
     for mean in ("macro", "micro"):

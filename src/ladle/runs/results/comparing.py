@@ -12,6 +12,7 @@ from ladle.config.changes import RUNTIME_KEYS
 from ladle.config.effects import is_among
 from ladle.config.overrides import flat
 from ladle.console import log, nearby
+from ladle.data.splits.record import FINAL
 from ladle.errors import LadleError, counted
 from ladle.files import Json, read_csv
 from ladle.report import Chart, Table
@@ -118,12 +119,18 @@ def _entries(paths: Sequence[Path]) -> list[Entry]:
         found = [path] if holds_run(path) else sorted(file.parent for file in path.rglob("run.json"))
         if not found:
             raise LadleError(f"{path} is not a run folder, and holds none.")
-        folders += [one for one in found if not (one.parent.name == "folds" and holds_run(one.parent.parent))]
+        folders += [one for one in found if one == path or not _is_inside_a_run(one)]
     if unfinished := [folder for folder in folders if not is_finished(folder)]:
         log.warning(f"Leaving out {counted(len(unfinished), 'unfinished run')}, such as {nearby(unfinished[0])}.")
     if not (entries := [Entry.read(folder) for folder in dict.fromkeys(filter(is_finished, folders))]):
         raise LadleError("None of these runs has finished. `ladle resume` finishes one.")
     return entries
+
+
+def _is_inside_a_run(folder: Path) -> bool:
+    """Say whether a folder is a run's fold, or its final fit."""
+    owner = folder.parent.parent if folder.parent.name == "folds" else folder.parent
+    return holds_run(owner) and (folder.name == FINAL or folder.parent.name == "folds")
 
 
 def _spread(values: Sequence[float | str]) -> str:
