@@ -94,7 +94,7 @@ def test_spectrograms(sounds):
 
 
 def test_sounds_for_a_pretrained_encoder(sounds, hub_model):
-    graph, about = train(sounds, "net=hub", f"net.name={hub_model('whisper')}", "optim.lr=0.3")
+    graph, about = train(sounds, "net=hub", f"net.name={hub_model('whisper')}")
     settings, samples = about["input"]["extractor"], about["input"]["samples"]
     waves = np.sin(np.outer([0.05, 0.2, 0.7], np.arange(3000))) / 2
     for number, wave in enumerate(waves):
@@ -102,4 +102,8 @@ def test_sounds_for_a_pretrained_encoder(sounds, hub_model):
     extractor = getattr(transformers, settings["feature_extractor_type"])(**settings)
     waves = np.pad(waves, ((0, 0), (0, samples - waves.shape[1])))
     made = extractor(waves, sampling_rate=settings["sampling_rate"], max_length=samples, truncation=True)
-    agrees(graph(input=np.array(made["input_features"], np.float32))["probs"], ["0.wav", "1.wav", "2.wav"], atol=1e-5)
+    expected = ladle.load("run").embed(["0.wav", "1.wav", "2.wav"])  # The probabilities of a random net hardly vary.
+    np.testing.assert_allclose(
+        graph(input=np.array(made["input_features"], np.float32))["embedding"], expected, atol=1e-4
+    )
+    assert np.ptp(expected, axis=0).max() > 3e-4
