@@ -3,7 +3,7 @@ about:
   summary: Finds defects in your own images, sounds, texts or tables, from good items alone.
   data: magnetic tiles
   source: tiles
-  test: {roc_auc: 0.978}
+  test: {roc_auc: 0.968}
   margin: 0.015
   seeds: 1
   seconds: 292
