@@ -1,7 +1,6 @@
-"""The linear models that serve as baselines, and the plain rows of numbers that they take."""
+"""Show items to a linear model as plain rows of numbers."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -68,29 +67,3 @@ def linear_view(data: Dataset) -> LinearView:
         )
     reduce = _pool_frames if data.codec.modality == "sound" else flatten
     return LinearView("linear", of_rows(reduce), StandardScaler(), (1e-3, 1e-2, 1e-1, 1.0), (1.0, 1e2, 1e3, 1e4, 1e5))
-
-
-def best_ridge(
-    data: Dataset, wanted: Array, score: Callable[[Array, Array], float]
-) -> tuple[str, Callable[[Array], Array]]:
-    """The name of a ridge regression to each item's row of `wanted`, and its function from rows to predictions.
-
-    Its penalty is the one with the highest `score(predictions, rows)` on validation data.
-    """
-    from sklearn.linear_model import Ridge
-
-    view, train, val = linear_view(data), data.sample("train", MOST_ITEMS), data.sample("val", MOST_ITEMS)
-    inputs = view.transformer.fit_transform(view.features(train))
-    held_out = view.transformer.transform(view.features(val))
-    with warnings.catch_warnings(action="ignore"):  # Of ill-conditioned fits, which validation weeds out.
-        fits = [Ridge(penalty, tol=1e-3).fit(inputs, wanted[train].astype(inputs.dtype)) for penalty in view.penalties]
-    best = max(fits, key=lambda fit: score(fit.predict(held_out).reshape(len(val), -1), val))
-
-    def predict(rows: Array) -> Array:
-        parts = [
-            best.predict(view.transformer.transform(view.features(part)))
-            for part in np.array_split(rows, len(rows) // MOST_ITEMS + 1)
-        ]
-        return np.concatenate(parts).reshape(len(rows), -1).astype(np.float32)
-
-    return view.name, predict

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ladle.console import log, nearby
+from ladle.core.predictor import Predictor
 from ladle.core.seeding import reseed
 from ladle.core.supervised.data import SupervisedData
 from ladle.core.supervised.loss import ItemLosses, mean_loss
@@ -69,12 +70,27 @@ def _problem(problem_of: ProblemOf, config: Json, data: SupervisedData) -> Probl
     return build(problem_of, "task", {k: v for k, v in config["task"].items() if k not in ("name", "monitor")}, data)
 
 
+@dataclass(frozen=True)
+class Probe:
+    """Fit a head on a candidate's features, to see how good they are. The matrices hold the rows in rising order."""
+
+    problem: Problem
+    source: SupervisedData
+    matrices: list[Matrix]
+
+    def fit(self, data: Dataset, train: Array, val: Array) -> Predictor:
+        """Cross-validate on all the rows, which are few. Each gets its outputs from a head that has not seen it."""
+        tuning = self.problem.tune(self.source, rows := np.union1d(train, val), self.matrices, penalty=None)
+        outputs = self.problem.link(tuning.scores[tuning.places.argsort()])
+        return Predictor("probe", lambda some: outputs[np.searchsorted(rows, some)])
+
+
 def probe_score(problem_of: ProblemOf, learner: Learner[Data], matrices: list[Matrix], rows: Array) -> float:
     """Return the task's usual score for a head on some features, by cross-validation."""
-    problem, data = _problem(problem_of, learner.config, learner.data), learner.data
-    tuning = problem.tune(data, rows, matrices, penalty=None)
-    scores = problem.scores_of(data.dataset, rows[tuning.places], tuning.scores)
-    return scores.get(data.usual_monitor or next(iter(problem.monitors)), 0)
+    problem, source, data = _problem(problem_of, learner.config, learner.data), learner.data, learner.data.dataset
+    outputs = Probe(problem, source, matrices).fit(data, rows, rows).outputs(rows)
+    scores = problem.scores(outputs, data.truth(rows), data.weights(rows))
+    return scores.get(source.usual_monitor or next(iter(problem.monitors)), 0)
 
 
 @dataclass(frozen=True, kw_only=True)

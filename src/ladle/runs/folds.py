@@ -112,7 +112,7 @@ def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
 def _keep_predictions(fold: Job, fitted: list[Fitted]) -> None:
     data, model = supervised_data(fold), fitted[0].model
     assert isinstance(model, SupervisedModel)
-    rows, baseline = data.dataset.rows("test"), data.scorer.baseline(data.with_validation())
+    rows, baseline = data.dataset.rows("test"), data.fit_baseline()
     own, theirs = data.outputs_of(model, rows), baseline.outputs(rows)
     with writing(fold.folder / PREDICTIONS) as file:
         np.savez(file, rows=rows, model=own.numpy(), baseline=theirs.numpy(), baseline_name=baseline.name)

@@ -15,6 +15,7 @@ from ladle import migrations
 from ladle.console import log, muted
 from ladle.core.data import TaskData
 from ladle.core.data.settings import DataSettings
+from ladle.core.predictor import Predictor
 from ladle.core.supervised.scorer import Scorer
 from ladle.data import SKIPPED, Array, Codec, Index, LabelTarget, Reading
 from ladle.data.index import in_natural_order
@@ -184,6 +185,10 @@ class SupervisedData(TaskData):
     def pool(self) -> Array:
         """The rows whose features are cached. All folds have the same, so the features are computed once."""
         return super().pool if self.settings.fold is None else np.flatnonzero(self.dataset.splits != SKIPPED)
+
+    def fit_baseline(self) -> Predictor:
+        data = self.with_validation()
+        return self.scorer.baseline().fit(data, data.rows("train"), data.rows("val"))
 
     def with_validation(self) -> Dataset:
         """Return the dataset with a validation split for tuning the baseline, drawing one if the run has none."""

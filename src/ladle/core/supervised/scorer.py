@@ -1,12 +1,12 @@
 """Score a supervised task's predictions, whether they are of the test split or out of fold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from torch import Tensor
 
+from ladle.core.predictor import Estimator
 from ladle.data import Array, LabelTarget
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
@@ -23,18 +23,13 @@ class Predictions(Generic[T]):
     rows: Array
 
 
-class Baseline(NamedTuple):
-    name: str
-    outputs: Callable[[Array], Tensor]  # It takes rows, and returns outputs in the same form as a net's.
-
-
 @dataclass(frozen=True)
 class Scorer(ABC, Generic[T]):
     data: Dataset
 
     @abstractmethod
-    def baseline(self, data: Dataset) -> Baseline:
-        """Return a baseline that is fitted on the training split of `data`, and tuned on its validation split."""
+    def baseline(self) -> Estimator:
+        """Return the simple learner that the model has to beat."""
 
     @abstractmethod
     def results(self, own: Predictions[T], baseline: Predictions[T]) -> Json:

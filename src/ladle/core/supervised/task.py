@@ -63,7 +63,7 @@ def calibrated(model: Trained, outputs: Tensor, data: Dataset, rows: Array) -> T
 
 def conclude(model: SupervisedModel, learner: "Learner[Data]", run: Path) -> tuple[Json, list[Figure]]:
     data = learner.data.with_validation()
-    test, val, baseline = data.rows("test"), data.rows("val"), learner.data.scorer.baseline(data)
+    test, val, baseline = data.rows("test"), data.rows("val"), learner.data.fit_baseline()
     with muted():
         theirs = model.target.calibrated(baseline.outputs(val), data.truth(val), data.weights(val))
     own = Predictions(model.target, model.on_rows(model.net, data, test), test)

@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
+from ladle.core.predictor import Estimator
+from ladle.core.supervised.scorer import Predictions, Scorer
 from ladle.data import Array, Classes
 from ladle.evaluation import intervals
-from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
+from ladle.learners.plain import Logistic
+from ladle.learners.trees import Trees
 from ladle.report import Figure, Summary
-from ladle.tasks.classifier.baseline import linear_baseline
 from ladle.tasks.classifier.figures import class_figures
 from ladle.tasks.classifier.model import ClassifierModel
 from ladle.tasks.classifier.scores import scores_of, tallies
-from ladle.tensors import Dataset
 
 OVERFIT_GAP = 0.1
 
@@ -26,11 +26,14 @@ OVERFIT_GAP = 0.1
 class ClassScorer(Scorer[Classes]):
     is_imbalanced: bool
 
-    def baseline(self, data: Dataset) -> Baseline:
-        if not suit_trees(data):
-            return linear_baseline(data)
-        trees = boosted_trees(data, data.targets, len(data.spec.classes))
-        return Baseline("trees", lambda rows: torch.from_numpy(trees(rows)).log().float())
+    def baseline(self) -> Estimator:
+        data = self.data
+
+        def score(logits: Tensor, rows: Array) -> float:
+            scores = scores_of(data.spec.target, logits, data.truth(rows), data.weights(rows))
+            return -scores["loss"] if getattr(data.spec.target, "is_uneven", False) else scores["accuracy"]
+
+        return Trees() if Trees.suit(data) else Logistic(score)
 
     def results(self, own: Predictions[Classes], baseline: Predictions[Classes]) -> Json:
         data, classes = self.data, own.target.names

@@ -4,17 +4,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
+from ladle.core.predictor import Estimator
+from ladle.core.supervised.scorer import Predictions, Scorer
 from ladle.data import Array, Tags
 from ladle.evaluation import intervals
-from ladle.evaluation.linear import best_ridge
-from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
+from ladle.learners.plain import Ridge
+from ladle.learners.trees import Trees
 from ladle.report import Chart, Figure, Series, Summary, Table
 from ladle.tasks.classifier.figures import MOST_MISTAKES, answers_table
 from ladle.tasks.classifier.scores import mean_average_precision, scores_of, tag_scores
-from ladle.tensors import Dataset
 
 OVERFIT_GAP = 0.15
 BOOTSTRAP_CELLS = 2 * 10**7  # Items times tags times draws.
@@ -24,16 +24,11 @@ MOST_LISTED = 12
 
 
 class TagScorer(Scorer[Tags]):
-    def baseline(self, data: Dataset) -> Baseline:
-        has = data.targets > 0
-        if suit_trees(data):
-            each = [boosted_trees(data, own.astype(int), classes=2) for own in has.T]
-            return Baseline(
-                "trees",
-                lambda rows: torch.from_numpy(np.column_stack([own(rows)[:, 1] for own in each])).logit(1e-7).float(),
-            )
-        name, ridge = best_ridge(data, has, lambda scores, some: mean_average_precision(scores, has[some]))
-        return Baseline(name, lambda rows: torch.from_numpy(ridge(rows)))
+    def baseline(self) -> Estimator:
+        if Trees.suit(self.data):
+            return Trees()
+        has = self.data.targets > 0
+        return Ridge([(has, np.asarray)], lambda scores, rows: mean_average_precision(scores.numpy(), has[rows]))
 
     def results(self, own: Predictions[Tags], baseline: Predictions[Tags]) -> Json:
         truth = self.data.truth(own.rows)

@@ -1,18 +1,19 @@
 """What a regressor is compared with, and how its run is summed up."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from ladle.core.supervised.scorer import Baseline, Predictions, Scorer
+from ladle.core.predictor import Estimator
+from ladle.core.supervised.scorer import Predictions, Scorer
 from ladle.data import Array, Values
 from ladle.evaluation import intervals
-from ladle.evaluation.linear import best_ridge
-from ladle.evaluation.trees import boosted_trees, suit_trees
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
+from ladle.learners.plain import Ridge
+from ladle.learners.trees import Trees
 from ladle.report import Figure, Summary
 from ladle.tasks.regressor.figures import regression_figures
 from ladle.tasks.regressor.net import REACH
@@ -24,19 +25,15 @@ MOST_LISTED = 12
 
 
 class ValueScorer(Scorer[Values]):
-    def baseline(self, data: Dataset) -> Baseline:
-        """Trees for a table. Else ridge regression, on the logarithms of skewed targets if that does better."""
-        if suit_trees(data):
-            each = [boosted_trees(data, own) for own in data.targets.T]
-            return Baseline(
-                "trees", lambda rows: torch.from_numpy(np.column_stack([own(rows) for own in each])).float()
-            )
-        values, val = data.spec.target, data.rows("val")
+    def baseline(self) -> Estimator:
+        """Use trees for a table, and else ridge regression, on the logarithms of skewed targets if that does better."""
+        data, values = self.data, self.data.spec.target
+        if Trees.suit(data):
+            return Trees()
         assert isinstance(values, Values)
-        fits = [
-            _ridge(values, np.array(logged), data) for logged in sorted({values.skewed, (False,) * len(values.names)})
-        ]
-        return max(fits, key=lambda fit: _r2(fit.outputs(val), data, val))
+        choices = sorted({values.skewed, (False,) * len(values.names)})
+        scales = [_scale(values, np.array(logged), data.targets) for logged in choices]
+        return Ridge(scales, lambda predictions, rows: _r2(predictions, data, rows))
 
     def results(self, own: Predictions[Values], baseline: Predictions[Values]) -> Json:
         truth, weights, clusters = self.data.truth(own.rows), self.data.weights(own.rows), self.data.clusters(own.rows)
@@ -64,16 +61,15 @@ def _r2(predictions: Tensor, data: Dataset, rows: Array) -> float:
     return per_target(predictions, data.truth(rows), data.weights(rows))["r2"].mean().item()
 
 
-def _ridge(values: Values, logged: Array, data: Dataset) -> Baseline:
+def _scale(values: Values, logged: Array, targets: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """Return the targets centred or as logarithms, and the function that brings such values back."""
     means, unit = np.array(values.means), np.where(logged, np.array(values.means) / 100, 1)  # log1p takes zeros.
     ceiling = np.log1p(np.abs(REACH * np.array(values.greatest) / unit))
 
-    def own_units(fitted: Array) -> Tensor:
-        return torch.from_numpy(np.where(logged, np.expm1(np.minimum(fitted, ceiling)) * unit, fitted + means))
+    def own_units(fitted: Array) -> Array:
+        return np.where(logged, np.expm1(np.minimum(fitted, ceiling)) * unit, fitted + means)
 
-    wanted = np.where(logged, np.log1p(np.abs(data.targets / unit)), data.targets - means)
-    name, predict = best_ridge(data, wanted, lambda fitted, rows: _r2(own_units(fitted), data, rows))
-    return Baseline(name, lambda rows: own_units(predict(rows)))
+    return np.where(logged, np.log1p(np.abs(targets / unit)), targets - means), own_units
 
 
 def summary(results: Json) -> Summary:
