@@ -41,7 +41,10 @@ def require_trust(config: object, trusted: bool | Collection[str], where: object
 def named(value: object) -> Any:
     """A value for a config, with a `_target_` section in place of each object, class or function."""
     if isinstance(value, Mapping):
-        return {k: _name(v) if k == TARGET and not isinstance(v, str | None) else named(v) for k, v in value.items()}
+        return {
+            key: _name(one) if str(key).endswith(TARGET) and not isinstance(one, str | None) else named(one)
+            for key, one in value.items()
+        }
     if isinstance(value, list | tuple):
         return [named(part) for part in value]
     return value if isinstance(value, str | int | float | None) else {TARGET: _name(value)}

@@ -13,7 +13,7 @@ from torch.utils.data import TensorDataset
 import ladle
 from ladle import user_code
 from ladle.errors import Stopped
-from tests.support import ROOT, assert_same_run, blobs, cli, refusal, results, table
+from tests.support import ROOT, assert_same_run, blobs, cli, picture, refusal, results, table
 
 SHORT = {"trainer.max_steps": 30, "callbacks": "minimal"}
 
@@ -211,3 +211,37 @@ def test_a_task_may_have_a_base_class_of_its_own(example):
     file.write_text(file.read_text().replace("(ladle.TaskModule)", "(Base)").replace("class ", base, 1))
     cli("train", "recipe=upright.yaml", "trainer.max_steps=1", "run.dir=run")
     assert results("run")["steps"] == 1
+
+
+class ThreeInputs(torch.nn.Module):
+    def __init__(self, classes, tokens):
+        super().__init__()
+        self.words, self.head = torch.nn.EmbeddingBag(tokens, 4), torch.nn.Linear(3 + 4 + 1, classes)
+
+    def forward(self, inputs):
+        parts = inputs["photo"].mean(dim=(2, 3)), self.words(inputs["note"]), inputs["size"][:, None]
+        return self.head(torch.cat(parts, dim=1))
+
+
+def test_a_photo_a_text_and_a_number_are_each_decoded_by_their_own_codec():
+    random = np.random.default_rng(0)
+    items = [
+        {
+            "photo": picture((200, 40, 40) if red else (40, 40, 200), n, (16 + n % 3, 16)),
+            "note": f"{'aaaa' if loud else 'zzzz'} {n}",
+            "size": big * 4.0 + random.normal(0, 0.1),
+            "label": f"{red}{loud}{big}",
+        }
+        for n, (red, loud, big) in enumerate(random.integers(2, size=(320, 3)))
+    ]
+    keys = {"data.input": "photo,note,size", "optim.lr": 0.1, "trainer.max_steps": 150}
+    run = ladle.train("classifier", items[:300], keys | {"net._target_": ThreeInputs})
+    assert run.results["test"]["accuracy"] == run.results["baseline"]["accuracy"] == 1  # One input alone gives 25%.
+    assert {name: codec.modality for name, codec in run.model.spec.inputs.items()} == {
+        "photo": "image",
+        "note": "text",
+        "size": "vector",
+    }
+    assert run.model.predict(items[300:]).label.tolist() == [item["label"] for item in items[300:]]
+    with pytest.raises(ladle.LadleError, match="photo, note, size, this net takes one"):
+        ladle.train("classifier", items, keys | {"net": "mlp"})

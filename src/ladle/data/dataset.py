@@ -197,6 +197,12 @@ class Dataset:
         given = np.array(self.index.splits)
         return int((((given == "test") & (self.splits == "train")) | (np.isin(given, SPLITS[1:]) & is_copy)).sum())
 
+    def of_input(self, name: str) -> Self:
+        """Return this dataset with one of its items' named inputs in place of each item."""
+        index, codec = self.index.of_input(name), self.spec.inputs[name]
+        with muted():
+            return replace(self, index=index, spec=Spec(codec, self.spec.target), store=open_store(index.items, codec))
+
     def with_target(self, target: Target) -> Self:
         return replace(self, spec=Spec(self.codec, target), stored_targets=target.encode(self.index).array)
 

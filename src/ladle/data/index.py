@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar, cast
 
 import numpy as np
 
-from ladle.data.items import Array, Item, Subject
+from ladle.data.items import Array, Inputs, Item, Subject
 from ladle.data.lazy import Lazy, extended, taken
 from ladle.data.reading import Reading
 
@@ -39,7 +39,7 @@ class Index:
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
     masks: dict[Path, Path] = field(default_factory=dict)  # By image: any that lie beside the items.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
-    fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the inputs that each row packs.
+    fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the named inputs that are numbers.
     filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
     root: Path | None = None  # The folder that the data came from.
     reading: Reading | None = None  # With what was left to be found filled in.
@@ -57,6 +57,10 @@ class Index:
     @property
     def to_decode(self) -> Sequence[Item]:
         return self.subjects or self.items
+
+    def of_input(self, name: str) -> Self:
+        """Return the index with one of its items' named inputs in place of each item."""
+        return replace(self, items=[cast(Inputs, item)[name] for item in self.items], fields={})
 
     def mask_of(self, row: int) -> Path | None:
         return self.masks.get(item) if isinstance(item := self.items[row], Path) else None

@@ -93,7 +93,11 @@ class Subject(NamedTuple):
     agrees: bool = True  # With the other items that have its label.
 
 
-Item: TypeAlias = Path | Window | Row | Image.Image | Text | Subject
+class Inputs(dict[str, "Item"]):
+    """An item that has several inputs, such as a photo and its caption, by their names."""
+
+
+Item: TypeAlias = Path | Window | Row | Image.Image | Text | Subject | Inputs
 
 
 def as_items(values: Sequence[object]) -> list[Item]:
@@ -112,6 +116,8 @@ def stamp(item: Item) -> str:
     """Text that changes whenever the item does, and is cheaper to get than its content."""
     if isinstance(item, Subject):
         return f"{stamp(item.whole)} {item.place} {item.error}"
+    if isinstance(item, Inputs):
+        return " ".join(map(stamp, item.values()))
     if isinstance(item, Row):
         return f"{item.stack.stamp} {item.number}"
     if isinstance(item, Path):
@@ -126,6 +132,8 @@ def stamp(item: Item) -> str:
 def content_hash(item: Item) -> str:
     if isinstance(item, Subject):
         return content_hash(item.whole)
+    if isinstance(item, Inputs):
+        return digest(" ".join(map(content_hash, item.values())))
     if isinstance(item, Row):
         return digest(item.values.tobytes())
     if isinstance(item, Path):

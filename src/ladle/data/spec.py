@@ -23,6 +23,10 @@ class Spec:
     target: Target
 
     @property
+    def inputs(self) -> dict[str, Codec]:
+        return self.codec.inputs
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return self.codec.shape
 

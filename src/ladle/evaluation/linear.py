@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.data import Array
+from ladle.data.codecs.inputs import InputsCodec
 from ladle.tensors import Dataset, to_array
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def flatten(batch: Tensor) -> Tensor:
     if batch.ndim == 4 and shrink < 1:
         rows, columns = (max(1, round(side * shrink)) for side in batch.shape[2:])
         batch = F.adaptive_avg_pool2d(batch, (rows, columns))
-    return batch.flatten(1)
+    return batch.reshape(len(batch), -1)
 
 
 def _pool_frames(batch: Tensor) -> Tensor:
@@ -49,9 +50,19 @@ class LinearView(NamedTuple):
 
 def linear_view(data: Dataset) -> LinearView:
     from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.preprocessing import StandardScaler
+    from sklearn.pipeline import FeatureUnion, make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
     data = data.plain
+    if isinstance(data.codec, InputsCodec):  # The features of all inputs stand side by side.
+        views, row = [linear_view(data.of_input(name)) for name in data.spec.inputs], data.sample("train", 1)
+        parts = [
+            (str(at), make_pipeline(FunctionTransformer(one.features), one.transformer)) for at, one in enumerate(views)
+        ]
+        # Each input counts alike, however many numbers it has.
+        weights = {str(at): np.size(one.features(row)) ** -0.5 for at, one in enumerate(views)}
+        joined = FeatureUnion(parts, transformer_weights=weights)
+        return LinearView("linear", np.asarray, joined, (0.1, 1.0, 10.0, 100.0), (0.1, 1.0, 10.0, 100.0))
 
     def of_rows(convert: Callable[[Tensor], Array | Tensor]) -> Callable[[Array], Array]:
         return lambda rows: np.concatenate([convert(chunk) for chunk in data.chunks(rows)])

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ladle.data import Codec
+from ladle.data.codecs.inputs import InputsCodec
 from ladle.data.codecs.text import TextCodec
-from ladle.errors import LadleError
+from ladle.errors import LadleError, listed
 
 MOST_WIDENING = 8
 SLOPE = 0.2  # Of leaky ReLUs.
@@ -28,6 +29,10 @@ class Normalize(nn.Module):
         super().__init__()
         if codec.layout == "tokens":
             raise LadleError("This net takes numbers, and this data is text. Use net=text_conv or net=text_rnn.")
+        if isinstance(codec, InputsCodec):
+            raise LadleError(
+                f"Of the inputs {listed(codec.inputs)}, this net takes one. Set data.input, or net._target_."
+            )
         shape = (-1, *[1] * (len(codec.shape) - 1))
         self.register_buffer("mean", torch.tensor(mean or codec.mean, dtype=torch.float32).view(shape))
         self.register_buffer("std", torch.tensor(std or codec.std, dtype=torch.float32).view(shape))

@@ -11,6 +11,7 @@ from ladle.data import Codec, Spec, Values
 from ladle.errors import LadleError, first_line, listed
 from ladle.nets.layers import Normalize, Tokens, evaluating
 from ladle.settings import Section
+from ladle.tensors.codecs import named_inputs
 
 MAIN_KEYS = ("output", "logits", "features", "out")
 
@@ -19,8 +20,8 @@ def create_net(spec: Spec, section: Section, **offered: int) -> nn.Module:
     sizes = {"shape": spec.shape, "classes": len(spec.classes), **offered}
     if isinstance(spec.target, Values):
         sizes["outputs"] = len(spec.target.names)
-    if spec.codec.layout == "tokens":
-        sizes["tokens"] = len(Tokens(spec.codec).names)
+    if texts := [len(Tokens(codec).names) for codec in spec.inputs.values() if codec.layout == "tokens"]:
+        sizes["tokens"] = max(texts)
     own = {key: value for key, value in section.items() if key != "name"}
     if not isinstance(net := user_code.create(own, "net", copied=True, **sizes), nn.Module):
         raise LadleError(f"net._target_ should give a torch.nn.Module, not a {type(net).__name__}.")
@@ -35,19 +36,19 @@ class Own(nn.Module):
 
     def __init__(self, module: nn.Module, codec: Codec | None) -> None:
         super().__init__()
-        self.fields: dict[str, list[int]] | None = getattr(codec, "fields", None)
-        self.adapt: nn.Module = nn.Identity()
-        if codec is not None and not self.fields:
-            self.adapt = Tokens(codec) if codec.layout == "tokens" else Normalize(codec)
+        self.codec, inputs = codec, codec.inputs if codec else {}
+        self.adapt: nn.Module = _adapter(codec) if codec and len(inputs) == 1 else nn.Identity()
+        # Among several inputs, numbers arrive as they were given.
+        self.adapters = nn.ModuleList(
+            nn.Identity() if own.layout == "vector" else _adapter(own) for own in inputs.values() if len(inputs) > 1
+        )
         self.module, self.side_outputs = module, dict[str, Tensor]()
 
     def forward(self, batch: Tensor) -> Tensor:
         given = self.adapt(batch).contiguous()  # Not channels-last, on which `view` fails.
-        if self.fields:
-            parts = batch.split([math.prod(shape) for shape in self.fields.values()], dim=1)
-            given = {
-                key: part.reshape(-1, *shape) for (key, shape), part in zip(self.fields.items(), parts, strict=True)
-            }
+        if self.codec and self.adapters:
+            parts = zip(named_inputs(self.codec, batch).items(), self.adapters, strict=True)
+            given = {name: adapt(part).contiguous() for (name, part), adapt in parts}
         if not isinstance(result := self.module(given), Mapping):
             return result
         self.side_outputs = dict(result)
@@ -67,6 +68,10 @@ class Own(nn.Module):
         if wanted not in (None, shape):
             raise LadleError(f"The net makes items of shape {shape}, and the data's are {wanted}.")
         return shape
+
+
+def _adapter(codec: Codec) -> nn.Module:
+    return Tokens(codec) if codec.layout == "tokens" else Normalize(codec)
 
 
 def take_side_outputs(net: nn.Module) -> dict[str, Tensor]:

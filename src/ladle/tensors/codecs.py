@@ -79,3 +79,13 @@ def spread(codec: Codec) -> Tensor:
 def scale(codec: Codec) -> Tensor:
     """Return the unit in which errors are measured: the full range if there is one, and else the spread."""
     return torch.ones(()) if codec.layout == "planes" else spread(codec)
+
+
+def named_inputs(codec: Codec, batch: Tensor) -> dict[str, Tensor]:
+    """Take a batch of items that have several inputs apart, and return each input in the net's shape and scale."""
+    blanks = {name: torch.from_numpy(own.blank()) for name, own in codec.inputs.items()}
+    parts = batch.split([blank.numel() for blank in blanks.values()], dim=1)
+    return {
+        name: to_tensor(codec.inputs[name], part.reshape(-1, *blank.shape).to(blank.dtype))
+        for (name, blank), part in zip(blanks.items(), parts, strict=True)
+    }

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array, Images, Spec, Tags, Target, chunk_size, dataset
+from ladle.data.codecs.inputs import InputsCodec
 from ladle.data.lazy import taken
 from ladle.tensors.codecs import prepare
 
@@ -39,6 +40,12 @@ class Dataset(dataset.Dataset):
 
     def with_statistics(self) -> Self:
         """Return the data with a codec that has learnt from the training inputs, such as their mean or vocabulary."""
+        if isinstance(self.codec, InputsCodec):
+            own = {
+                name: codec if codec.layout == "vector" else self.of_input(name).with_statistics().codec
+                for name, codec in self.spec.inputs.items()
+            }
+            return self.with_codec(replace(self.codec, codecs=own))
         return self.with_codec(
             self.codec.fitted(lambda most: map(Tensor.numpy, self.chunks(self.sample("train", most))))
         )

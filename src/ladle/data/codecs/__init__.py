@@ -129,6 +129,11 @@ class Codec(ABC):
         return self
 
     @property
+    def inputs(self) -> dict[str, "Codec"]:
+        """The codec of each of an item's inputs, by name. Most items have only one."""
+        return {"input": self}
+
+    @property
     def columns(self) -> tuple[Column, ...]:
         """The columns of the training table, if the items were its rows."""
         return ()

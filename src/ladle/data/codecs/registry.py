@@ -8,6 +8,7 @@ from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.image.tiled import TiledCodec
+from ladle.data.codecs.inputs import InputsCodec
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.sound.extractor import ExtractorCodec
 from ladle.data.codecs.table import TableCodec
@@ -15,7 +16,7 @@ from ladle.data.codecs.text import TextCodec
 from ladle.data.codecs.tokens import TokenCodec
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.index import Index
-from ladle.data.items import Item, Row, Text
+from ladle.data.items import Inputs, Item, Row, Text
 from ladle.data.table import Table
 from ladle.files import Json
 from ladle.media import commonest, modality_of
@@ -25,7 +26,7 @@ CODECS: dict[str, type[Codec]] = {
 }
 
 VARIANTS: dict[str, type[Codec]] = {
-    codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec, TiledCodec)
+    codec.variant: codec for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec, TiledCodec, InputsCodec)
 }
 
 
@@ -45,12 +46,25 @@ def _modality(item: Item) -> str | None:
 def codec_class(index: Index) -> type[Codec]:
     if isinstance(first := index.items[0], Row) and isinstance(first.stack, Table):
         return TableCodec
+    if isinstance(first, Inputs):
+        return InputsCodec
     return CODECS[commonest([_modality(item) for item in index.sample(index.items)]) or "image"]
 
 
 def infer_codec(index: Index, framing: Framing) -> Codec:
+    if isinstance(first := index.items[0], Inputs):
+        return InputsCodec.of({name: _input_codec(index, name, framing) for name in first})
     codec = codec_class(index).infer(index.sample(index.items), framing)
     return VectorCodec(shape=codec.shape, fields=index.fields) if index.fields else codec
+
+
+def _input_codec(index: Index, name: str, framing: Framing) -> Codec:
+    if name in index.fields:
+        return VectorCodec(shape=tuple(index.fields[name]))
+    kind = codec_class(own := index.of_input(name))
+    # Sizes are for the images, and lengths for the sounds and texts.
+    unused: Json = dict.fromkeys(("length", "rate") if kind is ImageCodec else ("size", "crop"))
+    return kind.infer(own.sample(own.items), replace(framing, **unused))
 
 
 def inherited_codec(theirs: Codec, own: Codec) -> Codec | None:

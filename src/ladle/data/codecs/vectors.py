@@ -1,5 +1,6 @@
 """The codec of plain vectors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -36,17 +37,23 @@ class VectorCodec(Codec):
         assert isinstance(item, Row)
         return {"numbers": len(item.values)}
 
+    @property
+    def inputs(self) -> dict[str, Codec]:
+        named = {name: VectorCodec(shape=tuple(shape)) for name, shape in (self.fields or {}).items()}
+        return {**named} or super().inputs
+
     def blank(self) -> Array:
         return np.zeros(self.shape, np.float32)
 
     def decode(self, item: Item) -> Array:
-        if not isinstance(item, Row) or item.values.shape != self.shape:
+        length = math.prod(self.shape)
+        if not isinstance(item, Row) or item.values.shape != (length,):
             found = f"one of shape {item.values.shape}" if isinstance(item, Row) else "a file or a text"
-            raise BadItem(f"expected a vector of {self.shape[0]} numbers, not {found}")
+            raise BadItem(f"expected a vector of {length} numbers, not {found}")
         if isinstance(item.stack, Table) and item.number in item.stack.errors:
             raise BadItem(item.stack.errors[item.number])
         with np.errstate(over="ignore"):
             vector = item.values.astype(np.float32)
         if not np.isfinite(vector).all():
             raise BadItem("it holds a blank, NaN or infinity")
-        return vector
+        return vector.reshape(self.shape)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from ladle.console import log
 from ladle.data.index import Index
-from ladle.data.items import Array, Item, Row, Stack, as_items
+from ladle.data.items import Array, Inputs, Item, Row, Stack, as_items
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays
 from ladle.data.sources.split_names import SPLIT_NAMES
@@ -93,13 +93,9 @@ def index_datasets(source: object, reading: Reading) -> Index:
     index = Index("the Dataset", how_to_label=f"Set data.label to one of its keys: {listed(records[0], 16)}.")
     columns = {key: arrays.as_labels(_unwrapped(column(key))) for key in reading.label_names(records[0]) or usual}
     labels = arrays.labels_for(index, columns, len(records)) if columns else None
-    if len(inputs) == 1:
-        items = _items(column(inputs[0]))
-    else:
-        parts = {key: _stacked(column(key), key) for key in inputs}
-        index.fields = {key: list(part.shape[1:]) for key, part in parts.items()}
-        packed = np.hstack([part.reshape(len(part), -1).astype(np.float32) for part in parts.values()])
-        items = Stack(packed, index.origin).rows()
+    items, index.fields = (
+        _named({key: column(key) for key in inputs}) if inputs[1:] else (_items(column(inputs[0])), {})
+    )
     index.add(map(str, range(len(items))), items, labels)
     index.splits = splits
     index.extras = {key: _numbers(_stacked(column(key), key), key) for key in given.extras}
@@ -141,6 +137,18 @@ def _numbers(values: Array, key: str) -> Array:
     if values.dtype.kind not in "biuf":
         raise LadleError(f"data.extras takes numbers, and the Dataset's '{key}' is not.")
     return values.astype(np.float32) if values.dtype.kind == "f" else values
+
+
+def _named(columns: Mapping[str, list[object]]) -> tuple[Sequence[Item], dict[str, list[int]]]:
+    """Return the items that several inputs make, and the shapes of those inputs that are numbers."""
+    media = {key: as_items(own) for key, own in columns.items() if isinstance(own[0], str | os.PathLike | Image.Image)}
+    numbers = {key: _stacked(own, key) for key, own in columns.items() if key not in media}
+    flat = {key: own.reshape(len(own), -1).astype(np.float32) for key, own in numbers.items()}
+    shapes = {key: list(own.shape[1:]) for key, own in numbers.items()}
+    if not media:  # Numbers need no decoding, so they go straight into one row.
+        return Stack(np.hstack(list(flat.values())), "the Dataset").rows(), shapes
+    each = [media[key] if key in media else Stack(flat[key], key).rows() for key in columns]
+    return [Inputs(zip(columns, item, strict=True)) for item in zip(*each, strict=True)], shapes
 
 
 def _items(values: list[object]) -> Sequence[Item]:

@@ -10,6 +10,7 @@ from ladle import migrations
 from ladle.console import log, nearby
 from ladle.data import Codec, Item, Row, Text
 from ladle.data.codecs.table import TableCodec
+from ladle.data.items import Inputs
 from ladle.data.splits.record import SCORED
 from ladle.data.splits.seen import Seen
 from ladle.files import Json, optional_write, write_json, writing
@@ -148,6 +149,8 @@ def _as_file(item: Item, codec: Codec, stem: Path) -> str:
     with writing(path := stem.with_suffix(".txt" if isinstance(item, Text) else ".npy")) as file:
         if isinstance(item, Text):
             file.write(item.encode(errors="replace"))
+        elif isinstance(item, Inputs):
+            np.save(file, codec.decode(item)[None])
         else:
             np.save(file, (item.values if isinstance(item, Row) else np.array(item))[None])
     return nearby(path)
