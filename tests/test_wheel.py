@@ -28,5 +28,6 @@ def test_the_wheel_trains_in_any_directory(tmp_path):
     where = ended(spawn(python, "-c", "from ladle.settings import CONF; print(CONF)")).out
     assert where.startswith(str(packages.absolute()))
 
-    ended(spawn("env/bin/ladle", "train", "recipe=classifier/digits", "trainer.max_steps=3", "run.dir=run"))
+    ended(spawn("env/bin/ladle", "fork", "classifier/digits", "mine"))
+    ended(spawn("env/bin/ladle", "train", "recipe=mine/recipe.yaml", "trainer.max_steps=3", "run.dir=run"))
     assert results("run")["steps"] == 3

@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from ladle.callbacks.scalars import Scalars as Scalars
     from ladle.callbacks.tiles import Tiles as Tiles
     from ladle.core.datamodule import TaskDataModule as TaskDataModule
+    from ladle.core.module import Losses as Losses
     from ladle.core.module import TaskModule as TaskModule
+    from ladle.data.spec import Spec as Spec
     from ladle.data.stream import Stream as Stream
     from ladle.errors import LadleError as LadleError
     from ladle.inference.model import Model as Model
+    from ladle.nets import GenerativeNet as GenerativeNet
     from ladle.report.summary import Summary as Summary
     from ladle.runs.api import train as train
     from ladle.runs.folder import Run as Run
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from ladle.tasks.anomaly.module import AnomalyModule as AnomalyModule
     from ladle.tasks.autoencoder.module import AutoencoderDataModule as AutoencoderDataModule
     from ladle.tasks.autoencoder.module import AutoencoderModule as AutoencoderModule
+    from ladle.tasks.autoencoder.net import Reconstructor as Reconstructor
     from ladle.tasks.classifier.module import ClassifierDataModule as ClassifierDataModule
     from ladle.tasks.classifier.module import ClassifierModule as ClassifierModule
     from ladle.tasks.gan.module import GanDataModule as GanDataModule
@@ -35,6 +39,7 @@ if TYPE_CHECKING:
     from ladle.tasks.regressor.module import RegressorModule as RegressorModule
     from ladle.tasks.translation.module import TranslationDataModule as TranslationDataModule
     from ladle.tasks.translation.module import TranslationModule as TranslationModule
+    from ladle.tensors.batches import Batch as Batch
 
 _HOMES = {
     "train": "runs.api",
@@ -62,6 +67,11 @@ _HOMES = {
     "Curves": "callbacks.curves",
     "TaskModule": "core.module",
     "TaskDataModule": "core.datamodule",
+    "Batch": "tensors.batches",
+    "Losses": "core.module",
+    "Spec": "data.spec",
+    "GenerativeNet": "nets",
+    "Reconstructor": "tasks.autoencoder.net",
     "Stream": "data.stream",
     "Model": "inference.model",
     "Summary": "report.summary",

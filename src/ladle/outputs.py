@@ -15,11 +15,11 @@ from ladle.files import cache_dir, digest, read_json, write_text
 RUN_CONTENTS = (
     *("config.yaml", "run.json", "results.json", "report.html", "seen.npz"),
     *("splits.csv", "pairs.csv", "metrics.csv", "out_of_fold.csv"),
-    *("checkpoints", "model", "members", "folds", "final", "scored", "borrowed", "media"),
+    *("checkpoints", "model", "members", "folds", "final", "scored", "borrowed", "media", "code", "model.ckpt"),
 )
 MODEL_CONTENTS = (
     *("model.json", "weights.safetensors", "arrays.safetensors", "README.md"),
-    *("tokenizer.json", "detector.onnx", "seen.npz", "encoder"),
+    *("tokenizer.json", "detector.onnx", "seen.npz", "encoder", "code"),
 )
 
 Kind = Callable[[Path], bool]  # It says whether what lies at a path is an output of this kind.
@@ -89,7 +89,9 @@ def page(template: str) -> Kind:
 
 
 def is_model(path: Path) -> bool:
-    is_alone = all(one.name in MODEL_CONTENTS and (one.is_file() or is_model(one)) for one in path.iterdir())
+    is_alone = all(
+        one.name in MODEL_CONTENTS and (one.is_file() or one.name == "code" or is_model(one)) for one in path.iterdir()
+    )
     return is_alone and {"task", "spec", "weights"} <= read_json(path / "model.json").keys()
 
 

@@ -52,15 +52,28 @@ def check(key: str, value: object, annotation: Any) -> Any:
         raise LadleError(f"{key} should be {' or '.join(wants)}, not {value!r}.") from None
 
 
+def parameters_of(target: Callable[..., object]) -> list[inspect.Parameter]:
+    """Return a callable's parameters. A constructor that takes `*args` or `**kwargs` also has those of its base."""
+    own = list(inspect.signature(target).parameters.values())
+    named = [one for one in own if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    if len(named) == len(own) or not isinstance(target, type):
+        return named
+    base = next(one for one in target.__mro__ if "__init__" in vars(one)).__mro__[1]
+    return list({one.name: one for one in (*parameters_of(base), *named)}.values())
+
+
 def arguments(target: Callable[..., object], section: str, values: Section) -> dict[str, Any]:
     """Checked values for all the keyword-only parameters of `target`, with defaults where `values` has none."""
-    parameters = inspect.signature(target).parameters
-    accepted = {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
+    accepted = {one.name: one for one in parameters_of(target) if one.kind is one.KEYWORD_ONLY}
     for key in values:
         if key not in accepted:
             raise unknown("key", f"{section}.{key}", (f"{section}.{name}" for name in accepted))
     return {
-        name: check(f"{section}.{name}", values.get(name, None if p.default is p.empty else p.default), p.annotation)
+        name: check(
+            f"{section}.{name}",
+            values.get(name, None if p.default is p.empty else p.default),
+            object if p.annotation is p.empty else p.annotation,
+        )
         for name, p in accepted.items()
     }
 

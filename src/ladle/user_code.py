@@ -5,33 +5,25 @@ import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from ladle import code_files
+from ladle.code_files import IN_A_FILE, TARGET, targets
 from ladle.errors import LadleError, listed
 from ladle.settings import Section
 
-TARGET = "_target_"
 SPECIAL = (TARGET, "_args_", "_partial_", "_recursive_", "_convert_")  # Those of Hydra's `instantiate`.
 _registered: dict[str, object] = {}  # Objects that cannot be imported, by names with an @ in them.
 
 
-def targets(config: object) -> Iterator[str]:
-    if isinstance(config, Mapping):
-        if config.get(TARGET) is not None:
-            yield str(config[TARGET])
-        config = list(config.values())
-    if isinstance(config, list | tuple):
-        for part in config:
-            yield from targets(part)
-
-
 def require_trust(config: object, trusted: bool | Collection[str], where: object) -> None:
     """`trusted` is everything, nothing, or some names."""
-    known = {unnumbered(name) for name in trusted} if isinstance(trusted, Collection) else set()
-    if trusted is not True and (found := sorted({name for name in targets(config) if unnumbered(name) not in known})):
+    known = {identity(name) for name in trusted} if isinstance(trusted, Collection) else set()
+    if trusted is not True and (found := sorted({name for name in targets(config) if identity(name) not in known})):
         raise LadleError(
             f"{where} names code from outside Ladle ({listed(found, 3)}), which could do anything. "
             "If you trust it, add --trust-code, or in Python trust_code=True."
@@ -62,19 +54,27 @@ def _name(thing: Any) -> str:
     return key
 
 
-def unnumbered(name: object) -> object:
-    """Rerunning a notebook cell registers its objects again, under new numbers."""
-    return re.sub(r"@\d+$", "@", name) if isinstance(name, str) else name
+def identity(name: object) -> object:
+    """Return what tells a target from others. A file may have been copied, and a notebook's object made again."""
+    if not isinstance(name, str):
+        return name
+    return Path(name).name if IN_A_FILE.fullmatch(name) else re.sub(r"@\d+$", "@", name)
 
 
 def is_registered(name: str) -> bool:
-    return "@" in name
+    return "@" in name and not IN_A_FILE.fullmatch(name)
 
 
 def resolve(name: str, key: str) -> Any:
-    """What a dotted name stands for. The working directory is searched last, so that it cannot shadow a library."""
+    """Return what a target names. The working directory is searched last, so that it cannot shadow a library."""
     if name in _registered:
         return _registered[name]
+    if found := IN_A_FILE.fullmatch(name):
+        module = code_files.load(Path(found[1])).module
+        try:
+            return attrgetter(found[2])(module)
+        except AttributeError:
+            raise LadleError(f"{key} names {found[2]}, which {found[1]} does not define.") from None
     sys.path.append(here := str(Path.cwd()))
     try:
         return pkgutil.resolve_name(name.partition("@")[0])

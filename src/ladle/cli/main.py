@@ -11,10 +11,12 @@ from typing import NoReturn
 
 from ladle.console import log
 from ladle.errors import LadleError, Stopped, unknown
+from ladle.tracebacks import users_traceback
 
 VERBS = (
     "train",
     "resume",
+    "fork",
     "eval",
     "predict",
     "embed",
@@ -82,6 +84,8 @@ def main(words: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except (LadleError, Stopped) as error:
+        if error.__cause__ and (own := users_traceback(error.__cause__)):
+            log.error(own)
         log.error(f"Error: {error}" if isinstance(error, LadleError) else str(error))
         return error.exit_code
     except KeyboardInterrupt:
@@ -89,11 +93,14 @@ def main(words: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As under `| head`.
         _drop_output()
         return 141
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            log.error(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+            _drop_output()
+        elif own := users_traceback(error):
+            log.error(own)
+        else:
             raise
-        log.error(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
-        _drop_output()
         return 1
 
 

@@ -192,6 +192,7 @@ def _config_of(request: Request, file: File, gpus: int) -> Config:
     if file.net == "hub" and typed.get("net.name") not in (None, values["net"]["name"]):
         values = _merged(values, {"data": {"size": None}})  # Another encoder has a size of its own.
     by_descent = any(needs_descent(one) or one.key in ("init.path", "trainer.fast_dev_run") for one in request.typed)
+    by_descent = by_descent or "module" in request.recipe.get("task", {})  # Only then does its step run.
     if terms.by_descent and by_descent and typed.get("optim") != "lbfgs":
         values = _merged(values, terms.by_descent)
     recipe = _merged(_merged(request.recipe, values), {"trainer": {"sized_for": gpus}})

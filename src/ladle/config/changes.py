@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from ladle import migrations
+from ladle import code_files, migrations
 from ladle.config.effects import is_among, refuse_idle_keys
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.config.recipes import groups
 from ladle.config.request import logger_section
 from ladle.errors import LadleError, listed
-from ladle.user_code import TARGET, unnumbered
+from ladle.user_code import TARGET, identity
 
 # These may change, because the data that they lead to is checked against the run's record.
 PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs", "data.encoding")
@@ -44,7 +44,7 @@ def _differences(before: Config, after: Config) -> dict[str, str]:
     return {
         key: f"{key} was {old.get(key)!r} and is now {new.get(key)!r}"
         for key in old | new
-        if unnumbered(old.get(key)) != unnumbered(new.get(key))
+        if identity(old.get(key)) != identity(new.get(key))
     }
 
 
@@ -74,7 +74,7 @@ def with_absolute_paths(config: Config) -> Config:
     if paths.get("data.splits") == "none":
         del paths["data.splits"]
     absolute = [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()]
-    return apply(config, absolute, resolve=False)
+    return code_files.moved(apply(config, absolute, resolve=False), lambda file: file.expanduser().absolute())
 
 
 def _is_file(text: str) -> bool:

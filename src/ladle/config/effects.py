@@ -9,7 +9,7 @@ from ladle.errors import LadleError
 
 # Neither the solved linear head nor the anomaly task's memory has a use for these.
 NEED_DESCENT = (
-    *("optim", "optim.*", "schedule", "schedule.*", "teacher.*", "losses*", "ramps*", "members*"),
+    *("optim", "optim.*", "schedule", "schedule.*", "teacher.*", "losses*", "ramps*", "members*", "task.module*"),
     *(
         "data.cache_features",
         "trainer.max_epochs",

@@ -200,6 +200,7 @@ def _set(config: Config, override: Override) -> None:
     node: Any = config
     may_add = "+" in override.sign or names_code(override) or override.key.startswith(OPEN_SECTIONS)
     may_add = may_add or (path == ["trainer"] and last in LIGHTNING_KEYS)
+    may_add = may_add or (path == ["task"] and "module" in config["task"])  # Its constructor has the keys.
     for name in path:
         if may_add and isinstance(node, dict) and node.get(name) is None and (node is not config or override.sign):
             node[name] = {}

@@ -23,7 +23,7 @@ def find_recipe(recipe: str) -> tuple[str, Path]:
         raise unknown("recipe", recipe, recipe_names())
     if not file.is_file():
         raise LadleError(f"There is no recipe file '{recipe}'. `ladle recipes` lists the shipped ones.")
-    return file.stem, file
+    return (file.absolute().parent.name if file.stem == "recipe" else "") or file.stem, file
 
 
 def about(name: str) -> Section:

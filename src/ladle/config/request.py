@@ -11,6 +11,7 @@ import yaml
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from ladle import code_files
 from ladle.config.effects import refuse_idle_keys, with_uncached_features
 from ladle.config.hydra_api import Places, composed
 from ladle.config.overrides import Config, Override, apply, names_code, picks_another
@@ -51,7 +52,7 @@ class Request:
                 "Name a recipe, as in `ladle train recipe=classifier data.path=FOLDER`. See `ladle recipes`."
             )
         name, file = find_recipe(str(names[-1]))
-        recipe = read_config_file(file)
+        recipe = code_files.moved(read_config_file(file), lambda code: file.absolute().parent / code.expanduser())
         recipe.pop("about", None)
         for group in groups():
             if isinstance(option := recipe.get(group), str):

@@ -1,13 +1,15 @@
-"""The tasks that train a generator against a critic share these helpers."""
+"""The tasks that train a generator against a critic share this base and these helpers."""
 
 import contextlib
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
-from ladle.core.data import TaskData
+from ladle.core.module import TaskModule
+from ladle.core.objectives import Objective
 from ladle.data import Stream
 from ladle.nets import AdversarialNet
 from ladle.nets.critic import PatchCritic
@@ -26,15 +28,6 @@ def frozen(net: nn.Module) -> Iterator[None]:
             weight.requires_grad_(True)
 
 
-def streams_for_critic(data: TaskData, turns: int) -> dict[str, Stream]:
-    """Return the data's extra streams, and other real items for each further update of the critic, as `turnN`."""
-    streams = dict(data.extra_streams)
-    for turn in range(2, turns + 1):
-        streams[f"turn{turn}"] = data.main_stream.reshuffled(turn)
-        streams |= {f"turn{turn}/{name}": one.reshuffled(turn) for name, one in data.extra_streams.items()}
-    return streams
-
-
 def squared_grad_norm(critic: nn.Module, spread: Tensor, targets: Tensor, items: Tensor) -> Tensor:
     """Return for each item the squared length of the critic's gradient there, in units of the data's `spread`."""
     items = items.detach().requires_grad_()
@@ -43,19 +36,44 @@ def squared_grad_norm(critic: nn.Module, spread: Tensor, targets: Tensor, items:
     return (gradient * spread).square().flatten(1).sum(dim=1)
 
 
-@torch.no_grad()
-def move_average(average: nn.Module, net: nn.Module, decay: float, steps: int) -> None:
-    """Move an exponential moving average towards a net that has taken so many steps."""
-    decay = min(decay, steps / (steps + 9))  # A low decay at the start soon forgets the initial weights.
-    torch._foreach_lerp_(list(average.parameters()), list(net.parameters()), 1 - decay)
-    if buffers := list(net.buffers()):
-        torch._foreach_copy_(list(average.buffers()), buffers)
+class AdversarialModule(TaskModule):
+    """Train `generator` against a critic. The generator in `net` is its moving average, which is scored and saved."""
 
+    net: AdversarialNet
+    objective: Objective
+    ema: float
 
-def trainable_generator(net: AdversarialNet) -> nn.Module:
-    """Return a copy of a net's generator to train. The net's own becomes its moving average."""
-    if isinstance(net.discriminator, PatchCritic):
-        net.discriminator.load_pretrained()
-    generator = copy.deepcopy(net.generator)
-    net.generator.requires_grad_(False)
-    return generator
+    def trainable_generator(self) -> nn.Module:
+        """Return a copy of the net's generator to train."""
+        for critic in (part for part in self.net.children() if isinstance(part, PatchCritic)):
+            critic.load_pretrained()
+        generator = copy.deepcopy(self.net.generator)
+        self.net.generator.requires_grad_(False)
+        return generator
+
+    @torch.no_grad()
+    def move_average(self) -> None:
+        """Move the net's generator towards the trained one."""
+        average, trained, steps = (
+            self.net.generator,
+            self.get_submodule("generator"),
+            self.global_step - self.first_step,
+        )
+        decay = min(self.ema, steps / (steps + 9))  # A low decay at the start soon forgets the initial weights.
+        torch._foreach_lerp_(list(average.parameters()), list(trained.parameters()), 1 - decay)
+        if buffers := list(trained.buffers()):
+            torch._foreach_copy_(list(average.buffers()), buffers)
+
+    @cached_property
+    def extra_streams(self) -> Mapping[str, Stream]:
+        """The data's extra streams, and other real items for each further update of the critic, as `turnN`."""
+        streams = dict(self.data.extra_streams)
+        for turn in range(2, self.objective.critic_steps + 1):
+            streams[f"turn{turn}"] = self.data.main_stream.reshuffled(turn)
+            streams |= {f"turn{turn}/{name}": one.reshuffled(turn) for name, one in self.data.extra_streams.items()}
+        return streams
+
+    def compilable(self) -> list[nn.Module]:
+        # A gradient penalty differentiates twice, which compiled code cannot.
+        has_plain_critic = hasattr(self.net, "discriminator") and not self.objective.penalty
+        return [self.get_submodule("generator"), *([self.net.discriminator] if has_plain_critic else [])]

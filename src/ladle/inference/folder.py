@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import safetensors.torch
 from torch import Tensor
 
-from ladle import migrations, user_code
+from ladle import code_files, migrations, user_code
 from ladle.data import Reading, Spec
 from ladle.data.codecs import SavedFiles
 from ladle.errors import LadleError, listed
@@ -29,7 +29,7 @@ class Card:
     spec: Spec
     settings: Json  # What the task keeps beside the weights, such as a threshold.
     data: Reading  # How its training data was read.
-    code: Json = field(default_factory=dict)  # The `_target_` of a task from outside.
+    code: Json = field(default_factory=dict)  # It names a user's task, or a user's `module` that builds the net.
     folder: Path | None = None  # Where it was read from.
     arrays: dict[str, Tensor] = field(default_factory=dict)  # Settings that are too large for JSON.
     readme: str = ""  # The model card, for people.
@@ -58,7 +58,8 @@ def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
     with staged(folder) as draft:
         parts = {"weights": weights, "arrays": card.arrays} if card.arrays else {"weights": weights}
         digests = {name: _write_tensors(draft, name, tensors) for name, tensors in parts.items()}
-        write_json(draft / "model.json", card.to_json() | digests)
+        write_json(draft / "model.json", code_files.without_folders(card.to_json()) | digests)
+        code_files.keep(draft, code_files.sources_of(card.to_json()))
         card.spec.codec.save(draft)
         if card.readme:
             write_text(draft / "README.md", card.readme)
@@ -101,7 +102,7 @@ def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card,
 
 
 def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Card, dict[str, Tensor]]:
-    content = migrations.read(folder, "model")
+    content = code_files.kept_in(folder, migrations.read(folder, "model"))
     try:
         spec, reading = Spec.from_json(content["spec"], SavedFiles(folder, load_encoder)), Reading(**content["data"])
         weights = _read_tensors(folder, "weights", content["weights"])

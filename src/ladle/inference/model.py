@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle import migrations, user_code
+from ladle import code_files, migrations, user_code
 from ladle.console import log
 from ladle.data import NONE, Array, Index, Reading, Spec
 from ladle.data.sources import is_named, open_source
@@ -73,8 +73,9 @@ class Model(ABC):
             time=NONE,
             needs_weight=False,
         )
+        builder = user_code.resolve(own[user_code.TARGET], "task.module") if (own := card.code.get("module")) else self
         with torch.random.fork_rng(devices=[]):  # Loading a model must not move the caller's random stream.
-            self.net = self.build_net(card.spec, card.net)
+            self.net: Net = builder.build_net(card.spec, card.net)
         try:
             self.net.load_state_dict(weights)
         except RuntimeError as error:
@@ -203,7 +204,8 @@ class Model(ABC):
     def embedding_codec(self) -> EmbeddingCodec:
         """Return the codec by which another task takes this model's embeddings as its data."""
         blank = prepare(self.codec, torch.from_numpy(self.codec.blank()[None]))
-        weights = digest(f"{self.card.net} {self.spec.to_json()} {weights_digest(self.net)}")
+        net, spec = code_files.without_folders([self.card.net, self.spec.to_json()])
+        weights = digest(f"{net} {spec} {weights_digest(self.net)}")
         return EmbeddingCodec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
 
     def record(self) -> Record | None:

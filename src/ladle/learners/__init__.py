@@ -34,6 +34,7 @@ class Learner(ABC, Generic[Data]):
 
     uses_ranks: ClassVar[bool] = False  # Whether several processes can share the training.
     takes_steps: ClassVar[bool] = False  # Whether it trains by gradient descent.
+    code: Json = {}  # It names the user's module, if only that can build the net again.
     net: Net
     spec: Spec
     state: nn.Module  # It holds the net, and whatever else is learnt beside it.

@@ -1,5 +1,6 @@
 """`optim=lbfgs`: solve the linear head of a frozen encoder, on all of its features at once."""
 
+import inspect
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -67,7 +68,10 @@ ProblemOf = Callable[..., Problem]  # It takes the data, and the keys of `task` 
 
 
 def _problem(problem_of: ProblemOf, config: Json, data: SupervisedData) -> Problem:
-    return build(problem_of, "task", {k: v for k, v in config["task"].items() if k not in ("name", "monitor")}, data)
+    keys = {key: value for key, value in config["task"].items() if key not in ("name", "monitor")}
+    if keys.pop("module", None):  # The module has checked the keys, and may have added its own.
+        keys = {key: value for key, value in keys.items() if key in inspect.signature(problem_of).parameters}
+    return build(problem_of, "task", keys, data)
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,10 @@ class LinearLearner(Learner[Data]):
     net: HeadedNet
 
     def __init__(self, problem_of: ProblemOf, config: Json, data: Data) -> None:
+        if config["task"].get("module"):
+            raise LadleError(
+                "optim=lbfgs solves the head, so the step of task.module would never run. Use optim=adamw."
+            )
         self.problem, self.solver = _problem(problem_of, config, data), build(SolverSettings, "optim", config["optim"])
         super().__init__(config, data, self.problem.monitors)
         reseed(torch.device("cpu"), config["seed"])

@@ -15,7 +15,7 @@ def upgrade(kind: str, content: Json) -> None:
     if kind == "config":
         _upgrade_config(content)
     elif kind == "run":
-        content |= {"finds_ties": False, "escapes_formulas": False}
+        content |= {"finds_ties": False, "escapes_formulas": False, "git": None}
     elif kind == "checkpoint" and "standing" in content:
         _upgrade_checkpoint(content)
 

@@ -6,19 +6,27 @@ from ladle.files import Json
 
 
 class Net(nn.Module):
-    """A task's whole net. A task from outside may use any module that has these two."""
+    """A task's whole net."""
 
-    section: Json  # The `net` section that builds it again with no download, whatever the defaults have become.
+    section: Json  # It builds the net again, with no download. A net that has none is built from the run's `net`.
 
     def embed(self, batch: Tensor) -> Tensor:
+        """Return one vector for each item."""
         raise NotImplementedError
+
+    def defines(self, method: str) -> bool:
+        """Say whether the net has its own `embed` or `decode`, which the verbs of those names need."""
+        return getattr(type(self), method) is not getattr(GenerativeNet, method)
 
 
 class GenerativeNet(Net):
+    """A net that makes items from codes of `code_size` numbers. To sample, it is given standard normal codes."""
+
     code_size: int
     conditions: tuple[str, ...] = ()  # The classes that it can be asked for.
 
     def decode(self, codes: Tensor, targets: Tensor | None = None) -> Tensor:
+        """Return an item for each code. `targets` has the number of the class that each is to show."""
         raise NotImplementedError
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ladle import migrations
+from ladle import code_files, migrations
 from ladle.config.candidates import Candidate
 from ladle.config.changes import RUNTIME_KEYS
 from ladle.config.effects import is_among
@@ -99,7 +99,7 @@ def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
     own = [Override(f"callbacks.{name}.every", None) for name in UNWATCHED]
     own += [Override("run.dir", str(folder))]
     own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
-    config = apply(config | {"logger": {}}, [*shared, *own], resolve=False)
+    config = code_files.kept_in(job.folder, apply(config | {"logger": {}}, [*shared, *own], resolve=False))
     if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
         config["net"]["folder"] = str(copy)
     if config["data"].get("detector"):

@@ -1,15 +1,12 @@
 """A job is a config turned into objects. Building one checks every setting, and writes nothing."""
 
-import platform
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
-from ladle import migrations, user_code
+from ladle import code_files, migrations, user_code
 from ladle.config.candidates import Candidate
 from ladle.config.overrides import Config
 from ladle.core.data import TaskData
@@ -25,12 +22,12 @@ from ladle.learners.first_weights import Init
 from ladle.loggers import Loggers
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.runs.folder import write_config
+from ladle.runs.origin import record_origin, with_origin
 from ladle.runs.parent_runs import ParentRuns
 from ladle.runs.plans import align, member_configs
 from ladle.settings import Whole, build, check
 from ladle.tasks import find_task, load
 
-LIBRARIES = ("ladle", "torch", "pytorch-lightning", "numpy", "pillow", "timm", "transformers")
 ONLY = ""  # The name of a run's one learner, where it has no members.
 
 
@@ -54,18 +51,20 @@ class Job:
 
         `trust_code` is for the models that the config names. The caller answers for the config itself.
         """
+        reopens = recorded is not None
+        if recorded := recorded if recorded and (recorded / "run.json").exists() else None:
+            migrations.upgrade_folder(recorded)
+            config = code_files.kept_in(recorded, config)
         seed, trainer = check("seed", config["seed"], Whole), TrainerSettings.read(config["trainer"])
         Loggers.of(config["logger"], Path())
         settings = dict(config["data"])
         path = check("data.path", settings.pop("path"), str | None)
-        if source is None and recorded is not None and is_in_memory(config):
+        if source is None and reopens and is_in_memory(config):
             raise LadleError(
                 "This run's data was given in memory. Repeat the call to ladle.train with its run.dir and "
                 "run.resume=auto, or give the same arrays as data.path=FILE.npz."
             )
         source = existing(path) if source is None and path is not None else source
-        if recorded := recorded if recorded and (recorded / "run.json").exists() else None:
-            migrations.upgrade_folder(recorded)
         parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
         settings |= {"encoder": parents.models.get("encoder"), "net": parents.net(config)}
         runs, limits = parents.runs(config), trainer.split_limits
@@ -122,7 +121,7 @@ class Job:
         return Loggers.of(self.config["logger"] if world.is_rank_zero() else {}, self.folder)
 
     def open_loggers(self) -> None:
-        self.loggers.send(lambda logger: logger.open(self.config, self.learner.monitors))
+        self.loggers.send(lambda logger: logger.open(with_origin(self.config, self.folder), self.learner.monitors))
 
     def close_loggers(self, finished: bool) -> None:
         self.loggers.send(lambda logger: logger.close(finished))
@@ -136,7 +135,8 @@ class Job:
         """Return a model with a learner's weights, built as `ladle.load` would build it, and not yet calibrated."""
         section, reading = self.config["task"], (self.data.dataset.index.reading or Reading()).for_other_data()
         code = {user_code.TARGET: section[user_code.TARGET]} if section.get(user_code.TARGET) else {}
-        card = Card(section["name"], learner.net.section, learner.spec, {}, reading, code)
+        net = learner.net.section if hasattr(learner.net, "section") else learner.config["net"]
+        card = Card(section["name"], net, learner.spec, {}, reading, code | learner.code)
         return self.task.model(card, learner.net.state_dict(), learner.settings.device_type)
 
     def write_records(
@@ -153,13 +153,11 @@ class Job:
             with optional_write():
                 save_png(self.folder / "media" / "inputs.png", sheet(seen.images))
         about = {
-            "command": sys.argv,
-            "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+            **record_origin(self.folder, self.config, overrides),
             "fingerprint": data.fingerprint,
             "spec": data.spec.to_json(),
             "finds_ties": True,  # Groups and times are looked for in a table.
             "escapes_formulas": True,  # Its CSV files are safe in a spreadsheet.
-            "overrides": list(overrides) or [f"recipe={self.config['recipe']}"],
             "requested": requested,
             "started": self.config,
             "choice": self.choice,

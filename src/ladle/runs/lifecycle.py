@@ -32,6 +32,7 @@ from ladle.runs.folder import (
 )
 from ladle.runs.folds import check_folds, fit_folds
 from ladle.runs.job import Job
+from ladle.runs.origin import require_same_code
 from ladle.runs.resolving import resolve
 from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
@@ -70,6 +71,8 @@ def start(request: Request, source: object = None, trust_code: bool = False) -> 
             picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
             saved = changes.config_for_rerun(asked, saved, picked)
             require_trust(asked, saved, trust_code or set(user_code.targets(picked)))
+            if not trust_code:
+                require_same_code(asked, picked)
             return _reopen(stack, saved, source, trust_code, changed=False)
         job = select(candidates, index, trust_code)
         requested = copy.deepcopy(job.config)
@@ -173,6 +176,13 @@ def _check(job: Job) -> None:
         )
     for learner in job.learners.values():
         learner.check()
+        if learner.config["task"].get("module"):
+            try:
+                job.model_of(learner)
+            except LadleError as error:
+                raise LadleError(
+                    "A saved model could not rebuild this module's net. To change the net, override build_net."
+                ) from error
 
 
 def _say_sizes(job: Job) -> None:

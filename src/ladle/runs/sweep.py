@@ -30,6 +30,7 @@ from ladle.runs.processes.workers import stopping_with_sweep, stopping_workers
 from ladle.runs.results.comparing import Entry, ranked
 from ladle.runs.selection import candidates_for, select
 from ladle.tasks import find_task
+from ladle.tracebacks import users_traceback
 
 OWN_PICK = ("recipe", "candidate", "data", "data.path", "data.name", "data.input", "data.label", "data.encoder")
 OUTCOMES = ".outcomes"  # Jobs may run in other processes, so each leaves a note in this folder.
@@ -183,7 +184,9 @@ class SweepJob:
             is_on_all_ranks = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
             if world.size() > 1 and not is_on_all_ranks:
                 raise  # The other ranks of a torchrun or srun are still inside this job.
-            log.error(f"Error: {error}" if isinstance(error, LadleError) else traceback.format_exc())
+            log.error(
+                f"Error: {error}" if isinstance(error, LadleError) else users_traceback(error) or traceback.format_exc()
+            )
             failed = True
         if world.is_rank_zero():
             write_json(self.root / OUTCOMES / f"{hydra.job.num:06}.json", vars(Outcome(str(folder), label, failed)))

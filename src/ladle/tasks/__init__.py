@@ -79,5 +79,9 @@ def load(
     user_code.require_trust(named, trust_code, folder / "model.json")
     if net is not None:
         card = replace(card, net={**card.net, **user_code.named(net)})
-    kind = _subclass_in(card.code, Model) if card.code else pkgutil.resolve_name(f"{_package(card.task)}.model:MODEL")
+    kind = (
+        _subclass_in(card.code, Model)
+        if user_code.TARGET in card.code
+        else pkgutil.resolve_name(f"{_package(card.task)}.model:MODEL")
+    )
     return kind(card, weights, device, run_of(folder))

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ladle import migrations
+from ladle import code_files, migrations
 from ladle.console import log
 from ladle.core.data.settings import DataSettings
 from ladle.data import Array, Classes, Index, Reading, Record, Spec, Target
@@ -71,7 +71,7 @@ class DatasetBuilder:
     def _restored(self, run: Path) -> Dataset:
         kept = SavedFiles(run / "borrowed", lambda: self.settings.encoder)
         about, record = migrations.read(run, "run"), Record.read(run)
-        spec = Spec.from_json(about["spec"], kept)
+        spec = Spec.from_json(code_files.kept_in(run, about["spec"]), kept)
         decided = replace(self.settings.decided(spec), finds_ties=about["finds_ties"])
         data = record.relabel(self.decode(self._index(decided), spec))
         if differences := record.differences(data):

@@ -1,6 +1,5 @@
 """Train a task's LightningModule by gradient descent, under a Trainer with the run's callbacks."""
 
-import inspect
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
@@ -25,9 +24,9 @@ from ladle.inference import Model, SupervisedModel
 from ladle.learners import Learner
 from ladle.learners.lightning.trainer import check_trainer, fit
 from ladle.loggers import Loggers
-from ladle.settings import build, check
+from ladle.settings import build, check, parameters_of
 from ladle.tensors import Batch
-from ladle.user_code import TARGET
+from ladle.user_code import TARGET, resolve
 
 DIVERGED = 1.25  # Training has diverged if its loss is more than this many times that of a constant answer.
 CHECKED_ITEMS = 300
@@ -43,7 +42,9 @@ class LightningLearner(Learner[Data]):
     def __init__(
         self, kind: type[TaskModule], config: Json, data: Data, teacher: Model | None = None, start_epoch: int = 0
     ) -> None:
-        self.module = module = _build_module(kind, config, data, teacher)
+        self.module = module = _build_module(_chosen(kind, config["task"].get("module")), config, data, teacher)
+        if getattr(module, "build_net", None) is not getattr(kind, "build_net", None):
+            self.code = {"module": config["task"]["module"]}
         super().__init__(config, data, module.monitors)
         self.state, self.net, self.spec, self.start_epoch = module, module.net, module.spec, start_epoch
         module.own_metrics, module.monitors, module.is_in_a_run = self.metrics, self.monitors, True
@@ -159,12 +160,27 @@ class LightningLearner(Learner[Data]):
         return self.module.values(batch)
 
 
+def _chosen(usual: type[TaskModule], section: object) -> type[TaskModule]:
+    """Return the class that `task.module` names, or else the task's usual one."""
+    if section is None:
+        return usual
+    if check("task.module", section, dict[str, str]).keys() != {TARGET}:
+        raise LadleError(f"task.module takes only a {TARGET}. Its constructor's arguments are keys of task.")
+    kind = resolve(name := cast(Json, section)[TARGET], "task.module")
+    if not (isinstance(kind, type) and issubclass(kind, usual)):
+        raise LadleError(
+            f"task.module has to be a subclass of ladle.{usual.__name__}, and {name} is not. "
+            "recipe=lightning trains any LightningModule."
+        )
+    return kind
+
+
 def _build_module(kind: type[TaskModule], config: Json, data: TaskData, teacher: Model | None) -> TaskModule:
     if config["optim"].get("lr") == "auto":  # Any rate will do until the range test has found one.
         config = config | {"optim": config["optim"] | {"lr": 1.0}}
-    _, *parameters = inspect.signature(kind).parameters.values()
+    _, *parameters = parameters_of(kind)
     sections = [config.get(one.name) for one in parameters if one.kind is not one.KEYWORD_ONLY]
-    own = {key: value for key, value in config["task"].items() if key not in ("name", TARGET)}
+    own = {key: value for key, value in config["task"].items() if key not in ("name", "module", TARGET)}
     module = build(kind, "task", own, data.spec, *sections)
     teaching = {key: value for key, value in config.get("teacher", {}).items() if key != "path"}
     distillation = build(teacher_loss, "teacher", teaching, teacher, data.spec) if teaching else None

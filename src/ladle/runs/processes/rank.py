@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 
 from ladle.process import starting_up
+from ladle.tracebacks import users_traceback
 
 
 def main(private: Path) -> None:
@@ -42,7 +43,12 @@ def main(private: Path) -> None:
     except (Exception, Stopped) as error:
         expected = isinstance(error, LadleError | Stopped)
         with writing(private / f"error-{rank}") as file:
-            pickle.dump(error if expected else RankCrashed(f"Rank {rank} failed:\n{traceback.format_exc()}"), file)
+            pickle.dump(
+                error
+                if expected
+                else RankCrashed(f"Rank {rank} failed:\n{users_traceback(error) or traceback.format_exc()}"),
+                file,
+            )
         os._exit(1)  # An orderly exit could wait for ranks that are gone.
     os._exit(0)
 

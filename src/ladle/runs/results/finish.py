@@ -57,6 +57,7 @@ def save(job: Job, tested: Tested) -> None:
         with optional_write():
             save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
     summary = summary_of(job.config, results, data)
+    summary = replace(summary, commands=[words for words in summary.commands if words[0] in tested.model.verbs])
     _save(tested.model, folder / "model", job, results)
     with optional_write():
         write_report(folder, results, tested.figures, data)

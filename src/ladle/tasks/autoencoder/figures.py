@@ -43,7 +43,7 @@ def figures_from(errors: Array, model: AutoencoderModel, data: Dataset, split: s
     shown: list[Figure] = [_code_map(codes, data.labels[some])]
     if anomalous.any() and not anomalous.all():
         shown.append(roc_chart(anomalous, errors, ("false alarm rate", "detection rate")))
-    shown += [*tables, *interpolations(model, codes)]
+    shown += [*tables, *(interpolations(model, codes) if "decode" in model.verbs else [])]
     if model.net.variational:
         shown += sheets(
             "samples", "Samples", data.codec, torch.cat(list(model.sample_like(data, split, 64))), 16, shows_items=False

@@ -30,7 +30,7 @@ class AutoencoderModel(GenerativeModel):
 
     @property
     def verbs(self) -> tuple[str, ...]:  # type: ignore[override]
-        has = {"decode": isinstance(self.net, AutoencoderNet), "score": self.invertible, "sample": self.net.variational}
+        has = {"decode": self.net.defines("decode"), "score": self.invertible, "sample": self.net.variational}
         return tuple(verb for verb in VERBS if has.get(verb, True))
 
     def reconstruct(self, inputs: object) -> Array:

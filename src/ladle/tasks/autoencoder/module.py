@@ -29,11 +29,12 @@ DISTANCES = {"mse": torch.square, "l1": torch.abs, "bce": None}
 class AutoencoderModule(TaskModule):
     """Train an encoder and a decoder to give back their input, or its target image. A VAE adds the KL term."""
 
+    build_net = staticmethod(build_net)
     monitors = MONITORS
     least_units = 2  # For batch norm.
     scored_keys = ("index",)  # A whole split of target images would fill the memory.
     net: Reconstructor
-    _total_steps: float = 0
+    total_steps: float = 0
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class AutoencoderModule(TaskModule):
         fid: bool = DEFAULTS["fid"],
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        self.net = build_net(self.spec, net or {})
+        self.net = self.build_net(self.spec, net or {})
         self.distance, _ = choose(DISTANCES, "loss", loss, "task/autoencoder")
         if self.distance is None and self.spec.codec.layout != "planes":
             raise LadleError("loss=bce needs values from 0 to 1, as images have. Use loss=mse or loss=l1.")
@@ -62,15 +63,17 @@ class AutoencoderModule(TaskModule):
             log.warning("task.fid scores samples, so it has no effect without net.variational=true.")
         elif fid:
             InceptionSpace(self.spec.codec)  # Fail before training if it cannot be loaded.
-        if isinstance(self.spec.output, MaskCodec):
+        self.has_target_images = isinstance(self.spec.target, Images)
+        self.has_masks = isinstance(self.spec.output, MaskCodec)
+        if self.has_masks:
             self.monitors = self.monitors | {"iou": 1}
 
     @property
     def monitor(self) -> str:
         if self.asked_monitor != "auto":
             return super().monitor
-        if isinstance(target := self.spec.target, Images):
-            return "iou" if target.are_masks else "mse"
+        if self.has_target_images:
+            return "iou" if self.has_masks else "mse"
         # `mse` would favour a VAE that is still in its warm-up.
         return "loss" if self.noise or self.net.variational or self.distance is not torch.square else "mse"
 
@@ -82,16 +85,16 @@ class AutoencoderModule(TaskModule):
         return self.net(inputs)
 
     def on_train_start(self) -> None:
-        self._total_steps = self.trainer.estimated_stepping_batches
+        self.total_steps = self.trainer.estimated_stepping_batches
 
     def training_step(self, batch: Batch, batch_idx: int) -> Losses:
         return self.update(self.losses, batch)
 
     def losses(self, batch: Batch) -> Losses:
-        step, total = self.global_step - self.first_step, self._total_steps - self.first_step
+        step, total = self.global_step - self.first_step, self.total_steps - self.first_step
         warm = min(1.0, step / max(1.0, self.kl_warmup * total))
-        if isinstance(target := self.spec.target, Images):
-            clean, truth = self.augment.pair(batch["input"], batch["target"], target.are_masks, self.spread)
+        if self.has_target_images:
+            clean, truth = self.augment.pair(batch["input"], batch["target"], self.has_masks, self.spread)
         else:
             clean = truth = self.augmented(batch["input"])
         terms = self.terms(clean, truth, self.beta * warm)
@@ -125,7 +128,7 @@ class AutoencoderModule(TaskModule):
         return [Sheet("reconstructions", "Reconstructions", np.concatenate(np.stack(drawn, 1)), len(rows))]
 
     def values(self, batch: Batch) -> Batch:
-        truth = batch["target" if isinstance(self.spec.target, Images) else "input"]
+        truth = batch["target" if self.has_target_images else "input"]
         return self.terms(batch["input"], truth, self.beta)
 
     def outputs(self, batch: Batch) -> Batch:

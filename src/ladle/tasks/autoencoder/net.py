@@ -22,7 +22,7 @@ def squared_errors(outputs: Tensor, truth: Tensor, unit: Tensor) -> Tensor:
 
 
 class Reconstructor(GenerativeNet):
-    """`run` gives logits, and a dict with any `code` and `kl`. `finish` turns logits into items."""
+    """An autoencoder's net. A subclass sets `code_size`, and writes `run`, `embed` and perhaps `decode`."""
 
     variational = False
     unit: Tensor
@@ -32,9 +32,14 @@ class Reconstructor(GenerativeNet):
         self.register_buffer("unit", tensors.scale(spec.output), persistent=False)
 
     def run(self, batch: Tensor, draw: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the output's logits, and any further terms for the loss, each with one value for each item.
+
+        With `draw`, a net that has a random code draws it. Otherwise it takes the likeliest.
+        """
         raise NotImplementedError
 
     def finish(self, logits: Tensor) -> Tensor:
+        """Turn logits into items."""
         return logits.sigmoid()
 
     def forward(self, batch: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ DEFAULTS = defaults("task/classifier")["task"]
 class ClassifierModule(TaskModule):
     """Train an encoder with a linear head on the cross-entropy of classes or tags."""
 
+    build_net = staticmethod(HeadedNet)
     mixes = takes_features = True
     net: HeadedNet
     data: ClassifierData
@@ -45,7 +46,7 @@ class ClassifierModule(TaskModule):
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
         self.spec, self.monitors = with_goal(self.spec, min_recall, min_precision), monitors_of(self.spec)
-        self.net = HeadedNet(self.spec, net or usual_net(self.spec))
+        self.net = self.build_net(self.spec, net or usual_net(self.spec))
         self.cross_entropy, self.label_smoothing = CrossEntropy(self.spec), label_smoothing
 
     def attach(self, data: TaskData) -> None:

@@ -11,17 +11,23 @@ from ladle.inference import Columns, GenerativeModel, Graph, Records, Scores, re
 from ladle.tasks.gan.net import GanNet
 from ladle.tensors import Dataset
 
+VERBS = ("sample", "decode", "score", "embed", "eval", "export")
 MONITORS = {"frechet": -1, "precision": 1, "recall": 1}
 
 
 class GanModel(GenerativeModel):
-    verbs = ("sample", "decode", "score", "embed", "eval", "export")
     build_net = GanNet
     net: GanNet
 
+    @property
+    def verbs(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The user's own net may have no discriminator."""
+        has = {"score": hasattr(self.net, "discriminator"), "embed": self.net.defines("embed")}
+        return tuple(verb for verb in VERBS if has.get(verb, True))
+
     def score(self, inputs: object) -> Records:
         """Return a record for each input: `input`, `score` (higher looks less real to the critic) and `error`."""
-        return records(self.scored(inputs, maps=False))
+        return records(self.require_verb("score").scored(inputs, maps=False))
 
     def scored(self, inputs: object, maps: bool) -> Iterator[Columns]:
         if maps:
@@ -38,10 +44,8 @@ class GanModel(GenerativeModel):
         def generator(codes: Tensor, targets: Tensor | None = None) -> dict[str, Tensor]:
             return {"output": self.net.decode(codes, targets)}
 
-        return {
-            "generator": Graph(generator, takes_codes_of=self.net, makes="output"),
-            "discriminator": Graph(discriminator),
-        }
+        graphs = {"generator": Graph(generator, takes_codes_of=self.net, makes="output")}
+        return graphs | ({"discriminator": Graph(discriminator)} if "score" in self.verbs else {})
 
     def scores(self, data: Dataset, split: str) -> Scores:
         return SampleScorer(self, data, split).scores(partial(self.sample_like, data, split))

@@ -1,7 +1,6 @@
 """Train a GAN."""
 
-from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -12,17 +11,15 @@ from ladle.core.adversarial import (
     CRITIC,
     GENERATOR,
     USUAL_OPTIM,
+    AdversarialModule,
     frozen,
-    move_average,
     squared_grad_norm,
-    streams_for_critic,
-    trainable_generator,
 )
 from ladle.core.data import TaskData
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.module import Losses, TaskModule
+from ladle.core.module import Losses
 from ladle.core.objectives import read_objective
-from ladle.data import Spec, Stream
+from ladle.data import Spec
 from ladle.evaluation.feature_spaces import InceptionSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.quality import SAMPLES, kid, quality
 from ladle.inference import Scores, noise, pass_size
@@ -40,9 +37,10 @@ PROGRESS_TILES = 16
 JUDGED = 128  # A validation judges this many samples and real items, as a judge costs far more than the generator.
 
 
-class GanModule(TaskModule):
-    """Train `generator` against a critic. The generator in `net` is its moving average, which is scored and saved."""
+class GanModule(AdversarialModule):
+    """Train a generator to make items like the real ones from noise, and from a class if the data has labels."""
 
+    build_net = staticmethod(GanNet)
     monitors = MONITORS
     least_units = 2  # Batch norm needs at least two items.
     net: GanNet
@@ -67,8 +65,8 @@ class GanModule(TaskModule):
     ) -> None:
         super().__init__(spec, USUAL_OPTIM if optim is None else optim, schedule, augment, seed, monitor)
         self.objective, self.critic_lr_scale, self.ema = read_objective(objective), critic_lr_scale, ema
-        self.net = GanNet(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
-        self.generator = trainable_generator(self.net)
+        self.net = self.build_net(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
+        self.generator = self.trainable_generator()
         self.judge, self.variety, self.space = judge, variety, feature_space(self.spec.codec)
         self._judged: dict[bytes, Tensor] = {}  # The judge's features of real items, by their rows.
         self._most_diverse = 0.0
@@ -89,7 +87,7 @@ class GanModule(TaskModule):
             critic = self.update(self.critic_losses, of_stream(batch, f"turn{turn}") or batch, CRITIC, turn)
         with frozen(self.net.discriminator):
             generator = self.update(self.generator_losses, batch, GENERATOR)
-        move_average(self.net.generator, self.generator, self.ema, self.global_step - self.first_step)
+        self.move_average()
         return {**generator, "critic_loss": critic["loss"]}
 
     def critic_losses(self, batch: Batch) -> Losses:
@@ -125,14 +123,6 @@ class GanModule(TaskModule):
             self.optim.create(nn.ModuleList([self.generator, self.own_losses]), self.groups),
             self.optim.create(self.net.discriminator, self.groups, self.critic_lr_scale, "critic_"),
         ]
-
-    @cached_property
-    def extra_streams(self) -> Mapping[str, Stream]:
-        return streams_for_critic(self.data, self.objective.critic_steps)
-
-    def compilable(self) -> list[nn.Module]:
-        # A gradient penalty differentiates twice, which compiled code cannot.
-        return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def pictures(self) -> list[Sheet]:
         codes = next(noise(PROGRESS_TILES, self.net.code_size, 0, PROGRESS_TILES)).to(self.device)

@@ -31,6 +31,7 @@ LEAST_TO_FINE_TUNE = 100  # Training identities, for net.frozen=auto.
 class MetricModule(TaskModule):
     """Train an embedding in which the items of an identity lie close. Without labels, two views of an item do."""
 
+    build_net = staticmethod(MetricNet)
     monitors = MONITORS
     least_units = 2  # Batch norm needs two items, and a pair loss two identities.
     net: MetricNet
@@ -56,7 +57,7 @@ class MetricModule(TaskModule):
                 f"The backbone is {'frozen: few identities would overfit it' if few else 'trained with the head'}."
             )
             net = self.hparams["net"] = {**net, "frozen": few}
-        self.net, self.takes_features = MetricNet(self.spec, net), bool(self.spec.classes)
+        self.net, self.takes_features = self.build_net(self.spec, net), bool(self.spec.classes)
         self.loss = build_loss(loss, len(self.spec.classes), self.net.embedding_size)
         if self.net.encoder.frozen and not self.net.project:
             raise LadleError("net.embedding_size=null leaves nothing to train behind a frozen encoder. Use auto.")

@@ -24,6 +24,7 @@ DEFAULTS = defaults("task/regressor")["task"]
 class RegressorModule(TaskModule):
     """Train an encoder with a linear head to predict numbers."""
 
+    build_net = staticmethod(RegressorNet)
     monitors = MONITORS
     takes_features = True
     data: RegressorData
@@ -41,7 +42,7 @@ class RegressorModule(TaskModule):
         monitor: str = DEFAULTS["monitor"],
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        self.net = RegressorNet(self.spec, net or usual_net(self.spec))
+        self.net = self.build_net(self.spec, net or usual_net(self.spec))
 
     @property
     def target(self) -> Values:

@@ -1,7 +1,6 @@
 """Train translation in the manner of CycleGAN (Zhu et al., 2017): look like the other set, and find the way back."""
 
-from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,16 +12,14 @@ from ladle.core.adversarial import (
     CRITIC,
     GENERATOR,
     USUAL_OPTIM,
+    AdversarialModule,
     frozen,
-    move_average,
     squared_grad_norm,
-    streams_for_critic,
-    trainable_generator,
 )
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.module import Losses, TaskModule
+from ladle.core.module import Losses
 from ladle.core.objectives import read_objective
-from ladle.data import Spec, Stream
+from ladle.data import Spec
 from ladle.evaluation.feature_spaces import pretrained_space
 from ladle.inference import Chunker, Scores, pass_size
 from ladle.report import Sheet
@@ -37,9 +34,10 @@ DEFAULTS = defaults("task/translation")["task"]
 JUDGED = 96  # Images of each domain, in a validation.
 
 
-class TranslationModule(TaskModule):
-    """Train `generator` against a critic. The generator in `net` is its moving average, which is scored and saved."""
+class TranslationModule(AdversarialModule):
+    """Train one generator for both directions, against a critic of each set and with a cycle loss."""
 
+    build_net = staticmethod(TranslationNet)
     monitors = MONITORS
     net: TranslationNet
     data: TranslationData
@@ -63,8 +61,8 @@ class TranslationModule(TaskModule):
         objective = {"name": "hinge", **(objective or {})}
         super().__init__(spec, USUAL_OPTIM if optim is None else optim, schedule, augment, seed, monitor)
         self.objective, self.critic_lr_scale, self.ema = read_objective(objective), critic_lr_scale, ema
-        self.net = TranslationNet(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
-        self.generator = trainable_generator(self.net)
+        self.net = self.build_net(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
+        self.generator = self.trainable_generator()
         self.cycle, self.judge = cycle, judge
         self._scorers: dict[bytes, TranslationScorer] = {}  # By their rows.
         if judge:
@@ -75,7 +73,7 @@ class TranslationModule(TaskModule):
             critic = self.update(self.critic_losses, of_stream(batch, f"turn{turn}") or batch, CRITIC, turn)
         with frozen(self.net.discriminator):
             generator = self.update(self.generator_losses, batch, GENERATOR)
-        move_average(self.net.generator, self.generator, self.ema, self.global_step - self.first_step)
+        self.move_average()
         return {**generator, "critic_loss": critic["loss"]}
 
     def critic_losses(self, batch: Batch) -> Losses:
@@ -112,14 +110,6 @@ class TranslationModule(TaskModule):
             self.optim.create(nn.ModuleList([self.generator, self.own_losses]), self.groups),
             self.optim.create(self.net.discriminator, self.groups, self.critic_lr_scale, "critic_"),
         ]
-
-    @cached_property
-    def extra_streams(self) -> Mapping[str, Stream]:
-        return streams_for_critic(self.data, self.objective.critic_steps)
-
-    def compilable(self) -> list[nn.Module]:
-        # A gradient penalty differentiates twice, which compiled code cannot.
-        return [self.generator] if self.objective.penalty else [self.generator, self.net.discriminator]
 
     def pictures(self) -> list[Sheet]:
         return [round_trips(self.net.generator, self.data.dataset, "val", 4, self.device)]
