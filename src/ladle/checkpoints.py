@@ -39,12 +39,13 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
         file.write(content.getbuffer())
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, trusted: bool = False) -> Checkpoint:
+    """Read a checkpoint. Only a `trusted` one may hold objects, which could run any code."""
     try:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip() is not None:  # torch writes checksums, but does not look at them.
                 raise zipfile.BadZipFile
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        checkpoint = torch.load(path, map_location="cpu", weights_only=not trusted)
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, pickle.UnpicklingError) as error:
         raise Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}.") from error
     check_format(checkpoint, path)
@@ -60,18 +61,23 @@ def step_of(path: Path) -> int:
     return int(path.stem.split("-")[1])
 
 
-def latest(run: Path) -> tuple[Path | None, int]:
+def latest(run: Path, trusted: bool = False) -> tuple[Path | None, int]:
     """Return the checkpoint to resume from, and its step. If the last is damaged, it is the newest sound one."""
     folder = run / "checkpoints"
+
+    def step_in(path: Path) -> int:
+        checkpoint = read_checkpoint(path, trusted)
+        return checkpoint["step" if "step" in checkpoint else "global_step"]  # A user's module has both.
+
     try:
-        return folder / "last.ckpt", read_checkpoint(folder / "last.ckpt")["global_step"]
+        return folder / "last.ckpt", step_in(folder / "last.ckpt")
     except Damaged as error:
         damage = error
     sound: list[tuple[Path | None, int]] = [(None, 0)]
     for candidates in (reversed(numbered(folder)), [folder / "best.ckpt"]):
         for candidate in candidates:
             with contextlib.suppress(Damaged):
-                sound.append((candidate, read_checkpoint(candidate)["global_step"]))
+                sound.append((candidate, step_in(candidate)))
                 break
     path, step = max(sound, key=lambda found: found[1])
     if path is not None or (folder / "last.ckpt").exists():

@@ -67,12 +67,16 @@ class Meter:
     LINE_SECONDS = 15.0
     BAR_SECONDS = 0.2
 
-    def __init__(self, title: str, total: int, unit: str = "items", done: int = 0) -> None:
+    def __init__(self, title: str, total: int | None, unit: str = "items", done: int = 0) -> None:
         self.title, self.total, self.unit, self.done = title, total, unit, done
         self._done_before = done
         self._start = self._shown = time.monotonic()
         self._on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar: Progress | None = None
+
+    @property
+    def count(self) -> str:
+        return f"{self.done:,}" if self.total is None else f"{self.done:,}/{self.total:,}"
 
     def advance(self, by: int = 1, line_due: bool | None = None) -> None:
         """`line_due` says when to write a plain line, in place of the clock."""
@@ -86,8 +90,8 @@ class Meter:
             return
         self._shown = now
         rate = (self.done - self._done_before) / max(now - self._start, 1e-9)
-        left = clock((self.total - self.done) / rate)
-        status = f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"
+        left = "" if self.total is None else f", {clock((self.total - self.done) / rate)} left"
+        status = f"{self.count} {self.unit}, {rate:,.1f}/s{left}"
         if self._on_terminal:
             self._draw(status)
         else:

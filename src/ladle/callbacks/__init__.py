@@ -1,11 +1,14 @@
 """These Lightning callbacks work with any LightningModule, which they read through the helpers here."""
 
+import math
+import sys
 from collections.abc import Mapping
 from typing import TypeVar
 
 import pytorch_lightning as pl
 from torch import Tensor
 
+from ladle.callbacks.lightning_internals import steps_done as steps_done
 from ladle.files import Json
 
 T = TypeVar("T", bound=pl.Callback)
@@ -34,6 +37,17 @@ def is_fitting(trainer: pl.Trainer) -> bool:
     return trainer.state.fn == "fit" and not trainer.sanity_checking
 
 
+def epoch_length(trainer: pl.Trainer) -> int:
+    """Return the number of steps in an epoch. That of a loader with no length is taken as endless."""
+    return int(min(trainer.num_training_batches, sys.maxsize))
+
+
+def planned_steps(trainer: pl.Trainer) -> int | None:
+    """Return the step at which training is due to end, if that can be known."""
+    by_epochs = (trainer.max_epochs or 0) * trainer.num_training_batches
+    known = [end for end in (trainer.max_steps * trainer.accumulate_grad_batches, by_epochs) if 0 < end < math.inf]
+    return int(min(known)) if known else None
+
+
 def is_last_step(trainer: pl.Trainer) -> bool:
-    last = trainer.max_steps if trainer.max_steps > 0 else (trainer.max_epochs or -1) * trainer.num_training_batches
-    return trainer.global_step == last
+    return steps_done(trainer) == planned_steps(trainer)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 import pytorch_lightning as pl
 
-from ladle.callbacks import is_fitting, validation_scores
+from ladle.callbacks import is_fitting, steps_done, validation_scores
 from ladle.evaluation.intervals import Z
 from ladle.files import Json
 from ladle.inference import Scores
@@ -48,6 +48,11 @@ class BestScore(pl.Callback):
     def __init__(self, monitor: str = "", sign: int = 1) -> None:
         self.monitor, self.sign, self.standing = monitor, sign, Standing()
 
+    @property
+    def key(self) -> str:
+        """The name under which the score is logged."""
+        return f"val/{self.monitor}"
+
     def on_fit_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if not self.monitor:
             self.monitor = str(module.monitor)
@@ -55,7 +60,7 @@ class BestScore(pl.Callback):
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if is_fitting(trainer) and (scores := validation_scores(trainer)):
-            self.standing.record(trainer.global_step, scores, self.monitor, self.sign)
+            self.standing.record(steps_done(trainer), scores, self.monitor, self.sign)
 
     def state_dict(self) -> Json:
         return asdict(self.standing)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import pytorch_lightning as pl
 
+from ladle.callbacks import epoch_length, steps_done
 from ladle.callbacks.best_score import BestScore
 from ladle.callbacks.lightning_internals import dump_checkpoint
 from ladle.checkpoints import AUTO, AUTO_INTERVAL, Checkpoint, copied, how_often, numbered, step_of, write_checkpoint
@@ -42,7 +43,7 @@ class Checkpoints(pl.Callback):
         # This has to wait until Lightning has put in its own SIGTERM handler, which can deadlock under DDP.
         signals.install(self._signal)
         self._start = time.monotonic()
-        self._saved_step, self._saved_at = trainer.global_step, time.monotonic()
+        self._saved_step, self._saved_at = steps_done(trainer), time.monotonic()
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._validated = not trainer.sanity_checking
@@ -63,10 +64,10 @@ class Checkpoints(pl.Callback):
             raise Stopped(stop)
 
     def _between_steps(self, trainer: pl.Trainer, module: pl.LightningModule, is_end: bool = False) -> None:
-        step, per_epoch = trainer.global_step, int(trainer.num_training_batches)
+        step, per_epoch = steps_done(trainer), epoch_length(trainer)
         due = trainer.is_global_zero and self.every.due(step, per_epoch, time.monotonic() - self._saved_at)
         stop, is_due = world.all_reduce_max(self._signal.pending, due)
-        is_best = self._validated and self.best.standing.best_step == step
+        is_best = self._is_best(step)
         if self.is_auto:
             must_save = is_numbered = stop or is_due or is_end
         else:
@@ -84,20 +85,23 @@ class Checkpoints(pl.Callback):
         if stop:
             raise Stopped(self._signal.pending or stop)  # Another signal may have come during the save.
 
+    def _is_best(self, step: int) -> bool:
+        return self.best.standing.best_step == step > self._saved_step
+
     def _save(self, trainer: pl.Trainer, names: list[str]) -> None:
         """Save a checkpoint under each name. `last` comes last, so the best step that it records is on disk."""
         first, *copies = (self.folder / f"{name}.ckpt" for name in names)
         if self._best is not None and "best" not in names and trainer.is_global_zero:
             write_checkpoint(self._best, self.folder / "best.ckpt")
         trainer.save_checkpoint(first, weights_only=False)
-        self._saved_step, self._saved_at, self._best = trainer.global_step, time.monotonic(), None
+        self._saved_step, self._saved_at, self._best = steps_done(trainer), time.monotonic(), None
         if not trainer.is_global_zero:
             return
         for path in copies:
             with first.open("rb") as source, writing(path) as file:
                 shutil.copyfileobj(source, file)
         if self.keep != "all":
-            so_far = [path for path in numbered(self.folder) if step_of(path) <= trainer.global_step]
+            so_far = [path for path in numbered(self.folder) if step_of(path) <= steps_done(trainer)]
             for path in so_far[: max(0, len(so_far) - self.keep)]:
                 path.unlink()
 
@@ -114,3 +118,22 @@ class Checkpoints(pl.Callback):
             with contextlib.suppress(Exception):  # The first error is the one to report.
                 weights = {"format": FORMAT, "global_step": trainer.global_step, "state_dict": module.state_dict()}
                 write_checkpoint(weights, self.folder / "crash.ckpt")
+
+
+class CheckpointsAsScored(Checkpoints):
+    """Copy the best step as soon as it is scored, since a user's hooks may change the module before the next one."""
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        super().on_validation_end(trainer, module)
+        self._copy_if_best(trainer)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if not trainer.enable_validation:
+            self._copy_if_best(trainer)
+
+    def _copy_if_best(self, trainer: pl.Trainer) -> None:
+        if super()._is_best(steps_done(trainer)):
+            self._best = copied(dump_checkpoint(trainer))
+
+    def _is_best(self, step: int) -> bool:
+        return False

@@ -7,12 +7,11 @@ import pytorch_lightning as pl
 
 from ladle.callbacks import callback_of, is_last_step
 from ladle.callbacks.best_score import BestScore
-from ladle.callbacks.scalars import Scalars
+from ladle.callbacks.scalars import KeptHistory
 from ladle.callbacks.watcher import Watcher
 from ladle.files import optional_write
 from ladle.loggers import Loggers
 from ladle.report import charts, save_png
-from ladle.report.curves import curves
 from ladle.settings import defaults
 
 if TYPE_CHECKING:
@@ -37,10 +36,10 @@ class Curves(Watcher):
             self._draw(trainer, module)
 
     def _draw(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        scalars, best = callback_of(trainer, Scalars), callback_of(trainer, BestScore)
+        scalars, best = callback_of(trainer, KeptHistory), callback_of(trainer, BestScore)
         if scalars is None or not scalars.history.rows:
             return
-        image = charts.png(curves(scalars.history.merged(), best.monitor if best else "loss"))
+        image = charts.png(scalars.charts(best.monitor if best else "loss"))
         with optional_write():
             save_png(self.loggers.folder / "media" / "curves.png", image)
         ipython = sys.modules.get("IPython")

@@ -2,6 +2,7 @@
 
 import pytorch_lightning as pl
 
+from ladle.callbacks import epoch_length, steps_done
 from ladle.callbacks.best_score import BestScore
 from ladle.console import log
 from ladle.errors import counted
@@ -16,11 +17,11 @@ class EarlyStopping(pl.Callback):
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         # Lightning would remember an earlier wish to stop until `min_epochs`, and a resumed run would not.
-        last_validated = trainer.global_step - trainer.global_step % int(trainer.val_check_batch or 1)
-        if self.patience is None or last_validated < (trainer.min_epochs or 0) * trainer.num_training_batches:
+        last_validated = (step := steps_done(trainer)) - step % (trainer.val_check_batch or 1)
+        if self.patience is None or last_validated < (trainer.min_epochs or 0) * epoch_length(trainer):
             return
         if self.best.standing.stale >= self.patience:
-            log.info(f"Stopping early: no gain in val/{self.best.monitor} for {counted(self.patience, 'validation')}.")
+            log.info(f"Stopping early: no gain in {self.best.key} for {counted(self.patience, 'validation')}.")
             trainer.should_stop = True
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:

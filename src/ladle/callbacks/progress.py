@@ -4,6 +4,7 @@ import time
 
 import pytorch_lightning as pl
 
+from ladle.callbacks import epoch_length, planned_steps, steps_done
 from ladle.callbacks.best_score import BestScore
 from ladle.console import Meter, log
 from ladle.interval import Interval
@@ -23,23 +24,21 @@ class Progress(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._written_at = time.monotonic()
         if self.every:
-            self._meter = Meter("Training", int(trainer.estimated_stepping_batches), "steps", trainer.global_step)
+            self._meter = Meter("Training", planned_steps(trainer), "steps", steps_done(trainer))
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
         if self._meter and self.every:
             now = time.monotonic()
-            due = self.every.due(trainer.global_step, int(trainer.num_training_batches), now - self._written_at)
+            due = self.every.due(steps_done(trainer), epoch_length(trainer), now - self._written_at)
             self._meter.advance(line_due=due)
             self._written_at = now if due else self._written_at
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if self._meter:
-            step, standing, monitor = trainer.global_step, self.best.standing, self.best.monitor
-            epoch = f"{step / trainer.num_training_batches:.1f}".removesuffix(".0")
-            score = f"val/{monitor} {standing.latest[monitor]:.4g}"
-            log.info(
-                f"Epoch {epoch}, step {step:,}/{self._meter.total:,}: {score}{'' if standing.stale else ' (best)'}"
-            )
+        standing, step = self.best.standing, steps_done(trainer)
+        if self._meter and self.best.monitor in standing.latest:
+            epoch = f"{max(trainer.current_epoch, step / epoch_length(trainer)):.1f}".removesuffix(".0")
+            score = f"{self.best.key} {standing.latest[self.best.monitor]:.4g}"
+            log.info(f"Epoch {epoch}, step {self._meter.count}: {score}{'' if standing.stale else ' (best)'}")
 
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self._meter:

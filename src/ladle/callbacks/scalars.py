@@ -16,23 +16,61 @@ from ladle.checkpoints import Checkpoint
 from ladle.interval import Interval
 from ladle.loggers import Loggers
 from ladle.loggers.history import History
+from ladle.report import Chart
+from ladle.report.curves import curves, logged_curves
 from ladle.settings import defaults
 
 DEFAULTS = defaults("callbacks/default")["scalars"]
 WRITING_SHARE = 0.005  # At most this share of the time goes into rewriting the file, however short the epochs are.
 
 
-class Scalars(pl.Callback):
-    """Log a row when one is due: the means of what steps have returned since the last, and any validation.
+class KeptHistory(pl.Callback):
+    """Write the loggers' `History` to `metrics.csv` now and then, and keep it in each checkpoint."""
 
-    It keeps the `History` in each checkpoint.
-    """
+    def __init__(self, history: History) -> None:
+        self.history, self._next_write = history, 0.0
+
+    def charts(self, monitor: str) -> list[Chart]:
+        return logged_curves(self.history.merged())
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if time.monotonic() >= self._next_write:
+            self._write(trainer)
+
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: pl.LightningModule, checkpoint: Checkpoint) -> None:
+        if time.monotonic() >= self._next_write:
+            self._write(trainer)
+
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._write(trainer)
+
+    def on_exception(self, trainer: pl.Trainer, module: pl.LightningModule, exception: BaseException) -> None:
+        self._write(trainer)
+
+    def _write(self, trainer: pl.Trainer) -> None:
+        if trainer.is_global_zero:
+            start = time.monotonic()
+            self.history.write()
+            self._next_write = start + (time.monotonic() - start) / WRITING_SHARE
+
+    def state_dict(self) -> Checkpoint:
+        return {"rows": json.dumps(self.history.rows)}  # It is one string, since a load is slow on many objects.
+
+    def load_state_dict(self, state: Checkpoint) -> None:
+        self.history.rows = json.loads(state["rows"])
+
+
+class Scalars(KeptHistory):
+    """Log a row when one is due: the means of what steps have returned since the last, and any validation."""
 
     def __init__(self, _loggers: Loggers | None = None, *, every: str = DEFAULTS["every"]) -> None:
+        super().__init__(_loggers.history if _loggers else History(Path()))
         self._loggers, self.every = _loggers, Interval.parse("callbacks.scalars.every", every)
-        self.history = _loggers.history if _loggers else History(Path())
         self._sums: dict[str, tuple[Tensor, int]] = {}  # They stay on the device until a row is due.
-        self._items, self._next_write = 0, 0.0
+        self._items = 0
+
+    def charts(self, monitor: str) -> list[Chart]:
+        return curves(self.history.merged(), monitor)
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.loggers = self._loggers or Loggers(Path(trainer.default_root_dir))
@@ -65,19 +103,8 @@ class Scalars(pl.Callback):
             f"val/{name}": value for name, value in validation_scores(trainer).items() if isinstance(value, float)
         }
         self._send(trainer, scores)
-        if time.monotonic() >= self._next_write:
-            self._write(trainer)
+        super().on_validation_end(trainer, module)
         self._since, self._waited_before = _clocks(trainer)  # Validation counts as neither training nor waiting.
-
-    def on_save_checkpoint(self, trainer: pl.Trainer, module: pl.LightningModule, checkpoint: Checkpoint) -> None:
-        if time.monotonic() >= self._next_write:
-            self._write(trainer)
-
-    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self._write(trainer)
-
-    def on_exception(self, trainer: pl.Trainer, module: pl.LightningModule, exception: BaseException) -> None:
-        self._write(trainer)
 
     def _add_row(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         rate, ramps = callback_of(trainer, LearningRate), callback_of(trainer, Ramps)
@@ -98,18 +125,12 @@ class Scalars(pl.Callback):
         if trainer.is_global_zero:
             self.loggers.send(lambda logger: logger.scalars(trainer.global_step, values))
 
-    def _write(self, trainer: pl.Trainer) -> None:
-        if trainer.is_global_zero:
-            start = time.monotonic()
-            self.history.write()
-            self._next_write = start + (time.monotonic() - start) / WRITING_SHARE
-
     def state_dict(self) -> Checkpoint:
-        # The rows are one string, since a weights-only load is slow on many objects.
-        return {"rows": json.dumps(self.history.rows), "sums": self._sums}
+        return super().state_dict() | {"sums": self._sums}
 
     def load_state_dict(self, state: Checkpoint) -> None:
-        self.history.rows, self._sums = json.loads(state["rows"]), state["sums"]
+        super().load_state_dict(state)
+        self._sums = state["sums"]
 
 
 def _clocks(trainer: pl.Trainer) -> tuple[float, float]:

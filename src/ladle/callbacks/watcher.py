@@ -6,7 +6,7 @@ from pathlib import Path
 import pytorch_lightning as pl
 import torch
 
-from ladle.callbacks import is_last_step, step_values
+from ladle.callbacks import epoch_length, is_last_step, step_values, steps_done
 from ladle.errors import unknown
 from ladle.interval import Interval
 from ladle.loggers import Loggers
@@ -33,8 +33,8 @@ class Watcher(pl.Callback):
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
         if self.every is None or not trainer.is_global_zero:
             return
-        step, waited = trainer.global_step, time.monotonic() - self._looked_at
-        if is_last_step(trainer) or self.every.due(step, int(trainer.num_training_batches), waited):
+        step, waited = steps_done(trainer), time.monotonic() - self._looked_at
+        if is_last_step(trainer) or self.every.due(step, epoch_length(trainer), waited):
             with torch.no_grad():
                 self.look(trainer, module, outputs)
             self._looked_at = time.monotonic()

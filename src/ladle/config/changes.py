@@ -6,6 +6,7 @@ from pathlib import Path
 from ladle import code_files, migrations
 from ladle.config.effects import is_among, refuse_idle_keys
 from ladle.config.overrides import Config, Override, apply, flat
+from ladle.config.own_module import is_own_module
 from ladle.config.recipes import groups
 from ladle.config.request import logger_section
 from ladle.errors import LadleError, listed
@@ -37,6 +38,9 @@ FIXED = (
     *("*optim.groups.*.match", "*optim.groups.*.frozen", "*losses.*._target_"),
 )
 NOT_FIXED = (*PATH_KEYS, "logger.*", "data.per_identity", "data.batch_size", "data.balance", "schedule.name")
+# The checkpoint would silently overrule a new argument, such as a learning rate.
+FIXED_FOR_OWN_MODULE = ("recipe", "seed", "task.*", "model.*", "data.*")
+FREE_FOR_OWN_MODULE = ("data.*path", "data.*root", "data.*dir", "data.num_workers", "data.pin_memory")
 
 
 def _differences(before: Config, after: Config) -> dict[str, str]:
@@ -55,9 +59,10 @@ def training_changes(before: Config, after: Config) -> dict[str, str]:
 
 def refuse_fixed(before: Config, after: Config) -> None:
     differences = _differences(before, after)
-    if list(before["members"]) != list(after["members"]):
+    if list(before.get("members", ())) != list(after.get("members", ())):
         raise LadleError("A resume cannot change a plan's members. Start a new run.")
-    if fixed := [words for key, words in differences.items() if is_among(key, FIXED) and not is_among(key, NOT_FIXED)]:
+    keys, free = (FIXED_FOR_OWN_MODULE, FREE_FOR_OWN_MODULE) if is_own_module(before) else (FIXED, NOT_FIXED)
+    if fixed := [words for key, words in differences.items() if is_among(key, keys) and not is_among(key, free)]:
         raise LadleError(f"A resume cannot change this: {listed(fixed, 3)}. Start a new run.")
 
 
@@ -70,6 +75,7 @@ def with_absolute_paths(config: Config) -> Config:
     if (judge := values.get("task.judge")) and Path(str(judge)).expanduser().is_dir():
         files.append("task.judge")
     keys = ["run.dir", "data.path", "data.root", "data.splits", "data.encoder", "init.path", "teacher.path", *files]
+    keys = ["run.dir"] if is_own_module(config) else keys  # Only the user's code knows which arguments are paths.
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     if paths.get("data.splits") == "none":
         del paths["data.splits"]
@@ -108,7 +114,7 @@ def is_same_choice(candidate: Config, saved: Config) -> bool:
 def config_for_rerun(folder: Path, saved: Config, requested: Config) -> Config:
     """Return the config with which to go on when a `train` command is given again."""
     if not (folder / "run.json").exists():  # It was killed while it was being set up.
-        return apply(saved, [Override("data.path", requested["data"]["path"])])
+        return apply(saved, [Override(key, value) for key, value in flat(requested) if key == "data.path"])
     first = migrations.read(folder, "run")["requested"]
     if (differences := training_changes(first, requested)) and training_changes(saved, requested):
         raise LadleError(

@@ -54,7 +54,7 @@ def skips_selection(override: Override) -> bool:
 
 def refuse_idle_keys(config: Config, overrides: Sequence[Override], has_candidates: bool = False) -> None:
     """Refuse the overrides that would have no effect, because the run takes no gradient step."""
-    if (optim := config["optim"].get("name")) not in ("lbfgs", "none"):
+    if (optim := config.get("optim", {}).get("name")) not in ("lbfgs", "none"):
         return
     for one in overrides:
         is_watcher = is_among(one.key, WATCHERS) and one.sign != "~" and one.value is not None

@@ -167,7 +167,8 @@ def apply(config: Config, overrides: list[Override], resolve: bool = True) -> Co
     config = copy.deepcopy(config)
     lengths = [override.key for override in overrides if override.key in LENGTH_KEYS and override.value is not None]
     if lengths:  # The user's length replaces the recipe's.
-        config["trainer"].update(max_epochs=None, max_steps=None, min_steps=0)
+        unset = {"max_epochs": None, "max_steps": None, "min_steps": 0}
+        config["trainer"].update({key: value for key, value in unset.items() if key in config["trainer"]})
     for override in sorted(overrides, key=lambda override: not names_code(override)):
         _set(config, override)
     if not resolve or not re.search(r"\$\{|\?\?\?", repr(config)):

@@ -1,7 +1,7 @@
 """A request holds a job's recipe, options of groups, and values. Composing it never opens the data."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ladle import code_files
+from ladle.config import own_module
 from ladle.config.effects import refuse_idle_keys, with_uncached_features
 from ladle.config.hydra_api import Places, composed
 from ladle.config.overrides import Config, Override, apply, names_code, picks_another
@@ -23,7 +24,7 @@ from ladle.user_code import TARGET
 
 # A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
 GENERAL_GROUPS = ("task", "data", "trainer", "callbacks", "logger")
-SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members")  # These are not groups.
+SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members", "model")  # These are not groups.
 KNOWN = (*SECTIONS, *groups())
 WITHOUT = {"logger": "local", "augment": "none", "callbacks": "minimal", "schedule": "constant"}
 OWN_GROUPS = ("net", "optim", "schedule")  # Here a `_target_` picks the option `own`.
@@ -67,14 +68,15 @@ class Request:
         if in_recipe := recipe.get("hydra", {}).pop("searchpath", None):
             overrides = [*overrides, Override(SEARCH_PATH, in_recipe)]
         places = places_of(overrides)
-        choices, values = _sort([one for one in overrides if one.key != "recipe" and not one.is_for_hydra], places)
+        typed = [one for one in overrides if one.key != "recipe" and not one.is_for_hydra]
+        choices, values = _sort(typed, places, own_module.GROUPS if own_module.is_own_module(recipe) else groups())
         if candidates and choices.get("net") == "auto":
             del choices["net"]
         for group in OWN_GROUPS:
             if isinstance(recipe.get(group), dict) and TARGET in recipe[group]:
                 section = recipe.pop(group)  # As an override, its keys cannot get mixed up with a candidate's.
                 values = values if group in choices else [Override(group, section), *values]
-            if _has_target(group, values):
+            if _has_target(group, values) and not own_module.is_own_module(recipe):
                 choices[group] = "own"
         return cls(name, recipe, candidates, pinned, choices, values, for_hydra, places, words)
 
@@ -91,6 +93,10 @@ class Request:
     def compose(self, recipe: Config) -> Config:
         """Return the config of a recipe, which may have a candidate merged in, with the overrides applied."""
         config = {"recipe": self.name, **with_hydra(recipe, self.choices, self.places)}
+        if own_module.is_own_module(recipe):
+            return apply(own_module.reduced(config, recipe), self.values, self.resolves)
+        if "model" in config:
+            raise LadleError("Only recipe=lightning takes a `model`. A task takes your net as net._target_.")
         if config["net"].get("name") == "auto":
             raise LadleError("net=auto selects among a general recipe's candidates, and this recipe has none.")
         refuse_idle_keys(config, self.typed, has_candidates=bool(self.candidates))
@@ -137,12 +143,12 @@ def read_config_file(file: Path) -> Config:
     return check(f"The recipe {file}", recipe, Config)
 
 
-def _sort(overrides: list[Override], places: Places = ()) -> tuple[dict[str, str], list[Override]]:
+def _sort(overrides: list[Override], places: Places, shipped: Collection[str]) -> tuple[dict[str, str], list[Override]]:
     """Separate the overrides that choose a group's option from the values. `optim.name=sgd` means `optim=sgd`."""
-    shipped, choices, values = groups(), {}, []
+    choices, values = {}, []
     for override in overrides:
         key, value, group = override.key, override.value, override.key.removesuffix(".name")
-        if key in WITHOUT and value is None:  # It was typed as `~augment` or `logger=null`.
+        if key in WITHOUT and key in shipped and value is None:  # It was typed as `~augment` or `logger=null`.
             choices[key] = WITHOUT[key]
         elif key == "logger" and isinstance(value, list) and all(has_option(places, key, one) for one in value):
             choices[key] = f"[{','.join(value)}]"
@@ -156,7 +162,7 @@ def _sort(overrides: list[Override], places: Places = ()) -> tuple[dict[str, str
 
 
 def logger_section(choice: Override) -> Config:
-    return with_hydra({}, _sort([choice])[0], ())["logger"]
+    return with_hydra({}, _sort([choice], (), ["logger"])[0], ())["logger"]
 
 
 def _recipe_option(recipe: Config, group: str) -> str | None:

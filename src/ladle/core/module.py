@@ -25,7 +25,6 @@ from ladle.core.optim import read_optim
 from ladle.core.optim.groups import Groups
 from ladle.core.optim.own_schedule import OwnSchedule
 from ladle.core.optim.schedule import read_schedule
-from ladle.core.seeding import reseed
 from ladle.core.task import checked_monitor
 from ladle.data import Spec
 from ladle.errors import LadleError
@@ -34,6 +33,7 @@ from ladle.nets import Net
 from ladle.nets.encoders import frozen_weights
 from ladle.nets.memory_format import use_channels_last
 from ladle.nets.own import take_side_outputs
+from ladle.seeding import reseed
 from ladle.settings import Section
 from ladle.tensors.batches import Batch, concatenated, in_parts
 from ladle.user_code import TARGET

@@ -1,15 +1,13 @@
-"""Read the `trainer` section, and work out a run's length, devices and precision from it."""
+"""Read the `trainer` section, and work out a run's length from it."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Annotated, Literal, Self
 
-import torch
 from annotated_types import Gt, Le
 
-from ladle.distributed import world
-from ladle.errors import LadleError, counted
-from ladle.inference import best_device, has_bf16
+from ladle.core.devices import Devices
+from ladle.errors import LadleError
 from ladle.interval import Interval
 from ladle.settings import Count, Section, Whole, build
 
@@ -17,14 +15,11 @@ Batches = Count | Annotated[float, Gt(0), Le(1)]  # A number of them, or a share
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainerSettings:
+class TrainerSettings(Devices):
     max_epochs: Count | None
     max_steps: Count | None
     min_steps: Whole
     val_every: str
-    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
-    devices: Count | Literal["auto"]
-    precision: Literal["auto", "fastest", 32, "32", "32-true", "bf16-mixed", "16-mixed"]
     compile: bool
     sized_for: Whole | Literal["auto"]
     # Of Lightning's arguments, Ladle carries these out by itself, since the run's length and splits depend on them.
@@ -48,11 +43,7 @@ class TrainerSettings:
                     f"trainer.limit_{split}_batches=0 cannot be used: a run picks its model on validation data, and "
                     "then tests it. Use 1 to make that quick, or data.folds to train on every item."
                 )
-        if isinstance(values.get("devices"), list):
-            raise LadleError("trainer.devices is a number of processes. CUDA_VISIBLE_DEVICES picks their GPUs.")
-        if values.get("devices") == -1:
-            values["devices"] = "auto"
-        return build(cls, "trainer", values | {"lightning": others})
+        return build(cls, "trainer", values | asdict(Devices.of(section)) | {"lightning": others})
 
     def __post_init__(self) -> None:
         if self.max_epochs is None and self.max_steps is None:
@@ -79,39 +70,3 @@ class TrainerSettings:
 
     def val_steps(self, steps_per_epoch: int) -> int:
         return Interval.parse("trainer.val_every", self.val_every).steps(steps_per_epoch)
-
-    @property
-    def device_type(self) -> str:
-        found = "cpu" if self.accelerator == "cpu" else best_device().type
-        if self.accelerator not in ("auto", "cpu") and found == "cpu":
-            raise LadleError("A GPU was asked for, and PyTorch finds none. Use trainer=cpu.")
-        # Several processes cannot share Apple's GPU.
-        return "cpu" if found == "mps" and self.accelerator == "auto" and self.devices != 1 else found
-
-    @property
-    def processes(self) -> int:
-        """The number of processes on this machine. `auto` is one for each GPU, or two on the CPU."""
-        if self.device_type == "cpu":
-            return 2 if self.devices == "auto" else self.devices
-        gpus = torch.cuda.device_count() if self.device_type == "cuda" else 1
-        if self.devices != "auto" and self.devices > gpus:
-            raise LadleError(
-                f"trainer.devices={self.devices}, and this process sees {counted(gpus, 'GPU')}. "
-                "Lower it, or under SLURM ask for the GPUs with --gres."
-            )
-        return gpus if self.devices == "auto" else self.devices
-
-    @property
-    def ranks(self) -> int:
-        """How many processes train together, whether they are running already or are still to be started."""
-        return world.size() if world.size() > 1 else self.processes
-
-    @property
-    def lightning_precision(self) -> str:
-        if self.precision == "fastest" and self.device_type == "cpu" and has_bf16(torch.device("cpu")):
-            return "bf16-mixed"
-        if self.precision not in ("auto", "fastest"):
-            return str(self.precision)
-        if self.device_type != "cuda":
-            return "32"
-        return "bf16-mixed" if has_bf16(torch.device("cuda")) else "16-mixed"

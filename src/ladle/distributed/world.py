@@ -12,7 +12,7 @@ import torch.distributed as dist
 from ladle.errors import LadleError, RunFailed, first_line
 
 if TYPE_CHECKING:
-    from ladle.core.trainer_settings import TrainerSettings
+    from ladle.core.devices import Devices
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def is_rank_zero() -> bool:
     return rank() == 0
 
 
-def join(settings: "TrainerSettings") -> None:
+def join(settings: "Devices") -> None:
     """If this process was started as one of several ranks, connect it to the others."""
     global _cpu_group
     if _cpu_group is None and "LOCAL_RANK" not in os.environ:
@@ -73,7 +73,7 @@ def local_size() -> int:
     return int(os.environ.get("LOCAL_WORLD_SIZE") or os.environ["WORLD_SIZE"])
 
 
-def _from_slurm(settings: "TrainerSettings") -> dict[str, str]:
+def _from_slurm(settings: "Devices") -> dict[str, str]:
     """torchrun's variables for one of several SLURM tasks. A single task is an ordinary process."""
     env = os.environ
     tasks = int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS") or 1)

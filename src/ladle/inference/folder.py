@@ -43,6 +43,11 @@ def find_model(path: Path) -> Path:
     for folder in (path, path / "model"):
         if (folder / "model.json").is_file():
             return folder
+    if (path / "model.ckpt").is_file():
+        raise LadleError(
+            f"The run in {path} trained your own LightningModule, which has none of Ladle's verbs. "
+            "Load its model.ckpt with your class's load_from_checkpoint."
+        )
     if (path / "results.json").is_file() and (path / "config.yaml").is_file():
         raise LadleError(f"The run in {path} has lost its model. `ladle resume` rebuilds it from the checkpoint.")
     if (path / "config.yaml").is_file():

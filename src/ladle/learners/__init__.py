@@ -13,7 +13,6 @@ from torch import nn
 
 from ladle.core.data import TaskData
 from ladle.core.extras import ExtraMetrics
-from ladle.core.seeding import reseed
 from ladle.core.task import checked_monitor
 from ladle.core.trainer_settings import TrainerSettings
 from ladle.data import Spec
@@ -22,6 +21,7 @@ from ladle.files import Json
 from ladle.inference import Model, Scores
 from ladle.loggers import Loggers
 from ladle.nets import Net
+from ladle.seeding import reseed
 from ladle.settings import check
 from ladle.tensors import Batch
 from ladle.tensors.batches import concatenated

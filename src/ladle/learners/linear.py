@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from ladle.console import log, nearby
 from ladle.core.predictor import Predictor
-from ladle.core.seeding import reseed
 from ladle.core.supervised.data import SupervisedData
 from ladle.core.supervised.loss import ItemLosses, mean_loss
 from ladle.data import Array, LabelTarget, Spec
@@ -27,6 +26,7 @@ from ladle.learners import Learner
 from ladle.loggers import Loggers
 from ladle.nets.heads import HeadedNet
 from ladle.nets.ngrams import TfidfHead
+from ladle.seeding import reseed
 from ladle.settings import Count, Positive, Section, build
 from ladle.tensors import Dataset
 

@@ -20,7 +20,7 @@ class Logger:
     """
 
     def open(self, config: Json, monitors: Mapping[str, int]) -> None:
-        """It may be called again while the logger is open."""
+        """Start logging, unless that has begun. `monitors` maps logged names to 1 if higher is better, or to -1."""
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None: ...
 
@@ -43,9 +43,12 @@ class Logger:
         for figure in figures:
             self.figure(step, section, figure)
 
-    def results(self, results: Json, model: Path) -> None:
+    def results(self, results: Json) -> None:
         parts = results.keys() & {"test", "baseline", "cross_validation"}
         scores = {f"{part}/{key}": value for part in sorted(parts) for key, value in results[part].items()}
         self.scalars(results["steps"], {name: value for name, value in scores.items() if isinstance(value, float)})
+
+    def model(self, path: Path, step: int) -> None:
+        """Take note of the model that a run has saved, which is that of this step."""
 
     def close(self, finished: bool) -> None: ...

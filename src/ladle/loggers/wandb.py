@@ -63,7 +63,7 @@ class WandbLogger(Logger):
         # wandb's own step cannot go back to a checkpoint's.
         self._run.define_metric("*", step_metric="step")
         for name, sign in monitors.items():
-            self._run.define_metric(f"val/{name}", step_metric="step", summary="max" if sign > 0 else "min")
+            self._run.define_metric(name, step_metric="step", summary="max" if sign > 0 else "min")
 
     def _start_as_set(self, config: Json) -> None:
         """wandb itself knows the mode, the host and the login, from the environment and from its own commands."""
@@ -135,11 +135,10 @@ class WandbLogger(Logger):
         chart = self._wandb.plot_table(f"wandb/{kind}", self._table(figure.as_table()), fields, {"title": figure.title})
         return self.scalars(step, {f"{section}/{figure.name}": chart})
 
-    def results(self, results: Json, model: Path) -> None:
-        super().results(results, model)
-        self._run.summary["selected_step"] = results["selected_step"]
+    def model(self, path: Path, step: int) -> None:
+        self._run.summary["selected_step"] = step
         if self.log_model:
-            self._run.log_artifact(model, name=f"model-{self._run.id}", type="model")
+            self._run.log_artifact(path, name=f"model-{self._run.id}", type="model", aliases=["latest", "best"])
 
     def close(self, finished: bool) -> None:
         if self._run is None:

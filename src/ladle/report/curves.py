@@ -1,6 +1,7 @@
 """A run's history as charts."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ladle.files import Json, read_csv
 from ladle.report.figures import Chart, Series
 
 History = Sequence[Mapping[str, float]]
+SPLIT_IN_NAME = re.compile(r"^(train(ing)?|val(id(ation)?)?)[/_]|_(step|epoch)$")
 
 
 def read_history(run: Path) -> list[dict[str, float]]:
@@ -38,6 +40,14 @@ def curves(history: History, monitor: str) -> list[Chart]:
         if own:
             charts.append(Chart(name, name, ("step", ""), [series(history, key, key) for key in of_members or own]))
     return [*charts, Chart("lr", "lr", ("step", ""), [series(history, "lr", "lr")])] if charts else []
+
+
+def logged_curves(history: History) -> list[Chart]:
+    """Chart whatever a user's module has logged. Names that differ only in their split share a chart."""
+    keys: dict[str, list[str]] = {}
+    for key in dict.fromkeys(key for row in history for key in row if key not in ("step", "epoch")):
+        keys.setdefault(SPLIT_IN_NAME.sub("", key), []).append(key)
+    return [Chart(name, name, ("step", ""), [series(history, key, key) for key in own]) for name, own in keys.items()]
 
 
 def range_chart(found: Json) -> Chart:

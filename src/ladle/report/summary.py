@@ -122,6 +122,11 @@ def as_tested(results: Json) -> Json:
     return results | {"scored_on": "Out of fold", "test": results["cross_validation"], "counts": counts}
 
 
+def logged_name(results: Json, score: str) -> str:
+    """Return the name under which a run has logged a validation score. The user's own module chooses its own."""
+    return results.get("logged_as", f"val/{score}")
+
+
 def training_words(results: Json) -> str:
     if "memory" in results:
         return f"Filled a memory of {results['memory']:,} features in {clock(results['train_seconds'])}."
@@ -134,7 +139,8 @@ def training_words(results: Json) -> str:
         return f"{trained}, on all folds."
     if results["selected_step"] == results["steps"]:
         return f"{trained}, and kept the last."
-    return f"{trained}, and kept step {results['selected_step']:,}, the best on val/{results['monitor']}."
+    score = logged_name(results, results["monitor"])
+    return f"{trained}, and kept step {results['selected_step']:,}, the best on {score}."
 
 
 def choice_words(choice: Json) -> str:

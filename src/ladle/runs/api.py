@@ -8,6 +8,7 @@ from ladle.config.request import Request
 from ladle.config.user_groups import SEARCH_PATH
 from ladle.data.sources import is_named
 from ladle.errors import LadleError
+from ladle.lightning_packages import package_of
 from ladle.runs.folder import Run
 from ladle.runs.lifecycle import start
 
@@ -24,13 +25,15 @@ def train(
         recipe: A recipe's name, or the path of a YAML file.
         data: A path, the name of a data set, `inputs`, `(inputs, labels)`, or a mapping laid out like an `.npz`
             file. Inputs are an array, a tensor, or a list of PIL images, paths or texts. It may also be a torch
-            Dataset, or a mapping of one for each split.
+            or Hugging Face Dataset, or a mapping of one for each split. The recipe `lightning` takes a DataModule.
         overrides: Words such as `"optim.lr=0.01"`, or a mapping such as `{"optim.lr": 0.01}`. Where a key takes a
             `_target_`, the mapping may hold the object itself, such as `{"net": MyNet()}`.
         trust_code: Whether the saved models that the overrides name may run code from outside Ladle.
     """
     given, source = [Override("recipe", os.fspath(recipe))], None
-    if is_named(data):
+    if package_of(data, "LightningDataModule"):
+        given += parse({"data": data})
+    elif is_named(data):
         given.append(Override("data", data))
     elif isinstance(data, str | os.PathLike):
         given.append(Override("data.path", os.fspath(data)))

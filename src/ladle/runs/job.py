@@ -113,6 +113,10 @@ class Job:
     def folder(self) -> Path:
         return Path(self.config["run"]["dir"])
 
+    @property
+    def has_user_code(self) -> bool:
+        return any(user_code.targets(self.config)) or any(one.has_user_code for one in self.parents.models.values())
+
     def folder_of(self, member: str) -> Path:
         return self.folder / "members" / member if member else self.folder
 
@@ -121,7 +125,8 @@ class Job:
         return Loggers.of(self.config["logger"] if world.is_rank_zero() else {}, self.folder)
 
     def open_loggers(self) -> None:
-        self.loggers.send(lambda logger: logger.open(with_origin(self.config, self.folder), self.learner.monitors))
+        monitors = {f"val/{name}": sign for name, sign in self.learner.monitors.items()}
+        self.loggers.send(lambda logger: logger.open(with_origin(self.config, self.folder), monitors))
 
     def close_loggers(self, finished: bool) -> None:
         self.loggers.send(lambda logger: logger.close(finished))

@@ -2,27 +2,25 @@
 
 import contextlib
 import copy
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
-from ladle import migrations, user_code
+from ladle import migrations
 from ladle.config import changes
 from ladle.config.overrides import Config, Override
+from ladle.config.own_module import is_own_module
 from ladle.config.request import Request
-from ladle.console import command, log, muted, nearby
-from ladle.core.trainer_settings import TrainerSettings
+from ladle.console import log
 from ladle.data.splits.record import FINAL
-from ladle.distributed import signals, world
-from ladle.errors import LadleError, RunFailed, Stopped, WorseThanConstant, counted
+from ladle.distributed import world
+from ladle.errors import LadleError, counted
 from ladle.inference.folder import is_readable
+from ladle.runs import own_module
 from ladle.runs.final import fit_on_all_rows
 from ladle.runs.fitting import explaining_out_of_memory, fit
 from ladle.runs.folder import (
     Run,
-    holds_run,
     is_finished,
     locked,
     make_folder,
@@ -31,24 +29,20 @@ from ladle.runs.folder import (
     require_vacant,
 )
 from ladle.runs.folds import check_folds, fit_folds
+from ladle.runs.harness import asked_folder, carry_out, check_launch, config_for_rerun
 from ladle.runs.job import Job
-from ladle.runs.origin import require_same_code
 from ladle.runs.resolving import resolve
 from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
-from ladle.settings import check
-
-# A `Prepare` checks everything, locks the folder while the stack lives, and only then writes. It returns the
-# job, or only the folder of a run that has already finished.
-Prepare = Callable[[contextlib.ExitStack], Job | Path]
 
 
 def _stages(job: Job) -> None:
     """Carry out a prepared job. Each stage goes on from what the run's folder holds."""
-    fit_folds(job)
-    fitted = fit(job)
-    final = fit_on_all_rows(job, fitted) if job.data.holds_out_latest else []
-    world.on_rank_zero(lambda: save(job, run_test(job, fitted, *final)))
+    with explaining_out_of_memory():
+        fit_folds(job)
+        fitted = fit(job)
+        final = fit_on_all_rows(job, fitted) if job.data.holds_out_latest else []
+        world.on_rank_zero(lambda: save(job, run_test(job, fitted, *final)))
 
 
 def start(request: Request, source: object = None, trust_code: bool = False) -> Run:
@@ -56,24 +50,16 @@ def start(request: Request, source: object = None, trust_code: bool = False) -> 
 
     `trust_code` is for saved files. The code that the request itself names is the user's own choice.
     """
-    place, resumes = request.config["run"]["dir"], request.config["run"]["resume"]
-    asked = Path(place).expanduser().absolute() if check("run.dir", place, str | None) else None
-    if check("run.resume", resumes, Literal["never", "auto"]) == "auto" and asked is None:
-        raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
+    if is_own_module(request.config):
+        return own_module.start(request, trust_code)
 
     def prepare(stack: contextlib.ExitStack) -> Job | Path:
-        goes_on = asked is not None and resumes == "auto" and holds_run(asked)
-        if asked is not None and not goes_on:
-            require_vacant(asked)
+        asked, goes_on = asked_folder(request.config)
         candidates, index = candidates_for(request, source)
         if asked is not None and goes_on:
             saved, configs = read_config(asked), [one.config for one in candidates]
             picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
-            saved = changes.config_for_rerun(asked, saved, picked)
-            require_trust(asked, saved, trust_code or set(user_code.targets(picked)))
-            if not trust_code:
-                require_same_code(asked, picked)
-            return _reopen(stack, saved, source, trust_code, changed=False)
+            return _reopen(stack, config_for_rerun(asked, picked, trust_code), source, trust_code, changed=False)
         job = select(candidates, index, trust_code)
         requested = copy.deepcopy(job.config)
         _say_sizes(job)
@@ -95,39 +81,15 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
     config = changes.overridden(saved, overrides)
     require_trust(folder.expanduser(), config, trust_code)
     changed = bool(changes.training_changes(saved, config))
+    if is_own_module(config):
+        return own_module.resume(config, changed)
     if changed and config["data"].get("folds") is not None:
         raise LadleError("A resume cannot change how a run with folds trains: they would no longer score it.")
     return _run(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, checks_data=False))
 
 
-def _run(config: Config, source: object, prepare: Prepare) -> Run:
-    """Have rank 0 prepare the run, and all ranks carry it out. If it stops, say how to continue."""
-    world.join(TrainerSettings.read(config["trainer"]))
-    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_rank_zero()):
-        prepared = world.kept_on_rank_zero(lambda: prepare(stack))
-        folder, is_done = world.on_rank_zero(lambda: _place_of(*prepared))
-        if is_done:
-            log.info(f"The run in {nearby(folder)} has already finished.")
-            return Run(folder, True)
-        job = prepared[0] if prepared else Job.build(read_config(folder), source, folder, trust_code=True)
-        assert isinstance(job, Job)
-        has_code = any(user_code.targets(job.config)) or any(m.has_user_code for m in job.parents.models.values())
-        advice = f"To continue: {command('resume', nearby(folder), *(['--trust-code'] if has_code else []))}"
-        stack.callback(lambda: job.close_loggers(is_finished(folder)))
-        try:
-            with explaining_out_of_memory():
-                _stages(job)
-        except Stopped as stop:
-            raise Stopped(stop.number, advice) from None
-        except WorseThanConstant:
-            raise
-        except RunFailed as error:
-            raise type(error)(f"{error}\n{advice}") from error
-    return Run(folder, True)
-
-
-def _place_of(prepared: Job | Path) -> tuple[Path, bool]:
-    return (prepared, True) if isinstance(prepared, Path) else (prepared.folder, False)
+def _run(config: Config, source: object, prepare: Callable[[contextlib.ExitStack], Job | Path]) -> Run:
+    return carry_out(config, prepare, lambda folder: Job.build(read_config(folder), source, folder, True), _stages)
 
 
 def _reopen(
@@ -166,14 +128,8 @@ def _reopen(
 
 def _check(job: Job) -> None:
     named = [job.config, *(model.card.to_json() for model in job.parents.models.values())]
-    registered = [name for name in user_code.targets(named) if user_code.is_registered(name)]
-    starts_ranks = job.learner.uses_ranks and job.learner.settings.ranks > world.size()
-    if starts_ranks and os.name == "nt":
-        raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
-    if starts_ranks and registered:
-        raise LadleError(
-            f"Other processes cannot import {registered[0]}. Put it in a file, and give its name as _target_."
-        )
+    if job.learner.uses_ranks:
+        check_launch(job.learner.settings, named)
     for learner in job.learners.values():
         learner.check()
         if learner.config["task"].get("module"):

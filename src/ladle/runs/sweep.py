@@ -18,12 +18,14 @@ from omegaconf import DictConfig
 from ladle.config.effects import is_among, skips_selection
 from ladle.config.hydra_api import PRIMARY, words_of
 from ladle.config.overrides import Config, Override, apply
+from ladle.config.own_module import is_own_module, monitor_of
 from ladle.config.request import Request
 from ladle.console import log, muted, nearby, table
-from ladle.core.trainer_settings import TrainerSettings
+from ladle.core.devices import Devices
 from ladle.distributed import signals, world
 from ladle.errors import Diverged, LadleError, RunFailed, Stopped, first_line
 from ladle.files import read_json, write_json
+from ladle.report.summary import logged_name
 from ladle.runs.folder import make_folder
 from ladle.runs.hydra_app import UNSET, App, job_overrides
 from ladle.runs.processes.workers import stopping_with_sweep, stopping_workers
@@ -48,7 +50,7 @@ def sweep(app: App) -> int:
     request, launcher = _any_job(app), app.config.hydra.launcher
     config = request.config
     if "BasicLauncher" in launcher._target_:
-        world.join(TrainerSettings.read(config["trainer"]))
+        world.join(Devices.of(config["trainer"]))
     elif launcher._target_.endswith("LocalLauncher") and launcher.tasks_per_node > 1:
         raise LadleError("submitit_local takes one task for a job, which starts trainer.devices ranks by itself.")
     asked = config["run"]["dir"] or (None if app.config.hydra.sweep.dir == UNSET else app.config.hydra.sweep.dir)
@@ -137,7 +139,8 @@ def _configure_sweeper(hydra: DictConfig, request: Request, trust_code: bool) ->
 
 def _sign(request: Request, trust_code: bool) -> int:
     """Return the sign of the monitored score. The data is opened only where it decides which scores there are."""
-    config = request.config
+    if is_own_module(config := request.config):
+        return monitor_of(config["task"])[1]
     signs, monitor = find_task(config["task"]).monitors, config["task"].get("monitor", "auto")
     if not config["data"]["target"] and monitor in ("auto", *signs):
         return signs.get(monitor, next(iter(signs.values())))
@@ -211,7 +214,8 @@ def _tables(outcomes: list[Outcome]) -> Iterator[list[list[str]]]:
     """Test scores are left out, so that nobody chooses by them. The ranking of the jobs comes last."""
     words = {Path(outcome.folder): outcome.words for outcome in outcomes if not outcome.failed}
     monitor, entries = ranked([*map(Entry.read, words)]) if words else ("", [])
-    rows, by_setting = [["Job", monitor and f"val/{monitor}", "Run"]], dict[str, list[float]]()
+    name = logged_name(entries[0].results, monitor) if entries else ""
+    rows, by_setting = [["Job", name, "Run"]], dict[str, list[float]]()
     for entry in entries:
         own, score = words[entry.folder], entry.results["val"].get(monitor)
         rows.append([" ".join(own), "" if score is None else f"{score:.4g}", nearby(entry.folder)])
@@ -222,5 +226,5 @@ def _tables(outcomes: list[Outcome]) -> Iterator[list[list[str]]]:
             [setting or "all", f"{statistics.mean(scores):.4g} ± {statistics.stdev(scores):.2g}", str(len(scores))]
             for setting, scores in repeated.items()
         ]
-        yield [["Over seeds", f"val/{monitor}, mean ± std", "Runs"], *means]
+        yield [["Over seeds", f"{name}, mean ± std", "Runs"], *means]
     yield rows + [[" ".join(one.words), "failed", nearby(Path(one.folder))] for one in outcomes if one.failed]

@@ -1,11 +1,11 @@
 """Pass Lightning's own keys of `trainer` on to the Trainer, or refuse them and name Ladle's key instead."""
 
 import inspect
+from collections.abc import Collection
 from pathlib import Path
+from types import ModuleType
 
 import pytorch_lightning as pl
-from pytorch_lightning.profilers import AdvancedProfiler, PyTorchProfiler, SimpleProfiler
-from pytorch_lightning.strategies import DDPStrategy
 
 from ladle import user_code
 from ladle.errors import LadleError, unknown
@@ -30,14 +30,14 @@ REFUSED = {
     "limit_predict_batches": "training predicts nothing. Use `ladle predict`",
     "model_registry": "the model is a folder in the run. logger.wandb.log_model=true uploads it",
 }
-PROFILERS = {"simple": SimpleProfiler, "advanced": AdvancedProfiler, "pytorch": PyTorchProfiler}
+PROFILERS = {"simple": "SimpleProfiler", "advanced": "AdvancedProfiler", "pytorch": "PyTorchProfiler"}
 DDP_NAMES = ("auto", "ddp", "ddp_find_unused_parameters_true", "ddp_find_unused_parameters_false")
 
 
-def check_arguments(arguments: Section) -> None:
+def check_arguments(arguments: Section, refused: Collection[str] = REFUSED) -> None:
     own_keys, accepted = defaults("trainer/auto"), list(inspect.signature(pl.Trainer).parameters)
     for key in arguments:
-        if key in REFUSED:
+        if key in refused:
             raise LadleError(f"trainer.{key} cannot be used: {REFUSED[key]}.")
         if key not in accepted:
             raise unknown("key", f"trainer.{key}", (f"trainer.{name}" for name in (*own_keys, *accepted)))
@@ -54,12 +54,12 @@ def _other_strategy(name: object) -> LadleError:
     )
 
 
-def created(arguments: Section, run: Path) -> Json:
+def created(arguments: Section, run: Path, package: ModuleType = pl) -> Json:
     """Return the arguments as the Trainer takes them. `strategy` stays only if it is an object."""
     made = {key: user_code.created(value, f"trainer.{key}") for key, value in arguments.items()}
     if isinstance(name := made.get("profiler"), str):
-        made["profiler"] = PROFILERS[name](dirpath=run, filename="profile")
-    if not isinstance(strategy := made.pop("strategy", "auto"), str | DDPStrategy):
+        made["profiler"] = getattr(package.profilers, PROFILERS[name])(dirpath=run, filename="profile")
+    if not isinstance(strategy := made.pop("strategy", "auto"), str | package.strategies.DDPStrategy):
         raise _other_strategy(type(strategy).__name__)
     if not isinstance(made.get("plugins", []), list):
         made["plugins"] = [made["plugins"]]

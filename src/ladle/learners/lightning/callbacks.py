@@ -1,7 +1,8 @@
 """Build a run's callbacks: Ladle's own, and any that the user adds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
@@ -23,13 +24,16 @@ from ladle.callbacks.scalars import Scalars
 from ladle.callbacks.tiles import Tiles
 from ladle.core.data import TaskData
 from ladle.errors import LadleError, unknown
+from ladle.lightning_packages import package_of
 from ladle.loggers import Loggers
 from ladle.settings import Section, build, check
 
 if TYPE_CHECKING:
     from ladle.learners.lightning import LightningLearner
 
-REFUSED = {
+Kinds = dict[str, tuple[Callable[..., pl.Callback], *tuple[object, ...]]]  # Each class, with its first arguments.
+
+REFUSED: dict[type, str] = {
     stock.BaseFinetuning: "it regroups the optimizer, which a resume cannot follow. Use optim.groups with from_epoch",
     stock.BasePredictionWriter: "training predicts nothing. Use `ladle predict`",
     stock.BatchSizeFinder: "data.batch_size is part of the recipe. optim.accumulate makes any batch fit",
@@ -48,7 +52,7 @@ def callbacks(learner: "LightningLearner[TaskData]", folder: Path, loggers: Logg
     module, first_step = learner.module, learner.first_step
     best = BestScore(learner.monitor, learner.monitors[learner.monitor])
     rate = LearningRate(module.optim.lr, module.schedule, best, first_step)
-    kinds: dict[str, tuple[Callable[..., pl.Callback], *tuple[object, ...]]] = {
+    kinds: Kinds = {
         "scalars": (Scalars, loggers),
         "histograms": (Histograms, loggers),
         "gradient_norms": (GradientNorms, loggers),
@@ -58,28 +62,37 @@ def callbacks(learner: "LightningLearner[TaskData]", folder: Path, loggers: Logg
         "early_stopping": (EarlyStopping, best),
         "checkpoint": (Checkpoints, folder, best),
     }
-    sections = learner.config["callbacks"]
+    (*built_in, last), own = built(kinds, learner.config["callbacks"], folder, REFUSED)
+    return [ExactResume(first_step), DivergenceGuard(), best, rate, learner.ramps, *built_in, *own, last]
+
+
+def built(
+    kinds: Kinds, sections: Section, folder: Path, refused: Mapping[type, str], package: ModuleType = pl
+) -> tuple[list[pl.Callback], list[pl.Callback]]:
+    """Return Ladle's callbacks of these kinds, and those that the user adds, as callbacks of Lightning's `package`."""
     for name in kinds:
         if any(user_code.targets(sections[name])):
             raise LadleError(f"callbacks.{name} is Ladle's own. Give yours another name, such as callbacks.my_{name}.")
-    *built_in, last = (
-        build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()
-    )
+    built_in = [build(kind, f"callbacks.{name}", sections[name], *given) for name, (kind, *given) in kinds.items()]
     own: list[pl.Callback] = []
     for name, section in ((name, section) for name, section in sections.items() if name not in kinds):
         if not any(user_code.targets(section)):
             raise unknown("callback", name, kinds)
-        own += [_own(one, f"callbacks.{name}", folder) for one in (section if isinstance(section, list) else [section])]
-    return [ExactResume(first_step), DivergenceGuard(), best, rate, learner.ramps, *built_in, *own, last]
+        listed = section if isinstance(section, list) else [section]
+        own += [_own(one, f"callbacks.{name}", folder, refused, package) for one in listed]
+    return built_in, own
 
 
-def _own(section: Section, key: str, folder: Path) -> pl.Callback:
+def _own(section: Section, key: str, folder: Path, refused: Mapping[type, str], package: ModuleType) -> pl.Callback:
     target = user_code.resolve(str(check(key, section, Section).get(user_code.TARGET)), key)
     kind = target if isinstance(target, type) else type(target)
-    for refused, why in REFUSED.items():
-        if issubclass(kind, refused):
+    for base, why in refused.items():
+        if issubclass(kind, base):
             raise LadleError(f"{kind.__name__} cannot be used: {why}.")
     try:
-        return check(key, user_code.create(section, key, dirpath=folder / "lightning"), pl.Callback)
+        made = user_code.create(section, key, dirpath=folder / "lightning")
     except MisconfigurationException as error:
         raise LadleError(f"{key}: {error}") from error
+    if package_of(made, "Callback") is not package and kind.__module__.split(".")[0] != "ladle":
+        raise LadleError(f"{key} should be a {package.__name__}.Callback, to suit the module, and is {kind.__name__}.")
+    return made

@@ -1,17 +1,17 @@
 """Build and run the Lightning Trainer of one rank."""
 
 import contextlib
+import importlib
 import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins import CheckpointIO
-from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
-from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from ladle import user_code
@@ -26,6 +26,7 @@ from ladle.interval import Interval
 from ladle.learners.lightning.arguments import check_arguments, created
 from ladle.learners.lightning.callbacks import callbacks
 from ladle.learners.lightning.relays import connect
+from ladle.lightning_packages import adapted
 from ladle.loggers import Loggers
 from ladle.process import environment, keep_freed_memory
 
@@ -130,31 +131,37 @@ def _trainer(learner: "LightningLearner[TaskData]", folder: Path, loggers: Logge
     )
 
 
-def placement_of_ranks() -> Json:
+def placement_of_ranks(package: ModuleType = pl, trusted: bool = False, alone: bool = False) -> Json:
+    """Return the Trainer's arguments for this process's place among the ranks, and for its checkpoint files."""
     # The environment is always named, or Lightning would act on SLURM's variables by itself.
-    if world.size() == 1:
-        return {"devices": 1, "plugins": [CheckpointFiles(), LightningEnvironment()]}
+    files = adapted(CheckpointFiles(trusted), package, "plugins.CheckpointIO")
+    environments = importlib.import_module(f"{package.__name__}.plugins.environments")
+    if world.size() == 1 or alone:
+        return {"devices": 1, "plugins": [files, environments.LightningEnvironment()]}
     return {
         "devices": world.local_size(),
         "num_nodes": world.size() // world.local_size(),
         # A GAN's updates each leave half of the weights unused. This also keeps DDP from regrouping its buckets
         # after the first step, which would change the order of sums and so break exact resume.
-        "strategy": DDPStrategy(find_unused_parameters=True),
-        "plugins": [CheckpointFiles(), TorchElasticEnvironment()],
+        "strategy": package.strategies.DDPStrategy(find_unused_parameters=True),
+        "plugins": [files, environments.TorchElasticEnvironment()],
     }
 
 
 @contextlib.contextmanager
 def quiet_lightning() -> Iterator[None]:
     """Silence Lightning, whose tips and warnings are about set-ups that Ladle has chosen on purpose."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    loggers = [
+        logging.getLogger(name)
+        for name in ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
+    ]
     levels = [logger.level for logger in loggers]
     logging.getLogger("pytorch_lightning.callbacks").setLevel(logging.INFO)  # Those are the user's choice.
     try:
         for logger in loggers:
             logger.setLevel(logging.ERROR)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            warnings.filterwarnings("ignore", module="(pytorch_)?lightning")
             yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):
@@ -162,13 +169,16 @@ def quiet_lightning() -> Iterator[None]:
 
 
 class CheckpointFiles(CheckpointIO):
+    def __init__(self, trusted: bool) -> None:
+        self.trusted = trusted
+
     def save_checkpoint(self, checkpoint: Checkpoint, path: str | Path, storage_options: object = None) -> None:
         write_checkpoint(checkpoint, Path(path))
 
     def load_checkpoint(
         self, path: str | Path, map_location: object = None, weights_only: bool | None = None
     ) -> Checkpoint:
-        return read_checkpoint(Path(path))
+        return read_checkpoint(Path(path), self.trusted)
 
     def remove_checkpoint(self, path: str | Path) -> None:
         Path(path).unlink(missing_ok=True)

@@ -19,22 +19,24 @@ def main(private: Path) -> None:
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
 
     with starting_up():
+        from ladle.config.own_module import is_own_module
         from ladle.console import muted
-        from ladle.core.trainer_settings import TrainerSettings
+        from ladle.core.devices import Devices
         from ladle.distributed import world
         from ladle.errors import LadleError, Stopped
         from ladle.files import writing
         from ladle.runs.fitting import explaining_out_of_memory
         from ladle.runs.folder import read_config
         from ladle.runs.job import Job
+        from ladle.runs.own_module import OwnJob
         from ladle.runs.processes.launch import RankCrashed
 
     rank = os.environ["RANK"]
     try:
         config = read_config(folder)
-        world.join(TrainerSettings.read(config["trainer"]))  # First, since it picks the rank's GPU.
+        world.join(Devices.of(config["trainer"]))  # First, since it picks the rank's GPU.
         with muted():  # The parent has already logged the set-up, and checked that the code is trusted.
-            job = Job.build(config, source, recorded=folder, trust_code=True)
+            job = OwnJob(config, folder) if is_own_module(config) else Job.build(config, source, folder, True)
         try:
             with explaining_out_of_memory(), muted(not world.is_rank_zero()):
                 job.train(member)

@@ -17,8 +17,9 @@ from ladle.errors import LadleError, counted
 from ladle.files import Json, read_csv
 from ladle.report import Chart, Table
 from ladle.report.curves import read_history, series
+from ladle.report.summary import logged_name
 from ladle.runs.folder import holds_run, is_finished, read_config
-from ladle.tasks import find_task
+from ladle.tasks import TASKS, find_task
 from ladle.user_code import TARGET
 
 
@@ -41,6 +42,8 @@ class Entry:
 
     @property
     def tested(self) -> list[object]:
+        if not (self.folder / "splits.csv").exists():  # The user's own DataModule does not say.
+            return []
         items = sorted(
             (row["hash"], row["label"]) for row in read_csv(self.folder / "splits.csv") if row["split"] == "test"
         )
@@ -61,7 +64,9 @@ def ranked(entries: Sequence[Entry]) -> tuple[str, list[Entry]]:
     """
     first, settings = entries[0].results, entries[0].settings
     monitor, sign = first["monitor"], 1 if first["higher_is_better"] else -1
-    is_built_in = not settings.get(f"task.{TARGET}")  # Comparing runs none of the user's code.
+    is_built_in = (
+        not settings.get(f"task.{TARGET}") and settings["task.name"] in TASKS
+    )  # Comparing runs none of the user's code.
     if monitor == "loss" and is_built_in and any(entry.objective != entries[0].objective for entry in entries):
         monitor, sign = next(iter(find_task({"name": settings["task.name"]}).monitors.items()))
     return monitor, sorted(entries, key=lambda entry: -sign * entry.results["val"].get(monitor, -sign * math.inf))
@@ -77,11 +82,11 @@ def compare(paths: Sequence[Path]) -> Comparison:
 
     every_key = dict.fromkeys(key for entry in entries for key in entry.settings)
     keys = [key for key in every_key if len({str(entry.settings.get(key)) for entry in entries}) > 1]
-    columns = {
-        f"val/{monitor}": ("val", monitor),
-        f"test/{headline}": ("test", headline),
-        "baseline": ("baseline", headline),
-    }
+    columns = {(name := logged_name(entries[0].results, monitor)): ("val", monitor)}
+    if headline:
+        columns |= {f"test/{headline}": ("test", headline), "baseline": ("baseline", headline)}
+    else:
+        columns |= {key: ("test", key) for key in entries[0].results["test"]}
 
     def scores(entry: Entry) -> list[float | str]:
         return [entry.results.get(part, {}).get(key, "") for part, key in columns.values()]
@@ -105,7 +110,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
     histories = {nearby(entry.folder): read_history(entry.folder) for entry in entries}
     curves = [
         Chart(key, key, ("step", ""), [series(history, key, name) for name, history in histories.items()])
-        for key in ("train/loss", f"val/{monitor}")
+        for key in ("train/loss", name)
         if any(key in row for history in histories.values() for row in history)
     ]
     differ = any(entry.tested != entries[0].tested for entry in entries[1:])

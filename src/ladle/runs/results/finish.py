@@ -62,7 +62,8 @@ def save(job: Job, tested: Tested) -> None:
     with optional_write():
         write_report(folder, results, tested.figures, data)
     job.open_loggers()
-    job.loggers.send(lambda logger: logger.results(results, folder / "model"))
+    job.loggers.send(lambda logger: logger.results(results))
+    job.loggers.send(lambda logger: logger.model(folder / "model", results["selected_step"]))
     job.loggers.send(lambda logger: logger.figures(results["steps"], "test", tested.figures))
     write_json(folder / "results.json", results)  # Last, because it marks the run as finished.
     examples = _examples(job, {word for words in summary.commands for word in words})

@@ -1,15 +1,13 @@
 """Write a run's `report.html`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-
-import yaml
 
 from ladle import migrations
 from ladle.checkpoints import latest
-from ladle.config import changes
-from ladle.config.overrides import Override, flat
-from ladle.console import log, muted, shell
+from ladle.config.own_module import is_own_module
+from ladle.console import log, muted
 from ladle.core.data import TaskData
 from ladle.data import SPLITS, Record, Spec
 from ladle.errors import LadleError
@@ -17,12 +15,13 @@ from ladle.files import Json
 from ladle.learners import Learner
 from ladle.report import Figure, Table, sheets
 from ladle.report.curves import curves, range_chart, read_history
-from ladle.report.page import write_page
-from ladle.report.summary import as_tested, training_words
+from ladle.report.summary import as_tested
 from ladle.runs.folder import is_finished, read_config, require_trust
-from ladle.runs.job import Job, is_in_memory
+from ladle.runs.job import Job
+from ladle.runs.results import own_module
 from ladle.runs.results.advice import summary_of
 from ladle.runs.results.cross_validation import cross_validation
+from ladle.runs.results.page import write_run_page
 from ladle.tasks import find_task, load
 from ladle.tensors import Dataset
 
@@ -32,8 +31,10 @@ MOST_CLASSES = 200
 def report(folder: Path, trust_code: bool = False) -> Path:
     """Write the report anew. A run that has not finished is shown on validation data, so that the test stays unseen."""
     config = read_config(folder)
-    require_trust(folder, config, trust_code)
     results = migrations.read(folder, "results") if is_finished(folder) else None
+    if is_own_module(config):
+        return own_module.write_report(folder, results)
+    require_trust(folder, config, trust_code)
     try:
         with muted():
             job = Job.build(config, None, folder, trust_code)
@@ -70,29 +71,14 @@ def write_report(folder: Path, results: Json | None, figures: list[Figure], data
     heading = "The last checkpoint, on validation data"
     if results:
         heading, results = "On the test data" if "test" in results else "Out of fold", as_tested(results)
-    unfinished = "This run has not finished, so it has no test score. `ladle resume` finishes it."
     first_score = next((key.removeprefix("val/") for row in history for key in row if key.startswith("val/")), "")
-    write_page(
-        path := folder / "report.html",
-        "report.html",
-        title=config["recipe"],
-        subtitle=f"Run {folder.name}. " + (training_words(results) if results else ""),
-        warnings=summary.warnings(results) if summary and results else [unfinished],
-        summary=summary,
-        results=results,
-        sections={
-            "Curves": [
-                *curves(history, results["monitor"] if results else first_score),
-                *([range_chart(about["range_test"])] if about["range_test"] else []),
-            ],
-            heading: figures,
-            "Data": _about_data(folder, about["spec"], data),
-        },
-        commands=_commands(config, about),
-        versions=", ".join(f"{name} {version}" for name, version in about["versions"].items()),
-        config=yaml.safe_dump(config, allow_unicode=True, sort_keys=False),
-    )
-    return path
+    range_test = [range_chart(about["range_test"])] if about["range_test"] else []
+    sections: dict[str, Sequence[Figure]] = {
+        "Curves": [*curves(history, results["monitor"] if results else first_score), *range_test],
+        heading: figures,
+        "Data": _about_data(folder, about["spec"], data),
+    }
+    return write_run_page(folder, results, sections, summary.warnings(results) if summary and results else [], summary)
 
 
 def _about_data(folder: Path, spec: Json, data: Dataset | None) -> list[Figure]:
@@ -109,14 +95,3 @@ def _about_data(folder: Path, spec: Json, data: Dataset | None) -> list[Figure]:
     data = data and data.plain
     seen = sheets("inputs", "What the net sees", data.codec, data.examples(32), 16) if data else []
     return [Table("counts", "Items", ("class", *splits), rows, note=note), *seen]
-
-
-def _commands(config: Json, about: Json) -> list[str]:
-    commands = [shell("ladle", "train", *about["overrides"])]
-    if is_in_memory(config):
-        commands[0] += " data.path=DATA  # The data was given in memory."
-    if changed := changes.training_changes(about["started"], config):
-        values = dict(flat(config))
-        resumed = [Override(key, values.get(key)) for key in changed]
-        commands.append(shell("ladle", "resume", "RUN", *resumed) + "  # At some step on the way.")
-    return commands

@@ -11,7 +11,6 @@ from ladle import tensors
 from ladle.augment import Augment
 from ladle.checkpoints import AUTO, AUTO_INTERVAL, latest, read_checkpoint, write_checkpoint
 from ladle.console import log, nearby, progress
-from ladle.core.seeding import reseed
 from ladle.data import Spec
 from ladle.distributed import signals, world
 from ladle.errors import LadleError, Stopped
@@ -24,6 +23,7 @@ from ladle.learners import Learner
 from ladle.loggers import Loggers
 from ladle.nets.encoders import frozen_weights
 from ladle.process import keep_freed_memory
+from ladle.seeding import reseed
 from ladle.settings import Count, Section, Share, build
 from ladle.tasks.anomaly.data import AnomalyData
 from ladle.tasks.anomaly.memory import Memory

@@ -6,11 +6,11 @@ import pytorch_lightning as pl
 
 from ladle.callbacks.lightning_internals import count_step
 from ladle.core.datamodule import TaskDataModule
-from ladle.core.seeding import reseed
 from ladle.data import Spec
 from ladle.evaluation.alarms import alarm_scores
 from ladle.inference import Scores
 from ladle.nets.encoders import usual_net
+from ladle.seeding import reseed
 from ladle.settings import Count, Section, Share, defaults
 from ladle.tasks.anomaly.data import AnomalyData
 from ladle.tasks.anomaly.learner import Memories

@@ -1,0 +1,101 @@
+"""Carry out any kind of run on its ranks, with its folder locked, and say how to go on if it stops."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, Protocol, TypeVar
+
+from ladle import user_code
+from ladle.config import changes
+from ladle.config.overrides import Config
+from ladle.console import command, log, muted, nearby
+from ladle.core.devices import Devices
+from ladle.distributed import signals, world
+from ladle.errors import LadleError, RunFailed, Stopped, WorseThanConstant
+from ladle.runs.folder import Run, holds_run, is_finished, read_config, require_trust, require_vacant
+from ladle.runs.origin import require_same_code
+from ladle.settings import check
+
+
+class Work(Protocol):
+    """What a job of any kind has."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    @property
+    def has_user_code(self) -> bool: ...
+
+    def close_loggers(self, finished: bool) -> None: ...
+
+
+W = TypeVar("W", bound=Work)
+
+
+def asked_folder(config: Config) -> tuple[Path | None, bool]:
+    """Return the folder that a config names, if any, and whether the run that it holds is to be continued."""
+    place, resumes = config["run"]["dir"], config["run"]["resume"]
+    asked = Path(place).expanduser().absolute() if check("run.dir", place, str | None) else None
+    if check("run.resume", resumes, Literal["never", "auto"]) == "auto" and asked is None:
+        raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
+    goes_on = asked is not None and resumes == "auto" and holds_run(asked)
+    if asked is not None and not goes_on:
+        require_vacant(asked)
+    return asked, goes_on
+
+
+def config_for_rerun(folder: Path, requested: Config, trust_code: bool) -> Config:
+    """Return the config with which a repeated command goes on. It may run only the code that the command names."""
+    config = changes.config_for_rerun(folder, read_config(folder), requested)
+    require_trust(folder, config, trust_code or set(user_code.targets(requested)))
+    if not trust_code:
+        require_same_code(folder, requested)
+    return config
+
+
+def check_launch(devices: Devices, configs: object) -> None:
+    """Raise if Ladle would have to start ranks, and they could not carry out these configs."""
+    if devices.ranks <= world.size():
+        return
+    if os.name == "nt":
+        raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
+    for name in filter(user_code.is_registered, user_code.targets(configs)):
+        raise LadleError(f"Other processes cannot import {name}. Put it in a file, and give its name as _target_.")
+
+
+def carry_out(
+    config: Config,
+    prepare: Callable[[contextlib.ExitStack], W | Path],
+    rebuild: Callable[[Path], W],
+    stages: Callable[[W], None],
+) -> Run:
+    """Have rank 0 prepare a job, the other ranks rebuild it from its folder, and all go through its stages.
+
+    `prepare` checks everything, locks the folder while the stack lives, and only then writes. It returns the job,
+    or only the folder of a run that has already finished.
+    """
+    world.join(Devices.of(config["trainer"]))
+    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_rank_zero()):
+        prepared = world.kept_on_rank_zero(lambda: prepare(stack))
+        folder, is_done = world.on_rank_zero(lambda: _place_of(*prepared))
+        if is_done:
+            log.info(f"The run in {nearby(folder)} has already finished.")
+            return Run(folder, True)
+        job = prepared[0] if prepared else rebuild(folder)
+        assert not isinstance(job, Path)
+        advice = f"To continue: {command('resume', nearby(folder), *(['--trust-code'] if job.has_user_code else []))}"
+        stack.callback(lambda: job.close_loggers(is_finished(folder)))
+        try:
+            stages(job)
+        except Stopped as stop:
+            raise Stopped(stop.number, advice) from None
+        except WorseThanConstant:
+            raise
+        except RunFailed as error:
+            raise type(error)(f"{error}\n{advice}") from error
+    return Run(folder, True)
+
+
+def _place_of(prepared: Work | Path) -> tuple[Path, bool]:
+    return (prepared, True) if isinstance(prepared, Path) else (prepared.folder, False)
