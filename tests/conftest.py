@@ -40,6 +40,7 @@ def pytest_runtest_setup(item):
 def _isolated(tmp_path_factory):
     """A cache of the tests' own, and one thread: it is faster on tiny nets, and the same in every process."""
     os.environ.update(LADLE_CACHE=str(tmp_path_factory.mktemp("cache")), OMP_NUM_THREADS="1")
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # Otherwise it asks the network for its latest version.
     torch.set_num_threads(1)
     gc.freeze()  # Or each full collection goes through all that the imports made.
 

@@ -1,7 +1,7 @@
 """Random changes to a whole batch, on its device. Each item gets its own draw, and gradients pass through."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Self
 
@@ -11,12 +11,15 @@ import torch.nn.functional as F
 from annotated_types import Gt, Le
 from torch import Tensor
 
+from ladle.augment.own import OwnTransform
 from ladle.augment.typos import KINDS, Kind, mistype
 from ladle.data.codecs import Codec
 from ladle.data.items import Array
 from ladle.errors import LadleError, listed
 from ladle.settings import Fraction, NonNegative, Probability, Section, build, defaults
+from ladle.tensors import prepare
 from ladle.tensors.transfer import send
+from ladle.user_code import TARGET
 
 OFF = defaults("augment/none")
 GEOMETRY = "flip", "shift", "rotate", "shear", "scale", "crop"
@@ -34,6 +37,7 @@ SUITED = {
 class Augment:
     """The `augment` section. `conf/augment/none.yaml` explains each key, and has the value that turns it off."""
 
+    own: OwnTransform | None = field(kw_only=False)  # With the user's transform, all the keys are off.
     flip: bool
     shift: Fraction
     rotate: NonNegative
@@ -56,25 +60,32 @@ class Augment:
 
     @classmethod
     def read(cls, section: Section | None) -> Self:
-        return build(cls, "augment", {**OFF, **(section or {})})
+        if section and TARGET in section:
+            return build(cls, "augment", OFF, OwnTransform(section))
+        return build(cls, "augment", {**OFF, **(section or {})}, None)
 
     @property
     def active(self) -> list[str]:
-        return [name for name, off in OFF.items() if getattr(self, name) != off]
+        return [TARGET] if self.own else [name for name, off in OFF.items() if getattr(self, name) != off]
 
     def check(self, codec: Codec) -> None:
         if codec.plain is not codec and self.active:
             raise LadleError(f"A pretrained encoder of {codec.modality} takes no augmentation. Use augment=none.")
-        if unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:
+        if self.own:  # A transform that does not fit the items fails here, before a run begins.
+            self.own(prepare(codec, torch.from_numpy(np.stack([codec.blank()] * 2))))
+        elif unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:
             raise LadleError(
                 f"{listed(unfit)} cannot be used on {codec.modality}s, which this data is. Use augment=none."
             )
 
     def __call__(self, batch: Tensor, std: Tensor | float = 1.0) -> Tensor:
-        return self._altered(self._moved(batch), std)
+        return self.own(batch)[0] if self.own else self._altered(self._moved(batch), std)
 
     def pair(self, batch: Tensor, targets: Tensor, are_masks: bool, std: Tensor) -> tuple[Tensor, Tensor]:
         """Images and their dense targets move alike, and masks without blending. Only the images change otherwise."""
+        if self.own:
+            batch, targets = self.own(batch, targets)
+            return batch, targets
         both = self._moved(torch.cat([batch, targets], dim=1), exact=targets.shape[1] if are_masks else 0)
         return self._altered(both[:, : batch.shape[1]], std), both[:, batch.shape[1] :]
 

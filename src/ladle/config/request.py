@@ -27,7 +27,7 @@ GENERAL_GROUPS = ("task", "data", "trainer", "callbacks", "logger")
 SECTIONS = ("seed", "run", "init", "teacher", "losses", "metrics", "ramps", "members", "model")  # These are not groups.
 KNOWN = (*SECTIONS, *groups())
 WITHOUT = {"logger": "local", "augment": "none", "callbacks": "minimal", "schedule": "constant"}
-OWN_GROUPS = ("net", "optim", "schedule")  # Here a `_target_` picks the option `own`.
+OWN_GROUPS = ("net", "optim", "schedule", "augment")  # Here a `_target_` picks the option `own`.
 
 
 @dataclass(frozen=True)
