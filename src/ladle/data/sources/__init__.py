@@ -17,13 +17,14 @@ from ladle.data.reading import AS_FOUND, NONE, Reading
 from ladle.data.sources import arrays
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.folders import grouped
+from ladle.data.sources.hugging_face import Splits, is_hugging_face, read_splits
 from ladle.data.sources.layouts import is_table, open_folder
 from ladle.data.sources.named import NAMED_SETS, index_named
 from ladle.data.sources.split_names import SPLIT_NAMES
 from ladle.data.sources.tables.formats import MOST_BYTES
 from ladle.data.sources.tables.grid import Frame, Grid
 from ladle.data.sources.tables.indexing import Part, index_table, index_tables
-from ladle.data.sources.torch_datasets import index_datasets, is_dataset
+from ladle.data.sources.torch_datasets import Datasets, index_datasets, is_dataset
 from ladle.data.text_files import read_text
 from ladle.errors import LadleError, NotThere, unknown
 from ladle.files import existing
@@ -34,7 +35,7 @@ def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
     """Index a path, a named set (`source` is then its local copy, or None), or data in memory.
 
     In memory, data is `inputs` or `(inputs, labels)`, a mapping that is laid out like an `.npz` file, a DataFrame or
-    a mapping of one for each split, or a Dataset.
+    a mapping of one for each split, or a Dataset of torch or of Hugging Face.
     """
     index = _open(source, reading)
     if reading.group not in (None, NONE) and not any(index.groups):
@@ -77,6 +78,8 @@ def _open(source: object, reading: Reading) -> Index:
         raise LadleError("No data was given. Add data.path=FOLDER, or a named set such as data=digits.")
     if isinstance(source, str | os.PathLike):
         return replace(_open_path(existing(source), reading), origin=str(source))
+    if is_hugging_face(source):
+        return _open_hugging_face(read_splits(source), reading)
     if is_dataset(source):
         return index_datasets(source, reading)
     if isinstance(source, Mapping):
@@ -95,6 +98,14 @@ def is_named(source: object) -> bool:
 def is_frame(source: object, reading: Reading) -> TypeGuard[Frame]:
     """To a model that has never seen a column's name, a DataFrame is an array."""
     return isinstance(source, Frame) and (reading.columns != () or isinstance(reading.input, list))
+
+
+def _open_hugging_face(splits: Splits, reading: Reading) -> Index:
+    reading = replace(reading, label=splits.label) if reading.label is None and not reading.target else reading
+    if splits.has_arrays:
+        return index_datasets(Datasets(splits.records()), reading)
+    parts = [Part(Grid.of_values("the Dataset", columns), split) for split, columns in splits.columns.items()]
+    return index_tables(sorted(parts, key=lambda part: part.split != "train"), reading, "the Dataset")
 
 
 def _open_path(path: Path, reading: Reading) -> Index:

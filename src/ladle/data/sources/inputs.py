@@ -16,11 +16,12 @@ from ladle.data.items import Array, Item, Row, Stack, Text
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays, is_frame, with_encoding
 from ladle.data.sources.archives import is_archive, unpacked
+from ladle.data.sources.hugging_face import is_hugging_face, read_splits
 from ladle.data.sources.layouts import is_table
 from ladle.data.sources.tables import formats
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.indexing import Part, index_table
-from ladle.data.sources.torch_datasets import index_datasets, is_dataset
+from ladle.data.sources.torch_datasets import Datasets, index_datasets, is_dataset
 from ladle.errors import LadleError, NotThere
 from ladle.files import existing
 from ladle.media import media_files, modality_of, walk
@@ -50,6 +51,11 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         yield from _items([inputs], codec, reading)
     elif isinstance(inputs, os.PathLike):
         yield from _files(Path(inputs).expanduser(), codec, reading)
+    elif is_hugging_face(inputs):
+        if (splits := read_splits(inputs)).has_arrays:
+            yield from _items(Datasets(splits.records()), codec, reading)
+        for columns in () if splits.has_arrays else splits.columns.values():
+            yield from (("", item) for item in _table(Grid.of_values("the Dataset", columns), codec, reading).items)
     elif is_dataset(inputs):
         yield from (("", item) for item in index_datasets(inputs, replace(reading, label=NONE)).items)
     elif is_frame(inputs, reading):

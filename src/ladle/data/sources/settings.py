@@ -10,6 +10,7 @@ from ladle.data.index import Index
 from ladle.data.reading import AS_FOUND, NONE, Reading, SourceKeys
 from ladle.data.sources import open_source
 from ladle.data.sources.filters import Filter
+from ladle.data.sources.hugging_face import is_hugging_face
 from ladle.data.sources.torch_datasets import Datasets, fixed_randomness, is_dataset
 from ladle.errors import LadleError
 from ladle.settings import Section, build
@@ -30,7 +31,8 @@ class SourceSettings(SourceKeys):
         if made:
             with fixed_randomness():
                 source = user_code.create(self.dataset or {}, "data.dataset")
-        if is_dataset(source) or (made and not isinstance(source, tuple | dict)):
+        has_items = is_dataset(source) or (made and not isinstance(source, tuple | dict))
+        if bool(self.select or self.extras) if is_hugging_face(source) else has_items:
             select = user_code.function(self.select, "data.select") if self.select else None
             source = Datasets(source, select, tuple(map(str, self.extras or ())))
         elif self.select or self.extras:

@@ -105,8 +105,12 @@ class Grid:
         return cls._of_columns(Path("the DataFrame"), columns)
 
     @classmethod
+    def of_values(cls, name: str, columns: Mapping[str, Sequence[object]]) -> Self:
+        return cls._of_columns(Path(name), {key: [*map(as_cell, values)] for key, values in columns.items()})
+
+    @classmethod
     def of_row(cls, name: str, values: Mapping[str, object]) -> Self:
-        return cls._of_columns(Path(name), {key: [as_cell(value)] for key, value in values.items()})
+        return cls.of_values(name, {key: [value] for key, value in values.items()})
 
     @classmethod
     def _of_columns(cls, path: Path, columns: Mapping[str, Sequence[str]]) -> Self:
