@@ -5,4 +5,4 @@ metric: {name: val/accuracy, goal: maximize}
 parameters:
   optim.lr: {distribution: log_uniform_values, min: 0.001, max: 0.03}
   net.width: {values: [16, 32]}
-command: [ladle, train, recipe=classifier/digits, logger=wandb, "${args_no_hyphens}"]
+command: [ladle, train, recipe=classifier/digits, logger=wandb, "${args}"]

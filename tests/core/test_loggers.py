@@ -1,7 +1,9 @@
 """With the real clients: wandb records offline, and both records are read back."""
 
 import json
+import math
 import runpy
+import signal
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,7 +15,7 @@ from pytorch_lightning.loggers import CSVLogger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.runs.commands import TASKS, training
-from tests.support import LADLE, ROOT, cli, ended, results, spawn, table
+from tests.support import LADLE, ROOT, cli, ended, results, same_weights, spawn, table
 from tests.wandb_server import wandb_server
 
 WATCHED = [f"callbacks.{name}.every=1epoch" for name in ("histograms", "tiles", "gradient_norms")]
@@ -78,10 +80,12 @@ def test_both_dashboards_get_the_same_and_a_resume_continues_the_run(people, sig
     ).items()
     assert logged(records, "test/confusion_table._type") == [(14, "table-file")]
     (mistakes,) = Path("run/wandb").glob("offline-run-*/files/media/table/test/mistakes*.json")
-    assert json.loads(mistakes.read_text())["columns"] == ["picture", "true", "answer", "confidence", "input"]
-    assert [artifact["name"] for artifact in records["artifact"] if artifact["type"] == "model"] == [
-        f"model-{first['run_id']}"
-    ]
+    assert json.loads(mistakes.read_text())["columns"] == ["picture", "true", "answer", "confidence", "loss", "input"]
+    for *_, confidence, loss, _ in json.loads(mistakes.read_text())["data"]:
+        assert 0 < math.exp(-loss) <= min(confidence, 1 - confidence) + 1e-6  # It is the true class's probability.
+    (model,) = (artifact for artifact in records["artifact"] if artifact["type"] == "model")
+    assert (model["name"], set(model["aliases"])) == (f"model-{first['run_id']}", {"latest", "best"})
+    assert len(records["preempting"]) == 1
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -137,7 +141,7 @@ def test_the_example_sweep_on_two_ranks_with_a_server_that_refuses():
         "WANDB_API_KEY": "0" * 40,
         "no_proxy": "127.0.0.1",
     }
-    words = *sweep["command"][1:-1], *(f"{key}={value}" for key, value in values.items())
+    words = *sweep["command"][1:-1], *(f"--{key}={value}" for key, value in values.items())
     outcome = ended(
         spawn(LADLE, *words, "trainer.max_steps=2", "trainer=cpu", "trainer.devices=2", "run.dir=run", **agent, **login)
     )
@@ -163,6 +167,63 @@ def test_wandbs_own_login_and_its_own_commands_decide(command, people, monkeypat
     if command == "online":
         streamed = [(row["step"], row["test/accuracy"]) for row in server.history() if "test/accuracy" in row]
         assert streamed == [(5, results("run")["test"]["accuracy"])]
+
+
+def test_an_agents_job_is_read_and_goes_on_when_it_is_queued_again(people, signal_after, monkeypatch):
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep1")
+    monkeypatch.setenv("WANDB_RUN_ID", "trial1")
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "first"]):
+        subprocess.run([*git, *words], check=True)
+    values = {"optim.lr": 1e-05, "optim.clip": None, "augment.flip": False, "logger.wandb.tags": ["a b", "c"]}
+    words = [*training("classifier", people, "")[:-1], "logger=wandb", *(f"--{k}={v}" for k, v in values.items())]
+    signal_after(7)
+    cli(*words, code=143)
+    assert "Resuming at step 7" in cli(*words).err
+
+    config = recorded("runs/classifier/trial1")["run"][0]["config"]["update"]
+    assert (config["optim"]["lr"], config["optim"]["clip"], config["augment"]["flip"]) == (1e-5, None, False)
+    assert config["logger"]["wandb"]["tags"] == ["a b", "c"]
+    assert config["run"]["git"] == subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    assert "optim.lr=1e-05" in config["run"]["overrides"]
+
+
+def test_ctrl_c_is_no_preemption(people, signal_after):
+    signal_after(2, signal.SIGINT)
+    cli(*training("classifier", people, "run"), "logger=wandb", code=130)
+    assert "preempting" not in recorded("run")
+
+
+@pytest.mark.slow
+def test_a_run_starts_from_an_artifact(people, unbroken):
+    words = *training("classifier", people, "run"), "trainer.max_steps=1"
+    cli(*training("classifier", people, "local"), "trainer.max_steps=1", f"init.path={unbroken()}")
+    with wandb_server() as server:
+        server.artifact = unbroken() / "model"
+        login = {"WANDB_BASE_URL": server.url, "WANDB_API_KEY": "0" * 40, "no_proxy": "127.0.0.1"}
+        assert "wandb cannot fetch it" in ended(spawn(LADLE, *words, "init.path=team/ladle/model-r:v9", **login), 2).err
+        ended(spawn(LADLE, *words, "init.path=team/ladle/model-r:best", **login))
+    assert same_weights("run", "local")
+
+
+def test_a_users_own_module_logs_under_its_own_names():
+    own = [
+        f"{key}._target_={ROOT}/tests/runs/plain_modules.py:{name}"
+        for key, name in (("model", "Classifier"), ("data", "Data"))
+    ]
+    cli(
+        "train",
+        "recipe=lightning",
+        *own,
+        "trainer.max_epochs=2",
+        "logger=wandb",
+        "logger.wandb.log_model=true",
+        "run.dir=run",
+    )
+    records = recorded("run")
+    assert [step for step, _ in logged(records, "val_loss")] == [5, 10]
+    assert logged(records, "test_acc") == [(10, results("run")["test"]["test_acc"])]
+    assert [artifact["type"] for artifact in records["artifact"]] == ["model"]
 
 
 class Dying(CSVLogger):

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from ladle.cli.agent import as_override
 from ladle.console import log
 from ladle.errors import LadleError, Stopped, unknown
 from ladle.tracebacks import users_traceback
@@ -72,7 +73,9 @@ def dispatch(words: Sequence[str]) -> int:
         words = ["train", *words]
     if words[0] not in VERBS:
         raise unknown("verb", words[0], VERBS)
-    args = verb_parser(words[0]).parse_intermixed_args(words[1:])
+    args = verb_parser(words[0]).parse_intermixed_args(
+        [*map(as_override, words[1:])] if words[0] == "train" else words[1:]
+    )
     return args.run(args) or 0
 
 

@@ -51,4 +51,5 @@ class Logger:
     def model(self, path: Path, step: int) -> None:
         """Take note of the model that a run has saved, which is that of this step."""
 
-    def close(self, finished: bool) -> None: ...
+    def close(self, error: BaseException | None) -> None:
+        """End the logging. `error` is what has ended the run early, if anything has."""

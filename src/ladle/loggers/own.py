@@ -46,6 +46,6 @@ class OwnLogger(Logger):
         self.wrapped.log_metrics({"lr/base" if name == "lr" else name: value for name, value in values.items()}, step)
         self.wrapped.save()
 
-    def close(self, finished: bool) -> None:
+    def close(self, error: BaseException | None) -> None:
         if self._is_open:
-            self.wrapped.finalize("success" if finished else "failed")
+            self.wrapped.finalize("failed" if error else "success")

@@ -62,7 +62,7 @@ class TensorBoardLogger(Logger):
         if table.pictures:
             self.image(step, name, contact_sheet(table.pictures))
 
-    def close(self, finished: bool) -> None:
+    def close(self, error: BaseException | None) -> None:
         if self._is_open:
             self.experiment.close()
 

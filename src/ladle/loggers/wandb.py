@@ -1,6 +1,8 @@
 """Weights & Biases. It never prompts: with no login, or no connection, it records offline."""
 
 import os
+import re
+import signal
 import sys
 import threading
 import uuid
@@ -11,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from ladle.console import log, nearby, shell
-from ladle.errors import first_line
-from ladle.files import Json, write_text
+from ladle.errors import LadleError, Stopped, first_line
+from ladle.files import Json, cache_dir, write_text
 from ladle.loggers.base import Histogram, Logger
 from ladle.process import environment
 from ladle.report import Chart, Confusion, Figure, Table
@@ -23,6 +25,29 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 20
 UPLOAD_SECONDS = 120
+QUIET = {"WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}  # It reads these on import, and on a start.
+ARTIFACT = re.compile(r"(wandb-artifact://)?(?P<name>[^/:.~][^/:]*/([^/:]+/)?[^/:]+:[\w.-]+)")
+
+
+def agents_run() -> str | None:
+    """Return the id of the run for which a `wandb agent` has started this process."""
+    return os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None
+
+
+def downloaded(path: object) -> Path | None:
+    """If a path names an artifact, such as `team/ladle/model-ID:best`, return its copy in the cache."""
+    if not (found := ARTIFACT.fullmatch(str(path))) or Path(str(path)).exists():
+        return None
+    with environment(QUIET):
+        import wandb
+
+        try:
+            if not wandb.login(prompt=False, verify=False):
+                raise LadleError("there is no login. Run `wandb login`.")
+            artifact = wandb.Api(timeout=CONNECT_SECONDS).artifact(found["name"], type="model")
+            return Path(artifact.download(str(cache_dir("wandb") / artifact.digest)))
+        except Exception as error:
+            raise LadleError(f"{path} is no file, and wandb cannot fetch it: {first_line(error)}") from error
 
 
 class WandbLogger(Logger):
@@ -54,8 +79,7 @@ class WandbLogger(Logger):
     def _open(self, config: Json, monitors: Mapping[str, int]) -> None:
         if "wandb" not in sys.modules:
             os.environ.pop("WANDB_SERVICE", None)  # A parent's service would keep the record of a failed start open.
-        # wandb reads these when it is imported, and when it starts its service.
-        with environment({"WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}):
+        with environment(QUIET):
             import wandb
 
             self._wandb = wandb
@@ -99,8 +123,7 @@ class WandbLogger(Logger):
         """Kept in the run folder, so that a resume continues the same run. A `wandb agent` chooses its own."""
         file = self.folder / "wandb" / "id"
         if not file.exists():
-            agents = os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None
-            write_text(file, agents or uuid.uuid4().hex[:12])
+            write_text(file, agents_run() or uuid.uuid4().hex[:12])
         return file.read_text()
 
     def scalars(self, step: int, values: Mapping[str, object]) -> None:
@@ -140,12 +163,14 @@ class WandbLogger(Logger):
         if self.log_model:
             self._run.log_artifact(path, name=f"model-{self._run.id}", type="model", aliases=["latest", "best"])
 
-    def close(self, finished: bool) -> None:
+    def close(self, error: BaseException | None) -> None:
         if self._run is None:
             return
         run, self._run = self._run, None
         folder, offline = Path(run.dir).parent, run.offline and not run.disabled
-        upload = threading.Thread(target=run.finish, args=[0 if finished else 1], daemon=True)
+        if isinstance(error, Stopped) and error.number != signal.SIGINT:
+            run.mark_preempting()  # A sweep then queues the run again.
+        upload = threading.Thread(target=run.finish, args=[1 if error else 0], daemon=True)
         upload.start()
         upload.join(UPLOAD_SECONDS)  # Left alone, wandb waits for ever for a connection that has gone.
         if offline or upload.is_alive():

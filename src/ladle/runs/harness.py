@@ -13,7 +13,8 @@ from ladle.console import command, log, muted, nearby
 from ladle.core.devices import Devices
 from ladle.distributed import signals, world
 from ladle.errors import LadleError, RunFailed, Stopped, WorseThanConstant
-from ladle.runs.folder import Run, holds_run, is_finished, read_config, require_trust, require_vacant
+from ladle.loggers.wandb import agents_run
+from ladle.runs.folder import Run, holds_run, read_config, require_trust, require_vacant
 from ladle.runs.origin import require_same_code
 from ladle.settings import check
 
@@ -27,7 +28,7 @@ class Work(Protocol):
     @property
     def has_user_code(self) -> bool: ...
 
-    def close_loggers(self, finished: bool) -> None: ...
+    def close_loggers(self, error: BaseException | None) -> None: ...
 
 
 W = TypeVar("W", bound=Work)
@@ -36,6 +37,8 @@ W = TypeVar("W", bound=Work)
 def asked_folder(config: Config) -> tuple[Path | None, bool]:
     """Return the folder that a config names, if any, and whether the run that it holds is to be continued."""
     place, resumes = config["run"]["dir"], config["run"]["resume"]
+    if place is None and (run := agents_run()):  # If it is pre-empted and queued again, it goes on in this folder.
+        place, resumes = str(Path("runs", config["recipe"], run)), "auto"
     asked = Path(place).expanduser().absolute() if check("run.dir", place, str | None) else None
     if check("run.resume", resumes, Literal["never", "auto"]) == "auto" and asked is None:
         raise LadleError("run.resume=auto needs a run.dir, to know which run to continue.")
@@ -85,7 +88,7 @@ def carry_out(
         job = prepared[0] if prepared else rebuild(folder)
         assert not isinstance(job, Path)
         advice = f"To continue: {command('resume', nearby(folder), *(['--trust-code'] if job.has_user_code else []))}"
-        stack.callback(lambda: job.close_loggers(is_finished(folder)))
+        stack.push(lambda _, error, __: job.close_loggers(error))
         try:
             stages(job)
         except Stopped as stop:

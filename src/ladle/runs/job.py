@@ -128,8 +128,8 @@ class Job:
         monitors = {f"val/{name}": sign for name, sign in self.learner.monitors.items()}
         self.loggers.send(lambda logger: logger.open(with_origin(self.config, self.folder), monitors))
 
-    def close_loggers(self, finished: bool) -> None:
-        self.loggers.send(lambda logger: logger.close(finished))
+    def close_loggers(self, error: BaseException | None) -> None:
+        self.loggers.send(lambda logger: logger.close(error))
 
     def train(self, member: str) -> None:
         """Do this process's part of a learner's training."""

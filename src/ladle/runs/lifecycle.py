@@ -4,11 +4,12 @@ import contextlib
 import copy
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ladle import migrations
 from ladle.config import changes
-from ladle.config.overrides import Config, Override
+from ladle.config.overrides import Config, Override, flat
 from ladle.config.own_module import is_own_module
 from ladle.config.request import Request
 from ladle.console import log
@@ -16,6 +17,7 @@ from ladle.data.splits.record import FINAL
 from ladle.distributed import world
 from ladle.errors import LadleError, counted
 from ladle.inference.folder import is_readable
+from ladle.loggers.wandb import downloaded
 from ladle.runs import own_module
 from ladle.runs.final import fit_on_all_rows
 from ladle.runs.fitting import explaining_out_of_memory, fit
@@ -34,6 +36,8 @@ from ladle.runs.job import Job
 from ladle.runs.resolving import resolve
 from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
+
+MODEL_KEYS = ("init.path", "teacher.path", "data.encoder")
 
 
 def _stages(job: Job) -> None:
@@ -55,7 +59,7 @@ def start(request: Request, source: object = None, trust_code: bool = False) -> 
 
     def prepare(stack: contextlib.ExitStack) -> Job | Path:
         asked, goes_on = asked_folder(request.config)
-        candidates, index = candidates_for(request, source)
+        candidates, index = candidates_for(_with_artifacts(request), source)
         if asked is not None and goes_on:
             saved, configs = read_config(asked), [one.config for one in candidates]
             picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
@@ -74,6 +78,13 @@ def start(request: Request, source: object = None, trust_code: bool = False) -> 
         return job
 
     return _run(request.config, source, prepare)
+
+
+def _with_artifacts(request: Request) -> Request:
+    """Put a local copy in place of each model that is named as an artifact of wandb."""
+    copies = {key: downloaded(path) for key, path in flat(request.config) if key in MODEL_KEYS}
+    found = [Override(key, str(folder)) for key, folder in copies.items() if folder]
+    return replace(request, values=[*request.values, *found]) if found else request
 
 
 def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:

@@ -49,8 +49,8 @@ class OwnJob:
         monitors = {self.own.monitor: self.own.sign} if self.own.monitor else {}
         self.loggers.send(lambda logger: logger.open(with_origin(self.config, self.folder), monitors))
 
-    def close_loggers(self, finished: bool) -> None:
-        self.loggers.send(lambda logger: logger.close(finished))
+    def close_loggers(self, error: BaseException | None) -> None:
+        self.loggers.send(lambda logger: logger.close(error))
 
     def train(self, member: str = "") -> None:
         """Do this process's part of the training."""
@@ -119,10 +119,9 @@ def _test_and_save(job: OwnJob) -> None:
     with kept.open("rb") as source, writing(model := job.folder / CHECKPOINT) as file:
         shutil.copyfileobj(source, file)
     job.open_loggers()
-    results["test"] = job.own.test(model, job.loggers)
+    results["test"] = job.own.test(model, job.loggers, results["steps"])
     with optional_write():
         write_report(job.folder, results)
-    job.loggers.send(lambda logger: logger.scalars(results["steps"], results["test"]))
     job.loggers.send(lambda logger: logger.model(model, results["selected_step"]))
     write_json(job.folder / "results.json", results)  # Last, because it marks the run as finished.
     print(closing_words(results, nearby(job.folder)), flush=True)

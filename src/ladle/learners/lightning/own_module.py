@@ -81,7 +81,7 @@ class OwnModule:
             connect(trainer, loggers, self.package, dropped="")
             trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint, weights_only=False)
 
-    def test(self, checkpoint: Path, loggers: Loggers) -> dict[str, float]:
+    def test(self, checkpoint: Path, loggers: Loggers, step: int) -> dict[str, float]:
         """Return what `test_step` logs on a checkpoint. One process tests, since DDP would count some items twice."""
         if not (self._defines("test_step") and self._defines("test_dataloader")):
             return {}
@@ -90,7 +90,7 @@ class OwnModule:
         placement = placement_of_ranks(self.package, trusted=True, alone=True)
         with self._lightning(), signals.handled():
             trainer = self._trainer(self._callbacks(loggers)[1], loggers.folder, placement, num_nodes=1)
-            connect(trainer, loggers, self.package, dropped="")
+            connect(trainer, loggers, self.package, dropped="epoch", step=step)
             found = trainer.test(
                 self.module, ckpt_path=checkpoint, verbose=False, datamodule=self.data, weights_only=False
             )

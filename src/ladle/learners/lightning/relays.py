@@ -81,16 +81,19 @@ class LocalWriter:
         raise LadleError(f"logger.experiment.{name} needs a dashboard. Add logger=tensorboard or logger=wandb.")
 
 
-def connect(trainer: pl.Trainer, loggers: Loggers, package: ModuleType = pl, dropped: str = "epoch") -> None:
+def connect(
+    trainer: pl.Trainer, loggers: Loggers, package: ModuleType = pl, dropped: str = "epoch", step: int | None = None
+) -> None:
     """Make the run's loggers the Trainer's, as classes of its `package`. The first is a module's `self.logger`.
 
     The number named `dropped` is not passed on, since the rows of Ladle's tasks have an epoch of their own.
+    Everything is logged at the Trainer's step, unless a `step` is given.
     """
 
     def relay(to: Logger | None) -> pl.loggers.Logger:
         if isinstance(to, OwnLogger):
             return to.wrapped
-        stock, given = package.loggers, (loggers, to, partial(steps_done, trainer), dropped)
+        stock, given = package.loggers, (loggers, to, lambda: step or steps_done(trainer), dropped)
         if to is None:
             return joined(Relay, stock.Logger)(*given)
         is_wandb = isinstance(to, WandbLogger)
@@ -98,6 +101,5 @@ def connect(trainer: pl.Trainer, loggers: Loggers, package: ModuleType = pl, dro
         return kind(*given, save_dir=loggers.folder)
 
     trainer.loggers = [*map(relay, loggers.dashboards), relay(None)]
-    loggers.on_drop = partial(
-        connect, trainer, loggers, package, dropped
-    )  # Or Lightning would call a failed one again.
+    # Otherwise Lightning would call a failed logger again.
+    loggers.on_drop = partial(connect, trainer, loggers, package, dropped, step)

@@ -41,7 +41,7 @@ def main(private: Path) -> None:
             with explaining_out_of_memory(), muted(not world.is_rank_zero()):
                 job.train(member)
         finally:
-            job.close_loggers(finished=sys.exception() is None)
+            job.close_loggers(sys.exception())
     except (Exception, Stopped) as error:
         expected = isinstance(error, LadleError | Stopped)
         with writing(private / f"error-{rank}") as file:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.data import Array, Classes, LabelTarget
+from ladle.data import Array, Classes, Tags
 from ladle.report import Chart, Confusion, Figure, Series, Table, pictures
 from ladle.tasks.classifier.audit import FOLDS, LabelIssues, find_label_issues
 from ladle.tasks.classifier.heat_maps import NoMaps
@@ -77,15 +77,21 @@ def _evidence(model: ClassifierModel, data: Dataset, rows: Array, answers: Array
 
 
 def answers_table(name: str, title: str, logits: Tensor, data: Dataset, rows: Array) -> Table:
+    """List the answers for some items, each with its cross-entropy as `loss`."""
     target = data.spec.target
-    assert isinstance(target, LabelTarget)
-    answers = target.columns(logits.float().cpu())
+    assert isinstance(target, Classes | Tags)
+    answers, truth = target.columns(logits := logits.float().cpu()), data.truth(rows)
+    probs = torch.from_numpy(target.probs(logits))
+    of_truth = probs.gather(1, truth[:, None]) if truth.ndim == 1 else torch.where(truth > 0, probs, 1 - probs)
+    losses = -of_truth.clamp(min=1e-30).log().mean(dim=1)
     cells = [
-        (",".join(target.classes_in(data.index.labels[row])), str(answer), sure, data.index.names[row])
-        for row, answer, sure in zip(rows, answers["label"], answers["confidence"].tolist(), strict=True)
+        (",".join(target.classes_in(data.index.labels[row])), str(answer), sure, loss, data.index.names[row])
+        for row, answer, sure, loss in zip(
+            rows, answers["label"], answers["confidence"].tolist(), losses.tolist(), strict=True
+        )
     ]
     shown = pictures(data.plain.codec, data.plain.inputs(rows))
-    return Table(name, title, ("true", "answer", "confidence", "input"), cells, shown)
+    return Table(name, title, ("true", "answer", "confidence", "loss", "input"), cells, shown)
 
 
 def _per_class(truth: Array, answers: Array, classes: tuple[str, ...]) -> Table:

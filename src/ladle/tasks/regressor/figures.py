@@ -37,11 +37,12 @@ def regression_figures(values: Values, predictions: Tensor, data: Dataset, rows:
 
 
 def predictions_table(name: str, title: str, values: Values, predictions: Tensor, data: Dataset, rows: Array) -> Table:
-    """Of several targets, each item shows the one that is furthest off."""
+    """List some items, each by the target that is furthest off. `loss` is its squared error in standard deviations."""
     truth = data.truth(rows)
     numbers = {"true": truth, "prediction": predictions}
     if values.below:
         numbers["low"], numbers["high"] = map(torch.from_numpy, values.interval(predictions))
+    numbers["loss"] = _errors(values, predictions, truth).square()
     cells = [
         (values.names[place], *(column[at, place].item() for column in numbers.values()), data.index.names[rows[at]])
         for at, place in enumerate(_errors(values, predictions, truth).argmax(dim=1).tolist())
