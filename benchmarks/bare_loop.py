@@ -45,7 +45,7 @@ def steps(job):
 
     module.update = update
     module.__class__ = type("Bare", (type(module),), {"global_step": property(lambda _: step)})
-    module._total_steps, extra_streams = job.learner.total_steps, getattr(module, "extra_streams", data.extra_streams)
+    module.total_steps, extra_streams = job.learner.total_steps, getattr(module, "extra_streams", data.extra_streams)
     batches = TrainingBatches(
         lambda rows: data.gather(rows, device), job.learner.stream, lambda: step, extra_streams=extra_streams
     )

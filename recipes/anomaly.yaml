@@ -1,4 +1,5 @@
 # ladle train recipe=anomaly data.path=FOLDER
+# Its code is src/ladle/tasks/anomaly/learner.py.
 about:
   summary: Finds defects in your own images, sounds, texts or tables, from good items alone.
   data: magnetic tiles

@@ -1,4 +1,5 @@
 # ladle train recipe=autoencoder data.path=FOLDER
+# Its code is src/ladle/tasks/autoencoder/module.py.
 about:
   summary: Codes and reconstructions of your own images, sounds or vectors.
 

@@ -1,4 +1,5 @@
 # ladle train recipe=classifier data.path=FOLDER
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: Your own images, sounds, texts or vectors, with a class or tags. Picks the net to suit them.
   data: TensorFlow's flower photos, shrunk to 176 px

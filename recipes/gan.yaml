@@ -1,4 +1,5 @@
 # ladle train recipe=gan data.path=FOLDER
+# Its code is src/ladle/tasks/gan/module.py.
 about:
   summary: New images, sounds or vectors like your own, by class if they have labels.
 

@@ -1,4 +1,4 @@
-# ladle train recipe=lightning model._target_=my_file.MyModule data._target_=my_file.MyDataModule
+# ladle train recipe=lightning model._target_=my_file.Classifier data._target_=my_file.Data
 about:
   summary: Your own LightningModule and LightningDataModule, unchanged.
 

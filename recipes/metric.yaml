@@ -1,4 +1,5 @@
 # ladle train recipe=metric data.path=FOLDER
+# Its code is src/ladle/tasks/metric/module.py.
 about:
   summary: Your own folder for each person, product or animal. Picks the net to suit it.
 

@@ -1,4 +1,5 @@
 # ladle train recipe=regressor data.path=TABLE data.label=COLUMN
+# Its code is src/ladle/tasks/regressor/module.py.
 about:
   summary: One number or several from your own images, sounds, texts or vectors, each with a 90% interval.
 

@@ -1,4 +1,5 @@
 # ladle train recipe=translation data.path=FOLDER
+# Its code is src/ladle/tasks/translation/module.py.
 about:
   summary: Turn images of one set into the likes of another, and back, with no pairs.
 

@@ -30,8 +30,9 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
     for name, target in (files | {"a.jpg": people / "p00/0.png", "b.jpg": people / "p00/1.png"}).items():
         Path(name).symlink_to(target)
     shutil.copytree(ROOT / "examples" / "fifth_task", ".", dirs_exist_ok=True)
-    request.addfinalizer(lambda: sys.modules.pop("upright", None))
-    if commands[0][0] not in ("train", "inspect", "recipes"):
+    shutil.copy(ROOT / "tests" / "runs" / "plain_modules.py", "my_file.py")
+    request.addfinalizer(lambda: [sys.modules.pop(name, None) for name in ("upright", "my_file")])
+    if commands[0][0] not in ("train", "inspect", "recipes", "fork"):
         commands.insert(0, ["train", "recipe=classifier", "data.path=photos"])
 
     for words in commands:

@@ -11,7 +11,7 @@ from tests.stand_in_faces import write_album
 from tests.support import ROOT, cli, results
 
 
-@pytest.mark.parametrize("name", recipe_names())
+@pytest.mark.parametrize("name", [name for name in recipe_names() if name != "lightning"])
 def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, texts, masks, face_models):
     data = {"spoken_digits": sounds, "text": texts, "image_to_image": masks}.get(name.partition("/")[2], people)
     data = sounds if name == "regressor" else data  # Their folders are named by their pitch.

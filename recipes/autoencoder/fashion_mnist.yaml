@@ -1,4 +1,5 @@
 # ladle train recipe=autoencoder/fashion_mnist
+# Its code is src/ladle/tasks/autoencoder/module.py.
 about:
   summary: Fashion-MNIST through a code of 16 numbers.
   data: Fashion-MNIST

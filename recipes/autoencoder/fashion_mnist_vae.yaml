@@ -1,4 +1,5 @@
 # ladle train recipe=autoencoder/fashion_mnist_vae
+# Its code is src/ladle/tasks/autoencoder/module.py.
 about:
   summary: A variational autoencoder on Fashion-MNIST.
   data: Fashion-MNIST

@@ -1,4 +1,5 @@
 # ladle train recipe=autoencoder/image_to_image data.path=FOLDER
+# Its code is src/ladle/tasks/autoencoder/module.py.
 about:
   summary: Your own images with a mask or a target image each, as images/ and masks/.
 

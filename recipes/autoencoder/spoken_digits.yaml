@@ -1,4 +1,5 @@
 # ladle train recipe=autoencoder/spoken_digits data.path=FOLDER
+# Its code is src/ladle/tasks/autoencoder/module.py.
 about:
   summary: The Free Spoken Digit Dataset through a code of 32 numbers.
   data: Free Spoken Digits on the official split

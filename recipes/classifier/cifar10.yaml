@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/cifar10
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: CIFAR-10, sized for a GPU. It has not been run at full size, so it is untuned and states no score.
 

@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/compare_nets
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: Three nets side by side on the same batches. Add data=files data.path=FOLDER for your own.
   data: The digits

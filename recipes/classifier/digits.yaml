@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/digits
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: The 8x8 digits inside scikit-learn. Needs no download.
   data: The digits

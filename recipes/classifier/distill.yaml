@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/distill teacher.path=RUN
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: A small student of a classifier/fashion_mnist run, trained with its teacher and without.
   data: Fashion-MNIST

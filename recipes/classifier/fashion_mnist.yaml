@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/fashion_mnist
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: Fashion-MNIST with a five-conv net and Muon.
   data: Fashion-MNIST

@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/fashion_mnist_long
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: Fashion-MNIST with a wider net, for longer.
   data: Fashion-MNIST

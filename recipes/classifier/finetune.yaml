@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/finetune data.path=FOLDER
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: Your own photos, fine-tuning the whole backbone. Slow without a GPU.
 

@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/spoken_digits data.path=FOLDER
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: The Free Spoken Digit Dataset, as train/DIGIT/ and test/DIGIT/.
   data: Free Spoken Digits on the official split

@@ -1,4 +1,5 @@
 # ladle train recipe=classifier/text data.path=TABLE
+# Its code is src/ladle/tasks/classifier/module.py.
 about:
   summary: Your own texts in any script, character by character.
   data: waimai_10k, with a drawn split

@@ -1,4 +1,5 @@
 # ladle train recipe=gan/fashion_mnist
+# Its code is src/ladle/tasks/gan/module.py.
 about:
   summary: A conditional GAN on Fashion-MNIST.
   data: Fashion-MNIST

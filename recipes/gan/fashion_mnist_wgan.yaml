@@ -1,4 +1,5 @@
 # ladle train recipe=gan/fashion_mnist_wgan
+# Its code is src/ladle/tasks/gan/module.py.
 about:
   summary: A conditional WGAN-GP on Fashion-MNIST.
   data: Fashion-MNIST

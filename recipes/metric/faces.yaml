@@ -1,4 +1,5 @@
 # ladle train recipe=metric/faces data.path=FOLDER
+# Its code is src/ladle/tasks/metric/module.py.
 about:
   summary: Faces in ordinary photos, with a folder for each person or no labels at all. Needs the extra `faces`.
 

@@ -1,4 +1,5 @@
 # ladle train recipe=metric/lfw_triplet
+# Its code is src/ladle/tasks/metric/module.py.
 about:
   summary: Faces from scratch, on LFW's development-training people, with semi-hard triplets.
   data: pairsDevTest.txt, on LFW re-encoded at JPEG quality 50
