@@ -37,7 +37,7 @@ class Index:
     weights: list[float] = field(default_factory=list)  # Where some items count more than others.
     target_images: Sequence[Item] = field(default_factory=list)  # Masks or other images, where they are the target.
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
-    masks: dict[Path, Path] = field(default_factory=dict)  # By image: any that lie beside the items.
+    masks: dict[Path, list[Path]] = field(default_factory=dict)  # By image: any that lie beside the items.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.
     fields: dict[str, list[int]] = field(default_factory=dict)  # The shapes of the named inputs that are numbers.
     filtered: list[str] = field(default_factory=list)  # The names of the items that a filter has dropped.
@@ -62,8 +62,8 @@ class Index:
         """Return the index with one of its items' named inputs in place of each item."""
         return replace(self, items=[cast(Inputs, item)[name] for item in self.items], fields={})
 
-    def mask_of(self, row: int) -> Path | None:
-        return self.masks.get(item) if isinstance(item := self.items[row], Path) else None
+    def masks_of(self, row: int) -> list[Path]:
+        return self.masks.get(item, []) if isinstance(item := self.items[row], Path) else []
 
     def add(self, names: Iterable[str], items: Sequence[Item], labels: Iterable[str] | None, split: str = "") -> None:
         self.names = extended(self.names, names)

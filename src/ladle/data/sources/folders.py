@@ -1,4 +1,4 @@
-"""Index a folder: `[wrapper/][split/][class/]...file`."""
+"""Index a folder: `[wrapper/][split/][class/]...file`, or with the splits inside the classes."""
 
 import contextlib
 import re
@@ -94,6 +94,8 @@ def _by_folders(files: Listing) -> Index:
     skips = {top: _wrappers(top, by_top[top], split) for top, split in splits.items()}
     labels = [next(iter(path[skips.get(top, 0) : -1]), "") for top, path in zip(tops, paths, strict=True)]
 
+    of_folders = [splits.get(top, "") for top in tops] if splits else _splits_inside_classes(paths)
+
     rows = np.argsort(top_of, kind="stable")
     rows = rows[~np.isin(top_of[rows], [places[top] for top in left_out])]
     is_as_listed = np.array_equal(rows, np.arange(len(files)))
@@ -102,10 +104,17 @@ def _by_folders(files: Listing) -> Index:
         names if is_as_listed else taken(names, rows),
         files if is_as_listed else taken(files, rows),
         list(taken(labels, folder_of[rows])),
-        list(taken([splits.get(top, "") for top in tops], folder_of[rows])),
+        list(taken(of_folders, folder_of[rows])),
         [""] * len(rows),
         root=root,
     )
+
+
+def _splits_inside_classes(paths: list[list[str]]) -> list[str]:
+    """Return each path's split in a layout such as `cat/train/1.jpg`, which every class has to follow."""
+    found = [split_of_folder(path[1]) or "" if len(path) > 2 else "" for path in paths]
+    trained = {path[0] for path, split in zip(paths, found, strict=True) if split == "train"}
+    return found if trained == {path[0] for path in paths if len(path) > 1} else [""] * len(paths)
 
 
 def _shared_folder(paths: list[list[str]], depth: int = 0) -> str | None:

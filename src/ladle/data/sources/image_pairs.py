@@ -31,9 +31,13 @@ def index_pairs(root: Path, files: Sequence[Path], target: str) -> Index:
             f"{root} needs a folder of inputs, and one of targets with the same file names, such as images/ and "
             "masks/. Name another folder of targets as data.target."
         )
+    has_splits = any(split for split, _ in targets)  # Otherwise a word such as `Training_Images` is no obstacle.
     index, alone = Index(str(root), root=root), []
     for split, file in inputs:
-        name, found = file.relative_to(root).as_posix(), nearest(file, targets.get((split, file.stem), []))
+        name, found = (
+            file.relative_to(root).as_posix(),
+            nearest(file, targets.get((split if has_splits else "", file.stem), [])),
+        )
         if len(found) > 1:
             raise LadleError(f"The target of {name} could be any of {listed(found, 3)}. Set data.target to a folder.")
         if found:

@@ -84,7 +84,10 @@ def _of_media(
         log.info(f"Taking {counted(len(files), 'file')} as masks of other images, and not as items: {which}.")
         media = media.only([file not in files for file in media])
     index, read = _labelled(folder, top, media, tables, reading, origin)
-    return replace(index, masks={image: mask for mask, image in masks}), read
+    by_image = defaultdict(list)
+    for mask, image in masks:
+        by_image[image].append(mask)
+    return replace(index, masks=dict(by_image)), read
 
 
 def _labelled(

@@ -34,6 +34,9 @@ def find_masks(files: Listing) -> list[tuple[Path, Path]]:
             named.append((file, stem))
         else:
             images[stem].append(file)
+    # A folder of masks that is named after an image holds that image's, unless images have such a folder too.
+    owners = images.keys() - {folder for own in images.values() for file in own for folder in file.parent.parts}
+    named = [(file, file.parent.name if file.parent.name in owners else stem) for file, stem in named]
     pairs = [(file, image) for file, stem in named for image in nearest(file, images.get(stem, []))]
     for namesakes in images.values():
         photos = {file.parent: file for file in namesakes if file.suffix.lower() not in LOSSLESS}
@@ -46,7 +49,7 @@ def find_masks(files: Listing) -> list[tuple[Path, Path]]:
 
 
 def _may_be_paired(names: Sequence[str]) -> Array:
-    """Whether each file has the stem of one that is named as masks are, or of two in one folder. Most have neither."""
+    """Say for each file whether it shares its stem with a likely mask, a mask's folder, or a file beside it."""
     stems, places, is_named = np.zeros(len(names), int), np.zeros(len(names), int), np.zeros(len(names), bool)
     holds_masks = lru_cache(lambda folder: any(map(is_for_masks, folder.split("/"))))
     for row, name in enumerate(names):
@@ -54,7 +57,8 @@ def _may_be_paired(names: Sequence[str]) -> Array:
         whole = file if file.endswith(".") else file.rsplit(".", 1)[0]
         stem = TARGET_ENDING.sub("", whole)
         stems[row], places[row], is_named[row] = hash(stem), hash((folder, stem)), stem != whole or holds_masks(folder)
-    return np.isin(stems, stems[is_named | is_repeated(places)])
+    folders = [hash(names[row].split("/")[-2]) for row in np.flatnonzero(is_named).tolist() if "/" in names[row]]
+    return np.isin(stems, [*stems[is_named | is_repeated(places)], *folders])
 
 
 def _are_masks(pairs: Sequence[tuple[Path, Path]]) -> bool:

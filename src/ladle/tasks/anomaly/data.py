@@ -75,7 +75,7 @@ class AnomalyData(TaskData):
         if (defective & is_test).any():
             data, defective = data.without(defective & ~is_test, "with a defect, outside the test"), defective & is_test
         if defective.any():
-            masks = sum(data.index.mask_of(row) is not None for row in np.flatnonzero(defective).tolist())
+            masks = sum(bool(data.index.masks_of(row)) for row in np.flatnonzero(defective).tolist())
             kinds, have_masks = (
                 listed(np.unique(data.labels[defective])),
                 f", and {masks:,} have masks" if masks else "",

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from ladle.data import Array, Index, Reading
 from ladle.data.labels import among
+from ladle.data.sources.split_names import split_of_folder
 from ladle.errors import LadleError, listed, unknown
 from ladle.evaluation.alarms import GOOD, GOOD_WORDS
 from ladle.tensors import Dataset
@@ -16,6 +17,7 @@ FLAG = re.compile(
 
 def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
     """The given ones, or else the usual names and a label that all training items share. Unlabelled items are good."""
+    _refuse_several_products(index)
     if missing := set(given) - set(index.classes):
         raise unknown("label in data.good", min(missing), index.classes)
     if given:
@@ -29,6 +31,19 @@ def good_labels(index: Index, given: Collection[str]) -> tuple[str, ...]:
         f"Which of the labels {listed(index.classes)} mean that an item is good? Name them as data.good=NAME or "
         "data.good=[A,B]. If all items are good, set data.label=none."
     )
+
+
+def _refuse_several_products(index: Index) -> None:
+    """Refuse folders such as `bolt/test/crack/`, where the labels would be the products and not the defects."""
+    tested = (name.split("/") for name, split in zip(index.names, index.splits, strict=True) if split == "test")
+    products = sorted(
+        {path[0] for path in tested if len(path) > 3 and split_of_folder(path[1]) and GOOD.fullmatch(path[2])}
+    )
+    if len(products) > 1 and index.root:
+        raise LadleError(
+            f"The data holds several products ({listed(products)}), and a model is for one. "
+            f"Give its folder, such as data.path={index.root / products[0]}."
+        )
 
 
 def refuse_label_among_inputs(index: Index) -> None:

@@ -132,11 +132,11 @@ class AnomalyModel(Model):
 
     @staticmethod
     def mask(data: Dataset, row: int, size: tuple[int, ...]) -> Array | None:
-        file = data.index.mask_of(row)
+        files = data.index.masks_of(row)
         try:
-            return None if file is None else read_mask(file, size)
+            return np.any([read_mask(file, size) for file in files], axis=0) if files else None
         except BadItem as error:
-            log.warning(f"Going on without the mask {file}: {error}.")
+            log.warning(f"Going on without the mask {listed(files)}: {error}.")
             return None
 
     def scores_from(self, found: Examined, data: Dataset) -> Scores:

@@ -3,18 +3,22 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ladle.data import Array
-from ladle.data.codecs.image.pixels import read_pixels
+from ladle.data.codecs.image.pixels import opened, read_pixels
 
 BINS = 4096
 MOST_PIXELS = 2**18  # Of a larger image, an even grid of about this many stands for the rest.
 
 
 def read_mask(file: Path, size: tuple[int, ...]) -> Array:
-    """Where the defect is. Whatever is far darker than the mask's brightest value is the noise of a JPEG."""
-    values = read_pixels(file, 3, None).max(axis=2)
+    """Return where the defect is: what is painted on a clear mask, or else what is bright, unlike a JPEG's noise."""
+    with opened(file) as image:
+        opacity = (
+            np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))[..., 3] if image.has_transparency_data else None
+        )
+    values = opacity if opacity is not None and opacity.min() == 0 else read_pixels(file, 3, None).max(axis=2)
     mask = Image.fromarray(values > values.max() // 8)
     return np.asarray(mask.resize((size[1], size[0]), Image.Resampling.NEAREST))
 

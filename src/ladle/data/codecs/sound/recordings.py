@@ -2,9 +2,10 @@
 
 import contextlib
 import math
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 MOST_HOURS = 24
 RATES = (1_000, 768_000)
+HEADER_BYTES = 4096
 FAR_SECONDS = 60
 BLOCK = 2**22  # Samples.
 MARGIN_SECONDS = 0.05  # Read beyond the end of a window, so that resampling does not fade it out.
@@ -26,7 +28,7 @@ def opened(path: Path) -> Iterator["SoundFile"]:
     import soundfile
 
     try:
-        with path.open("rb") as content, soundfile.SoundFile(content) as file:
+        with path.open("rb") as content, soundfile.SoundFile(_finished(content)) as file:
             if not RATES[0] <= file.samplerate <= RATES[1]:
                 raise BadItem(f"its rate of {file.samplerate:,} Hz is outside {RATES[0]:,} to {RATES[1]:,}")
             if file.frames > MOST_HOURS * 3600 * file.samplerate:
@@ -38,6 +40,19 @@ def opened(path: Path) -> Iterator["SoundFile"]:
         raise BadItem("it is damaged, or is not WAV, FLAC, OGG, MP3 or AIFF") from error
     except OSError as error:
         raise BadItem(str(error.strerror)) from error
+
+
+def _finished(content: BinaryIO) -> BinaryIO:
+    """Return a WAV file with its length filled in, if the recorder was stopped before it had written that."""
+    head = content.read(HEADER_BYTES)
+    content.seek(0)
+    at = head.find(b"data")
+    if not head.startswith(b"RIFF") or at < 0 or head[at + 4 : at + 8] != bytes(4):
+        return content
+    copy = mmap.mmap(content.fileno(), 0, access=mmap.ACCESS_COPY)  # The file itself stays as it is.
+    for place in (4, at + 4):
+        copy[place : place + 4] = min(len(copy) - place - 4, 2**32 - 1).to_bytes(4, "little")
+    return cast(BinaryIO, copy)
 
 
 def measure(path: Path) -> tuple[float, int]:

@@ -1,12 +1,16 @@
 """Find the files that a table's cells name."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import parse_qs, unquote
 
+from ladle.data.sources.listing import Listing
+from ladle.data.sources.masks import find_masks
 from ladle.data.sources.split_names import is_plain_folder, split_of_folder
 from ladle.errors import LadleError, listed
 from ladle.media import media_files, walk
@@ -50,13 +54,26 @@ class Finder:
         of_other_split = bool(split and splits) and split not in splits and is_strict
         return of_other_split or (bool(label and self.labels & set(folders)) and label.casefold() not in folders)
 
-    def find(self, cell: str, split: str = "", label: str = "") -> Path | None:
-        files = self.candidates(cell, split, label)
+    @cached_property
+    def _masks(self) -> set[Path]:
+        return {mask for mask, _ in find_masks(Listing.of(self.root))}
+
+    def find(self, cell: str, split: str = "", label: str = "", is_mask: bool = False) -> Path | None:
+        """Return the file that a cell names. Of a photo and its mask, it is the one that `is_mask` asks for."""
+        if len(files := self.candidates(cell, split, label)) > 1:
+            files = [file for file in files if (file in self._masks) == is_mask] or files
         if len(files) > 1:
             raise LadleError(f"'{cell}' could be any of {listed(files, 3)}. Set data.root to the right folder.")
         return files[0] if files else None
 
     def candidates(self, cell: str, split: str = "", label: str = "") -> list[Path]:
+        """Return the files that fit a cell as it is, or else as a URL, such as Label Studio's `/files/?d=a%20b.png`."""
+        if (files := self._fitting(cell, split, label)) or not re.search(r"%\w\w|\?", cell):
+            return files
+        path, _, query = cell.partition("?")
+        return self._fitting(parse_qs(query).get("d", [unquote(path)])[0], split, label)
+
+    def _fitting(self, cell: str, split: str, label: str) -> list[Path]:
         if not cell:
             return []
         if os.path.isfile(direct := self.root / cell.replace("\\", "/")):  # noqa: PTH113  # It takes any text.

@@ -227,6 +227,12 @@ def _parquet(path: Path) -> dict[str, Sequence[str]]:
     def cells(column: pa.ChunkedArray) -> Sequence[str]:
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return Numbers(column.to_numpy())
+        if getattr(column.type, "unit", "") == "ns":  # Python's own types end at microseconds.
+            is_moment, is_span = pa.types.is_timestamp(column.type), pa.types.is_duration(column.type)
+            coarser = (
+                pa.timestamp("us", column.type.tz) if is_moment else pa.duration("us") if is_span else pa.time64("us")
+            )
+            column = column.cast(coarser, safe=False)
         return list(map(as_cell, column.to_pylist()))
 
     try:
@@ -235,4 +241,12 @@ def _parquet(path: Path) -> dict[str, Sequence[str]]:
             table = file.read().flatten()
     except (OSError, pa.ArrowException) as error:
         raise LadleError(f"{path} is damaged, or is not a Parquet file: {error}") from error
+    if binary := [field.name for field in table.schema if "binary" in str(field.type)]:
+        if any(name.endswith(".bytes") for name in binary):  # Hugging Face keeps pictures and sounds like this.
+            raise LadleError(
+                f"{path} holds files inside it, in {listed(binary)}. Save them as files and name those, "
+                "or give ladle.train what datasets.load_dataset returns."
+            )
+        log.info(f"Leaving out {listed(binary)} of {path.name}, which hold bytes.")
+    table = table.drop_columns(binary)
     return {name.strip(): cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}

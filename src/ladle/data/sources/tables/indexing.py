@@ -75,7 +75,8 @@ def index_table(part: Part, reading: Reading, keep_ids: bool = False) -> Index:
 
     def files(column: int) -> list[Item]:
         rows = zip(grid.columns[column], splits, labels, strict=True)
-        return [finder.find(cell, own or place, label) or root / (cell or "(blank)") for cell, own, label in rows]
+        find = partial(finder.find, is_mask=column == roles.target)
+        return [find(cell, own or place, label) or root / (cell or "(blank)") for cell, own, label in rows]
 
     items: Sequence[Item]
     if roles.kind == "files":
