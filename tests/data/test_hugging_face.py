@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import ladle
+from ladle.data.sources import open_source
 from tests.support import COLOURS, blobs, picture, reviews, table
 
 QUICK = {"trainer.max_steps": 30}
@@ -66,3 +67,8 @@ def test_sounds_are_read_from_the_dataset_itself(sounds):
 def test_a_transform_is_not_dropped_in_silence():
     with pytest.raises(ladle.LadleError, match="transform"):
         ladle.train("classifier", pictures(9, 0).with_transform(lambda rows: rows))
+
+
+def test_a_column_that_the_format_hides_is_no_input():
+    data = datasets.Dataset.from_dict({"age": [3, 9, 4, 7] * 9, "leak": [0, 1] * 18, "label": ["a", "b"] * 18})
+    assert open_source(data.with_format("torch", columns=["age", "label"])).reading.input == ["age"]

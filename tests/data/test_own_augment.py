@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from ladle.data.codecs.image import ImageCodec
 from ladle.errors import LadleError
 from tests.runs.commands import training
 from tests.support import assert_same_run, augmentation, cli, refusal, results, same_weights
@@ -109,3 +110,18 @@ def test_a_change_of_shape_and_a_broken_gradient_are_refused(people):
     assert "3x16x16 to 3x8x8" in refusal(*words("classifier"), f"augment._target_={V2}.RandomCrop", "augment.size=8")
     assert not Path("run").exists()
     assert "torch's operations" in refusal(*words("gan"), "augment._target_=albumentations.HorizontalFlip")
+
+
+@pytest.mark.parametrize(
+    ("transform", "cure"),
+    [
+        (target(f"{V2}.Normalize", mean=[0.5], std=[0.5]), "Drop its Normalize"),
+        (target("albumentations.Normalize"), "Drop its Normalize"),
+        (target("albumentations.pytorch.ToTensorV2"), "Drop ToTensorV2"),
+        (target("builtins.id"), "keep an item's shape"),
+        (target("builtins.repr"), "as a tensor, and return one"),
+    ],
+)
+def test_the_usual_end_of_a_pipeline_is_refused(transform, cure):
+    with pytest.raises(LadleError, match=cure):
+        augmentation(**transform).check(ImageCodec(shape=(3, 16, 16)))

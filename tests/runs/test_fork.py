@@ -134,3 +134,29 @@ def test_a_fork_with_another_net_keeps_its_verbs(example, verbs, people):
     else:
         assert model.sample(3, label="p01").shape == (3, 16, 16, 3)
         assert "score" not in model.verbs
+
+
+def subclass(task, body):
+    Path("mine.py").write_text(f"import ladle, torch\n\nclass Mine(ladle.{task.title()}Module):\n    {body}\n")
+    return "task.module._target_=mine.py:Mine"
+
+
+@pytest.mark.parametrize(
+    ("task", "body", "cure"),
+    [
+        ("classifier", "def training_step(self, batch, _): return self.losses(batch)['loss']", "self.update"),
+        ("classifier", "def configure_optimizers(self): return torch.optim.SGD(self.parameters())", "optim._target_"),
+        ("classifier", "def validation_step(self, batch, _): pass", "super().validation_step"),
+        ("classifier", "build_net = lambda *_: torch.nn.Linear(1, 1)", "net._target_"),
+        ("autoencoder", "build_net = staticmethod(lambda *_: torch.nn.Linear(1, 1))", "ladle.Reconstructor"),
+    ],
+)
+def test_a_habit_from_lightning_that_would_not_work_is_refused(task, body, cure, people):
+    assert cure in refusal(*training(task, people, "run"), subclass(task, body))
+
+
+def test_a_bare_loss_and_plain_numbers_will_do(people, unbroken):
+    step = "return self.update(lambda part: self.losses(part)['loss'], batch) | {'two': 2}"
+    cli(*training("classifier", people, "run"), subclass("classifier", f"def training_step(self, batch, _): {step}"))
+    assert same_weights("run", unbroken())
+    assert float(history("run")[0]["train/two"]) == 2

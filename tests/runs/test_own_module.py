@@ -169,3 +169,22 @@ def test_two_ranks_resume_exactly_and_test_each_item_once(package, model, monkey
     ended(spawn(*torchrun, "resume", "run", "--trust-code"))
     assert_alike("unbroken", "run")
     assert model == "Gan" or results("run")["test"]["test_items"] == 25
+
+
+@pytest.mark.parametrize(("key", "last"), [("trainer.max_steps=7", "7"), ("trainer.check_val_every_n_epoch=2", "15")])
+def test_the_last_step_is_validated(key, last):
+    cli(*words("run", key))
+    assert [row["step"] for row in history("run") if row["val_loss"]][-1] == last
+
+
+def test_the_model_and_the_data_may_be_files_of_the_user_with_names_that_ladle_has_too():
+    for group, content in (
+        ("model", "_target_: mine.py:Classifier"),
+        ("data", "_target_: mine.py:Data\nloader: stream"),
+    ):
+        Path("configs", group).mkdir(parents=True)
+        Path("configs", group, "mnist.yaml").write_text(content)
+    shown = cli(
+        "train", "recipe=lightning", "-cd", "configs", "model=mnist", "data=mnist", "--cfg", "job", "-p", "data"
+    )
+    assert shown.out == "_target_: mine.py:Data\nloader: stream\n"

@@ -71,8 +71,8 @@ class Augment:
     def check(self, codec: Codec) -> None:
         if codec.plain is not codec and self.active:
             raise LadleError(f"A pretrained encoder of {codec.modality} takes no augmentation. Use augment=none.")
-        if self.own:  # A transform that does not fit the items fails here, before a run begins.
-            self.own(prepare(codec, torch.from_numpy(np.stack([codec.blank()] * 2))))
+        if self.own:
+            self.own.try_on(prepare(codec, torch.from_numpy(np.stack([codec.blank()] * 4))), codec.modality == "image")
         elif unfit := [f"augment.{name}" for name in self.active if name not in SUITED[codec.modality]]:
             raise LadleError(
                 f"{listed(unfit)} cannot be used on {codec.modality}s, which this data is. Use augment=none."

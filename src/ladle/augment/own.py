@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ladle import user_code
-from ladle.errors import LadleError
+from ladle.errors import LadleError, first_line
 from ladle.settings import Section
 
 Pair = tuple[Tensor, ...]  # It holds inputs, and then their masks or target images if they have any.
@@ -48,6 +48,19 @@ class OwnTransform:
                 raise LadleError("A generator learns through augment, so it has to be made of torch's operations.")
         return tuple(after.to(before) for before, after in zip(batches, changed, strict=True))
 
+    def try_on(self, batch: Tensor, are_images: bool) -> None:
+        """Raise if the transform does not fit such items, or would give images other values than the test has."""
+        try:
+            (changed,) = self(torch.rand_like(batch) if are_images else batch)
+        except (TypeError, ValueError, IndexError, RuntimeError) as error:
+            raise LadleError(
+                f"augment has to take an item as a tensor, and return one. It failed with: {first_line(error)}"
+            ) from error
+        if are_images and ((changed < -0.1) | (changed > 1.25)).float().mean() > 0.25:
+            raise LadleError(
+                "augment has to leave images between 0 and 1. Drop its Normalize: Ladle standardises them."
+            )
+
     def _by_kornia(self, batches: Pair) -> Pair:
         if len(batches) == 1:
             return (self.transform(*batches),)
@@ -62,6 +75,8 @@ class OwnTransform:
             key: one.permute(1, 2, 0).numpy(force=True) for key, one in zip(("image", "mask"), item, strict=False)
         }
         changed = self.transform(**arrays)
+        if isinstance(changed["image"], Tensor):
+            raise LadleError("Drop ToTensorV2 from augment: Ladle turns Albumentations' arrays into tensors itself.")
         return tuple(torch.from_numpy(np.atleast_3d(changed[key]).copy()).permute(2, 0, 1) for key in arrays)
 
     def _by_torchvision(self, item: Pair) -> Pair:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 
 from ladle.callbacks.lightning_internals import steps_done as steps_done
@@ -19,9 +20,9 @@ def callback_of(trainer: pl.Trainer, kind: type[T]) -> T | None:
 
 
 def step_values(outputs: object) -> dict[str, Tensor]:
-    """Return the tensors that a `training_step` gave, by name. A single one is the loss."""
+    """Return the tensors and numbers that a `training_step` gave, by name. A single one is the loss."""
     named = outputs if isinstance(outputs, Mapping) else {"loss": outputs}
-    return {name: value for name, value in named.items() if isinstance(value, Tensor)}
+    return {name: torch.as_tensor(value) for name, value in named.items() if isinstance(value, Tensor | int | float)}
 
 
 def validation_scores(trainer: pl.Trainer) -> Json:

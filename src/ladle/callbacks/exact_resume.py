@@ -2,8 +2,9 @@
 
 import pytorch_lightning as pl
 
-from ladle.callbacks.lightning_internals import fast_forward
+from ladle.callbacks.lightning_internals import fast_forward, steps_done
 from ladle.checkpoints import Checkpoint
+from ladle.errors import LadleError
 
 
 class ExactResume(pl.Callback):
@@ -23,5 +24,10 @@ class ExactResume(pl.Callback):
         fast_forward(trainer, self._step)
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
+        if trainer.global_step != steps_done(trainer):
+            raise LadleError(
+                "training_step has to call self.update(losses, batch) once for optimizer 0, where losses(batch) "
+                "returns a dict with the `loss`. Only in recipe=lightning is it enough to return a loss."
+            )
         if trainer.global_step == trainer.max_steps:
             trainer.should_stop = True  # Lightning validates before it stops for this.

@@ -11,7 +11,9 @@ from ladle.console import log
 from ladle.distributed import world
 from ladle.errors import Diverged, LadleError, listed
 
-VALIDATION_LOSS = re.compile(r"val(id(ation)?)?[\W_]loss|loss[\W_]val(id(ation)?)?", re.IGNORECASE)
+VALIDATION_LOSS = re.compile(
+    r"(val(id(ation)?)?[\W_]loss|loss[\W_]val(id(ation)?)?)(/dataloader_idx_0)?", re.IGNORECASE
+)
 
 
 def validation_loss(names: list[str]) -> str:
@@ -31,6 +33,12 @@ class LoggedScore(BestScore):
 
     def on_fit_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         """The module need not say what to monitor."""
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, *_: object) -> None:
+        """Have the last step validated, which could otherwise never be the best."""
+        ends_last_epoch = trainer.current_epoch + 1 == trainer.max_epochs and trainer.is_last_batch
+        if ends_last_epoch or 0 < trainer.max_steps <= trainer.global_step:
+            trainer.check_val_every_n_epoch, trainer.should_stop = trainer.check_val_every_n_epoch and 1, True
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if is_fitting(trainer):

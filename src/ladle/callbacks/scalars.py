@@ -81,7 +81,7 @@ class Scalars(KeptHistory):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, batch: BType, _: int
     ) -> None:
-        numbers = {name: value.float() for name, value in step_values(outputs).items() if value.ndim == 0}
+        numbers = {name: one.to(module.device).float() for name, one in step_values(outputs).items() if one.ndim == 0}
         items = len(batch["target"]) if isinstance(batch, dict) and "target" in batch else extract_batch_size(batch)
         if trainer.world_size > 1 and numbers:  # Reduce on every step, so that saved sums hold for all ranks.
             numbers = _mean_over_ranks(trainer, numbers, items)

@@ -22,7 +22,7 @@ ENTRIES = ("training_step", "configure_optimizers")  # These are copied, with th
 HEADER = '''"""The training step of the recipe {recipe}, for you to change. Whatever you delete here is inherited.
 
 `self.update(losses, batch)` takes one optimizer step on the `loss` that `losses(batch)` returns, and each number
-that `training_step` returns is logged. To train another net, add a static method `build_net(spec, section)`.
+that `training_step` returns is logged. See "Fork" in docs/extending.md for new keys and for another net.
 """'''
 
 

@@ -214,7 +214,11 @@ def _set(config: Config, override: Override) -> None:
             raise LacksKey(f"This {path[0]} has no key {override.key}. These have it: {listed(takers)}.", override.key)
         if len(same_name) == 1:
             raise LadleError(f"Unknown key '{override.key}'. Did you mean '{same_name[0]}'?")
-        raise unknown("key", override.key, [*known, *groups(), *(f"trainer.{key}" for key in LIGHTNING_KEYS)])
+        raise unknown(
+            "key",
+            override.key,
+            [*known, *groups().keys() & config.keys(), *(f"trainer.{key}" for key in LIGHTNING_KEYS)],
+        )
     if override.sign == "~":
         _remove(node, last, override.key)
     elif not isinstance(node.get(last), dict):

@@ -47,7 +47,9 @@ class Request:
     def of(cls, given: Sequence[Override]) -> Self:
         words = tuple(str(one) for one in given if one.key == SEARCH_PATH or not one.key.startswith(("run.", "hydra")))
         pinned = next((str(one.value) for one in reversed(given) if one.key == "candidate"), None)
-        overrides = with_files_spelled_out([one for one in given if one.key != "candidate"], places_of(given))
+        overrides = with_files_spelled_out(
+            [one for one in given if one.key != "candidate"], places_of(given), _groups_for(given)
+        )
         if not (names := [override.value for override in overrides if override.key == "recipe"]):
             raise LadleError(
                 "Name a recipe, as in `ladle train recipe=classifier data.path=FOLDER`. See `ladle recipes`."
@@ -69,7 +71,7 @@ class Request:
             overrides = [*overrides, Override(SEARCH_PATH, in_recipe)]
         places = places_of(overrides)
         typed = [one for one in overrides if one.key != "recipe" and not one.is_for_hydra]
-        choices, values = _sort(typed, places, own_module.GROUPS if own_module.is_own_module(recipe) else groups())
+        choices, values = _sort(typed, places, _groups_for(overrides))
         if candidates and choices.get("net") == "auto":
             del choices["net"]
         for group in OWN_GROUPS:
@@ -124,6 +126,12 @@ class Request:
             recipe["hydra"] = _plain(OmegaConf.merge(recipe.get("hydra", {}), section))
         words = [str(one) for one in self.for_hydra if one.key != "hydra"]
         return _for_hydra(recipe, self.choices), [*_words(self.choices), *words]
+
+
+def _groups_for(overrides: Sequence[Override]) -> Collection[str]:
+    """Return those of Ladle's groups that the named recipe has. Any other name is free for a group of the user's."""
+    recipes = [read_config_file(find_recipe(str(one.value))[1]) for one in overrides if one.key == "recipe"]
+    return own_module.GROUPS if recipes and own_module.is_own_module(recipes[-1]) else groups()
 
 
 def _has_target(group: str, values: list[Override]) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 import pytorch_lightning as pl
@@ -16,6 +16,7 @@ from torch.optim import Optimizer
 
 from ladle import tensors
 from ladle.augment import Augment
+from ladle.callbacks import step_values
 from ladle.callbacks.best_score import BestScore
 from ladle.callbacks.learning_rate import LearningRate
 from ladle.checkpoints import Checkpoint
@@ -38,6 +39,7 @@ from ladle.settings import Section
 from ladle.tensors.batches import Batch, concatenated, in_parts
 from ladle.user_code import TARGET
 
+N = TypeVar("N")
 Losses = dict[str, Tensor]  # `loss` is minimised. Every number is logged, and callbacks can show the rest by its key.
 
 
@@ -53,6 +55,7 @@ class TaskModule(pl.LightningModule, ABC):
     least_units: ClassVar[int] = 1  # How many items, or runs of items that belong together, a micro-batch needs.
     mixes: ClassVar[bool] = False  # Whether the task can use mixup and cutmix.
     scored_keys: ClassVar[tuple[str, ...]] = ("target", "index")  # What `scores` gets from the batches themselves.
+    net_base: ClassVar[type | None] = None  # A subclass's `build_net` may return any net of this class.
     takes_features = False  # Whether a frozen encoder's cached `features` can stand in for a batch's `input`.
     is_in_a_run = False  # A run brings its own callbacks, and does the logging.
     first_step = 0  # A plan's member may start later.
@@ -106,6 +109,14 @@ class TaskModule(pl.LightningModule, ABC):
         """Take what the task needs from its data. The constructor cannot, since checkpoints keep its arguments."""
         self.data = data
 
+    def checked(self, net: N) -> N:
+        """Return what `build_net` has made, if it is of the class that the task needs."""
+        if self.net_base and not isinstance(net, self.net_base):
+            raise LadleError(
+                f"build_net has to return a ladle.{self.net_base.__name__}, and not a {type(net).__name__}."
+            )
+        return net
+
     @property
     def monitor(self) -> str:
         """The validation score that picks the best checkpoint."""
@@ -132,7 +143,7 @@ class TaskModule(pl.LightningModule, ABC):
             share, is_last = len(part["target"]) / len(batch["target"]), number == len(parts) - 1
             can_wait = isinstance(strategy, ParallelStrategy) and not is_last
             with cast(ParallelStrategy, strategy).block_backward_sync() if can_wait else contextlib.nullcontext():
-                losses = losses_of(part)
+                losses = step_values(losses_of(part))
                 if optimizer == 0 and not self.own_losses.is_plain:
                     losses |= self.own_losses(part | take_side_outputs(self) | losses)
                 if share < 1:
@@ -179,7 +190,7 @@ class TaskModule(pl.LightningModule, ABC):
         has_bar = self.trainer.progress_bar_callback is not None
         has_loggers = bool(self.trainer.loggers) and not self.is_in_a_run
         if has_bar or has_loggers:  # Log only when needed, since `log` costs as much as a small step.
-            numbers = {f"train/{name}": value for name, value in cast(Losses, outputs).items() if value.ndim == 0}
+            numbers = {f"train/{name}": value for name, value in step_values(outputs).items() if value.ndim == 0}
             self.log_dict(numbers, prog_bar=has_bar, logger=has_loggers, batch_size=1, sync_dist=True)
 
     def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
@@ -210,6 +221,10 @@ class TaskModule(pl.LightningModule, ABC):
 
     def _score_split(self, split: str) -> Scores:
         """Score and log the outputs of all ranks. An item that came twice, to keep the ranks in step, counts once."""
+        if not self._outputs:
+            raise LadleError(
+                "Your validation_step has to call super().validation_step(batch, batch_idx) for the scores."
+            )
         outputs, self._outputs, strategy = concatenated(self._outputs), [], self.trainer.strategy
         if self.trainer.world_size > 1:
             outputs = {key: strategy.all_gather(value).flatten(0, 1) for key, value in outputs.items()}

@@ -134,7 +134,7 @@ def training_words(results: Json) -> str:
         return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     if not results["steps"]:
         return "Nothing was trained."
-    trained = f"Trained {results['steps']:,} steps in {clock(results['train_seconds'])}"
+    trained = f"Trained {counted(results['steps'], 'step')} in {clock(results['train_seconds'])}"
     if "folds" in results:
         return f"{trained}, on all folds."
     if results["selected_step"] == results["steps"]:

@@ -54,7 +54,9 @@ def read_splits(source: object) -> Splits:
     for name, one in ((name, one) for name, one in named.items() if name not in left_out):
         if (split := split_in_name(name) if len(named) > 1 else "") in parts:
             raise LadleError(f"Several splits are for {split}: {listed(named)}. Give a dict with one of each kind.")
-        parts[split] = one if isinstance(one, Dataset) else Dataset.from_list(list(one), features=one.features)
+        parts[split] = (
+            _as_formatted(one) if isinstance(one, Dataset) else Dataset.from_list(list(one), features=one.features)
+        )
     if not parts:
         raise LadleError(f"None of the splits {listed(named)} is named train. Give one of them.")
     features = {name: _innermost(feature) for name, feature in next(iter(parts.values())).features.items()}
@@ -63,6 +65,13 @@ def read_splits(source: object) -> Splits:
     return Splits(
         {split: _columns(one) for split, one in parts.items()}, labels[0] if len(labels) == 1 else None, has_arrays
     )
+
+
+def _as_formatted(dataset: "Dataset") -> "Dataset":
+    """Return a Dataset with only the columns that its format shows."""
+    if dataset.format["type"] == "custom":
+        raise LadleError("The Dataset has a transform, which would be lost. Use its map(), or Ladle's augment.")
+    return dataset if dataset.format["output_all_columns"] else dataset.select_columns(dataset.format["columns"])
 
 
 def _innermost(feature: object) -> tuple[object, bool]:
@@ -77,8 +86,6 @@ def _is_number(feature: object) -> bool:
 
 
 def _columns(dataset: "Dataset") -> Columns:
-    if dataset.format["type"] == "custom":
-        raise LadleError("The Dataset has a transform, which would be lost. Use its map(), or Ladle's augment.")
     stored = dataset.with_format("arrow")[:]  # This decodes nothing.
     return {name: [_cell(value, kind) for value in stored[name].to_pylist()] for name, kind in dataset.features.items()}
 

@@ -52,7 +52,9 @@ class LightningLearner(Learner[Data]):
         self.ramps = Ramps(check("ramps", config["ramps"], Json), module)
         if module.groups.of and not any(weight.requires_grad for weight in module.parameters()):
             raise LadleError("optim.groups freezes every weight, so there is nothing to train.")
-        if isinstance(module.optim, OwnOptim):
+        if config["task"].get("module"):
+            _check_optimizers(module.configure_optimizers())
+        elif isinstance(module.optim, OwnOptim):
             module.configure_optimizers()  # This refuses a bad optimizer before anything is written.
 
     @property
@@ -172,7 +174,19 @@ def _chosen(usual: type[TaskModule], section: object) -> type[TaskModule]:
             f"task.module has to be a subclass of ladle.{usual.__name__}, and {name} is not. "
             "recipe=lightning trains any LightningModule."
         )
+    if kind.build_net is not usual.build_net and not usual.net_base:  # type: ignore[attr-defined]
+        raise LadleError(f"This task takes your own net as net.{TARGET}, and not from build_net.")
     return kind
+
+
+def _check_optimizers(found: object) -> None:
+    """Refuse an optimizer or a scheduler that a module has made by itself, since the run would overrule its rate."""
+    for one in found if isinstance(found, list | tuple) else [found]:
+        if not all("lr_scale" in group for group in getattr(one, "param_groups", [{}])):
+            raise LadleError(
+                "configure_optimizers has to return what self.optim.create(net, self.groups) makes, since the run sets "
+                "the learning rate. Name your own optimizer as optim._target_, and a scheduler as schedule._target_."
+            )
 
 
 def _build_module(kind: type[TaskModule], config: Json, data: TaskData, teacher: Model | None) -> TaskModule:

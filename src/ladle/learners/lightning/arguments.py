@@ -50,7 +50,7 @@ def check_arguments(arguments: Section, refused: Collection[str] = REFUSED) -> N
 def _other_strategy(name: object) -> LadleError:
     return LadleError(
         f"trainer.strategy={name} cannot be used: Ladle starts the ranks itself, and each holds the whole net. "
-        "trainer.devices=N gives DDP, and optim.accumulate saves memory."
+        "trainer.devices=N gives DDP, and accumulating gradients saves memory."
     )
 
 

@@ -94,5 +94,6 @@ def _own(section: Section, key: str, folder: Path, refused: Mapping[type, str], 
     except MisconfigurationException as error:
         raise LadleError(f"{key}: {error}") from error
     if package_of(made, "Callback") is not package and kind.__module__.split(".")[0] != "ladle":
-        raise LadleError(f"{key} should be a {package.__name__}.Callback, to suit the module, and is {kind.__name__}.")
+        found = f"{kind.__module__}.{kind.__name__}"
+        raise LadleError(f"{key} should be a {package.__name__}.Callback, to suit the module, and is {found}.")
     return made

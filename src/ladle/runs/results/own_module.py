@@ -10,7 +10,7 @@ from ladle.report.curves import logged_curves, read_history
 from ladle.report.summary import training_words
 from ladle.runs.results.page import write_run_page
 
-NO_TEST = "Nothing was tested: that needs a test_step which logs a score, and a test_dataloader."
+NO_TEST = "Nothing was tested: that needs a test_step which logs a score, and a batch from a test_dataloader."
 
 
 def write_report(folder: Path, results: Json | None) -> Path:

@@ -30,6 +30,7 @@ class AutoencoderModule(TaskModule):
     """Train an encoder and a decoder to give back their input, or its target image. A VAE adds the KL term."""
 
     build_net = staticmethod(build_net)
+    net_base = Reconstructor
     monitors = MONITORS
     least_units = 2  # For batch norm.
     scored_keys = ("index",)  # A whole split of target images would fill the memory.
@@ -54,7 +55,7 @@ class AutoencoderModule(TaskModule):
         fid: bool = DEFAULTS["fid"],
     ) -> None:
         super().__init__(spec, optim, schedule, augment, seed, monitor)
-        self.net = self.build_net(self.spec, net or {})
+        self.net = self.checked(self.build_net(self.spec, net or {}))
         self.distance, _ = choose(DISTANCES, "loss", loss, "task/autoencoder")
         if self.distance is None and self.spec.codec.layout != "planes":
             raise LadleError("loss=bce needs values from 0 to 1, as images have. Use loss=mse or loss=l1.")

@@ -23,6 +23,7 @@ from ladle.data import Spec
 from ladle.evaluation.feature_spaces import InceptionSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.quality import SAMPLES, kid, quality
 from ladle.inference import Scores, noise, pass_size
+from ladle.nets import GenerativeNet
 from ladle.report import Sheet, sheets
 from ladle.settings import Fraction, NonNegative, Positive, Section, defaults
 from ladle.tasks.gan.data import GanData
@@ -41,6 +42,7 @@ class GanModule(AdversarialModule):
     """Train a generator to make items like the real ones from noise, and from a class if the data has labels."""
 
     build_net = staticmethod(GanNet)
+    net_base = GenerativeNet
     monitors = MONITORS
     least_units = 2  # Batch norm needs at least two items.
     net: GanNet
@@ -65,7 +67,9 @@ class GanModule(AdversarialModule):
     ) -> None:
         super().__init__(spec, USUAL_OPTIM if optim is None else optim, schedule, augment, seed, monitor)
         self.objective, self.critic_lr_scale, self.ema = read_objective(objective), critic_lr_scale, ema
-        self.net = self.build_net(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
+        self.net = self.checked(
+            self.build_net(self.spec, {"spectral_norm": self.objective.spectral_norm, **(net or {})})
+        )
         self.generator = self.trainable_generator()
         self.judge, self.variety, self.space = judge, variety, feature_space(self.spec.codec)
         self._judged: dict[bytes, Tensor] = {}  # The judge's features of real items, by their rows.
