@@ -8,6 +8,7 @@ group: null  # A column, subfolder, a regular expression on the file name, or no
 time: null  # The column by which the latest rows are tested, or none. By default a date, if the rows are a history.
 weight: null  # The column of how much each row counts, in training and in the scores.
 encoding: null  # Of tables, text files and the names in a zip, such as cp1252. By default it is guessed.
+sheet: null  # The one sheet of a workbook to read, by name or by number. By default the first visible table, and sheets with the same header.
 force_labels: false  # Take each label or folder as one class, even amounts or lists, and up to 256 colours of masks.
 filter:
   classes: null  # Keep only these.

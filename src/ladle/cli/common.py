@@ -29,6 +29,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", metavar="NAME", help="of tables and text files, such as cp1252 or gbk")
+    parser.add_argument("--sheet", metavar="NAME", help="the one sheet of a workbook to read")
 
 
 def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
@@ -59,4 +60,6 @@ def model_for(verb: str, args: argparse.Namespace, device: str | None = None) ->
     args.protected = [*getattr(args, "inputs", []), getattr(args, "gallery", "")]
     with contextlib.suppress(LadleError):
         args.protected.append(model.own_data())
-    return model.reading_with(**{key: value for key in ("root", "encoding") if (value := getattr(args, key, None))})
+    return model.reading_with(
+        **{key: value for key in ("root", "encoding", "sheet") if (value := getattr(args, key, None))}
+    )

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     from ladle.data.sources import open_source
     from ladle.tensors import Dataset
 
-    keys = ("input", "label", "group", "root", "encoding", "force_labels")
+    keys = ("input", "label", "group", "root", "encoding", "sheet", "force_labels")
     index = open_source(args.data, Reading(**{key: getattr(args, key) for key in keys}))
     with muted():  # What a net would see is for the recipe to say.
         codec = infer_codec(index, Framing())

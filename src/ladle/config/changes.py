@@ -13,7 +13,7 @@ from ladle.errors import LadleError, listed
 from ladle.user_code import TARGET, identity
 
 # These may change, because the data that they lead to is checked against the run's record.
-PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs", "data.encoding")
+PATH_KEYS = ("data.path", "data.root", "data.label", "data.pairs", "data.encoding", "data.sheet")
 RUNTIME_CALLBACKS = ("checkpoint", "scalars", "progress", "histograms", "gradient_norms", "tiles", "curves")
 # These say where and how a run is carried out and watched. A requeued job may have other values.
 RUNTIME_KEYS = (

@@ -28,6 +28,7 @@ class SourceKeys:
     target: str | None = None
     root: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     force_labels: bool = False
 
     def __post_init__(self) -> None:
@@ -47,6 +48,7 @@ class Reading(SourceKeys):
     columns: tuple[Column, ...] | None = None  # Of its table. A model that has none takes a table's numbers.
     classes: tuple[str, ...] = ()
     training_encoding: str | None = None
+    training_sheet: str | None = None  # It is read if a workbook has it.
     finds_ties: bool = True  # Whether a table's groups and times are looked for where no key names them.
     found_group: str | None = None  # The column that was then found.
     needs_weight: bool = True  # A model also scores data that lacks the weights that it was trained with.

@@ -70,6 +70,8 @@ class Model(ABC):
             classes=self.spec.classes,
             encoding=None,
             training_encoding=card.data.encoding,
+            sheet=None,
+            training_sheet=card.data.sheet,
             time=NONE,
             needs_weight=False,
         )

@@ -22,6 +22,7 @@ def upgrade(kind: str, content: Json) -> None:
 
 def _upgrade_config(config: Json) -> None:
     add_keys(config, {"data": {"time": None, "weight": None, "cache_features": True}})
+    add_keys(config, {"data": {"sheet": "1"}})  # Only a workbook's first sheet was read, even if it was hidden.
     if config["task"]["name"] == "classifier":
         add_keys(config, {"task": {"min_recall": None, "min_precision": None}})
     if "wandb" in config["logger"]:

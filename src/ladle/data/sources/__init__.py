@@ -114,7 +114,7 @@ def _open_path(path: Path, reading: Reading) -> Index:
     if path.suffix.lower() in arrays.SUFFIXES:
         return arrays.index_files([path], reading, str(path))
     if is_table(path) and modality_of(path) in (None, "text"):
-        return index_tables([Part(Grid.read(path, reading.names(), reading.text_encoding))], reading, str(path))
+        return index_tables([Part(Grid.read(path, reading))], reading, str(path))
     raise LadleError(f"{path} is not a data set. Give a folder, an archive, a table, or an .npy or .npz file.")
 
 

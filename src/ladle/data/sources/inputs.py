@@ -116,9 +116,7 @@ def _files(path: Path, codec: Codec, reading: Reading) -> Named:
             rows = _rows(arrays.pick_input(part, str(path), name), str(path), codec)
             yield from ((f"{path}[{prefix}{number}]", row) for number, row in enumerate(rows))
     elif path.suffix.lower() in formats.SUFFIXES or (path.is_file() and is_table(path) and _lists_items(path, codec)):
-        table = _table(
-            Grid.read(existing(path), replace(reading, label=NONE).names(), reading.text_encoding), codec, reading
-        )
+        table = _table(Grid.read(existing(path), replace(reading, label=NONE)), codec, reading)
         yield from zip(table.names, table.items, strict=True)
     else:
         yield str(path), path

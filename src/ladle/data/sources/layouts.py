@@ -149,7 +149,7 @@ def _naming_files(tables: list[Path], media: Listing, reading: Reading) -> list[
 
     def names_files(table: Path) -> bool:
         with contextlib.suppress(LadleError), muted():
-            grid = Grid.read(table, reading.names(), reading.text_encoding)
+            grid = Grid.read(table, reading)
             columns = (set(grid.sample(column)) for column in range(len(grid.header)))
             return len(grid.header) > 1 and any(
                 sum(PurePosixPath(cell.replace("\\", "/")).name.casefold() in known for cell in cells) > len(cells) / 2
@@ -204,7 +204,7 @@ def _grids(tables: list[Path], reading: Reading, has_media: bool) -> Iterator[tu
     """Of one split's tables, each with its files."""
 
     def read(table: Path) -> Grid:
-        return Grid.read(table, reading.names(), reading.text_encoding)
+        return Grid.read(table, reading)
 
     of_labels, rest = [t for t in tables if _says_labels(t)], [t for t in tables if not _says_labels(t)]
     if len({SHARD.sub("", str(table)) for table in tables}) == 1:

@@ -8,10 +8,11 @@ from pathlib import Path
 from ladle.console import log
 from ladle.data.items import BadItem
 from ladle.data.labels import as_list
+from ladle.data.reading import AS_FOUND, Reading
 from ladle.data.sources.tables import workbooks
 from ladle.data.sources.tables.cells import Line, Number, as_cell
 from ladle.data.sources.tables.delimited import split_table
-from ladle.data.text_files import UNKNOWN, Encoding, Read, read_text
+from ladle.data.text_files import Encoding, Read, read_text
 from ladle.errors import LadleError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -21,17 +22,17 @@ MOST_BYTES = 2 * 10**9
 FASTTEXT_LABEL = re.compile(r"__label__(\S+)\s*")
 
 
-def read_table(path: Path, encoding: Encoding = UNKNOWN) -> list[Line]:
+def read_table(path: Path, reading: Reading = AS_FOUND) -> list[Line]:
     """The lines that hold anything, without any empty cells at their ends."""
-    return [line.trimmed() for line in read_cells(path, encoding)[0] if any(line.cells)]
+    return [line.trimmed() for line in read_cells(path, reading)[0] if any(line.cells)]
 
 
-def read_cells(path: Path, encoding: Encoding = UNKNOWN) -> tuple[list[Line], str, str | None]:
+def read_cells(path: Path, reading: Reading) -> tuple[list[Line], str, str | None]:
     """The lines, without the space round each cell. Also the delimiter, if any, and the encoding, if it is a guess."""
     if (suffix := path.suffix.lower()) in workbooks.SUFFIXES:
-        limit(path, len(lines := workbooks.read_workbook(path, MOST_BYTES)))
+        limit(path, len(lines := workbooks.read_workbook(path, MOST_BYTES, reading)))
         return lines, "", None
-    text, guessed, _ = text_of(path, encoding)
+    text, guessed, _ = text_of(path, reading.text_encoding)
     if suffix in JSON_SUFFIXES:
         return _json_lines(path, text), "", guessed
     if FASTTEXT_LABEL.match(text):

@@ -13,11 +13,12 @@ import numpy as np
 
 from ladle.console import log
 from ladle.data.labels import MISSING
+from ladle.data.reading import AS_FOUND, Reading
 from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.cells import Line, Numbers, as_cell
 from ladle.data.sources.tables.header import find_header
 from ladle.data.sources.tables.numbers import is_number
-from ladle.data.text_files import UNKNOWN, Encoding
+from ladle.data.text_files import Encoding
 from ladle.errors import LadleError, NotThere, counted, listed
 
 SAMPLE = 200
@@ -51,16 +52,16 @@ class Grid:
     guessed_encoding: str | None = None
 
     @classmethod
-    def read(cls, path: Path, expected: Collection[str] = (), encoding: Encoding = UNKNOWN) -> Self:
-        """`expected` are names that help to tell a header from a row."""
+    def read(cls, path: Path, reading: Reading = AS_FOUND) -> Self:
+        """Read a file. The names of the columns that the reading expects help to tell a header from a row."""
         if path.suffix.lower() == ".parquet":
             return cls._of_columns(path, _parquet(path))
-        lines, delimiter, guessed = formats.read_cells(path, encoding)
+        lines, delimiter, guessed = formats.read_cells(path, reading)
         filled = [line.trimmed() for line in lines if any(line.cells)]
         if not filled:
             raise LadleError(f"{path} has no rows.")
         is_json = path.suffix.lower() in formats.JSON_SUFFIXES
-        place, has_header = (0, True) if is_json else find_header(filled, expected)
+        place, has_header = (0, True) if is_json else find_header(filled, reading.names())
         first, last = filled[place], filled[-1]
         if place:
             log.info(f"Leaving out {counted(place, 'line')} above the table in {path.name}: {filled[0].cells[0][:40]}")

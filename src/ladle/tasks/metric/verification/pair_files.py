@@ -43,7 +43,8 @@ def find_pairs(given: str | os.PathLike[str], data: Dataset) -> Path:
 
 def read_pairs(path: Path, data: Dataset) -> Pairs:
     """The pairs, as rows of the data."""
-    lines = read_table(path, (data.index.reading or Reading()).text_encoding)
+    own = data.index.reading or Reading()
+    lines = read_table(path, Reading(encoding=own.encoding, training_encoding=own.training_encoding))
     words = [Line(number, cells if len(cells) > 1 else cells[0].split()) for number, cells in lines]
     is_lfw = any(len(cells) in (3, 4) and cells[1].isdigit() and not cells[0].isdigit() for _, cells in words[:2])
     entries = list(_lfw_entries(path, words) if is_lfw else _table_entries(path, lines))
