@@ -74,8 +74,7 @@ def test_by_default_the_clock_saves(people, unbroken, after_step, monkeypatch):
     expected = unbroken()
     monkeypatch.setattr(checkpoints, "AUTO_INTERVAL", Interval(1e-9, "minute"))
     after_step(8, lambda _: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        cli(*training("classifier", people, "run"), AUTO)
+    assert "ZeroDivisionError" in cli(*training("classifier", people, "run"), AUTO, code=1).err
     assert checkpoint("run")["global_step"] == 7
     assert [row["step"] for row in table("run/metrics.csv")] == ["3", "5", "6"]
     cli("resume", "run")

@@ -178,8 +178,7 @@ def test_a_second_ctrl_c_quits_without_saving(people, after_step):
 def test_an_exception_leaves_a_crash_checkpoint_that_is_not_resumed(people, unbroken, after_step):
     expected = unbroken()
     after_step(7, lambda _: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        cli(*training("classifier", people, "run"))
+    assert "ZeroDivisionError" in cli(*training("classifier", people, "run"), code=1).err
     assert checkpoint("run", "crash")["global_step"] == 7
     assert "Resuming at step 5" in cli("resume", "run").err
     assert_same_run("run", expected)

@@ -57,7 +57,8 @@ def save(job: Job, tested: Tested) -> None:
         with optional_write():
             save_png(folder / "media" / "range_test.png", charts.png([range_chart(about["range_test"])]))
     summary = summary_of(job.config, results, data)
-    summary = replace(summary, commands=[words for words in summary.commands if words[0] in tested.model.verbs])
+    lacking = set(dir(type(tested.model))) - set(tested.model.verbs)  # A fork's net may not serve every verb.
+    summary = replace(summary, commands=[words for words in summary.commands if words[0] not in lacking])
     _save(tested.model, folder / "model", job, results)
     with optional_write():
         write_report(folder, results, tested.figures, data)
