@@ -54,9 +54,8 @@ class Replay(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self._saved:  # A callback may have saved an average in place of the weights that are trained.
             self._saved["state_dict"] = copied(module.state_dict())
-            trainer.callback_metrics.update(
-                move_data_to_device(self._own(trainer, self._saved)["logged"], module.device)
-            )
+            logged = self._own(trainer, self._saved)["logged"]
+            trainer.callback_metrics.update(move_data_to_device(logged, module.device))
         loop = trainer.fit_loop.epoch_loop
         loop.on_run_start = partial(self._start_epoch, trainer, loop.on_run_start)  # type: ignore[method-assign]
         loop.advance = partial(self._take_step, trainer, loop.advance)  # type: ignore[method-assign]
@@ -76,11 +75,8 @@ class Replay(pl.Callback):
 
     def _return_to(self, saved: Checkpoint, trainer: pl.Trainer, fetcher: "Fetcher") -> None:
         """Bring the loaders to the middle of an epoch: by their own states, or else by reading them again."""
-        done, states = (
-            saved["loops"]["fit_loop"]["epoch_loop.batch_progress"]["current"]["processed"],
-            self._own(trainer, saved)["loaders"],
-        )
-        step = steps_done(trainer)
+        done = saved["loops"]["fit_loop"]["epoch_loop.batch_progress"]["current"]["processed"]
+        step, states = steps_done(trainer), self._own(trainer, saved)["loaders"]
         if done and states:
             self._seed_step(trainer, step - 1)
             fetcher.combined_loader._load_state_dicts(states)
@@ -107,9 +103,8 @@ class Replay(pl.Callback):
         self._batch = [batch]
         if self._saved and (own := self._own(trainer, self._saved))["digest"]:
             self._restore(self._saved, own, trainer, module)
-            if len(self._saved["ranks"]) == trainer.world_size and any(
-                world.all_gather(_digest(batch) != own["digest"])
-            ):
+            has_same_ranks = len(self._saved["ranks"]) == trainer.world_size
+            if has_same_ranks and any(world.all_gather(_digest(batch) != own["digest"])):
                 self._say_inexact(
                     trainer,
                     "the loader gives another batch than it did before. That happens with persistent workers that "
@@ -137,10 +132,8 @@ class Replay(pl.Callback):
         self._batch = []
         for key, running in running_sums(trainer).items() if self._sums else ():
             if earlier := self._sums.pop(key, None):  # Lightning has only now made a place for it.
-                meta = running.meta
-                joined = (
-                    torch.maximum if meta.is_max_reduction else torch.minimum if meta.is_min_reduction else torch.add
-                )
+                extreme = torch.maximum if running.meta.is_max_reduction else torch.minimum
+                joined = torch.add if running.meta.is_mean_reduction or running.meta.is_sum_reduction else extreme
                 for name, value in earlier.items():
                     setattr(running, name, joined(getattr(running, name), value))
 
@@ -160,6 +153,7 @@ class Replay(pl.Callback):
         checkpoint |= {"step": steps_done(trainer), "in_validation": trainer.validating}
 
     def _own(self, trainer: pl.Trainer, saved: Checkpoint) -> Json:
+        """Return what this rank has put into a checkpoint."""
         return saved["ranks"][trainer.global_rank % len(saved["ranks"])]
 
     def _say_inexact(self, trainer: pl.Trainer, why: str) -> None:

@@ -148,7 +148,8 @@ def _check(job: Job) -> None:
                 job.model_of(learner)
             except LadleError as error:
                 raise LadleError(
-                    "A saved model could not rebuild this module's net. To change the net, override build_net."
+                    "A saved model could not rebuild this module's net. To change the net, use net._target_, or in an "
+                    "autoencoder or a GAN override build_net."
                 ) from error
 
 
