@@ -36,9 +36,10 @@ class LoggedScore(BestScore):
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, *_: object) -> None:
         """Have the last step validated, which could otherwise never be the best."""
-        ends_last_epoch = trainer.current_epoch + 1 == trainer.max_epochs and trainer.is_last_batch
-        if ends_last_epoch or 0 < trainer.max_steps <= trainer.global_step:
-            trainer.check_val_every_n_epoch, trainer.should_stop = trainer.check_val_every_n_epoch and 1, True
+        if is_cut_short := 0 < trainer.max_steps <= trainer.global_step:
+            trainer.should_stop = True  # Lightning validates before it stops for this.
+        if is_cut_short or (trainer.current_epoch + 1 == trainer.max_epochs and trainer.is_last_batch):
+            trainer.check_val_every_n_epoch = trainer.check_val_every_n_epoch and 1
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if is_fitting(trainer):
