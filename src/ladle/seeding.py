@@ -16,7 +16,8 @@ def reseed(device: torch.device, *place: int) -> int:
     return seed
 
 
-def reseed_all(device: torch.device, *place: int) -> None:
-    """Seed NumPy's and Python's generators too, from which the user's code may draw."""
+def reseed_all(device: torch.device, *place: int) -> int:
+    """Seed NumPy's and Python's generators too, from which the user's code may draw, and return the seed."""
     random.seed(seed := reseed(device, *place))
     np.random.seed(seed)
+    return seed

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ladle import user_code
 from ladle.errors import LadleError, first_line
+from ladle.seeding import reseed_all
 from ladle.settings import Section
 
 Pair = tuple[Tensor, ...]  # It holds inputs, and then their masks or target images if they have any.
@@ -35,7 +36,7 @@ class OwnTransform:
             self._apply = _for_each_item(self._by_function)
 
     def __call__(self, *batches: Tensor) -> Pair:
-        _seed_others(seed := int(torch.randint(2**31, ())))
+        seed = reseed_all(batches[0].device, int(torch.randint(2**31, ())))
         if hasattr(self.transform, "set_random_seed"):
             self.transform.set_random_seed(seed)
         with torch.autocast(batches[0].device.type, enabled=False):
@@ -94,8 +95,7 @@ class OwnTransform:
             return tuple(map(torch.as_tensor, self.transform(*item)))
         seed, changed, next_draws = int(torch.randint(2**31, ())), [], set()
         for one in item:
-            torch.manual_seed(seed)
-            _seed_others(seed)
+            reseed_all(one.device, seed)
             changed.append(torch.as_tensor(self.transform(one)))
             next_draws.add((torch.rand(()).item(), np.random.rand(), random.random()))
         is_mask = bool(((item[1] == 0) | (item[1] == 1)).all())
@@ -115,8 +115,3 @@ def _for_each_item(change: Callable[[Pair], Pair]) -> Callable[[Pair], Pair]:
         return tuple(map(torch.stack, zip(*items, strict=True)))
 
     return apply
-
-
-def _seed_others(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
