@@ -9,6 +9,10 @@ time: null  # The column by which the latest rows are tested, or none. By defaul
 weight: null  # The column of how much each row counts, in training and in the scores.
 encoding: null  # Of tables, text files and the names in a zip, such as cp1252. By default it is guessed.
 sheet: null  # The one sheet of a workbook to read, by name or by number. By default the first visible table, and sheets with the same header.
+columns: {}  # A column's type, as in data.columns.zip=category: number, category, set, date, text, file or ignore.
+decimal: null  # point or comma, for a table that does not show what 1,234 means.
+dates: null  # dmy, mdy or ymd, for a table that does not show what 01/02/03 means.
+tidy: true  # Fill merged cells, join a second row of the header, and take Yes and yes as one.
 force_labels: false  # Take each label or folder as one class, even amounts or lists, and up to 256 colours of masks.
 filter:
   classes: null  # Keep only these.

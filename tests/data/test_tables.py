@@ -97,9 +97,9 @@ def test_stray_quotes_swallow_no_rows():
     [
         ("a,label,class\n1,x,p\n2,y,q\n", r"data\.label could be any of label, class"),
         ("a,b,label\n1,2,x\n3,4,5,y\n6,7,x\n", "line 3: it has 4 cells"),
-        ('a,label\n"1,234",x\n"2,345",y\n', "comma could mean two things"),
-        ("a;label\n1.5;x\n2,5;y\n", "mixes decimal points and commas"),
-        ("a,label,split\n1,x,train\n2,y,later\n", "line 3: the split is 'later'"),
+        ('a,label\n"1,234",x\n"2,345",y\n', "1,234 could be 1234 or 1.234. Set data.decimal"),
+        ("a;label\n1.5;x\n2,5;y\n1.250;y\n", "1.250 could be 1.25 or 1250"),
+        ("a,label,split\n1,x,train\n2,y,later\n", "row 2: the split is 'later'"),
         ("age,sex,bmi,churn\n" + "31,m,22.5,0\n47,f,25.1,1\n" * 3, "could be any of sex, churn"),
         ("path,label\nan/image.png,cat\0\n", "is not text"),
         ("a,label\n", "has no rows"),

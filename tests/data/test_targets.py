@@ -140,7 +140,7 @@ def test_prices_as_people_write_them(content):
 
 def test_a_comma_that_nothing_explains_is_refused():
     Path("data.csv").write_text('x,label\n5,"1,200"\n2,"250,000"\n')
-    with pytest.raises(ladle.LadleError, match="comma could mean two things"):
+    with pytest.raises(ladle.LadleError, match="1,200 could be 1200 or 1"):
         target_of("data.csv", ladle.RegressorDataModule)
 
 

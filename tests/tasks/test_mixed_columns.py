@@ -65,9 +65,9 @@ def test_the_report_says_which_columns_matter(run):
 
 def test_gaps_and_new_categories_are_answered(run):
     Path("new.csv").write_text("gift,weight,placed,route\n,,2024-06-01,sea\nTrue,5,,drone\nFalse,5,soon,air\n")
-    outcome = cli("predict", run.dir, "new.csv", code=1)
-    assert [row["label"] for row in outcome.rows] == ["late", "on time", ""]
-    assert outcome.rows[2]["error"] == "'soon' in column placed is not a date"
+    outcome = cli("predict", run.dir, "new.csv")
+    assert [row["label"] for row in outcome.rows] == ["late", "on time", "on time"]
+    assert "1 cell such as 'soon' in placed" in outcome.err
     assert "'drone' in route" in outcome.err
 
 

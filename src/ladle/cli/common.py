@@ -30,6 +30,8 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", metavar="NAME", help="of tables and text files, such as cp1252 or gbk")
     parser.add_argument("--sheet", metavar="NAME", help="the one sheet of a workbook to read")
+    parser.add_argument("--decimal", choices=("point", "comma"), help="the mark, if a table does not show it")
+    parser.add_argument("--dates", choices=("dmy", "mdy", "ymd"), help="their order, if a table does not show it")
 
 
 def add_inputs(parser: argparse.ArgumentParser, metavar: str = "INPUT") -> None:
@@ -61,5 +63,9 @@ def model_for(verb: str, args: argparse.Namespace, device: str | None = None) ->
     with contextlib.suppress(LadleError):
         args.protected.append(model.own_data())
     return model.reading_with(
-        **{key: value for key in ("root", "encoding", "sheet") if (value := getattr(args, key, None))}
+        **{
+            key: value
+            for key in ("root", "encoding", "sheet", "decimal", "dates")
+            if (value := getattr(args, key, None))
+        }
     )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ladle.tensors import Dataset
 
 MOST_CLASSES = 30
+MOST_COLUMNS = 60
 MOST_NAMED = 5
 TILES = 12
 PROBLEMS = {
@@ -39,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label", metavar="NAME", help="the columns or the array of the labels, a pattern, or none")
     parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
     parser.add_argument("--root", metavar="FOLDER", help="where the files of a table are")
+    parser.add_argument("--column", metavar="NAME=TYPE", action="append", default=[], help="a column's type")
     add_encoding(parser)
     parser.add_argument("--force-labels", action="store_true", help="take each value as a class, whatever it is")
 
@@ -48,11 +50,16 @@ def run(args: argparse.Namespace) -> None:
     from ladle.data.codecs import Framing
     from ladle.data.codecs.registry import infer_codec
     from ladle.data.inspection import findings
+    from ladle.data.reading import SourceKeys
     from ladle.data.sources import open_source
+    from ladle.settings import build
     from ladle.tensors import Dataset
 
-    keys = ("input", "label", "group", "root", "encoding", "sheet", "force_labels")
-    index = open_source(args.data, Reading(**{key: getattr(args, key) for key in keys}))
+    keys = ("input", "label", "group", "root", "encoding", "sheet", "decimal", "dates", "force_labels")
+    given = {key: getattr(args, key) for key in keys} | {
+        "columns": dict(one.rpartition("=")[::2] for one in args.column)
+    }
+    index = open_source(args.data, Reading(**vars(build(SourceKeys, "data", given))))
     with muted():  # What a net would see is for the recipe to say.
         codec = infer_codec(index, Framing())
     spec = Spec(codec, _target(index, args.force_labels))
@@ -102,6 +109,10 @@ def _lines(found: Json) -> Iterator[str]:
     for name, size in found["sizes"].items():
         least, usual, most = (f"{round(size[key], 2):g}" for key in ("min", "median", "max"))
         yield f"{name.capitalize()}: " + (f"{least}." if least == most else f"{least} to {most}, typically {usual}.")
+    if columns := found["columns"]:
+        cells = ([str(cell).replace("\n", " ")[:40] for cell in one.values()] for one in columns[:MOST_COLUMNS])
+        yield "\n" + table([["column", "type", "example", "read as"], *cells])
+        yield from [f"and {len(columns) - MOST_COLUMNS:,} more columns"] * (len(columns) > MOST_COLUMNS)
     rows = {"all": splits} | dict(list(classes.items())[:MOST_CLASSES])
     yield ""
     yield table([["", *splits], *([name, *(f"{count:,}" for count in own.values())] for name, own in rows.items())])

@@ -36,7 +36,14 @@ TEXT_KEYS = (
     *("data.encoding", "data.sheet", "net.name", "net.path"),
 )
 UNSWEPT_KEYS = ("run.dir", "data.group", "data.folds", "data.input")  # Their commas belong to the text.
-OPEN_SECTIONS = ("members.", "losses.", "metrics.", "ramps.", "optim.groups.")  # The user names what is in these.
+OPEN_SECTIONS = (
+    "members.",
+    "losses.",
+    "metrics.",
+    "ramps.",
+    "optim.groups.",
+    "data.columns.",
+)  # The user names what is in these.
 # The further arguments of Lightning's Trainer, listed so that a mistyped key is answered without importing it.
 LIGHTNING_KEYS = """
     accumulate_grad_batches barebones benchmark callbacks check_val_every_n_epoch default_root_dir detect_anomaly

@@ -46,6 +46,8 @@ class Index:
     labels_from: Literal["names", "array", "table"] = "names"  # Those of folders are always classes.
     label_names: Sequence[str] = ()  # Of their columns.
     decimal_mark: str = ""  # Of a table's other numbers, if they show it.
+    examples: Sequence[tuple[str | int, str, str]] = ()  # For each of a table's columns: its name, role and a cell.
+    in_per_cent: bool = False  # Whether a workbook shows the labels so.
     has_stored_numbers: bool = False  # Whether the labels were numbers, and not text, as in an array or a workbook.
     integer_labels: bool = False
     class_order: Sequence[str] = ()

@@ -2,15 +2,21 @@
 
 import contextlib
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from ladle.data.dataset import Dataset
 from ladle.data.hashes import as_numbers
-from ladle.data.index import SPLITS
+from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array, BadItem
+from ladle.data.reading import Reading
+from ladle.data.sources.tables.columns import Columns
+from ladle.data.sources.tables.grid import Grid
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import sets_of
+from ladle.data.table import Column, as_date
+from ladle.errors import listed
 from ladle.files import Json
 
 MEASURED = 2000
@@ -35,6 +41,7 @@ def findings(data: Dataset) -> Json:
         "modality": data.codec.modality,
         "items": len(index),
         "shape": list(data.codec.shape),
+        "columns": _columns(index),
         "splits": {split: int((given == split).sum()) for split in splits},
         "classes": {label: {split: counts[label, split] for split in splits} for label in data.spec.classes},
         "unlabelled": int((data.labels[readable] == "").sum()),
@@ -47,6 +54,28 @@ def findings(data: Dataset) -> Json:
         "duplicates_across_splits": named(differing(data.splits)),
         "duplicates_across_classes": named(differing(data.labels)),
     }
+
+
+def _columns(index: Index) -> list[Json]:
+    """Return each column's type or role, with a cell as it is written and as it is read."""
+    inputs = {column.name: column for column in (index.reading and index.reading.saved) or ()}
+
+    def read(column: Column, cell: str) -> str:
+        typed = Columns(Grid.of_values("", {"cell": [cell]}), Reading(saved=(replace(column, name="cell"),)))
+        values = typed.values(0)[0]
+        if column.kind == "date" and not np.isnan(values[0]):
+            return as_date(values[0])
+        if column.kind in ("category", "set"):
+            return ", ".join(np.array(column.members)[values > 0]) if column.members else column.key(cell)
+        unit = "seconds" if ":" in column.unit else column.unit
+        return f"{listed((f'{value:.12g}' for value in values), 3)} {unit}".strip().replace("nan", "a gap")
+
+    return [
+        {"name": name, "type": inputs[name].kind, "written": cell, "read": read(inputs[name], cell)}
+        if role == "value"
+        else {"name": name, "type": role, "written": cell, "read": ""}
+        for name, role, cell in index.examples
+    ]
 
 
 def _sizes(data: Dataset, rows: Array) -> dict[str, dict[str, float]]:

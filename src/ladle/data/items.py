@@ -93,6 +93,9 @@ class Subject(NamedTuple):
     agrees: bool = True  # With the other items that have its label.
 
 
+VALUES = "columns"  # The name of the input that holds a row's values, beside its texts and files.
+
+
 class Inputs(dict[str, "Item"]):
     """An item that has several inputs, such as a photo and its caption, by their names."""
 

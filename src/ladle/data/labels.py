@@ -1,6 +1,9 @@
 """An item's label is always text. Several tags or numbers are written as a list in brackets: `["sea", "sunset"]`."""
 
+import contextlib
+import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -13,6 +16,7 @@ MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"])
 NEVER_CLASSES = frozenset(["nan", "?", "#n/a"])  # Whereas `NA` may be Namibia.
 ON = frozenset(["1", "1.0", "1,0", "true", "yes", "y", "x"])
 OFF = frozenset(["0", "0.0", "0,0", "false", "no", "n"])
+MOST_INITIALS = 4  # So many labels of one letter may be initials, such as `Y` and `n`.
 ENTRY = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,\s][^,]*))""")
 
 
@@ -38,13 +42,12 @@ def entries_of(label: str) -> list[str]:
     return ["".join(parts).strip() for parts in ENTRY.findall(label[1:-1])]
 
 
-def are_indicators(columns: Sequence[Sequence[str]]) -> bool:
+def are_indicators(columns: Sequence[Iterable[str]]) -> bool:
     """Whether every cell says yes or no, or is a gap."""
-    cells = {cell.lower() for column in columns for cell in set(column)}
-    return len(columns) > 1 and cells <= ON | OFF | MISSING
+    return len(columns) > 1 and {cell.lower() for column in columns for cell in set(column)} <= ON | OFF | MISSING
 
 
-def from_columns(names: Sequence[str], columns: Sequence[Sequence[str]]) -> list[str]:
+def from_columns(names: Sequence[str], columns: Sequence[Iterable[str]]) -> list[str]:
     """A label for each row of some columns: its cells, or for 0/1 columns the names of those that are 1."""
     if len(columns) == 1:
         return list(columns[0])
@@ -65,21 +68,57 @@ def from_columns(names: Sequence[str], columns: Sequence[Sequence[str]]) -> list
     return [label(row) for row in rows]
 
 
-def respelled(labels: Sequence[str], classes: Collection[str] = ()) -> list[str]:
-    """With one spelling for each label, as of `1.0` and `1` or of `lo.` and `lo`, and with gaps such as `nan` blank.
+def respelled(labels: Sequence[str], classes: Collection[str] = (), tidy: bool = True) -> list[str]:
+    """Return labels with one spelling each, as of `1.0` and `1` or of `Yes` and `yes.`, and with gaps blank.
 
-    The spelling is that among a model's `classes`, which all stay as they are, or else the shortest.
+    The spelling is that among a model's `classes`, which all stay as they are, or else the shortest and commonest.
     """
+    found, known = Counter(labels), set(classes)
+    words = [label for label in found.keys() | known if label.lower() not in MISSING]
+    are_letters = len({word.lower() for word in words if len(word) == 1}) > MOST_INITIALS  # Then `a` is not `A`.
 
     def key(label: str) -> str:
         """`2.000` stays, since it may be two thousand."""
-        return re.sub(r"(?<=\d)\.0+$" if re.fullmatch(r"-?\d+\.(?!000$)0+", label) else r"(?<=\w)\.$", "", label)
+        label = re.sub(r"(?<=\d)\.0+$" if re.fullmatch(r"-?\d+\.(?!000$)0+", label) else r"(?<=\w)\.$", "", label)
+        return re.sub(" +", " ", label.casefold()) if tidy and not (are_letters and len(label) == 1) else label
 
-    found, known = set(labels), set(classes)
-    words = [label for label in found | known if label.lower() not in MISSING]
     gaps = MISSING if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d*)?", word) for word in words) else NEVER_CLASSES
-    spellings = {key(word): word for word in sorted(words, key=lambda word: (word in known, -len(word), word))}
-    changed = {label: "" if label.lower() in gaps else spellings.get(key(label), label) for label in found - known}
+    spellings = {key(word): word for word in sorted(words, key=lambda one: (one in known, -len(one), found[one], one))}
+    changed = {one: "" if one.lower() in gaps else spellings.get(key(one), one) for one in found.keys() - known}
     if merged := sorted(f"'{label}' is '{own}'" for label, own in changed.items() if own not in ("", label)):
         log.info(f"Among the labels, {listed(merged, 3)}.")
-    return [changed.get(label, label) for label in labels]
+    changed = {label: own for label, word in changed.items() if (own := _chosen(word) if tidy else word) != label}
+    return [changed.get(label, label) for label in labels] if changed else list(labels)
+
+
+def _chosen(label: str) -> str:
+    """Return the list in a labelling tool's answer, such as `{"choices": ["a", "b"]}`. Any other label stays."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if (
+            label.startswith("{")
+            and len(lists := [one for one in json.loads(label).values() if type(one) is list]) == 1
+        ):
+            return str(lists[0][0]) if len(lists[0]) == 1 else as_list(lists[0])
+    return label
+
+
+def parts_tags(separator: str, labels: Iterable[str]) -> bool:
+    """Say whether a separator parts some labels into tags."""
+    split = [[part.strip() for part in label.split(separator)] for label in set(labels)]
+    places = defaultdict(set)
+    for parts in split:
+        for place, part in enumerate(parts):
+            places[part].add(place)
+    combined, alone = (
+        [set(parts) for parts in split if len(set(parts)) > 1],
+        {parts[0] for parts in split if len(parts) == 1},
+    )
+    is_shared = any(parts & alone for parts in combined)
+    if separator in "|;\n" and is_shared:
+        return True
+    # Spaces and commas are also found in names: `hot dog` beside `dog` proves nothing. Tags come in many
+    # combinations, and in any place, whereas the `NY` of `Albany, NY` is always last.
+    is_rich = len(split) > len(places)
+    moves = separator != " " and sum(len(own) > 1 for own in places.values()) > len(places) / 4
+    lengths_vary = len({len(parts) for parts in split}) > 1
+    return bool(combined) and ((is_rich and is_shared) or (lengths_vary and (is_rich or moves)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class SourceKeys:
     root: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    columns: dict[str, Literal["number", "category", "set", "date", "text", "file", "ignore"]] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    tidy: bool = True
     force_labels: bool = False
 
     def __post_init__(self) -> None:
@@ -45,7 +49,9 @@ class SourceKeys:
 class Reading(SourceKeys):
     """With what a model has already decided, where the data is read for one."""
 
-    columns: tuple[Column, ...] | None = None  # Of its table. A model that has none takes a table's numbers.
+    saved: tuple[Column, ...] | None = None  # The columns of its table. A model that has none takes a table's numbers.
+    recorded: tuple[Column, ...] = ()  # The input columns of a run that is resumed.
+    takes_several: bool = False  # Whether a row may be several inputs, such as a photo, a text and values.
     classes: tuple[str, ...] = ()
     training_encoding: str | None = None
     training_sheet: str | None = None  # It is read if a workbook has it.
@@ -73,7 +79,7 @@ class Reading(SourceKeys):
     def for_other_data(self) -> Self:
         """Without the paths, which belong to this data alone."""
         label, encoding = None if self.has_label_file else self.label, self.encoding or self.training_encoding
-        return replace(self, root=None, time=None, label=label, encoding=encoding)
+        return replace(self, root=None, time=None, decimal=None, dates=None, label=label, encoding=encoding)
 
     def names(self) -> list[str]:
         """Of the columns that a table is expected to have."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ladle.data.items import BadItem
 
+SAMPLE = 200_000
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 HOW_TO_SET = "data.encoding (for the other verbs, --encoding), such as cp1252, cp1251, gbk or shift_jis"
 NOT_TEXT = f"it is not text, or else its encoding has to be given as {HOW_TO_SET}"
@@ -39,9 +40,9 @@ def decode(content: bytes, encoding: Encoding) -> Read:
 
     among = [encoding.of_training, *UNICODE] if encoding.of_training else None
     era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
+    most = SAMPLE if content.isascii() else len(content) + 1  # One odd byte at the very end may decide.
     name = (
-        encoding.given
-        or chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1, include_encodings=among)["encoding"]
+        encoding.given or chardet.detect(content, encoding_era=era, max_bytes=most, include_encodings=among)["encoding"]
     )
     if name is None:
         raise BadItem(NOT_TEXT)

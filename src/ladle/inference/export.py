@@ -15,11 +15,11 @@ import torch
 from torch import Tensor, nn
 
 from ladle.data import Array, Codec, Text
+from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError, RunFailed, first_line
 from ladle.files import FORMAT, Json, writing
 from ladle.inference.embeddings import encoders_of, from_source, to_source
 from ladle.nets import GenerativeNet
-from ladle.tensors import to_array
 
 if TYPE_CHECKING:
     import onnx_ir
@@ -137,9 +137,10 @@ def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
     if codec.layout == "tokens":
         words = random.choice(["a", "good", "day", "很", "好"], (count, codec.shape[0]))
         return np.stack([codec.decode(Text(" ".join(some[: 1 + 7**place]))) for place, some in enumerate(words)])
+    if isinstance(codec, TableCodec):
+        return codec.as_stored(random.normal(codec.mean, codec.std, (count, *codec.shape)))
     if codec.layout == "vector":
-        values = random.normal(codec.mean or 0, codec.std or 1, (count, *codec.shape) if codec.columns else shape)
-        return to_array(codec, torch.from_numpy(values)) if codec.columns else values.astype(blank.dtype)
+        return random.normal(codec.mean or 0, codec.std or 1, shape).astype(blank.dtype)
     return (random.random(shape) * (256 if blank.dtype.kind in "iu" else 1)).astype(blank.dtype)
 
 

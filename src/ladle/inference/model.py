@@ -66,7 +66,7 @@ class Model(ABC):
         self.spec, self.codec = card.spec, card.spec.codec
         self.reading = replace(
             card.data,
-            columns=self.codec.source.columns,
+            saved=self.codec.source.columns,
             classes=self.spec.classes,
             encoding=None,
             training_encoding=card.data.encoding,

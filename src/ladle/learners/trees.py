@@ -45,7 +45,7 @@ def _boosted(data: Dataset, train: Array, wanted: Array, classes: int | None = N
 
     inputs = data.store.array[train]
     used = ~np.isnan(inputs).all(axis=0)
-    is_category = np.array([column.kind == "category" for column in data.codec.columns for _ in range(column.width)])
+    is_category = np.array([place.kind == "category" for column in data.codec.columns for place in column.places])
     settings = {"categorical_features": is_category[used], "min_samples_leaf": min(20, len(train) // 10 + 1)}
     given = inputs[:, used], wanted[train], data.weights(train).numpy() if data.index.weights else None
     if classes is None:

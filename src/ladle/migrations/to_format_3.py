@@ -16,13 +16,25 @@ def upgrade(kind: str, content: Json) -> None:
         _upgrade_config(content)
     elif kind == "run":
         content |= {"finds_ties": False, "escapes_formulas": False, "git": None}
+        _upgrade_spec(content["spec"])
+    elif kind == "model":
+        content["data"]["tidy"] = False
+        _upgrade_spec(content["spec"])
     elif kind == "checkpoint" and "standing" in content:
         _upgrade_checkpoint(content)
+
+
+def _upgrade_spec(spec: Json) -> None:
+    """A percentage was not divided, categories were told apart by any difference, and dateutil picked the century."""
+    for column in spec.get("table", ()):
+        column |= {"per_cent": 1, "tidy": False, "last_year": 2075}
+        column["style"] = {"day": "dmy", "month": "mdy"}.get(column["style"], column["style"])
 
 
 def _upgrade_config(config: Json) -> None:
     add_keys(config, {"data": {"time": None, "weight": None, "cache_features": True}})
     add_keys(config, {"data": {"sheet": "1"}})  # Only a workbook's first sheet was read, even if it was hidden.
+    add_keys(config, {"data": {"columns": {}, "decimal": None, "dates": None, "tidy": False}})
     if config["task"]["name"] == "classifier":
         add_keys(config, {"task": {"min_recall": None, "min_precision": None}})
     if "wandb" in config["logger"]:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from starlette.datastructures import UploadFile
 
-from ladle.data import Codec, Index, Item, Text
+from ladle.data import Codec, Index, Item, Reading, Text
 from ladle.data.index import MOST_NAME
 from ladle.data.items import Stack
+from ladle.data.sources.tables.columns import Columns
 from ladle.data.sources.tables.grid import Grid
-from ladle.data.sources.tables.values import read_values
 from ladle.errors import LadleError, listed
 
 MOST_INPUTS = 256
@@ -54,8 +54,8 @@ def _item(value: object, number: int, codec: Codec) -> Item:
     names = [str(column.name) for column in codec.columns]
     if not isinstance(value, dict) or not value.keys() >= set(names):
         raise LadleError(f"Input {number} should be an object with the keys {listed(names, 30)}. A gap is null.")
-    grid = Grid.of_row(f"input {number}", {name: value[name] for name in names})
-    return read_values(grid, range(len(names)), codec.columns, is_new=True).rows()[0]
+    grid = Grid.of_values(f"input {number}", {name: [value[name]] for name in names})
+    return Columns(grid, Reading(saved=codec.columns)).table(range(len(names))).rows()[0]
 
 
 def _numbers(value: object, number: int) -> Item:

@@ -38,10 +38,10 @@ def _masks(codec: MaskCodec, stored: Tensor) -> Tensor:
 def _rows(codec: TableCodec, stored: Tensor) -> Tensor:
     if stored.device not in codec.scratch:
         codec.scratch[stored.device] = [torch.tensor(one, device=stored.device) for one in codec.feature_places]
-    places, fills, dates, gaps, categories, codes = cast(list[Tensor], codec.scratch[stored.device])
+    places, fills, dates, phases, gaps, categories, codes = cast(list[Tensor], codec.scratch[stored.device])
     numbers = torch.where(stored[:, places].isnan(), fills, stored[:, places])
     days = numbers[:, dates]
-    parts = [numbers, (days.floor() + 3) % 7, days % 365.2425, days % 1]  # 1970 began on a Thursday.
+    parts = [numbers, (days.floor() + phases[0]) % 7, (days + phases[1]) % 365.2425, days % 1]
     parts += [stored[:, gaps].isnan().float(), (stored[:, categories] == codes).float()]
     return torch.cat([part for part in parts if part.shape[1]], dim=1)
 

@@ -106,12 +106,12 @@ def test_a_head_with_one_output_decays(run):
 
 
 def test_several_targets_each_get_their_columns_and_scores(several, data):
-    Path("new.csv").write_text("c,b,a\n1,0,0\ninf,0,0\n")
-    good, bad = cli("predict", several.dir, "new.csv", code=1).rows
+    Path("new.csv").write_text("c,b,a\n,,\n1,0,0\n")
+    bad, good = cli("predict", several.dir, "new.csv", code=1).rows
     ends = [f"{name}_{part}" for name in ("price", "temperature") for part in ("prediction", "low", "high")]
     assert list(good) == ["input", *ends, "error"]
     assert float(good["temperature_prediction"]) == pytest.approx(-15, abs=1)
-    assert (bad["price_low"], bad["error"]) == ("", "'inf' in column c is not a number")
+    assert (bad["price_low"], bad["error"]) == ("", "it is blank")
 
     test, (inputs, _, temperature) = several.results["test"], houses(2000)
     assert all(own["r2"] > 0.85 for own in test["per_target"].values())

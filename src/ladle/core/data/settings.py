@@ -49,9 +49,10 @@ class DataSettings(Framing, SourceSettings):
         """Return what `data.encoder`, or the run's own record, has already settled about how the data is read."""
         classes = recorded.classes if recorded else ()
         if self.encoder is not None:
-            return Reading(columns=self.encoder.codec.source.columns, classes=classes)
+            return Reading(saved=self.encoder.codec.source.columns, classes=classes)
         is_plain_vectors = recorded is not None and recorded.codec.modality == "vector" and not recorded.codec.columns
-        return Reading(columns=() if is_plain_vectors else None, classes=classes)
+        columns = recorded.codec.columns if recorded else ()
+        return Reading(saved=() if is_plain_vectors else None, recorded=columns, classes=classes)
 
     def codec(self, index: Index) -> Codec:
         codec = self._codec_of_items(index) if self.detector is None else self._codec_of_faces(index, self.detector)

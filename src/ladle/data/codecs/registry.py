@@ -1,6 +1,7 @@
 """Which codec reads which data."""
 
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from ladle.data.codecs import Codec, Framing, SavedFiles
@@ -70,7 +71,8 @@ def _input_codec(index: Index, name: str, framing: Framing) -> Codec:
 def inherited_codec(theirs: Codec, own: Codec) -> Codec | None:
     """Return the codec of a model that is built on, if it has the same table. Its weights go by its own categories."""
     if theirs.columns and own.columns:
-        fits = [(one.name, one.kind) for one in theirs.columns] == [(one.name, one.kind) for one in own.columns]
+        meaning = attrgetter("name", "kind", "unit", "members")
+        fits = list(map(meaning, theirs.columns)) == list(map(meaning, own.columns))
         assert isinstance(theirs, TableCodec)
         theirs = replace(theirs, table=own.columns) if fits else theirs  # This table may have another decimal mark.
     else:

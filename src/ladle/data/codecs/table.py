@@ -1,23 +1,22 @@
 """The codec of a table's rows, which may hold numbers, dates, categories and gaps."""
 
 import warnings
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, repeat
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ladle.console import log
-from ladle.data.codecs import Codec, Framing, SavedFiles, json_to_fields
+from ladle.data.codecs import Codec, Framing, SavedFiles, fields_to_json, json_to_fields
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Array, Item, Row
 from ladle.data.privacy import LEAST_ITEMS, pooled
-from ladle.data.table import Column, Table, fingerprint
+from ladle.data.table import Column, Table, as_date, fingerprint, origin_of
 from ladle.errors import LadleError, counted, listed
 from ladle.files import Json, for_spreadsheet, write_csv
 
@@ -38,6 +37,7 @@ class FeaturePlaces(NamedTuple):
     numbers: Array  # Dates too.
     fills: Array  # For each of those, what stands in for a gap.
     dates: Array  # Among the numbers.
+    phases: Array  # For each date: where in the week and in the year it is 0. 1970 began on a Thursday.
     gaps: Array
     categories: Array  # Once for each category that is known.
     codes: Array  # That category's.
@@ -51,12 +51,16 @@ class TableCodec(VectorCodec):
     """
 
     variant = "table"
-    method = {"layout": "a number, days since 1970, or the place among its categories from 0; -1 is other, NaN a gap"}
+    method = {
+        "layout": "a number, days since 1970, or the place among its categories from 0; -1 is other, NaN a gap",
+        "steps": ["subtract any origins"],
+    }
 
     table: tuple[Column, ...]
-    # From the training split. The first two have an entry for each place.
+    # From the training split. The first three have an entry for each place.
     categories: tuple[tuple[str, ...], ...] = ()
     medians: tuple[float, ...] = ()
+    origins: tuple[float, ...] = ()  # If any numbers are too large for float32: what is subtracted from each place.
     gaps: tuple[int, ...] = ()  # The places that have any.
     quantiles: tuple[tuple[float, ...], ...] = ()  # Of each number that the net gets.
 
@@ -76,22 +80,26 @@ class TableCodec(VectorCodec):
     @cached_property
     def places(self) -> list[Column]:
         """The column of each place in a stored row."""
-        return [column for column in self.table for _ in range(column.width)]
+        return [place for column in self.table for place in column.places]
 
     def for_items(self, train: Sequence[Item]) -> Self:
         rows = [item for item in train if isinstance(item, Row) and item.number not in _table_of(item).errors]
         values = np.array([row.values for row in rows]).reshape(-1, len(self.places))
-        words = {key: word for table in set(map(_table_of, rows)) for key, word in table.words.items()}
-        least = np.clip(len(rows) // 100, LEAST_ITEMS, 10)
-        categories, medians = [], []
-        for column, own in zip(self.places, values.T, strict=True):
-            known = own[~np.isnan(own)]
+        least, tables = np.clip(len(rows) // 100, LEAST_ITEMS, 10), dict.fromkeys(map(_table_of, rows))
+        categories, medians, origins = [], [], []
+        for (at, column), own in zip(
+            ((at, one) for at, whole in enumerate(self.table) for one in whole.places), values.T, strict=True
+        ):
+            known, words = own[~np.isnan(own)], ChainMap(*(dict(table.words[at]) for table in tables))
             counts = Counter(known.tolist() if column.kind == "category" else ()).most_common(MOST_CATEGORIES)
             categories.append(tuple(sorted(words[key] for key, count in counts if count >= least)))
             has_median = not counts and len(known) >= np.clip(len(own), 1, LEAST_ITEMS)
-            medians.append(float(np.median(pooled(known))) if has_median else 0.0)
+            origin = origin_of(known) if has_median else 0.0
+            origins.append(float(round(origin)) if column.kind == "date" else origin)
+            medians.append(float(np.median(pooled(known - origins[-1]))) if has_median else 0.0)
         gaps = tuple(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
         codec = replace(self, categories=tuple(categories), medians=tuple(medians), gaps=gaps)
+        codec = replace(codec, origins=tuple(origins) if any(origins) else ())
         return replace(codec, shape=(len(codec.features),))
 
     def fitted(self, train: Callable[[int], Iterable[Array]]) -> Self:
@@ -114,7 +122,7 @@ class TableCodec(VectorCodec):
         """For the places of categories: each one's code, by its fingerprint, also as `write_table` spells it."""
         return {
             place: {
-                fingerprint(str(spell(word))): code
+                fingerprint(column.key(str(spell(word)))): code
                 for spell in (for_spreadsheet, str)
                 for code, word in enumerate(self.categories[place])
             }
@@ -123,7 +131,7 @@ class TableCodec(VectorCodec):
         }
 
     def decode_all(self, items: Sequence[Item]) -> tuple[Array, list[str]]:
-        """A row of a plain array is taken to be as it is stored."""
+        """A row of a plain array has the codes of its categories, and the days of its dates."""
         stored, errors = np.zeros((len(items), len(self.places))), [self._error(item) for item in items]
         rows = [(at, item) for at, item in enumerate(items) if isinstance(item, Row) and not errors[at]]
         for at, row in rows:
@@ -133,7 +141,7 @@ class TableCodec(VectorCodec):
             keys = stored[of_tables, place].tolist()
             stored[of_tables, place] = [key if np.isnan(key) else codes.get(key, OTHER) for key in keys]
         with warnings.catch_warnings(action="ignore"):
-            stored = stored.astype(np.float32)
+            stored = (stored - (self.origins or 0)).astype(np.float32)
         for at in np.flatnonzero(np.isinf(stored).any(axis=1)).tolist():
             stored[at], errors[at] = 0, "it holds infinity, or a number that is too large"
         return stored, errors
@@ -147,11 +155,11 @@ class TableCodec(VectorCodec):
     def warn_of(self, items: Sequence[Item]) -> None:
         tables = {item.stack for item in items if isinstance(item, Row) and isinstance(item.stack, Table)}
         unknown = [
-            f"'{table.words[key]}' in {self.places[place].name}"
+            f"'{words[key]}' in {column.name}"
             for table in tables
-            for place, codes in self._codes.items()
-            for key in np.unique(table.array[:, place]).tolist()
-            if key in table.words and key not in codes
+            for column, place, words in zip(self.table, self.starts, table.words, strict=True)
+            for key in (np.unique(table.array[:, place]).tolist() if words else ())
+            if key in words and key not in self._codes[place]
         ]
         if unknown:
             count = counted(len(unknown), "category was", "categories were")
@@ -160,10 +168,16 @@ class TableCodec(VectorCodec):
     @cached_property
     def feature_places(self) -> FeaturePlaces:
         numbers = [place for place, column in enumerate(self.places) if column.kind != "category"]
+        days = [
+            origin
+            for column, origin in zip(self.places, self.origins or repeat(0), strict=False)
+            if column.kind == "date"
+        ]
         return FeaturePlaces(
             numbers=np.array(numbers, np.int64),
             fills=np.array([self.medians[place] for place in numbers], np.float32),
             dates=np.flatnonzero([self.places[place].kind == "date" for place in numbers]),
+            phases=(np.array([[(day + 3) % 7, day % 365.2425] for day in days], np.float32)).reshape(-1, 2).T,
             gaps=np.array(self.gaps, np.int64),
             categories=np.array([place for place, own in enumerate(self.categories) for _ in own], np.int64),
             codes=np.array([code for own in self.categories for code in range(len(own))], np.float32),
@@ -173,7 +187,9 @@ class TableCodec(VectorCodec):
     def features(self) -> list[str]:
         """The name of each value that the net gets."""
         names = [
-            f"{column.name}[{entry}]" if column.width > 1 else str(column.name)
+            f"{column.name}[{column.members[entry] if column.members else entry}]"
+            if column.width > 1
+            else str(column.name)
             for column in self.table
             for entry in range(column.width)
         ]
@@ -193,7 +209,10 @@ class TableCodec(VectorCodec):
     # From the net to people
 
     def from_net(self, batch: Array) -> Array:
-        """Return the rows as they are stored."""
+        return self.restored(self.as_stored(batch))
+
+    def as_stored(self, batch: Array) -> Array:
+        """Return the stored rows from which the net would get such a batch."""
         layout, values = self.feature_places, batch
         stored = np.full((len(values), len(self.places)), OTHER, np.float32)
         stored[:, layout.numbers] = values[:, : len(layout.numbers)]
@@ -203,18 +222,23 @@ class TableCodec(VectorCodec):
         stored[:, self.gaps] = np.where(gaps > 0.5, np.nan, stored[:, self.gaps])
         return stored
 
+    def restored(self, stored: Array) -> Array:
+        """Return stored rows with their `origins` added again."""
+        return stored + self.origins if self.origins else stored
+
     def cells(self, stored: Array) -> list[Cell]:
-        """A stored row as a person would write it, with a cell for each column."""
+        """Return a row that is `restored` as a person would write it, with a cell for each column."""
         cells: list[Cell] = []
         for column, place in zip(self.table, self.starts, strict=True):
             own, value = stored[place : place + column.width], float(stored[place])
-            if np.isnan(own).any():
+            if np.isnan(value):
                 cells.append(None)
             elif column.kind == "category":
                 cells.append("other" if value == OTHER else self.categories[place][int(value)])
+            elif column.kind == "set":
+                cells.append(column.style.join(np.array(column.members)[own > 0.5]))
             elif column.kind == "date":
-                date = datetime(1970, 1, 1) + timedelta(minutes=round(value * 24 * 60))
-                cells.append(date.isoformat(" ", "minutes").removesuffix(" 00:00"))
+                cells.append(as_date(value))
             else:
                 cells.append(own.tolist() if column.style == "list" else value)
         return cells
@@ -231,12 +255,14 @@ class TableCodec(VectorCodec):
     # In a model folder
 
     def to_json(self) -> Json:
-        return super().to_json() | {"table": [asdict(column) for column in self.table]}
+        return super().to_json() | {"table": [fields_to_json(column) for column in self.table]}
 
     @classmethod
     def from_json(cls, content: Json, kept: SavedFiles) -> Codec:
         nested = {key: [tuple(own) for own in content[key]] for key in ("categories", "quantiles")}
-        return cls(**json_to_fields(content | nested | {"table": [Column(**column) for column in content["table"]]}))
+        return cls(
+            **json_to_fields(content | nested | {"table": [Column.from_json(column) for column in content["table"]]})
+        )
 
     def decode_settings(self) -> Json:
         return {key: value for key, value in super().decode_settings().items() if key != "quantiles"}
@@ -259,5 +285,8 @@ def _table_of(item: Item) -> Table:
 def _as_text(cell: Cell, column: Column) -> str:
     if cell is None or isinstance(cell, str):
         return cell or ""
-    texts = [np.format_float_positional(one, trim="-") for one in np.array(cell, np.float32, ndmin=1)]
-    return f"[{', '.join(texts)}]" if isinstance(cell, list) else texts[0].replace(".", column.style)
+    texts = [
+        np.format_float_positional(np.float32(one) if np.float32(one) == one else one, trim="-")
+        for one in np.ravel(cell)
+    ]
+    return f"[{', '.join(texts)}]" if isinstance(cell, list) else texts[0].replace(".", column.style or ".")

@@ -11,8 +11,9 @@ from PIL import Image
 
 from ladle.console import log
 from ladle.data.index import Index
-from ladle.data.items import BadItem, Item, Text, as_items
+from ladle.data.items import BadItem, Item, Row, Text, as_items
 from ladle.data.labels import respelled
+from ladle.data.lazy import Lazy
 from ladle.data.reading import AS_FOUND, NONE, Reading
 from ladle.data.sources import arrays
 from ladle.data.sources.archives import is_archive, unpacked
@@ -43,7 +44,7 @@ def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
     if reading.label == NONE:
         index.labels = [""] * len(index)
     if index.labels_from == "table" and not reading.force_labels:
-        index = replace(index, labels=respelled(index.labels, reading.classes))
+        index = replace(index, labels=respelled(index.labels, reading.classes, reading.tidy))
     if reading.target is not None and not index.target_images:
         raise NotThere(f"{index.origin} has no target images. Give folders such as images/ and masks/.")
     return replace(index, items=with_encoding(index.items, reading), reading=index.reading or reading)
@@ -59,6 +60,8 @@ def with_encoding(items: Sequence[Item], reading: Reading) -> Sequence[Item]:
                 return Text(text), guess and f"{item.name} {guess}"
         return item, ""
 
+    if isinstance(items, Lazy) and isinstance(items[0], Row):
+        return items
     if any(reading.text_encoding):
         return [read(item)[0] for item in items]
     if guess := next(filter(None, (read(item)[1] for item in items[:: len(items) // 1000 + 1])), ""):
@@ -97,7 +100,7 @@ def is_named(source: object) -> bool:
 
 def is_frame(source: object, reading: Reading) -> TypeGuard[Frame]:
     """To a model that has never seen a column's name, a DataFrame is an array."""
-    return isinstance(source, Frame) and (reading.columns != () or isinstance(reading.input, list))
+    return isinstance(source, Frame) and (reading.saved != () or isinstance(reading.input, list))
 
 
 def _open_hugging_face(splits: Splits, reading: Reading) -> Index:
@@ -125,7 +128,7 @@ def _open_memory(inputs: object, labels: object, reading: Reading) -> Index:
         inputs = arrays.as_array(inputs).tolist()
     if not (isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], str | os.PathLike | Image.Image)):
         given = {"x": inputs} if labels is None else {"x": inputs, "y": arrays.as_labels(labels)}
-        return _open(given, replace(reading, input=None, label=None) if reading.columns else reading)
+        return _open(given, replace(reading, input=None, label=None) if reading.saved else reading)
     index = Index("the data", how_to_label="Give it as (inputs, labels).")
     texts = None if labels is None else arrays.labels_for(index, {"y": arrays.as_labels(labels)}, len(inputs))
     index.add(map(str, range(len(inputs))), as_items(list(inputs)), texts)

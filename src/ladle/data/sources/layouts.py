@@ -150,10 +150,10 @@ def _naming_files(tables: list[Path], media: Listing, reading: Reading) -> list[
     def names_files(table: Path) -> bool:
         with contextlib.suppress(LadleError), muted():
             grid = Grid.read(table, reading)
-            columns = (set(grid.sample(column)) for column in range(len(grid.header)))
+            columns = (set(cells.sample) for cells in grid.columns)
             return len(grid.header) > 1 and any(
                 sum(PurePosixPath(cell.replace("\\", "/")).name.casefold() in known for cell in cells) > len(cells) / 2
-                and len(cells) > min(len(grid.lines), 100) / 4
+                and len(cells) > min(len(grid), 100) / 4
                 for cells in columns
             )
         return False

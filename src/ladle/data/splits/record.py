@@ -112,11 +112,13 @@ class Record:
             return []
         now = dict(zip(data.index.names, zip(data.index.labels, data.store.hashes, strict=True), strict=True))
         shared = [name for name in now if name in self.items]
+        # A table's row that the run skipped may be read in another way now. It stays skipped.
+        unread = {name for name in shared if self.items[name].split == SKIPPED} if data.codec.columns else set()
         changes = {
             "added": [name for name in now if name not in self.items],
             "removed": [name for name in self.items if name not in now],
             "relabelled": [name for name in shared if now[name][0] != self.items[name].label],
-            "changed": [name for name in shared if now[name][1] != self.items[name].hash],
+            "changed": [name for name in shared if now[name][1] != self.items[name].hash and name not in unread],
         }
         return [f"{counted(len(names), 'item')} {how} ({listed(names, 3)})" for how, names in changes.items() if names]
 

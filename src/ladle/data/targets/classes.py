@@ -1,18 +1,15 @@
 """This target gives each item one class. With no class names, there is nothing to predict."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ladle.console import log
 from ladle.data.index import Index
 from ladle.data.items import Array
 from ladle.data.targets import Encoded, LabelTarget
-from ladle.errors import listed
 from ladle.files import Json
 
 MOST_TEMPERATURE = 50  # The lowest temperature is the inverse of this.
@@ -38,12 +35,6 @@ class Classes(LabelTarget):
 
     @classmethod
     def infer(cls, index: Index) -> Self:
-        forms: dict[str, list[str]] = {}
-        if index.labels_from == "table":
-            for label in index.classes:
-                forms.setdefault(re.sub(r"(?<=\d)[.,]0+$", "", label.casefold()), []).append(repr(label))
-        if alike := [" and ".join(own) for own in forms.values() if len(own) > 1]:
-            log.warning(f"These labels look alike, and count as different classes: {listed(alike, 3)}.")
         return cls(index.classes, index.integer_labels)
 
     @property

@@ -1,12 +1,12 @@
 """Tell from the labels whether they are classes, tags or amounts."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
 from ladle.console import log
 from ladle.data.index import Index
-from ladle.data.labels import MISSING, entries_of, is_list
-from ladle.data.sources.tables.numbers import is_number, without_units
+from ladle.data.labels import MISSING, entries_of, is_list, parts_tags
+from ladle.data.sources.tables.numbers import parse
 
 MOST_FRACTIONS = 12  # Up to this many different fractions may be classes, such as ratings in half stars.
 FEW_NUMBERS = 20
@@ -22,8 +22,10 @@ def _numbers(index: Index) -> Counter[str]:
     numbers: Counter[str] = Counter()
     words = 0
     for label, count in counts.items():
-        for entry in map(without_units, entries_of(label)):
-            if is_number(entry) and not re.search(r"\d (?!\d{3}\b)", entry):  # `16 0` is two tags.
+        for entry in entries_of(label):
+            if (
+                (written := parse(entry)) and written.unit in ("", "%") and not re.search(r"\d (?!\d{3}\b)", entry)
+            ):  # `16 0` is two tags.
                 numbers[entry] += count
             elif re.fullmatch(r"[\d\s,;|]+", entry):
                 return Counter()
@@ -59,29 +61,8 @@ def tag_separator(index: Index) -> str | None:
         return ""
     if _numbers(index):
         return None
-    separator = next((one for one in "|;, " if _parts_tags(one, labels)), None)
+    separator = next((one for one in "|;\n, " if parts_tags(one, labels)), None)
     if separator and index.labels_from == "array":
         log.warning("Each string is one class. If these labels hold several tags, give a list for each item.")
         return None
     return separator
-
-
-def _parts_tags(separator: str, labels: tuple[str, ...]) -> bool:
-    split = [[part.strip() for part in label.split(separator)] for label in labels]
-    places = defaultdict(set)
-    for parts in split:
-        for place, part in enumerate(parts):
-            places[part].add(place)
-    combined, alone = (
-        [set(parts) for parts in split if len(set(parts)) > 1],
-        {parts[0] for parts in split if len(parts) == 1},
-    )
-    is_shared = any(parts & alone for parts in combined)
-    if separator in "|;" and is_shared:
-        return True
-    # Spaces and commas are also found in names: `hot dog` beside `dog` proves nothing. Tags come in many
-    # combinations, and in any place, whereas the `NY` of `Albany, NY` is always last.
-    is_rich = len(labels) > len(places)
-    moves = separator != " " and sum(len(own) > 1 for own in places.values()) > len(places) / 4
-    lengths_vary = len({len(parts) for parts in split}) > 1
-    return bool(combined) and ((is_rich and is_shared) or (lengths_vary and (is_rich or moves)))

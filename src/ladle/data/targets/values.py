@@ -1,7 +1,9 @@
 """This target gives each item one number, or several."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
@@ -12,8 +14,11 @@ from ladle.data.index import Index
 from ladle.data.items import Array
 from ladle.data.labels import entries_of
 from ladle.data.privacy import pooled
-from ladle.data.sources.tables.numbers import decimal_mark, is_numeric, read_numbers, without_units
+from ladle.data.sources.tables import numbers
+from ladle.data.sources.tables.cells import Cells
+from ladle.data.sources.tables.columns import holds_numbers
 from ladle.data.store import DecodeOnDemand
+from ladle.data.table import Column, origin_of
 from ladle.data.targets import Encoded, LabelTarget
 from ladle.errors import LadleError, listed
 
@@ -27,10 +32,13 @@ LEAST_STRATUM = 20
 
 @dataclass(frozen=True)
 class Values(LabelTarget):
-    """Values are stored in their own units, with NaN for a gap. Each tuple has an entry for each name."""
+    """Values are stored in their own units less any `origins`, and a gap is NaN. Tuples have an entry for each name."""
 
     names: tuple[str, ...]
     decimal_mark: str = ""  # This is the decimal mark of the training table's labels.
+    units: tuple[str, ...] = ()  # This and `per_cent` are as in a `Column`.
+    per_cent: tuple[int, ...] = ()
+    origins: tuple[float, ...] = ()  # They are for values that float32 could not tell apart, such as Unix times.
     # These statistics come from the training split.
     means: tuple[float, ...] = ()
     stds: tuple[float, ...] = ()
@@ -53,29 +61,37 @@ class Values(LabelTarget):
         stem = next(iter(index.label_names), "label")
         numbered = [stem] if width == 1 else [f"{stem}{place}" for place in range(width)]
         names = tuple(index.label_names if len(index.label_names) == width and not index.class_order else numbered)
-        columns = zip(*(row for row in rows if len(row) == width), strict=True)
-        if (
-            index.class_order
-            or not width
-            or not all(is_numeric([without_units(cell) for cell in cells]) for cells in columns)
-        ):
+        each = _cells(index.labels, width) if width else []
+        if index.class_order or not each or not all(map(holds_numbers, each)):
             raise LadleError(
                 f"The labels of {index.origin} are not numbers to predict, but such as {listed(index.classes, 3)}. "
                 f"{index.how_to_label} For classes or tags, use recipe=classifier."
             )
-        entries = [entry for label in index.classes for entry in entries_of(label)]
-        return cls(names, decimal_mark([entries], index.decimal_mark, index.origin))
+        written = [numbers.notation(Column(name, "number"), cells) for name, cells in zip(names, each, strict=True)]
+        per_cent = tuple(100 if index.in_per_cent else column.per_cent for column in written)
+        values = cls(names, _mark(index, ""), tuple(column.unit for column in written), per_cent)
+        origins = tuple(map(origin_of, np.array(index.sample(list(values._read(index)))).T))
+        return replace(values, origins=origins if any(origins) else ())
 
     def classes_in(self, label: str) -> list[str]:
         return []
 
+    def _read(self, index: Index) -> Array:
+        mark = _mark(index, self.decimal_mark)
+        written = zip_longest(_cells(index.labels, len(self.names)), self.units, self.per_cent)
+        columns = (
+            (cells, Column("", "number", mark, unit=unit or "", per_cent=scale or 1)) for cells, unit, scale in written
+        )
+        return np.column_stack([numbers.read_numbers(*one) for one in columns])
+
     def encode(self, index: Index) -> Encoded:
-        gap = [""] * len(self.names)
-        rows = [row if len(row := entries_of(label)) == len(gap) else gap for label in index.labels]
-        mark = "." if index.has_stored_numbers else self.decimal_mark or "."
         with np.errstate(over="ignore"):
-            values = np.column_stack([read_numbers(own, mark) for own in zip(*rows, strict=True)]).astype(np.float32)
+            values = (self._read(index) - (self.origins or 0)).astype(np.float32)
         return Encoded(np.where(np.isfinite(values), values, np.nan))
+
+    def restored(self, values: ArrayLike) -> Array:
+        """Return stored or predicted values as the user knows them."""
+        return np.asarray(values) + self.origins if self.origins else np.asarray(values)
 
     def fitted(self, encoded: Array | DecodeOnDemand, train: Array) -> Self:
         values = encoded[train].astype(np.float64)
@@ -86,9 +102,8 @@ class Values(LabelTarget):
         if skewed.any():
             log.info(f"The net predicts the logarithm of {listed(np.array(self.names)[skewed])}, for it is skewed.")
         least, greatest = np.column_stack([pooled(own)[[0, -1]] for own in values.T])
-        return type(self)(
-            self.names, self.decimal_mark, *(tuple(each.tolist()) for each in (means, stds, least, greatest, skewed))
-        )
+        statistics = (tuple(each.tolist()) for each in (means, stds, least, greatest, skewed))
+        return type(self)(self.names, self.decimal_mark, self.units, self.per_cent, self.origins, *statistics)
 
     def calibrated(self, outputs: ArrayLike, truth: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Set the intervals by split conformal prediction. Each end gets half of the miss rate, `1 - COVERAGE`."""
@@ -139,6 +154,26 @@ class Values(LabelTarget):
         return ~np.isnan(encoded.sum(axis=1))
 
     def columns(self, outputs: ArrayLike) -> dict[str, Array]:
-        parts = dict(zip(("prediction", "low", "high"), (np.asarray(outputs), *self.interval(outputs)), strict=True))
+        parts = dict(
+            zip(("prediction", "low", "high"), map(self.restored, (outputs, *self.interval(outputs))), strict=True)
+        )
         prefixes = [f"{name}_" for name in self.names] if len(self.names) > 1 else [""]
         return {prefix + key: part[:, place] for place, prefix in enumerate(prefixes) for key, part in parts.items()}
+
+
+def _cells(labels: Sequence[str], width: int) -> list[Cells]:
+    """Return a column for each of the numbers in a label. A label with more or fewer is a gap."""
+    rows = [row if len(row := entries_of(label)) == width else [""] * width for label in labels]
+    return [Cells(list(own)) for own in zip(*rows, strict=True)]
+
+
+def _mark(index: Index, saved: str) -> str:
+    """Return the decimal mark of some labels. Where they were stored as numbers, they show none."""
+    if given := numbers.MARKS.get(index.reading.decimal or "") if index.reading else None:
+        return given
+    cells = Cells([entry for label in index.classes for entry in entries_of(label)])
+    return (
+        ""
+        if index.has_stored_numbers
+        else numbers.decimal_mark(cells, saved, set(index.decimal_mark), "", index.origin)
+    )

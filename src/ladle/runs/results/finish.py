@@ -147,7 +147,7 @@ def _as_file(item: Item, codec: Codec, stem: Path) -> str:
     if isinstance(item, Path):
         return nearby(item.absolute())
     if isinstance(codec, TableCodec):
-        codec.write_table(path := stem.with_suffix(".csv"), codec.decode_all([item])[0])
+        codec.write_table(path := stem.with_suffix(".csv"), codec.restored(codec.decode_all([item])[0]))
         return nearby(path)
     with writing(path := stem.with_suffix(".txt" if isinstance(item, Text) else ".npy")) as file:
         if isinstance(item, Text):

@@ -49,7 +49,7 @@ def _refuse_several_products(index: Index) -> None:
 def refuse_label_among_inputs(index: Index) -> None:
     """If a column that marks the anomalies were taken as an input, they would be remembered as good."""
     reading = index.reading or Reading()
-    for column in reading.columns or ():
+    for column in reading.saved or ():
         if reading.label is None and FLAG.fullmatch(str(column.name)):
             raise LadleError(
                 f"The column {column.name} seems to mark the anomalies. If so, name it as data.label. "

@@ -17,7 +17,7 @@ MOST_ERRORS = 24
 def regression_figures(values: Values, predictions: Tensor, data: Dataset, rows: Array, scores: Scores) -> list[Figure]:
     truth, some = data.truth(rows), np.random.default_rng(0).permutation(len(rows))[:MOST_DOTS]
     charts = [
-        _predicted_against_true(values, place, predictions[some, place].numpy(), truth[some, place].numpy())
+        _predicted_against_true(values, place, *(values.restored(one[some])[:, place] for one in (predictions, truth)))
         for place in range(min(len(values.names), MOST_CHARTS))
     ]
     each = scores["per_target"]
@@ -42,6 +42,7 @@ def predictions_table(name: str, title: str, values: Values, predictions: Tensor
     numbers = {"true": truth, "prediction": predictions}
     if values.below:
         numbers["low"], numbers["high"] = map(torch.from_numpy, values.interval(predictions))
+    numbers = {key: torch.from_numpy(values.restored(column)) for key, column in numbers.items()}
     numbers["loss"] = _errors(values, predictions, truth).square()
     cells = [
         (values.names[place], *(column[at, place].item() for column in numbers.values()), data.index.names[rows[at]])

@@ -41,7 +41,11 @@ class RegressorModel(SupervisedModel):
             ends = map(prediction.new_tensor, (self.target.below, self.target.above))
             low, high = (torch.where(is_ratio, prediction * end, prediction + end) for end in ends)
             low = torch.where((least >= 0) & (prediction >= 0), low.clamp(min=0), low)
-            return {"prediction": prediction, "low": low, "high": high, "embedding": embedding}
+            answers = {"prediction": prediction, "low": low, "high": high}
+            if self.target.origins:
+                origins = torch.tensor(self.target.origins, dtype=torch.float64, device=prediction.device)
+                answers = {key: value.double() + origins for key, value in answers.items()}
+            return answers | {"embedding": embedding}
 
         return {"whole": Graph(whole)}
 

@@ -1,4 +1,4 @@
-"""Split delimited text into cells. A valid CSV is read by the `csv` module."""
+"""Split delimited text into cells. Arrow reads the bulk of a large and regular file, and the `csv` module all else."""
 
 import csv
 import re
@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from ladle.console import log
 from ladle.data.sources.tables.cells import Line
@@ -13,22 +14,64 @@ from ladle.data.sources.tables.numbers import is_number
 from ladle.errors import listed
 from ladle.media import has_media_suffix
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 DELIMITERS = "\t;|,"  # On a tie the earlier wins, since commas also serve as decimal marks.
 SNIFFED_LINES = 200
+HEAD = re.compile(r"(?:.*\n){2000}")  # These lines show the delimiter and the header.
 
 csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # By default it refuses a cell of over 128 kB.
 
 
-def split_table(text: str, origin: str) -> tuple[list[Line], str]:
-    """The lines, and the delimiter."""
+def split_table(text: str, origin: str, by_line: bool) -> tuple[list[Line], str, list["pa.ChunkedArray"]]:
+    """Return the lines and the delimiter. Unless all is wanted `by_line`, the lines may go on in some columns."""
+    if not by_line and (head := HEAD.match(text)) and head.end() < len(text):
+        lines, delimiter = _lines(head[0].rstrip("\r\n"), origin)
+        if rest := _by_arrow(text, head.end(), delimiter, len(lines[-1].cells)):
+            return lines, delimiter, rest
+    return *_lines(text, origin), []
+
+
+def _by_arrow(text: str, start: int, delimiter: str, width: int) -> list["pa.ChunkedArray"]:
+    """Return the columns from a character on, or none unless each line is a row of `width` cells with proper quotes."""
+    import pyarrow as pa
+    import pyarrow.compute
+    import pyarrow.csv
+
+    content, names = text[start:].encode(), list(map(str, range(width)))
+    cell = rf'("([^"\n]|"")*"|[^"\n{re.escape(delimiter)}]*)'
+    valid = rf"^({cell}({re.escape(delimiter)}|\r?\n|$))*$"
+    if (
+        width < 2
+        or delimiter == " "
+        or (b'"' in content and not pyarrow.compute.match_substring_regex(content, valid).as_py())
+    ):
+        return []
+    try:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=delimiter),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        ).columns
+    except pa.ArrowInvalid:
+        return []
+
+
+def _lines(text: str, origin: str) -> tuple[list[Line], str]:
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = ["" if line.startswith("```") and "```" in lines[0] else line for line in lines]  # A Markdown fence.
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # Excel's hint.
         delimiter, lines[0] = declared[1], ""
     else:
         delimiter = _delimiter(lines)
     if delimiter == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    return _without_stray_quotes(lines, delimiter, origin), delimiter
+    found = _without_stray_quotes(lines, delimiter, origin)
+    return [Line(number, [cell.strip() for cell in cells]) for number, cells in found], delimiter
 
 
 def _delimiter(lines: list[str]) -> str:

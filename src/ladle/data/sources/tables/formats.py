@@ -1,19 +1,23 @@
-"""Read the lines of a table: delimited text, JSON Lines or a workbook."""
+"""Read the cells of a table: delimited text, JSON Lines, a workbook or Parquet."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from ladle.console import log
 from ladle.data.items import BadItem
 from ladle.data.labels import as_list
 from ladle.data.reading import AS_FOUND, Reading
 from ladle.data.sources.tables import workbooks
-from ladle.data.sources.tables.cells import Line, Number, as_cell
+from ladle.data.sources.tables.cells import Cells, Line, as_cell
 from ladle.data.sources.tables.delimited import split_table
 from ladle.data.text_files import Encoding, Read, read_text
-from ladle.errors import LadleError
+from ladle.errors import LadleError, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", *workbooks.SUFFIXES, *JSON_SUFFIXES)
@@ -22,25 +26,67 @@ MOST_BYTES = 2 * 10**9
 FASTTEXT_LABEL = re.compile(r"__label__(\S+)\s*")
 
 
+class Sheet(NamedTuple):
+    """A file's lines, without the space round each cell. Those of a large CSV go on in `rest`, by column."""
+
+    lines: list[Line]
+    delimiter: str = ""
+    rest: Sequence["pa.ChunkedArray"] = ()
+    guessed_encoding: str | None = None
+    formats: Mapping[int, str] = {}  # Those of a workbook's columns.
+
+    def column(self, place: int, start: list[str]) -> Cells:
+        if not self.rest:
+            return Cells(start, self.formats.get(place, ""))
+        import pyarrow as pa
+
+        rest = self.rest[place].chunks if place < len(self.rest) else [pa.nulls(len(self.rest[0]), pa.string())]
+        return Cells(pa.chunked_array([[cell or None for cell in start], *rest], pa.string()))
+
+
 def read_table(path: Path, reading: Reading = AS_FOUND) -> list[Line]:
-    """The lines that hold anything, without any empty cells at their ends."""
-    return [line.trimmed() for line in read_cells(path, reading)[0] if any(line.cells)]
+    """Return the lines that hold anything, without any empty cells at their ends."""
+    return [line.trimmed() for line in read_sheet(path, reading, by_line=True).lines if any(line.cells)]
 
 
-def read_cells(path: Path, reading: Reading) -> tuple[list[Line], str, str | None]:
-    """The lines, without the space round each cell. Also the delimiter, if any, and the encoding, if it is a guess."""
+def read_sheet(path: Path, reading: Reading, by_line: bool = False) -> Sheet:
     if (suffix := path.suffix.lower()) in workbooks.SUFFIXES:
-        limit(path, len(lines := workbooks.read_workbook(path, MOST_BYTES, reading)))
-        return lines, "", None
+        lines, formats = workbooks.read_workbook(path, MOST_BYTES, reading)
+        limit(path, len(lines))
+        return Sheet(lines, formats=formats)
     text, guessed, _ = text_of(path, reading.text_encoding)
-    if suffix in JSON_SUFFIXES:
-        return _json_lines(path, text), "", guessed
-    if FASTTEXT_LABEL.match(text):
-        return _fasttext(text), "", guessed
-    lines, delimiter = split_table(text, path.name)
-    for line in lines:
-        line.cells[:] = map(str.strip, line.cells)
-    return lines, delimiter, guessed
+    if suffix in JSON_SUFFIXES or FASTTEXT_LABEL.match(text):
+        return Sheet(_json_lines(path, text) if suffix in JSON_SUFFIXES else _fasttext(text), guessed_encoding=guessed)
+    return Sheet(*split_table(text, path.name, by_line), guessed)
+
+
+def read_parquet(path: Path) -> dict[str, Cells]:
+    import pyarrow as pa
+    import pyarrow.compute
+    import pyarrow.parquet
+
+    def cells(column: pa.ChunkedArray) -> Cells:
+        if pa.types.is_timestamp(kind := column.type):  # Python's own types end at microseconds.
+            return Cells(pyarrow.compute.local_timestamp(column).cast(pa.timestamp("us"), safe=False))
+        if getattr(kind, "unit", "") == "ns":
+            column = column.cast(pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us"), safe=False)
+        is_plain = pa.types.is_primitive(kind) or pa.types.is_string(kind)
+        return Cells(column if is_plain and kind != pa.float16() else list(map(as_cell, column.to_pylist())))
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            limit(path, file.metadata.num_rows)
+            table = file.read().flatten()
+    except (OSError, pa.ArrowException) as error:
+        raise LadleError(f"{path} is damaged, or is not a Parquet file: {error}") from error
+    if binary := [field.name for field in table.schema if "binary" in str(field.type)]:
+        if any(name.endswith(".bytes") for name in binary):  # Hugging Face keeps pictures and sounds like this.
+            raise LadleError(
+                f"{path} holds files inside it, in {listed(binary)}. Save them as files and name those, "
+                "or give ladle.train what datasets.load_dataset returns."
+            )
+        log.info(f"Leaving out {listed(binary)} of {path.name}, which hold bytes.")
+    return {name.strip(): cells(table[at]) for at, name in enumerate(table.column_names) if name not in binary}
 
 
 def text_of(path: Path, encoding: Encoding) -> Read:
@@ -50,7 +96,7 @@ def text_of(path: Path, encoding: Encoding) -> Read:
         raise LadleError(f"Cannot read the table {path}: {error}.") from error
     if read.warning:
         log.warning(f"{path.name} {read.warning}")
-    limit(path, max(read.text.count("\n"), read.text.count("\r")))
+    limit(path, read.text.count("\n") or read.text.count("\r"))
     return read
 
 
@@ -76,7 +122,9 @@ def _json_lines(path: Path, text: str) -> list[Line]:
         if not source.strip():
             continue
         try:
-            value = json.loads(source.strip(), parse_float=Number, parse_constant=lambda _: None)
+            value = json.loads(
+                source.strip(), parse_float=lambda text: as_cell(float(text), text), parse_constant=lambda _: None
+            )
         except (ValueError, RecursionError) as error:
             raise LadleError(f"{path}, line {getattr(error, 'lineno', 1) + number - 1}: this is not JSON.") from error
         records += enumerate(value, 1) if whole else [(number, value)]

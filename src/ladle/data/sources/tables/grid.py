@@ -5,28 +5,32 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 from pathlib import Path
+from statistics import mode
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from ladle.console import log
+from ladle.data.items import Array
 from ladle.data.labels import MISSING
 from ladle.data.reading import AS_FOUND, Reading
 from ladle.data.sources.tables import formats, names
-from ladle.data.sources.tables.cells import Line, Numbers, as_cell
-from ladle.data.sources.tables.header import find_header
-from ladle.data.sources.tables.numbers import is_number
+from ladle.data.sources.tables.cells import Cells, Line, as_cell
+from ladle.data.sources.tables.header import find_header, with_second_row
+from ladle.data.sources.tables.numbers import is_number, parse
 from ladle.data.text_files import Encoding
 from ladle.errors import LadleError, NotThere, counted, listed
 
-SAMPLE = 200
 MOST_FOOTERS = 5
-FOOTER = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|mean|合计|总计|итого", re.IGNORECASE)
+FOOTER = re.compile(
+    r"(grand |sub)?totals?|sum|(gesamt)?summe|gesamt|average|mean|overall|合计|总计|итого", re.IGNORECASE
+)
 
 
 class Series(Protocol):
+    dtype: object
+
     def to_list(self) -> list[object]: ...
 
 
@@ -45,91 +49,76 @@ class Frame(Protocol):
 class Grid:
     path: Path
     header: list[str]
-    columns: Sequence[Sequence[str]]
-    lines: Sequence[int]  # Each row's place in the file.
-    has_header: bool
+    columns: Sequence[Cells]
+    has_header: bool = True
     delimiter: str = ""
     guessed_encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.columns or not len(self):
+            raise LadleError(f"{self.path} has no rows.")
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
 
     @classmethod
     def read(cls, path: Path, reading: Reading = AS_FOUND) -> Self:
         """Read a file. The names of the columns that the reading expects help to tell a header from a row."""
         if path.suffix.lower() == ".parquet":
-            return cls._of_columns(path, _parquet(path))
-        lines, delimiter, guessed = formats.read_cells(path, reading)
-        filled = [line.trimmed() for line in lines if any(line.cells)]
-        if not filled:
+            return cls(path, list(stored := formats.read_parquet(path)), list(stored.values()))
+        sheet = formats.read_sheet(path, reading)
+        if not (filled := [line.trimmed() for line in sheet.lines if any(line.cells)]):
             raise LadleError(f"{path} has no rows.")
         is_json = path.suffix.lower() in formats.JSON_SUFFIXES
         place, has_header = (0, True) if is_json else find_header(filled, reading.names())
-        first, last = filled[place], filled[-1]
         if place:
             log.info(f"Leaving out {counted(place, 'line')} above the table in {path.name}: {filled[0].cells[0][:40]}")
-        header = next(line.cells for line in lines if line.number == first.number) if has_header else []
-        # A row of empty cells is a row. An empty line is one only in a table of one column.
-        rows = [
-            line.trimmed()
-            for line in lines
-            if first.number + has_header <= line.number <= last.number and (line.cells or len(header) == 1)
-        ]
-        if has_header:  # Files that were joined end to end repeat it.
-            rows = [row for row in rows if row.cells != first.cells]
-        if not rows:
-            raise LadleError(f"{path} has no rows.")
-        written = Counter(len(line.cells) for line in lines if line.cells).most_common(1)[0][0]
-        return replace(cls._of_rows(path, header, rows, delimiter, written), guessed_encoding=guessed)
-
-    @classmethod
-    def _of_rows(cls, path: Path, header: list[str], rows: list[Line], delimiter: str, written: int) -> Self:
-        """`written` is how many cells most lines have, with the empty ones at their end."""
-        if len(header) == 1 and delimiter:  # With nothing to separate, a delimiter is text.
-            rows = [Line(row.number, [delimiter.join(row.cells)]) for row in rows]
-        lengths = Counter(len(row.cells) for row in rows if row.cells)
-        usual = lengths.most_common(1)[0][0]
-        if header and usual == len(header) + 1 and all(row.cells[:1] and row.cells[0].isdigit() for row in rows):
-            header = ["", *header] if len({row.cells[0] for row in rows}) == len(rows) else header  # R's row names.
-        width = len(header) or max(usual, min(written, max(lengths)))
-        if long := next((row for row in rows if len(row.cells) > width), None):
-            raise LadleError(
-                f"{path}, line {long.number}: it has {len(long.cells)} cells, and the table has {width} columns. "
-                f"Put quotes round any cell that holds {delimiter!r}, and give every column a name."
+        header = next(line.cells for line in sheet.lines if line.number == filled[place].number) if has_header else []
+        if has_header and reading.tidy and not is_json and (joined := with_second_row(header, filled[place + 1 :])):
+            log.info(
+                f"Line {filled[place + 1].number} of {path.name} is part of its header. data.tidy=false undoes it."
             )
-        columns: list[Sequence[str]] = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
-        columns += [("",) * len(rows)] * (width - len(columns))
-        return cls(path, header or _numbered(width), columns, [row.number for row in rows], bool(header), delimiter)
+            header, place = joined, place + 1
+        # A row of empty cells is a row. An empty line is one only in a table of one column.
+        numbers = range(filled[place].number + has_header, filled[-1].number + 1)
+        rows = [line.trimmed() for line in sheet.lines if line.number in numbers and (line.cells or len(header) == 1)]
+        header, columns = _columns(path, header, rows, sheet)
+        grid = cls(path, header, columns, has_header, sheet.delimiter, sheet.guessed_encoding)
+        return grid._without_repeated_header() if has_header else grid
+
+    def _without_repeated_header(self) -> Self:
+        """Files that were joined end to end repeat it."""
+        repeats = np.ones(len(self), bool)
+        for name, cells in zip(self.header, self.columns, strict=True):
+            if not repeats.any() or (name and cells.numbers is not None and not is_number(name)):
+                return self
+            repeats &= cells.map(name.__eq__, bool)
+        return self._only(~repeats)
+
+    def _only(self, kept: Array) -> Self:
+        return self if kept.all() else replace(self, columns=[one.take(np.flatnonzero(kept)) for one in self.columns])
 
     @classmethod
     def of_frame(cls, frame: Frame) -> Self:
         if len(set(frame.columns)) < len(frame.columns):
             raise LadleError("The DataFrame has several columns of one name. Rename them.")
-        columns = {str(name).strip(): _cells(frame[name]) for name in frame.columns}
-        return cls._of_columns(Path("the DataFrame"), columns)
+        header = [str(name).strip() for name in frame.columns]
+        return cls(Path("the DataFrame"), header, [_cells(frame[name]) for name in frame.columns])
 
     @classmethod
     def of_values(cls, name: str, columns: Mapping[str, Sequence[object]]) -> Self:
-        return cls._of_columns(Path(name), {key: [*map(as_cell, values)] for key, values in columns.items()})
-
-    @classmethod
-    def of_row(cls, name: str, values: Mapping[str, object]) -> Self:
-        return cls.of_values(name, {key: [value] for key, value in values.items()})
-
-    @classmethod
-    def _of_columns(cls, path: Path, columns: Mapping[str, Sequence[str]]) -> Self:
-        if not (count := len(next(iter(columns.values()), ()))):
-            raise LadleError(f"{path} has no rows.")
-        return cls(path, list(columns), list(columns.values()), range(1, count + 1), True)
+        return cls(Path(name), list(columns), [Cells([*map(as_cell, values)]) for values in columns.values()])
 
     @classmethod
     def of_lines(cls, path: Path, encoding: Encoding) -> Self:
-        """A file with one text on each line."""
-        lines = formats.text_of(path, encoding).text.rstrip().split("\n")
-        return cls._of_columns(path, {"text": [line.strip() for line in lines]})
+        """Read a file with one text on each line."""
+        return cls.of_values(str(path), {"text": formats.text_of(path, encoding).text.rstrip().split("\n")})
 
     def with_labels(self, labels: "Grid", expected: Collection[str]) -> Self:
         """From a table of their own, row by row. A column that both have, such as an id, has to agree."""
-        if len(labels.lines) != len(self.lines):
+        if len(labels) != len(self):
             raise LadleError(
-                f"{self.path} has {len(self.lines):,} rows, and its labels in {labels.path} have {len(labels.lines):,}."
+                f"{self.path} has {len(self):,} rows, and its labels in {labels.path} have {len(labels):,}."
             )
         own = dict(zip(labels.header, labels.columns, strict=True))
         if labels.has_header and len(own) > 1:
@@ -140,42 +129,38 @@ class Grid:
         header = ["label"] if len(own) == 1 and not (labels.has_header and own.keys() & set(expected)) else list(own)
         return replace(self, header=[*self.header, *header], columns=[*self.columns, *own.values()])
 
-    def without_idle_rows(self) -> Self:
-        """Without those that are empty, and any totals or notes at the end."""
-        is_filled = np.zeros(len(self.lines), bool)
+    @cached_property
+    def is_blank(self) -> Array:
+        """Whether each row holds nothing."""
+        blank = np.ones(len(self), bool)
         for cells in self.columns:
-            if not is_filled.all():
-                is_filled |= np.fromiter(map(bool, cells), bool)
-        kept = np.flatnonzero(is_filled).tolist()
-        footers: list[str] = []
-        while len(footers) < MOST_FOOTERS and len(kept) > 2 and self._is_footer(kept[-1]):
-            footers.insert(0, f"line {self.lines[kept[-1]]:,} ({self.columns[0][kept[-1]]})")
-            kept.pop()
+            blank &= (
+                (~cells.filled if cells.numbers is not None else cells.map("".__eq__, bool)) if blank.any() else False
+            )
+        return blank
+
+    def without_idle_rows(self, tidy: bool) -> Self:
+        """Return the table without its blank rows, and without any totals or notes at its end."""
+        kept, footers = ~self.is_blank, list[str]()
+        for row in np.flatnonzero(kept)[2:][::-1][:MOST_FOOTERS]:
+            if not self._is_footer(row, tidy):
+                break
+            footers.insert(0, f"row {row + 1:,} ({self.columns[0][row]})")
+            kept[row] = False
         if footers:
             log.warning(f"Leaving out {counted(len(footers), 'total or note')} below {self.path}: {listed(footers)}.")
-        if len(kept) == len(self.lines):
-            return self
-        columns = [
-            Numbers(c.values[kept]) if isinstance(c, Numbers) else [c[row] for row in kept] for c in self.columns
-        ]
-        return replace(self, columns=columns, lines=[self.lines[row] for row in kept])
+        return self._only(kept)
 
-    def _is_footer(self, row: int) -> bool:
-        """It starts with a word below nothing but numbers, or with one such as `Total` that no row above has."""
-        cell, above = self.columns[0][row], self.columns[0][: max(1, row - MOST_FOOTERS)]
+    def _is_footer(self, row: int, tidy: bool) -> bool:
+        """It starts with a word such as `Total` that no row above has, or with any word below nothing but numbers."""
+        first, cell = self.columns[0], self.columns[0][row]
         if cell.lower() in MISSING or is_number(cell):
             return False
         if FOOTER.fullmatch(cell.rstrip(":")):
-            return cell not in self.columns[0][:row]
-        return len(above) >= MOST_FOOTERS and all(is_number(other) for other in above if other)
-
-    def sample(self, column: int) -> list[str]:
-        """Cells that are not blank, from all over the column."""
-        cells = self.columns[column]
-        if len(some := [cell for cell in cells[:: len(cells) // SAMPLE + 1] if cell]) > SAMPLE / 4:
-            return some
-        some = [cell for cell in cells if cell]
-        return some[:: len(some) // SAMPLE + 1]
+            return first.counts[cell] == 1
+        above = first.take(np.arange(max(1, row - MOST_FOOTERS)))
+        is_row = tidy and (parse(cell) or (all(cells[row] for cells in self.columns[1:]) and len(self.columns) > 1))
+        return not is_row and len(above) >= MOST_FOOTERS and all(map(is_number, above.counts))
 
     @cached_property
     def plain_header(self) -> list[str]:
@@ -212,42 +197,33 @@ class Grid:
         return listed((self.header[column] or f"the unnamed column {column + 1}" for column in chosen), 12)
 
 
-def _numbered(width: int) -> list[str]:
-    return [str(number) for number in range(1, width + 1)]
+def _columns(path: Path, header: list[str], rows: list[Line], sheet: formats.Sheet) -> tuple[list[str], list[Cells]]:
+    """Return the names and the cells of a table's columns, from its rows and from any rest that Arrow has read."""
+    if len(header) == 1 and sheet.delimiter:  # With nothing to separate, a delimiter is text.
+        rows = [Line(row.number, [sheet.delimiter.join(row.cells)]) for row in rows]
+    if not (lengths := Counter(len(row.cells) for row in rows if row.cells)):
+        return header, []
+    usual, written = max(lengths, key=lengths.__getitem__), mode(len(line.cells) for line in sheet.lines if line.cells)
+    if header and usual == len(header) + 1 and all(row.cells[:1] and row.cells[0].isdigit() for row in rows):
+        header = ["", *header] if len({row.cells[0] for row in rows}) == len(rows) else header  # R's row names.
+    width = len(header) or max(usual, min(written, max(lengths)), len(sheet.rest))
+    if long := next((row for row in rows if len(row.cells) > width), None):
+        raise LadleError(
+            f"{path}, line {long.number}: it has {len(long.cells)} cells, and the table has {width} columns. "
+            f"Put quotes round any cell that holds {sheet.delimiter!r}, and give every column a name."
+        )
+    width = max(width, len(sheet.rest))
+    names = [*header, *[""] * (width - len(header))] if header else [str(place + 1) for place in range(width)]
+    return names, [
+        sheet.column(place, [row.cells[place] if place < len(row.cells) else "" for row in rows])
+        for place in range(width)
+    ]
 
 
-def _cells(series: Series) -> Sequence[str]:
-    values = np.asarray(series)
-    return Numbers(values) if values.dtype.kind in "iuf" and values.ndim == 1 else list(map(as_cell, series.to_list()))
-
-
-def _parquet(path: Path) -> dict[str, Sequence[str]]:
+def _cells(series: Series) -> Cells:
     import pyarrow as pa
-    import pyarrow.parquet
 
-    def cells(column: pa.ChunkedArray) -> Sequence[str]:
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return Numbers(column.to_numpy())
-        if getattr(column.type, "unit", "") == "ns":  # Python's own types end at microseconds.
-            is_moment, is_span = pa.types.is_timestamp(column.type), pa.types.is_duration(column.type)
-            coarser = (
-                pa.timestamp("us", column.type.tz) if is_moment else pa.duration("us") if is_span else pa.time64("us")
-            )
-            column = column.cast(coarser, safe=False)
-        return list(map(as_cell, column.to_pylist()))
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            formats.limit(path, file.metadata.num_rows)
-            table = file.read().flatten()
-    except (OSError, pa.ArrowException) as error:
-        raise LadleError(f"{path} is damaged, or is not a Parquet file: {error}") from error
-    if binary := [field.name for field in table.schema if "binary" in str(field.type)]:
-        if any(name.endswith(".bytes") for name in binary):  # Hugging Face keeps pictures and sounds like this.
-            raise LadleError(
-                f"{path} holds files inside it, in {listed(binary)}. Save them as files and name those, "
-                "or give ladle.train what datasets.load_dataset returns."
-            )
-        log.info(f"Leaving out {listed(binary)} of {path.name}, which hold bytes.")
-    table = table.drop_columns(binary)
-    return {name.strip(): cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}
+    values, format = np.asarray(series), "category" if str(series.dtype) == "category" else ""
+    if values.dtype.kind in "iuf" and values.ndim == 1:
+        return Cells(pa.chunked_array([pa.array(values.astype(float) if values.itemsize < 8 else values)]), format)
+    return Cells(list(map(as_cell, series.to_list())), format)

@@ -1,8 +1,11 @@
 """Tell a table's header from the titles above it, and from a first row."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import zip_longest
 
+from ladle.data.labels import MISSING
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.cells import Line
 from ladle.data.sources.tables.numbers import is_number, numbers_in
@@ -10,6 +13,7 @@ from ladle.media import has_media_suffix
 
 MOST_TITLE_LINES = 20
 SAMPLE = 2000
+LEAST_ROWS = 5  # With fewer below it, nothing shows that a line is unlike the rows.
 MOST_COLUMNS = 100  # From each end of a line, to go by.
 
 
@@ -41,6 +45,23 @@ def find_header(lines: list[Line], expected: Collection[str]) -> tuple[int, bool
             break
     place = first_row or 0
     return place, _stands_out(lines[place].cells, lines[place + 1 : place + 1 + SAMPLE])
+
+
+def with_second_row(header: list[str], lines: list[Line]) -> list[str]:
+    """Return the names if the next line is a header too, as one of units or a survey's is. Otherwise return none."""
+    if len(lines) <= LEAST_ROWS or any(map(_is_value, cells := lines[0].cells)) or len(cells) > len(header):
+        return []
+    columns = [(cell, _column(lines[1:SAMPLE], at)) for at, cell in enumerate(cells) if cell.lower() not in MISSING]
+    if any(cell in below for cell, below in columns) or sum(_is_odd(*one) for one in columns) < 2:
+        return []
+    pairs = zip_longest(header, cells, fillvalue="")
+    return [top if top and header.count(top) == 1 else f"{top} {lower}".strip() for top, lower in pairs]
+
+
+def _is_odd(cell: str, below: list[str]) -> bool:
+    """Say whether a word stands above numbers, or above labels of which it is none."""
+    has_digits = sum(one[-1:].isdigit() for one in below) > 0.8 * len(below) and not re.search(r"\d", cell)
+    return has_digits or (len(set(below)) <= min(20, len(below) / 5) and cell.lower() not in map(str.lower, below))
 
 
 def _column(lines: list[Line], place: int) -> list[str]:

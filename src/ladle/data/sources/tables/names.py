@@ -12,6 +12,19 @@ FILES = (
     *(f"{kind} {part}".strip() for kind in ("image", "img", "audio") for part in ("", "name", "path", "file")),
 )
 TEXTS = ("text", "review", "message", "sentence", "content", "comment", "tweet", "body", "文本", "评论", "内容")
+TITLES = {
+    "title",
+    "headline",
+    "subject",
+    "summary",
+    "description",
+    "caption",
+    "question",
+    "answer",
+    "note",
+    "notes",
+    "标题",
+}
 SPLITS = ("split", "set", "subset", "partition", "usage", "is valid")
 GROUPS = ("group", "group id")
 KNOWN = {*(name for rank in LABELS for name in rank), *FILES, *TEXTS, *SPLITS, *GROUPS, "id"}
@@ -37,9 +50,9 @@ CATEGORIES = {
 }
 TIMES = {"date", "time", "timestamp", "datetime", "ts", "day", "week", "month", "quarter", "year", "hour", "datum"}
 ID_WORDS = "id|ids|uuid|guid|no|nr|nbr|num|number|code|key|ref|name|hash|identifier|编号"
+BIRTH = r"birth|\b(dob|d o b|born|bday)\b|geburt|naissance|nacimiento|nascita|出生|生日"
 PERSONAL_DATES = re.compile(
-    r"birth|\b(dob|d o b|born|bday|since|due)\b|geburt|naissance|nacimiento|nascita|出生|生日"
-    r"|hire|join|sign ?up|regist|built|founded|manufactur|install|expir"
+    rf"{BIRTH}|\b(since|due)\b|hire|join|sign ?up|regist|built|founded|manufactur|install|expir"
 )
 
 
@@ -72,6 +85,14 @@ def speaks_of_time(name: str) -> bool:
 def is_personal_date(name: str) -> bool:
     """Tell whether a date describes what the row is about, as a birth does, and not when the row was recorded."""
     return bool(PERSONAL_DATES.search(plain(name)))
+
+
+def is_birth(name: str) -> bool:
+    return bool(re.search(BIRTH, plain(name)))
+
+
+def is_postcode(name: str) -> bool:
+    return bool(re.search(r"\b(zip ?(code)?|post(al)? ?code|plz|cep|pin ?code|fips)\b|邮编", plain(name)))
 
 
 def may_be_id(name: str) -> bool:

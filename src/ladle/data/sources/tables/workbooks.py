@@ -20,7 +20,8 @@ TOP_ROWS = 25  # A sheet is judged by these.
 Rows = list[list[str]]
 
 
-def read_workbook(path: Path, most_bytes: int, reading: Reading) -> list[Line]:
+def read_workbook(path: Path, most_bytes: int, reading: Reading) -> tuple[list[Line], dict[int, str]]:
+    """Return the lines, and `%` for each column that is shown in per cent."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -34,11 +35,16 @@ def read_workbook(path: Path, most_bytes: int, reading: Reading) -> list[Line]:
         tops = {name: _as_text(one.to_python(skip_empty_area=False, nrows=TOP_ROWS)) for name, one in sheets.items()}
         hidden = [one.name for one in book.sheets_metadata if one.visible != SheetVisibleEnum.Visible]
         chosen, rows = _chosen(tops, hidden, reading) if sheets else [], Rows()
+        styles: dict[int, str] = {}
         for name in chosen:
             own = _as_text(sheets[name].to_python(skip_empty_area=False))
-            digits = _padded_columns(path, name, len(own[0])) if path.suffix.lower() == ".xlsx" else {}
-            for row, (column, count) in product(own, digits.items()):
-                row[column] = row[column].zfill(count) if row[column].isdigit() else row[column]
+            for (top, column), (bottom, _) in (reading.tidy and sheets[name].merged_cell_ranges) or ():
+                for row in own[top + 1 : bottom + 1] if column < len(own[0]) else ():
+                    row[column] = own[top][column]
+            styles = _formats(path, name, len(own[0])) if path.suffix.lower() == ".xlsx" else {}
+            for row, (column, style) in product(own, styles.items()):
+                is_padded = style != "%" and row[column].isdigit() and len(row[column]) < len(style)
+                row[column] = row[column].zfill(len(style)) if is_padded else row[column]
             rows += own[1:] if rows else own  # A further sheet repeats the header.
     except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile, CalamineError) as error:
         raise LadleError(f"{path} is damaged, or is not a workbook: {error}.") from error
@@ -46,7 +52,7 @@ def read_workbook(path: Path, most_bytes: int, reading: Reading) -> list[Line]:
         others = [name for name in sheets if name not in chosen]
         left_out = f", and leaving out {listed(others)}" if others else ""
         log.info(f"Reading {listed(chosen)} of {path.name}{left_out}. data.sheet, or --sheet, picks one sheet.")
-    return [Line(number, row) for number, row in enumerate(rows, 1)]
+    return [Line(number, row) for number, row in enumerate(rows, 1)], styles
 
 
 def _as_text(rows: Iterable[Iterable[object]]) -> Rows:
@@ -73,11 +79,11 @@ def _chosen(tops: dict[str, Rows], hidden: list[str], reading: Reading) -> list[
     return alike if first in alike and all(header) and not any(map(split_in_name, alike)) else [first]
 
 
-def _padded_columns(path: Path, sheet: str, width: int) -> dict[int, int]:
-    """The digits of the columns that have a format such as 000, in which a person sees 7 as 007."""
+def _formats(path: Path, sheet: str, width: int) -> dict[int, str]:
+    """Return the formats that change what a person sees: `%`, and those such as `000`, which shows 7 as 007."""
     import openpyxl
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         rows = openpyxl.load_workbook(file, read_only=True)[sheet].iter_rows(max_row=STYLED_ROWS, max_col=width)
         styles = [(column, cell.number_format or "") for row in rows for column, cell in enumerate(row)]
-    return {column: len(style) for column, style in styles if set(style) == {"0"}}
+    return {column: "%" if "%" in style else style for column, style in styles if "%" in style or set(style) == {"0"}}
