@@ -34,4 +34,6 @@ candidates:
   supervised/tabm: {}
   supervised/small_tabm: {}
   supervised/mlp: {}
+  supervised/joint: *unsmoothed
+  supervised/joint_multilingual: *unsmoothed
   supervised/onnx: *unsmoothed

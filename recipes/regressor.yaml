@@ -24,4 +24,6 @@ candidates:
   supervised/tabm: {}
   supervised/small_tabm: {trainer: {min_steps: 250}}
   supervised/mlp: {}
+  supervised/joint: {}
+  supervised/joint_multilingual: {}
   supervised/onnx: {}

@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     given = {key: getattr(args, key) for key in keys} | {
         "columns": dict(one.rpartition("=")[::2] for one in args.column)
     }
-    index = open_source(args.data, Reading(**vars(build(SourceKeys, "data", given))))
+    index = open_source(args.data, Reading(**vars(build(SourceKeys, "data", given)), takes_several=True))
     with muted():  # What a net would see is for the recipe to say.
         codec = infer_codec(index, Framing())
     spec = Spec(codec, _target(index, args.force_labels))

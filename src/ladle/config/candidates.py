@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 
 from ladle import migrations
 from ladle.config.changes import with_absolute_paths
-from ladle.config.effects import needs_descent, skips_selection
+from ladle.config.effects import is_among, needs_descent, skips_selection
 from ladle.config.gpus import gpus_to_size_for
 from ladle.config.hydra_api import Places
 from ladle.config.overrides import Config, LacksKey, Override
@@ -20,7 +20,9 @@ from ladle.console import log
 from ladle.errors import LadleError
 from ladle.settings import CONF, build, defaults, options_in
 
-PRETRAINED = ("timm", "hub", "onnx", "projected")
+PRETRAINED = ("timm", "hub", "onnx", "projected", "joint")
+FOR_ONE_INPUT = ("net.*", "teacher.*", "members*", "augment*", "data.detector", "data.preprocess*")
+OF_JOINT = ("net.image.*", "net.text.*", "net.sound.*")
 
 
 class Profile(NamedTuple):
@@ -67,6 +69,17 @@ class File(NamedTuple):
     @property
     def net(self) -> str | None:
         return options_in(self.values).get("override /net")
+
+
+def takes_several(request: Request) -> bool:
+    """Say whether a table's rows may be several inputs: the recipe has `net=joint`, and no override rules it out."""
+    joint = [name for name, added in request.candidates.items() if _read(name, added, request.places).net == "joint"]
+    typed = {one.key: one.value for one in request.typed}
+    if path := typed.get("init.path"):
+        return bool(joint) and _net_of_model(Path(str(path)).expanduser()).get("name") == "joint"
+    is_single = any(is_among(key, FOR_ONE_INPUT) and not is_among(key, OF_JOINT) for key in typed)
+    is_free = request.choices.get("net", "joint") == "joint" and request.pinned in (None, *joint)
+    return bool(joint) and is_free and not is_single
 
 
 def candidates_of(request: Request, data: Profile) -> list[Candidate]:

@@ -33,7 +33,7 @@ TEXT_KEYS = (
         "data.encoder",
     ),
     *("data.input", "data.label", "data.target", "data.pairs", "data.group", "data.folds", "data.detector"),
-    *("data.encoding", "data.sheet", "net.name", "net.path"),
+    *("data.encoding", "data.sheet", "net.name", "net.path", "net.image.name", "net.text.name", "net.sound.name"),
 )
 UNSWEPT_KEYS = ("run.dir", "data.group", "data.folds", "data.input")  # Their commas belong to the text.
 OPEN_SECTIONS = (

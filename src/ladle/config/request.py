@@ -110,7 +110,8 @@ class Request:
 
         def as_applied(one: Override) -> Override:
             group, _, key = one.key.partition(".")
-            may_come = group in groups() and group not in (*GENERAL_GROUPS, *self.choices) and key in group_keys(group)
+            may_come = group in groups() and group not in (*GENERAL_GROUPS, *self.choices)
+            may_come = may_come and key.partition(".")[0] in group_keys(group)
             return Override(one.key, one.value, one.sign or "+") if may_come else one
 
         config = apply(config, [*map(as_applied, self.values)], resolve=False)

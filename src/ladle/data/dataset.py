@@ -9,6 +9,7 @@ import numpy as np
 
 from ladle.console import log, muted
 from ladle.data.codecs import Codec
+from ladle.data.codecs.rows import RowCodec
 from ladle.data.hashes import as_numbers, fingerprint_of, is_repeated
 from ladle.data.index import SPLITS, Index
 from ladle.data.items import Array
@@ -108,13 +109,22 @@ class Dataset:
         return replace(self, spec=Spec(self.codec.plain, self.spec.target), store=store)
 
     @cached_property
+    def main(self) -> Self:
+        """This dataset, or for rows of several inputs that of the main one. Rows that share it are copies."""
+        return self.of_input(self.codec.main) if isinstance(self.codec, RowCodec) else self
+
+    @cached_property
     def lookalikes(self) -> Array:
         """Whether each item is one of too many near copies to be kept together."""
+        if self.main is not self:
+            return self.main.lookalikes & ~self.observations
         return are_lookalikes(self.plain.store.near_copies, self.labels)
 
     @cached_property
     def observations(self) -> Array:
         """Whether each item counts by itself, even if another has the same input. See `are_observations`."""
+        if self.main is not self:
+            return self.main.observations | np.isin(np.arange(len(self.index)), list(self.main.store.errors))
         store, rows = self.plain.store, np.arange(0, len(self.index), len(self.index) // SAMPLE + 1)
         values = store.array[rows] if self.plain.codec.modality == "vector" else None
         return are_observations(as_numbers(store.hashes), self.labels, values)
@@ -128,9 +138,9 @@ class Dataset:
     def copies(self) -> Array:
         """A number for each item, which its exact and near copies share."""
         apart = len(self.index) + np.arange(len(self.index))
-        hashes = as_numbers(self.plain.store.hashes)
+        hashes = as_numbers((store := self.main.plain.store).hashes)
         exact = np.where((hashes == 0) | self.observations, apart.astype(hashes.dtype), hashes)
-        return joined(exact, np.where(self.lookalikes | self.observations, apart, self.plain.store.near_copies))
+        return joined(exact, np.where(self.lookalikes | self.observations, apart, store.near_copies))
 
     @cached_property
     def times(self) -> Array:

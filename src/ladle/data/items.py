@@ -93,11 +93,15 @@ class Subject(NamedTuple):
     agrees: bool = True  # With the other items that have its label.
 
 
-VALUES = "columns"  # The name of the input that holds a row's values, beside its texts and files.
+VALUES = "the other columns"  # The name of the input that holds a row's values, beside its texts and files.
 
 
 class Inputs(dict[str, "Item"]):
     """An item that has several inputs, such as a photo and its caption, by their names."""
+
+
+class TableRow(Inputs):
+    """These are the inputs of a table's row: its files, its texts, and as `VALUES` all else. A gap is an empty text."""
 
 
 Item: TypeAlias = Path | Window | Row | Image.Image | Text | Subject | Inputs

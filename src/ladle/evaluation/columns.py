@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array
+from ladle.data.codecs.rows import RowCodec
+from ladle.data.items import VALUES
 from ladle.tensors import Dataset, prepare
 
 SAMPLE = 2000
@@ -45,6 +47,8 @@ def predictive_power(data: Dataset) -> Array:
 
 
 def leaking_columns(data: Dataset) -> list[str | int]:
+    if isinstance(data.codec, RowCodec):
+        return leaking_columns(data.of_input(VALUES)) if data.codec.values else []
     if not data.codec.columns or len(data.rows("train")) < LEAST_ITEMS:
         return []
     return [

@@ -125,9 +125,14 @@ def compact(matrix: Matrix) -> Tensor:
     """With no more columns than rows, and the same products between rows. To a linear model, nothing has changed."""
     if isinstance(matrix, Tensor) and matrix.shape[1] <= matrix.shape[0]:
         return matrix
-    gram = matrix @ matrix.T if isinstance(matrix, Tensor) else torch.from_numpy((matrix @ matrix.T).toarray())
-    jitter = 1e-4 * gram.diagonal().max().clamp(min=1) * torch.eye(len(gram))  # Copies make the products singular.
-    return torch.linalg.cholesky(gram.double() + jitter).float()
+    products = gram(matrix)
+    jitter = 1e-4 * products.diagonal().max().clamp(min=1) * torch.eye(len(products))  # Copies make them singular.
+    return torch.linalg.cholesky(products.double() + jitter).float()
+
+
+def gram(matrix: Matrix) -> Tensor:
+    """Return the product of each row with each other."""
+    return matrix @ matrix.T if isinstance(matrix, Tensor) else torch.from_numpy((matrix @ matrix.T).toarray())
 
 
 def _product(matrix: Matrix, other: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ladle.data import Array, Codec, Text
+from ladle.data.codecs.rows import RowCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError, RunFailed, first_line
 from ladle.files import FORMAT, Json, writing
@@ -137,6 +138,10 @@ def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
     if codec.layout == "tokens":
         words = random.choice(["a", "good", "day", "很", "好"], (count, codec.shape[0]))
         return np.stack([codec.decode(Text(" ".join(some[: 1 + 7**place]))) for place, some in enumerate(words)])
+    if isinstance(codec, RowCodec):
+        parts = [_noise(own, count, random).reshape(count, -1).astype(np.float32) for own in codec.inputs.values()]
+        parts[0][1:2] = np.nan
+        return np.concatenate(parts, axis=1)
     if isinstance(codec, TableCodec):
         return codec.as_stored(random.normal(codec.mean, codec.std, (count, *codec.shape)))
     if codec.layout == "vector":

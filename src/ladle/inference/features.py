@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array
+from ladle.data.items import VALUES
 from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import has_bf16
 from ladle.inference.stream import on_stored
 from ladle.nets.encoders import Encoder
+from ladle.nets.encoders.joint import JointEncoder
 from ladle.nets.layers import weights_digest
 from ladle.tensors import Dataset
 
@@ -40,6 +42,8 @@ def cached_features(
     data: Dataset, rows: Array, encoder: Encoder, device: torch.device, known: CachedFeatures | None = None
 ) -> CachedFeatures:
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
+    if isinstance(encoder.body, JointEncoder):
+        return _joint_features(data, rows, encoder.body, device, known)
     items = f"{store_key([data.index.to_decode[row] for row in rows], data.codec)} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
     is_known = np.isin(rows, known.rows if known else [])
@@ -59,3 +63,19 @@ def cached_features(
         deque(computed, maxlen=0)  # So that the progress bar closes.
 
     return CachedFeatures(rows, cached_rows(key, len(rows), 4 * encoder.features * len(rows), blocks))
+
+
+def _joint_features(
+    data: Dataset, rows: Array, joint: JointEncoder, device: torch.device, known: CachedFeatures | None
+) -> CachedFeatures:
+    """Each text or file has its own entry in the cache, which folds and runs with other columns share."""
+    pooled = {}
+    for name, part in joint.parts.items():
+        own, encoder = data.of_input(name), joint.encoder_of(name)
+        is_there, features = ~np.isin(rows, list(own.store.errors)), np.zeros((len(rows), encoder.features), np.float32)
+        if is_there.any():
+            before = known and CachedFeatures(known.rows, known.values[:, part.features])
+            features[is_there] = cached_features(own, rows[is_there], encoder, device, before).values
+        pooled[name] = torch.from_numpy(features).to(device), torch.from_numpy(is_there).to(device)
+    values = torch.from_numpy(data.of_input(VALUES).store.array[rows]).to(device) if joint.values else None
+    return CachedFeatures(rows, joint.to(device).joined(pooled, values).numpy(force=True))

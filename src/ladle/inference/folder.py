@@ -124,6 +124,8 @@ def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Car
 
 def _names_other_weights(net: Json) -> bool:
     """Whether building the net would reach for the network, or for another folder."""
+    if net.get("name") == "joint":
+        return any(_names_other_weights(own) for own in net.values() if isinstance(own, dict))
     if is_hub(net):
         return not net.get("config")
     if is_onnx(net):

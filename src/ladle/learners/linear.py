@@ -105,7 +105,10 @@ class SolverSettings:
 
 
 def linear_learner(problem_of: ProblemOf, config: Json, data: Data) -> "LinearLearner[Data] | None":
-    return LinearLearner(problem_of, config, data) if config["optim"].get("name") == "lbfgs" else None
+    from ladle.learners.joint import JointLearner
+
+    kind = JointLearner if data.settings.is_joint else LinearLearner
+    return kind(problem_of, config, data) if config["optim"].get("name") == "lbfgs" else None
 
 
 class LinearLearner(Learner[Data]):
@@ -186,7 +189,7 @@ def ngram_matrix(ngrams: TfidfHead, data: Dataset, rows: Array) -> "csr_array":
     from scipy.sparse import csr_array, vstack
 
     blocks = []
-    for chunk in data.chunks(rows):
+    for chunk in data.texts(rows):
         buckets, values = (part.cpu() for part in ngrams.tfidf(chunk.to(ngrams.idf.device)))
         texts, places = values.nonzero(as_tuple=True)
         entries = values[texts, places].numpy(), (texts.numpy(), buckets[texts, places].numpy())

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from ladle.data import LabelTarget, Spec
 from ladle.nets import Net
 from ladle.nets.encoders import Encoder
+from ladle.nets.encoders.joint import JointEncoder
+from ladle.nets.joint_head import JointHead
 from ladle.nets.ngrams import TfidfHead
 from ladle.settings import Section
 
@@ -25,6 +27,8 @@ class HeadedNet(Net):
             # A head that starts out with the same answer for every item sends no noise into pretrained weights.
             nn.init.zeros_(self.head.weight)
             self.head.bias.data[:] = torch.from_numpy(spec.target.prior())
+        body = self.encoder.body
+        self.joint = JointHead(body, len(names)) if isinstance(body, JointEncoder) else None
         self.ngrams = TfidfHead(len(names)) if self.encoder.with_ngrams else None
 
     def link(self, scores: Tensor) -> Tensor:
@@ -33,6 +37,8 @@ class HeadedNet(Net):
 
     def from_features(self, features: Tensor, batch: Tensor | None = None) -> Tensor:
         """Only a net with n-grams needs the `batch` that the features are of."""
+        if self.joint is not None:
+            return self.link(self.joint(self.head(self.joint.filled(features)), features, batch))
         scores = self.head(features)
         return self.link(scores if self.ngrams is None else scores + self.ngrams(batch))
 

@@ -21,6 +21,7 @@ from ladle.distributed import world
 from ladle.errors import LadleError
 from ladle.files import writing
 from ladle.inference import SupervisedModel
+from ladle.nets.encoders.hub import with_copies
 from ladle.nets.encoders.onnx import is_onnx
 from ladle.runs.fitting import Fitted, fit
 from ladle.runs.folder import read_config
@@ -100,8 +101,8 @@ def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
     own += [Override("run.dir", str(folder))]
     own += [Override(key, str(copy)) for role, key in MODELS.items() if (copy := borrowed / role).is_dir()]
     config = code_files.kept_in(job.folder, apply(config | {"logger": {}}, [*shared, *own], resolve=False))
-    if config["net"]["name"] == job.config["net"]["name"] and (copy := borrowed / "hub").is_dir():
-        config["net"]["folder"] = str(copy)
+    if config["net"]["name"] == job.config["net"]["name"]:
+        config["net"] = with_copies(config["net"], borrowed)
     if config["data"].get("detector"):
         config["data"]["detector"] = str(borrowed / faces.FILE)
     if is_onnx(config["net"]):

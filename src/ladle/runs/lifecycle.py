@@ -9,13 +9,14 @@ from pathlib import Path
 
 from ladle import migrations
 from ladle.config import changes
+from ladle.config.candidates import Candidate
 from ladle.config.overrides import Config, Override, flat
 from ladle.config.own_module import is_own_module
 from ladle.config.request import Request
 from ladle.console import log
 from ladle.data.splits.record import FINAL
 from ladle.distributed import world
-from ladle.errors import LadleError, counted
+from ladle.errors import LadleError, Unavailable, counted
 from ladle.inference.folder import is_readable
 from ladle.loggers.wandb import downloaded
 from ladle.runs import own_module
@@ -59,12 +60,13 @@ def start(request: Request, source: object = None, trust_code: bool = False) -> 
 
     def prepare(stack: contextlib.ExitStack) -> Job | Path:
         asked, goes_on = asked_folder(request.config)
-        candidates, index = candidates_for(_with_artifacts(request), source)
+        local = _with_artifacts(request)
         if asked is not None and goes_on:
-            saved, configs = read_config(asked), [one.config for one in candidates]
+            saved = read_config(asked)
+            configs = [one.config for one in candidates_for(local, source, saved["net"].get("name") == "joint")[0]]
             picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
             return _reopen(stack, config_for_rerun(asked, picked, trust_code), source, trust_code, changed=False)
-        job = select(candidates, index, trust_code)
+        candidates, job = _selected(local, source, trust_code)
         requested = copy.deepcopy(job.config)
         _say_sizes(job)
         check_folds(job)
@@ -78,6 +80,18 @@ def start(request: Request, source: object = None, trust_code: bool = False) -> 
         return job
 
     return _run(request.config, source, prepare)
+
+
+def _selected(request: Request, source: object, trust_code: bool, several: bool = True) -> tuple[list[Candidate], Job]:
+    """Return the candidates and the job of the best. Without the encoders for several inputs, it makes do with one."""
+    candidates, index = candidates_for(request, source, several)
+    try:
+        return candidates, select(candidates, index, trust_code)
+    except Unavailable as error:
+        if candidates[0].config["net"].get("name") != "joint" or not several or request.choices.get("net"):
+            raise
+        log.warning(f"Going on with one input. {error}")
+        return _selected(request, source, trust_code, several=False)
 
 
 def _with_artifacts(request: Request) -> Request:

@@ -16,7 +16,7 @@ from ladle.inference import Model
 from ladle.learners import Learner
 from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.hub import files as hub_files
-from ladle.nets.encoders.hub import is_hub
+from ladle.nets.encoders.hub import hub_sections, with_copies
 from ladle.settings import check
 from ladle.tasks import load
 
@@ -46,11 +46,9 @@ class ParentRuns:
 
     def net(self, config: Config) -> Config:
         """Return the `net` section, which leads to the run's own copy of a pretrained encoder once there is one."""
-        if self.copies and (self.copies / "hub").is_dir():
-            return config["net"] | {"folder": str(self.copies / "hub")}
         if self.copies and (file := onnx_copy(self.copies)):
             return config["net"] | {"path": str(file)}
-        return config["net"]
+        return with_copies(config["net"], self.copies) if self.copies else config["net"]
 
     def restore_weights(self, learner: Learner[TaskData], member: str) -> None:
         """Give a learner the first weights that the run has kept for it."""
@@ -67,8 +65,10 @@ class ParentRuns:
             model.write(run / "borrowed" / role)
         if data.spec.codec.variant:
             data.spec.codec.save(run / "borrowed")
-        if is_hub(config["net"]) and "folder" not in config["net"]:
-            hub_files.copy(hub_files.fetch(config["net"]["name"]), run / "borrowed" / "hub")
+        used = {"hub", *(f"hub-{codec.modality}" for codec in data.spec.inputs.values())}
+        for name, net in hub_sections(config["net"]).items():
+            if name in used and "folder" not in net:
+                hub_files.copy(hub_files.fetch(net["name"]), run / "borrowed" / name)
         if onnx := data.settings.onnx:
             with writing(run / "borrowed" / "onnx" / onnx.path.name.lstrip(".")) as file:
                 file.write(onnx.path.read_bytes())

@@ -8,12 +8,12 @@ from dataclasses import fields, replace
 import numpy as np
 import torch
 
-from ladle.config.candidates import Candidate, Profile, candidates_of
+from ladle.config.candidates import Candidate, Profile, candidates_of, takes_several
 from ladle.config.changes import with_absolute_paths
 from ladle.config.overrides import Config
 from ladle.config.request import Request
 from ladle.console import log, muted
-from ladle.data import SKIPPED, Array, Classes, Spec
+from ladle.data import SKIPPED, Array, Classes, Reading, Spec
 from ladle.data.codecs.registry import codec_class
 from ladle.data.sources.settings import SourceSettings
 from ladle.errors import LadleError, Unavailable
@@ -30,8 +30,11 @@ from ladle.settings import build
 from ladle.tensors import Dataset
 
 
-def candidates_for(request: Request, source: object) -> tuple[list[Candidate], object]:
-    """Return the configs that may run, and the data as far as it has been opened to find them."""
+def candidates_for(request: Request, source: object, several: bool = True) -> tuple[list[Candidate], object]:
+    """Return the configs that may run, and the data as far as it has been opened to find them.
+
+    Without `several`, a table gives one input, even if the recipe could use more.
+    """
     if not request.candidates:
         return [Candidate(request.name, with_absolute_paths(request.config))], source
     section = request.config["data"]
@@ -40,7 +43,7 @@ def candidates_for(request: Request, source: object) -> tuple[list[Candidate], o
     if section["encoder"]:  # Its own columns say how a table is read, so that is left until it is loaded.
         return candidates_of(request, Profile("vectors", {})), source
     settings = build(SourceSettings, "data", {field.name: section[field.name] for field in fields(SourceSettings)})
-    index = settings.open(source, section.get("folds"))
+    index = settings.open(source, section.get("folds"), Reading(takes_several=several and takes_several(request)))
     typical = (codec := codec_class(index)).typical(index.sample(index.items))
     counts = {"items": len(index) - index.splits.count("test"), "classes": len(index.classes)}
     return candidates_of(request, Profile(codec.kind(typical), typical | counts)), index

@@ -17,6 +17,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
 from ladle.data import Codec, Index
+from ladle.data.codecs.rows import RowCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError
 from ladle.files import Json
@@ -78,7 +79,7 @@ async def _inputs(request: Request, kind: type[Verb], codec: Codec, folder: Path
             content = await request.json()
         except (ValueError, RecursionError) as error:
             raise LadleError('Send multipart `files`, or JSON such as {"inputs": [...]}.') from error
-        index = from_json(content, codec, kind.takes == "codes")
+        index = from_json(content, codec, kind.takes == "codes", folder)
     if not index:
         raise LadleError("No inputs were given.")
     return index
@@ -107,9 +108,9 @@ def _description(model: Model, verbs: list[str]) -> Json:
     """What the page needs to know."""
     source = model.codec.source
     columns: list[Json] = [{"name": str(column.name), "kind": column.kind, "choices": ()} for column in source.columns]
-    if isinstance(source, TableCodec):
-        for column, place in zip(columns, source.starts, strict=True):
-            column["choices"] = source.categories[place]
+    if isinstance(values := source.values if isinstance(source, RowCodec) else source, TableCodec):
+        for column, place in zip(columns[-len(values.columns) :], values.starts, strict=True):
+            column["choices"] = values.categories[place]
     return {
         "task": model.task,
         "verbs": verbs,

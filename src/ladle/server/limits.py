@@ -12,7 +12,7 @@ from ladle.data import Codec, Item, Text
 from ladle.data.codecs.image import pixels
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.codecs.sound import recordings
-from ladle.data.items import BadItem
+from ladle.data.items import BadItem, Inputs
 
 MOST = {
     "pixels": 200_000_000,
@@ -52,6 +52,12 @@ def check_outputs(count: int, codec: Codec) -> None:
 
 
 def _cost(item: Item, codec: Codec, draws_each: bool) -> dict[str, int]:
+    if isinstance(item, Inputs):
+        total = Counter[str]()
+        for name, part in item.items():
+            with contextlib.suppress(BadItem):  # It is a gap, and the other inputs are still decoded.
+                total.update(_cost(part, codec.inputs[name], draws_each))
+        return total
     if isinstance(item, Text):
         return {"characters": len(item)}
     if not isinstance(item, Path):

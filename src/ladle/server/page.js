@@ -93,6 +93,11 @@ const VERBS = {
 const offered = model.verbs.filter(name => name in VERBS);
 let verb, readers, held = [];
 
+const asAddress = file => new Promise((resolve, reject) => {
+  const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: () => reject(reader.error) });
+  reader.readAsDataURL(file);
+});
+
 // The controls for one typed input, and a function that reads it.
 function typed(title) {
   if (!model.columns.length) {
@@ -100,11 +105,15 @@ function typed(title) {
     const read = () => isText ? box.value : box.value.trim().split(/[\s,;]+/).map(Number);
     return [[field(`${title}${isText ? "Text" : `${model.length} numbers`}`, box)], read];
   }
-  const boxes = model.columns.map(column => column.kind === "category"
+  const control = column => column.kind === "category" && column.choices.length
     ? choice("", [["", ""], ...column.choices.filter(Boolean).map(name => [name, name])])
-    : element("input", { placeholder: column.kind === "date" ? "YYYY-MM-DD" : "" }));
-  const value = (column, text) => text === "" ? null : column.kind === "number" && isFinite(text) ? Number(text) : text;
-  const read = () => Object.fromEntries(model.columns.map((column, at) => [column.name, value(column, boxes[at].value.trim())]));
+    : column.kind === "text" ? element("textarea", { rows: 3 })
+    : element("input", column.kind === "file" ? { type: "file" } : { placeholder: column.kind === "date" ? "YYYY-MM-DD" : "" });
+  const boxes = model.columns.map(control);
+  const value = (column, box, text = box.value.trim()) => text === "" ? null
+    : column.kind === "file" ? asAddress(box.files[0])
+    : column.kind === "number" && isFinite(text) ? Number(text) : text;
+  const read = async () => Object.fromEntries(await Promise.all(model.columns.map(async (column, at) => [column.name, await value(column, boxes[at])])));
   return [boxes.map((box, at) => field(title + model.columns[at].name, box)), read];
 }
 
@@ -130,7 +139,7 @@ async function post(files, hasMaps = VERBS[verb].hasMaps) {
   const response = await fetch(`${verb}?${query}`, {
     method: "POST",
     headers: token ? { Authorization: `Bearer ${token}` } : {},
-    body: takesFiles ? body : JSON.stringify({ inputs: readers.map(read => read()) }),
+    body: takesFiles ? body : JSON.stringify({ inputs: await Promise.all(readers.map(read => read())) }),
   });
   if ([400, 413].includes(response.status) && hasMaps) return post(files, false);  // Some nets give none, and large images get none.
   const answer = await response.json();

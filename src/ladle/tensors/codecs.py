@@ -83,9 +83,16 @@ def scale(codec: Codec) -> Tensor:
 
 def named_inputs(codec: Codec, batch: Tensor) -> dict[str, Tensor]:
     """Take a batch of items that have several inputs apart, and return each input in the net's shape and scale."""
-    blanks = {name: torch.from_numpy(own.blank()) for name, own in codec.inputs.items()}
-    parts = batch.split([blank.numel() for blank in blanks.values()], dim=1)
-    return {
-        name: to_tensor(codec.inputs[name], part.reshape(-1, *blank.shape).to(blank.dtype))
-        for (name, blank), part in zip(blanks.items(), parts, strict=True)
-    }
+    return {name: to_tensor(codec.inputs[name], stored) for name, (stored, _) in stored_inputs(codec, batch).items()}
+
+
+def stored_inputs(codec: Codec, batch: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+    """Return each input of such a batch as its own codec stores it, and whether each item has it."""
+    blanks, found = {name: torch.from_numpy(own.blank()) for name, own in codec.inputs.items()}, {}
+    for (name, blank), part in zip(
+        blanks.items(), batch.split([one.numel() for one in blanks.values()], 1), strict=True
+    ):
+        is_there = ~part[:, 0].isnan()
+        filled = part if codec.inputs[name].layout == "vector" else torch.where(is_there[:, None], part, 0)
+        found[name] = filled.reshape(-1, *blank.shape).to(blank.dtype), is_there
+    return found

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ladle.data import Array, Images, Spec, Tags, Target, chunk_size, dataset
 from ladle.data.codecs.inputs import InputsCodec
+from ladle.data.codecs.tokens import NO_TOKEN
 from ladle.data.lazy import taken
 from ladle.tensors.codecs import prepare
 
@@ -34,6 +36,14 @@ class Dataset(dataset.Dataset):
         size = chunk_size(self.codec)
         return (self.inputs(rows[start : start + size]) for start in range(0, len(rows), size))
 
+    def texts(self, rows: Array) -> Iterator[Tensor]:
+        """Yield the tokens of some texts in chunks. One that is missing has none."""
+        is_missing = torch.from_numpy(np.isin(rows, list(self.store.errors))).split(chunk_size(self.codec))
+        return (
+            chunk.masked_fill(gaps[:, None], NO_TOKEN)
+            for chunk, gaps in zip(self.chunks(rows), is_missing, strict=False)
+        )
+
     def examples(self, most: int) -> Tensor:
         """Return some inputs to show: of the training split, or of the test if that is all there is."""
         return self.inputs(self.sample("train" if "train" in self.splits else "test", most))
@@ -42,7 +52,9 @@ class Dataset(dataset.Dataset):
         """Return the data with a codec that has learnt from the training inputs, such as their mean or vocabulary."""
         if isinstance(self.codec, InputsCodec):
             own = {
-                name: codec if codec.layout == "vector" else self.of_input(name).with_statistics().codec
+                name: codec
+                if codec.layout == "vector" and not codec.columns
+                else self.of_input(name).with_statistics().codec
                 for name, codec in self.spec.inputs.items()
             }
             return self.with_codec(replace(self.codec, codecs=own))

@@ -47,6 +47,7 @@ class TaskData(DatasetBuilder):
         super().__init__(source, build(self.Settings, "data", settings), _parent_runs, _recorded_run, _limits or {})
         self.seed, self.device = seed, torch.device("cpu")
         self.features: CachedFeatures | None = None
+        self.frozen_encoder: tuple[Encoder, torch.device, CachedFeatures] | None = None
         self._features_on_device: tuple[Rows, Rows] | None = None  # It holds the features and the targets.
         self._on_device: dict[torch.device, tuple[Rows, Rows]] = {}
 
@@ -105,6 +106,7 @@ class TaskData(DatasetBuilder):
         if self.features is None:
             known = cached_features(self.dataset, self.trial_sample, encoder, device)
             self.features = cached_features(self.dataset, self.pool, encoder, device, known)
+            self.frozen_encoder = encoder, device, self.features
         self._features_on_device = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
 
     def leave_devices(self) -> None:
@@ -141,7 +143,8 @@ class TaskData(DatasetBuilder):
             return self.gather(rows)
         features, targets = self._features_on_device
         # A text's tokens are small, and a head with n-grams needs them.
-        rest = self.gather(rows, targets.device) if self.spec.codec.layout == "tokens" else self._about(rows, targets)
+        has_text = any(codec.layout == "tokens" for codec in self.spec.inputs.values())
+        rest = self.gather(rows, targets.device) if has_text else self._about(rows, targets)
         return rest | {"features": features[self.features.places(rows)]}
 
     def _about(self, rows: Array, targets: Rows) -> Batch:

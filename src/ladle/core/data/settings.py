@@ -8,7 +8,8 @@ from ladle.console import muted
 from ladle.data import Index, Reading, Spec
 from ladle.data.codecs import Codec, Framing
 from ladle.data.codecs.faces import FaceCodec
-from ladle.data.codecs.registry import infer_codec
+from ladle.data.codecs.registry import codec_class, infer_codec, row_codec
+from ladle.data.items import TableRow
 from ladle.data.sources.settings import SourceSettings
 from ladle.errors import LadleError
 from ladle.inference import Model
@@ -45,6 +46,10 @@ class DataSettings(Framing, SourceSettings):
     def onnx(self) -> OnnxFile | None:
         return OnnxFile.of(net) if is_onnx(net := self.net or {}) else None
 
+    @property
+    def is_joint(self) -> bool:
+        return (self.net or {}).get("name") == "joint"
+
     def decided(self, recorded: Spec | None) -> Reading:
         """Return what `data.encoder`, or the run's own record, has already settled about how the data is read."""
         classes = recorded.classes if recorded else ()
@@ -52,7 +57,9 @@ class DataSettings(Framing, SourceSettings):
             return Reading(saved=self.encoder.codec.source.columns, classes=classes)
         is_plain_vectors = recorded is not None and recorded.codec.modality == "vector" and not recorded.codec.columns
         columns = recorded.codec.columns if recorded else ()
-        return Reading(saved=() if is_plain_vectors else None, recorded=columns, classes=classes)
+        return Reading(
+            saved=() if is_plain_vectors else None, recorded=columns, classes=classes, takes_several=self.is_joint
+        )
 
     def codec(self, index: Index) -> Codec:
         codec = self._codec_of_items(index) if self.detector is None else self._codec_of_faces(index, self.detector)
@@ -63,6 +70,8 @@ class DataSettings(Framing, SourceSettings):
             return self.encoder.embedding_codec()
         if is_hub(net := self.net or {}):
             return hub_codec(net, index, self)
+        if self.is_joint and isinstance(index.items[0], TableRow):
+            return row_codec(index, self, lambda own, framing: hub_codec(net[codec_class(own).modality], own, framing))
         return self.onnx.codec(index, self) if self.onnx else infer_codec(index, self)
 
     def _codec_of_faces(self, index: Index, detector: str) -> Codec:

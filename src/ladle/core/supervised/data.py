@@ -17,7 +17,9 @@ from ladle.core.data import TaskData
 from ladle.core.data.settings import DataSettings
 from ladle.core.predictor import Predictor
 from ladle.core.supervised.scorer import Scorer
+from ladle.core.supervised.single_inputs import best_single_input
 from ladle.data import SKIPPED, Array, Codec, Index, LabelTarget, Reading
+from ladle.data.codecs.rows import RowCodec
 from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits, history
 from ladle.data.splits.copies import joined
@@ -29,6 +31,7 @@ from ladle.evaluation.columns import leaking_columns
 from ladle.files import writing
 from ladle.inference import SupervisedModel
 from ladle.nets.heads import HeadedNet
+from ladle.nets.ngrams import TfidfHead
 from ladle.settings import Whole
 from ladle.tensors import Dataset
 
@@ -61,8 +64,11 @@ class SupervisedData(TaskData):
 
     def fit_ngrams(self, net: HeadedNet) -> None:
         """Count the n-grams of the training texts for a net that has a head for them."""
-        if net.ngrams is not None and not net.ngrams.is_fitted:
-            net.ngrams.fit(self.dataset.chunks(self.dataset.sample("train", NGRAM_SAMPLE)))
+        heads: Mapping[str, TfidfHead | None] = {"": net.ngrams} if net.joint is None else net.joint.by_text
+        for name, ngrams in heads.items():
+            if ngrams is not None and not ngrams.is_fitted:
+                texts = self.dataset.of_input(name) if name else self.dataset
+                ngrams.fit(texts.texts(texts.sample("train", NGRAM_SAMPLE)))
 
     def outputs_of(self, model: SupervisedModel, rows: Array) -> Tensor:
         """Return a model's outputs for some items, from the cached features if they have been computed for those."""
@@ -188,6 +194,8 @@ class SupervisedData(TaskData):
 
     def fit_baseline(self) -> Predictor:
         data = self.with_validation()
+        if isinstance(data.codec, RowCodec):
+            return best_single_input(self.scorer, data, self.frozen_encoder)
         return self.scorer.baseline().fit(data, data.rows("train"), data.rows("val"))
 
     def with_validation(self) -> Dataset:

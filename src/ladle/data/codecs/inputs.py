@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -21,8 +22,8 @@ class InputsCodec(VectorCodec):
     codecs: dict[str, Codec]
 
     @classmethod
-    def of(cls, codecs: Mapping[str, Codec]) -> Self:
-        return cls(shape=(sum(codec.blank().size for codec in codecs.values()),), codecs=dict(codecs))
+    def of(cls, codecs: Mapping[str, Codec], **others: object) -> Self:
+        return cls(shape=(sum(codec.blank().size for codec in codecs.values()),), codecs=dict(codecs), **others)  # type: ignore[arg-type]
 
     @property
     def inputs(self) -> dict[str, Codec]:
@@ -38,6 +39,10 @@ class InputsCodec(VectorCodec):
             except BadItem as error:
                 raise BadItem(f"its {name}: {error}") from error
         return np.concatenate(parts, dtype=np.float32)
+
+    def save(self, folder: Path) -> None:
+        for codec in self.codecs.values():
+            codec.save(folder)
 
     def to_json(self) -> Json:
         return super().to_json() | {"codecs": {name: codec.to_json() for name, codec in self.codecs.items()}}

@@ -157,7 +157,7 @@ class TableCodec(VectorCodec):
         unknown = [
             f"'{words[key]}' in {column.name}"
             for table in tables
-            for column, place, words in zip(self.table, self.starts, table.words, strict=True)
+            for column, place, words in zip(self.table, self.starts, table.words, strict=False)
             for key in (np.unique(table.array[:, place]).tolist() if words else ())
             if key in words and key not in self._codes[place]
         ]
@@ -248,9 +248,11 @@ class TableCodec(VectorCodec):
         """Where each column starts in a stored row."""
         return [0, *accumulate(column.width for column in self.table[:-1])]
 
-    def write_table(self, path: Path, stored: Iterable[Array], spreadsheet: bool = True) -> None:
-        rows = ([*map(_as_text, self.cells(row), self.table)] for row in stored)
-        write_csv(path, [str(column.name) for column in self.table], rows, spreadsheet)
+    def texts(self, row: Array) -> list[str]:
+        return list(map(_as_text, self.cells(row), self.table))
+
+    def write_table(self, path: Path, rows: Iterable[Array], spreadsheet: bool = True) -> None:
+        write_csv(path, [str(column.name) for column in self.table], map(self.texts, rows), spreadsheet)
 
     # In a model folder
 

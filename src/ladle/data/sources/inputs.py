@@ -10,9 +10,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from ladle.console import log
 from ladle.data.codecs import Codec
+from ladle.data.codecs.rows import RowCodec
 from ladle.data.index import MOST_NAME, Index
-from ladle.data.items import Array, Item, Row, Stack, Text
+from ladle.data.items import Array, Item, Row, Stack, TableRow, Text
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays, is_frame, with_encoding
 from ladle.data.sources.archives import is_archive, unpacked
@@ -22,7 +24,7 @@ from ladle.data.sources.tables import formats
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.indexing import Part, index_table
 from ladle.data.sources.torch_datasets import Datasets, index_datasets, is_dataset
-from ladle.errors import LadleError, NotThere
+from ladle.errors import LadleError, NotThere, listed
 from ladle.files import existing
 from ladle.media import media_files, modality_of, walk
 
@@ -41,7 +43,21 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
         index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:
         raise LadleError("No inputs were given.")
-    return replace(index, items=with_encoding(index.items, reading))
+    return with_gaps(replace(index, items=with_encoding(index.items, reading)), codec.source)
+
+
+def with_gaps(index: Index, codec: Codec) -> Index:
+    """Turn photos or texts that come by themselves into rows, for a model that takes several inputs."""
+    if not isinstance(codec, RowCodec) or all(isinstance(item, TableRow | Row) for item in index.items):
+        return index
+    others = listed(column.name for column in codec.columns[1:])
+    log.warning(f"Only {codec.main} is given, so the model takes {others} as gaps. A table with all does better.")
+    return replace(index, items=[codec.as_row(item) for item in index.items])
+
+
+def _single(codec: Codec) -> Codec:
+    """Return the codec of what is not a table."""
+    return codec.inputs[codec.main] if isinstance(codec, RowCodec) else codec
 
 
 def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
@@ -61,7 +77,8 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
     elif is_frame(inputs, reading):
         table = _table(Grid.of_frame(inputs), codec, reading)
         yield from (
-            ("" if isinstance(item, Row) else name, item) for name, item in zip(table.names, table.items, strict=True)
+            ("" if isinstance(item, Row | TableRow) else name, item)
+            for name, item in zip(table.names, table.items, strict=True)
         )
     elif hasattr(inputs, "__array__") or (isinstance(inputs, list | tuple) and _is_numbers(inputs)):
         if (array := arrays.as_array(inputs)).dtype.kind in "UO":
@@ -70,7 +87,7 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         else:
             yield from (("", row) for row in _rows(array, "The array", codec))
     elif hasattr(inputs, "__iter__") and not isinstance(inputs, bytes | dict | io.IOBase):
-        for part in _told_apart(list(inputs), codec):
+        for part in _told_apart(list(inputs), _single(codec)):
             yield from _items(part, codec, reading)
     else:
         raise LadleError(f"Inputs are paths, arrays, tensors, PIL images or texts, not {type(inputs).__name__}.")
@@ -105,9 +122,9 @@ def _is_numbers(values: object) -> bool:
 def _files(path: Path, codec: Codec, reading: Reading) -> Named:
     if path.is_dir() or is_archive(path):
         folder = path if path.is_dir() else unpacked(path, reading.text_encoding)
-        files = media_files(list(walk(folder)), codec.modality)
+        files = media_files(list(walk(folder)), modality := _single(codec).modality)
         if not files:
-            raise LadleError(f"{path} holds no {codec.modality}s.")
+            raise LadleError(f"{path} holds no {modality}s.")
         yield from ((str(path.joinpath(*file.parts[len(folder.parts) :])), file) for file in files)
     elif path.suffix.lower() in arrays.SUFFIXES:
         for split, part in arrays.by_split(arrays.read_arrays(existing(path))).items():
@@ -115,7 +132,9 @@ def _files(path: Path, codec: Codec, reading: Reading) -> Named:
             name = reading.input if str(reading.input).lower() in part else None
             rows = _rows(arrays.pick_input(part, str(path), name), str(path), codec)
             yield from ((f"{path}[{prefix}{number}]", row) for number, row in enumerate(rows))
-    elif path.suffix.lower() in formats.SUFFIXES or (path.is_file() and is_table(path) and _lists_items(path, codec)):
+    elif path.suffix.lower() in formats.SUFFIXES or (
+        path.is_file() and is_table(path) and _lists_items(path, _single(codec))
+    ):
         table = _table(Grid.read(existing(path), replace(reading, label=NONE)), codec, reading)
         yield from zip(table.names, table.items, strict=True)
     else:

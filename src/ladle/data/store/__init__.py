@@ -14,7 +14,7 @@ import numpy as np
 from ladle.console import log, progress
 from ladle.data.codecs import Codec
 from ladle.data.hashes import digest_of_parts
-from ladle.data.items import Array, Item, Row, content_hash, stamp
+from ladle.data.items import Array, Item, Row, TableRow, content_hash, stamp
 from ladle.data.lazy import Lazy
 from ladle.data.splits.copies import near_copies, sketch
 from ladle.data.store import cache
@@ -95,7 +95,11 @@ def _decode_into(folder: Path, items: Sequence[Item], codec: Codec, keep: bool) 
     def decode(chunk: Sequence[Item]) -> tuple[dict[str, Array], Sequence[str], int]:
         decoded, errors = codec.decode_all(chunk)
         # Rows of an array are often similar without being copies, so only equal ones count.
-        sketches = np.zeros((len(chunk), 0), np.float32) if isinstance(items[0], Row) else sketch(decoded, codec.layout)
+        sketches = (
+            np.zeros((len(chunk), 0), np.float32)
+            if isinstance(items[0], Row | TableRow)
+            else sketch(decoded, codec.layout)
+        )
         hashes = np.array([content_hash(item) for item in chunk], "S16")
         return {"rows": decoded, "sketches": sketches, "hashes": hashes}, errors, codec.count_cut(chunk, errors)
 

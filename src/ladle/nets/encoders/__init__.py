@@ -9,6 +9,7 @@ from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.features import Features
 from ladle.nets.encoders.hub import hub_encoder, is_hub
 from ladle.nets.encoders.hub.images import ImageEncoder
+from ladle.nets.encoders.joint import JointEncoder
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.onnx import OnnxEncoder, is_onnx
 from ladle.nets.encoders.small_conv import SmallConv
@@ -34,7 +35,7 @@ def option_of(section: Section) -> str:
         return "hub"
     if is_onnx(section):
         return "onnx"
-    return section["name"] if section["name"] in BUILT_IN else "timm"
+    return section["name"] if section["name"] in (*BUILT_IN, "joint") else "timm"
 
 
 class OwnEncoder(nn.Sequential):
@@ -81,6 +82,10 @@ class Encoder(nn.Module):
             self.body = onnx = build(OnnxEncoder, "net", values, spec.codec)
             self.features, self.frozen, self.pretrained = onnx.features, True, True
             values = onnx.architecture()
+        elif option == "joint":
+            self.body = joint = JointEncoder(spec.codec, values, lambda own, its: Encoder(Spec(own, spec.target), its))
+            self.features, self.frozen, self.pretrained = joint.features, True, True
+            values = {modality: encoder.architecture() for modality, encoder in joint.by_modality.items()}
         elif name in BUILT_IN:
             values = arguments(BUILT_IN[name], "net", values)
             self.body = built_in = BUILT_IN[name](spec.codec, **values)

@@ -31,6 +31,8 @@ def summary_of(config: Config, results: Json, data: Dataset | None) -> Summary:
 
 def _better_route(config: Config, data: Dataset) -> str:
     net, modality = config["net"], data.codec.modality
+    if net["name"] == "joint":
+        return "data.input with the baseline's input alone, or data.folds=5 to see whether the gap is more than chance"
     if data.codec.columns:
         return "a longer training, or data.folds=5 to see whether the gap is more than chance"
     if config["data"].get("detector"):

@@ -9,6 +9,7 @@ import numpy as np
 from ladle import migrations
 from ladle.console import log, nearby
 from ladle.data import Codec, Item, Row, Text
+from ladle.data.codecs.rows import RowCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.data.items import Inputs
 from ladle.data.splits.record import SCORED
@@ -146,6 +147,9 @@ def _as_file(item: Item, codec: Codec, stem: Path) -> str:
     """Return an item's own file, or else one saved for the purpose."""
     if isinstance(item, Path):
         return nearby(item.absolute())
+    if isinstance(codec, RowCodec) and isinstance(item, Inputs):
+        codec.write_row(path := stem.with_suffix(".csv"), item)
+        return nearby(path)
     if isinstance(codec, TableCodec):
         codec.write_table(path := stem.with_suffix(".csv"), codec.restored(codec.decode_all([item])[0]))
         return nearby(path)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ladle.console import log
 from ladle.data.index import MOST_NAME, Index
-from ladle.data.items import VALUES, Inputs, Item, Row, Text
+from ladle.data.items import VALUES, Item, Row, TableRow, Text
 from ladle.data.labels import MISSING, are_indicators, entries_of, from_columns, is_list
 from ladle.data.lazy import Lazy
 from ladle.data.reading import Reading, checked_weights
@@ -137,7 +137,7 @@ def _several(typed: Columns, roles: Roles, files: dict[int, list[Item]]) -> Sequ
         ]
     if roles.values:
         parts[VALUES] = typed.table(roles.values).rows()
-    return Lazy(lambda row: Inputs({name: own[row] for name, own in parts.items()}), range(len(grid)))
+    return Lazy(lambda row: TableRow({name: own[row] for name, own in parts.items()}), range(len(grid)))
 
 
 def _weights(typed: Columns, column: int) -> list[float]:
@@ -176,7 +176,7 @@ def _with_split_folders(index: Index) -> list[str]:
     if any(index.splits) or index.root is None or isinstance(index.items[0], Row):
         return index.splits
     root, found = index.root, []
-    for item in (next(iter(one.values())) if isinstance(one, Inputs) else one for one in index.items):
+    for item in (next(iter(one.values())) if isinstance(one, TableRow) else one for one in index.items):
         folders = item.parts[len(root.parts) : -1] if isinstance(item, Path) and item.is_relative_to(root) else ()
         found.append(next(filter(None, map(split_of_folder, folders)), ""))
     return found if "train" in found else index.splits

@@ -20,6 +20,7 @@ from ladle.data.sources.tables.cells import Cells, Stored
 from ladle.data.sources.tables.dates import time_of_day
 from ladle.data.table import Column
 from ladle.errors import LadleError
+from ladle.media import has_media_suffix
 
 if TYPE_CHECKING:
     from pint import UnitRegistry
@@ -55,7 +56,7 @@ def parse(cell: str) -> Written | None:
         return Written(dict.fromkeys(DIGITS, float(cell.value)))
     text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'").replace("\u2013", "-")
     text = {"true": "1", "false": "0"}.get(text.lower(), text)
-    if len(text) > LONGEST or not (found := QUANTITY.fullmatch(text)):
+    if len(text) > LONGEST or has_media_suffix(text) or not (found := QUANTITY.fullmatch(text)):
         return None
     before, digits, exponent, unit, after = found.groups("")
     is_negative = "-" in before or ("(" in before and ")" in after) or (after == "-" and digits[-1].isdigit())

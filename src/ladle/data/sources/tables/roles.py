@@ -264,6 +264,7 @@ class RoleFinder:
         if self.several:
             roles.files += self._take(c for c in self.free if self._is_prose(c) and self._is_files(c))
             roles.texts += self._take(filter(self._is_text, self.free))
+            roles.texts.sort(key=lambda column: -sum(map(len, self.grid.columns[column])))  # The main one comes first.
         unfit = ("name", "text", "file") if self.reading.saved is None else (*WORDS, "date")
         values, leaks = [column for column in self.free if self._content(column) not in unfit], []
         if roles.inputs:  # What lies beside photos or texts is often about their labelling.

@@ -1,9 +1,13 @@
 """`net=hub`: any encoder of images, text or sound that transformers knows, with one adapter to a modality."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from ladle.data import Codec, Index
 from ladle.data.codecs import Framing
 from ladle.data.codecs.registry import codec_class
 from ladle.errors import LadleError
+from ladle.files import Json
 from ladle.nets.encoders.hub.base import HubEncoder
 from ladle.nets.encoders.hub.files import fetch
 from ladle.nets.encoders.hub.images import ImageEncoder
@@ -17,6 +21,22 @@ ADAPTERS: dict[str, type[HubEncoder]] = {"image": ImageEncoder, "text": TextEnco
 
 def is_hub(section: Section) -> bool:
     return section.get("source") == "hub" and TARGET not in section
+
+
+def hub_sections(net: Section) -> dict[str, Section]:
+    """Return a `net` section if it is the hub's, or else those in it that are, by a name for a copy of their files."""
+    inner = {f"hub-{key}": own for key, own in net.items() if key in ADAPTERS and isinstance(own, Mapping)}
+    return {name: own for name, own in ({"hub": net} | inner).items() if is_hub(own)}
+
+
+def with_copies(net: Section, copies: Path) -> Json:
+    """Return a `net` section that leads to those copies of its encoders' files that are in a folder."""
+    found = {
+        name: {**own, "folder": str(copies / name)}
+        for name, own in hub_sections(net).items()
+        if (copies / name).is_dir()
+    }
+    return found.get("hub") or {**net, **{name.removeprefix("hub-"): own for name, own in found.items()}}
 
 
 def _adapter(modality: str) -> type[HubEncoder]:
