@@ -1,6 +1,7 @@
 """From bytes to text: by `data.encoding`, or else as chardet guesses."""
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Read(NamedTuple):
     text: str
     guessed: str | None = None  # The encoding, where it is a guess.
     warning: str = ""  # The words in which to say so.
+    utf8: bytes = b""  # The content, if it is just the text in UTF-8.
 
 
 def read_text(path: Path, most_bytes: int, encoding: Encoding = UNKNOWN) -> Read:
@@ -54,7 +56,9 @@ def decode(content: bytes, encoding: Encoding) -> Read:
     if "\0" in text:
         raise BadItem(NOT_TEXT)
     is_guess = not encoding.given and name.lower() not in UNICODE
-    return Read(text, name, _about_guess(content, text, name)) if is_guess else Read(text)
+    if is_guess:
+        return Read(text, name, _about_guess(content, text, name))
+    return Read(text, utf8=content if name in ("ascii", "utf-8") and not content.startswith(BOM_UTF8) else b"")
 
 
 def _about_guess(content: bytes, text: str, name: str) -> str:

@@ -56,7 +56,7 @@ def with_encoding(items: Sequence[Item], reading: Reading) -> Sequence[Item]:
     def read(item: Item) -> tuple[Item, str]:
         if isinstance(item, Path) and item.suffix.lower() == ".txt":
             with contextlib.suppress(BadItem):
-                text, _, guess = read_text(item, MOST_BYTES, reading.text_encoding)
+                text, _, guess, _ = read_text(item, MOST_BYTES, reading.text_encoding)
                 return Text(text), guess and f"{item.name} {guess}"
         return item, ""
 

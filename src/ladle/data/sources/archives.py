@@ -70,7 +70,7 @@ def _members(file: IO[bytes], encoding: Encoding) -> Iterator[Member]:
 def _zip_names(infos: list[zipfile.ZipInfo], encoding: Encoding) -> list[str]:
     """Those that are not marked as UTF-8 are in whatever encoding the packing machine had."""
     unmarked = list(dict.fromkeys(i.filename for i in infos if not (i.flag_bits & UTF8_FLAG or i.filename.isascii())))
-    text, _, guess = decode("\n".join(unmarked).encode("cp437"), encoding)
+    text, _, guess, _ = decode("\n".join(unmarked).encode("cp437"), encoding)
     if guess:
         log.warning(f"The list of the archive's files {guess}")
     names = dict(zip(unmarked, text.split("\n"), strict=False))

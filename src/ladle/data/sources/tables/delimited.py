@@ -24,33 +24,33 @@ HEAD = re.compile(r"(?:.*\n){2000}")  # These lines show the delimiter and the h
 csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # By default it refuses a cell of over 128 kB.
 
 
-def split_table(text: str, origin: str, by_line: bool) -> tuple[list[Line], str, list["pa.ChunkedArray"]]:
-    """Return the lines and the delimiter. Unless all is wanted `by_line`, the lines may go on in some columns."""
-    if not by_line and (head := HEAD.match(text)) and head.end() < len(text):
+def split_table(text: str, origin: str, utf8: bytes) -> tuple[list[Line], str, list["pa.ChunkedArray"]]:
+    """Return the lines and the delimiter. Given the text as `utf8` too, the lines may go on in some columns."""
+    if utf8 and (head := HEAD.match(text)) and head.end() < len(text):
         lines, delimiter = _lines(head[0].rstrip("\r\n"), origin)
-        if rest := _by_arrow(text, head.end(), delimiter, len(lines[-1].cells)):
+        if rest := _by_arrow(utf8, len(head[0].encode()), delimiter, len(lines[-1].cells)):
             return lines, delimiter, rest
     return *_lines(text, origin), []
 
 
-def _by_arrow(text: str, start: int, delimiter: str, width: int) -> list["pa.ChunkedArray"]:
-    """Return the columns from a character on, or none unless each line is a row of `width` cells with proper quotes."""
+def _by_arrow(content: bytes, start: int, delimiter: str, width: int) -> list["pa.ChunkedArray"]:
+    """Return the columns from a byte on, or none unless each line is a row of `width` cells with proper quotes."""
     import pyarrow as pa
     import pyarrow.compute
     import pyarrow.csv
 
-    content, names = text[start:].encode(), list(map(str, range(width)))
+    names = list(map(str, range(width)))
     cell = rf'("([^"\n]|"")*"|[^"\n{re.escape(delimiter)}]*)'
     valid = rf"^({cell}({re.escape(delimiter)}|\r?\n|$))*$"
     if (
         width < 2
         or delimiter == " "
-        or (b'"' in content and not pyarrow.compute.match_substring_regex(content, valid).as_py())
+        or (content.find(b'"', start) > 0 and not pyarrow.compute.match_substring_regex(content, valid).as_py())
     ):
         return []
     try:
         return pyarrow.csv.read_csv(
-            pa.py_buffer(content),
+            pa.py_buffer(content)[start:],
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(

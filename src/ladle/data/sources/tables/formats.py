@@ -54,10 +54,10 @@ def read_sheet(path: Path, reading: Reading, by_line: bool = False) -> Sheet:
         lines, formats = workbooks.read_workbook(path, MOST_BYTES, reading)
         limit(path, len(lines))
         return Sheet(lines, formats=formats)
-    text, guessed, _ = text_of(path, reading.text_encoding)
+    text, guessed, _, utf8 = text_of(path, reading.text_encoding)
     if suffix in JSON_SUFFIXES or FASTTEXT_LABEL.match(text):
         return Sheet(_json_lines(path, text) if suffix in JSON_SUFFIXES else _fasttext(text), guessed_encoding=guessed)
-    return Sheet(*split_table(text, path.name, by_line), guessed)
+    return Sheet(*split_table(text, path.name, b"" if by_line else utf8 or text.encode()), guessed)
 
 
 def read_parquet(path: Path) -> dict[str, Cells]:

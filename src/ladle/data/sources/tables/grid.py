@@ -80,7 +80,7 @@ class Grid:
             )
             header, place = joined, place + 1
         # A row of empty cells is a row. An empty line is one only in a table of one column.
-        numbers = range(filled[place].number + has_header, filled[-1].number + 1)
+        numbers = range(filled[place].number + has_header, (sheet.lines if sheet.rest else filled)[-1].number + 1)
         rows = [line.trimmed() for line in sheet.lines if line.number in numbers and (line.cells or len(header) == 1)]
         header, columns = _columns(path, header, rows, sheet)
         grid = cls(path, header, columns, has_header, sheet.delimiter, sheet.guessed_encoding)
