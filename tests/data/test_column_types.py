@@ -44,7 +44,7 @@ def days(*texts):
     ("cells", "values"),
     [
         (["$3,268", "$2,147"], [3268, 2147]),
-        (["($32.71)", "$5.00", "-$1.50", "$-2", "7-"], [-32.71, 5, -1.5, -2, -7]),
+        (["($32.71)", "$5.00", "-$1.50", "$-2", "7.5-"], [-32.71, 5, -1.5, -2, -7.5]),
         (["₹2,17,900", "₹15,670", "Rs. 950"], [217900, 15670, 950]),
         (["1 234,50 €", "12,- €", "EUR 3"], [1234.5, 12, 3]),
         (["1'234.5", "\u22127"], [1234.5, -7]),
@@ -63,6 +63,11 @@ def days(*texts):
         ([*map(str, range(5, 17)), *["pending"] * 20], [*range(5, 17), *[GAP] * 20]),
         (["22:20", "07:05", "9:30 pm"], [80400, 25500, 77400]),
         (["2h 50m", "45m", "1 hr 30 mins", "PT1H", "1 days 02:00:00"], [10200, 2700, 5400, 3600, 93600]),
+        (["1st", "2nd", "14th"], [1, 2, 14]),
+        (["92 Lac", "2.7 Cr"], [92e5, 2.7e7]),
+        ([*["50k"] * 11, "40000 pa"], [*[5e4] * 11, GAP]),
+        ([*["170"] * 22, "1.8m", "1h 30m"], [*[170] * 22, GAP, GAP]),
+        (["15:30", "22:15", "1:03:00"], [930, 1335, 3780]),
         (["59:30", "1:02:03"], [3570, 3723]),
     ],
 )
@@ -82,6 +87,7 @@ def test_numbers(cells, values):
         (["2024-01-05T10:00:00+02:00", "2024-01-06T10:00:00Z"], ["2024-01-05 10:00", "2024-01-06 10:00"]),
         (["11/21/58", "01/02/99", "03/04/05"], ["1958-11-21", "1999-01-02", "2005-03-04"]),
         (["05.03.19", "21.11.18"], ["2019-03-05", "2018-11-21"]),
+        (["Jan-21", "08/2020", "2020:06:16 19:03:00"], ["2021-01-01", "2020-08-01", "2020-06-16 19:03"]),
         (["45292", "45293"], ["2024-01-01", "2024-01-02"]),
         (["20240101", "20240102"], ["2024-01-01", "2024-01-02"]),
     ],
@@ -115,7 +121,9 @@ def test_what_is_ambiguous_is_refused_with_both_readings_and_settled_by_a_key():
         (["New York", "new york", "New  York", "NEW\u00a0YORK", "Reno"], 2),
         (["None", "High", "NA", ""], 2),
         (["02116", "00501", "60614"], 3),
-        (["1st", "2nd", "3rd"], 3),
+        (["1", "2", "3", "4", "3A", "3B"], 6),
+        (["AA", "Aa", "aa"], 3),
+        (["1+", "1", "2-", "2"], 4),
         (["2", "4", "more"], 3),
         (["A1", "A2", "B1"], 3),
         (["18-24", "25-34"], 2),
@@ -124,7 +132,7 @@ def test_what_is_ambiguous_is_refused_with_both_readings_and_settled_by_a_key():
     ],
 )
 def test_categories(cells, count):
-    column, found = read(cells * 4)
+    column, found = read(cells * 5)
     assert (column.kind, len(set(found[~np.isnan(found)]))) == ("category", count)
 
 
@@ -136,6 +144,29 @@ def test_sets(separator, members):
     assert (column.kind, list(column.members), found.tolist()) == ("set", members, flags.tolist())
 
 
+@pytest.mark.parametrize(
+    ("training", "later", "values"),
+    [
+        (["5%", "94%"], ["10", "80"], [0.1, 0.8]),
+        (["5%", "94%"], ["0.1", "0.8"], [0.1, 0.8]),
+        (["5", "900"], ["500 m", "1.2 kg", "2k", "10%"], [GAP, GAP, 2000, 10]),
+        (["90 min", "45 min"], ["1h 30m", "2 hours"], [90, 120]),
+        (["1h 30m", "2h 5m"], ["90", "45m"], [GAP, 2700]),
+        (["bus", "car", "bus;car"] * 5, ["bus, car", "car|bus"], [[1, 1], [1, 1]]),
+    ],
+)
+def test_new_rows_in_another_spelling(training, later, values):
+    np.testing.assert_allclose(read(later, saved=(read(training)[0],))[1], values)
+
+
+def test_a_first_row_of_rare_words_is_a_row_and_a_third_header_row_is_none():
+    rows = [f"{row},{'Rome' if row % 3 else 'Bern'},{'ab'[row % 2]}" for row in range(30)]
+    Path("t.csv").write_text("\n".join(["city,label", "Oslo,c", *(row.partition(",")[2] for row in rows)]))
+    assert len(open_source("t.csv")) == 31
+    Path("t.csv").write_text("\n".join(["Q1,Q2,label", "Your age?,Your town?,Which?", "{QID1},{QID2},{QID3}", *rows]))
+    assert len(open_source("t.csv")) == 30
+
+
 def test_half_stars_are_no_set():
     assert read(["1", "1,5", "2", "2,5", "3", "3,5", "4,5", "5"] * 3)[1][:4].tolist() == [1, 1.5, 2, 2.5]
 
@@ -144,8 +175,8 @@ def test_types_by_hand():
     assert read(["1", "2", "3"], "floor level", columns={"floor_level": "category"})[0].kind == "category"
     assert read(["007", "008"] * 3, columns={"x": "number"})[1][:2].tolist() == [7, 8]
     assert read(["1700000000", "1700086400"], columns={"x": "date"})[1].round().tolist() == [19676, 19677]
-    write("t.csv", {"a": [5, 7] * 20, "b": [1.5, 2.5] * 20, "label": ["x", "y"] * 20})
-    run = ladle.train("classifier", "t.csv", [*QUICK, "data.columns.a=category", "data.columns.b=ignore"])
+    write("t.csv", {"a": [5, 7] * 20, "b b": [1.5, 2.5] * 20, "label": ["x", "y"] * 20})
+    run = ladle.train("classifier", "t.csv", [*QUICK, "data.columns.a=category", "data.columns.b b=ignore"])
     assert [(column.name, column.kind) for column in run.model.codec.columns] == [("a", "category")]
     assert "no column 'c' for data.columns" in refusal("inspect", "t.csv", "--column", "c=number")
     assert "data.columns" in refusal("train", "recipe=classifier", "data.path=t.csv", "data.columns.a=colour")
@@ -199,7 +230,7 @@ def test_a_first_and_a_last_row_with_words_among_numbers_stay():
     ("labels", "meant"),
     [
         (["Yes", "yes", "yes", "NO", "no", "no"], ["yes"] * 3 + ["no"] * 3),
-        (list("aAbBcCdDeE"), list("aAbBcCdDeE")),
+        (list("aAbB" * 5), list("aAbB" * 5)),
         (['{"choices": ["a", "b"]}', '{"choices": ["c"]}', "a"], ['["a", "b"]', "c", "a"]),
     ],
 )

@@ -84,8 +84,9 @@ def test_the_report_says_how_much_each_input_matters(run):
 def test_files_frames_and_the_suggested_example_give_the_same(run, homes):
     whole, frame = run.model.predict(homes / "homes.csv").prediction, pd.read_csv(homes / "homes.csv")
     frame["photo"] = f"{homes}/" + frame.photo
-    for some in (frame.iloc[:9, ::-1], pl.from_pandas(frame[:9])):
+    for some in (frame.iloc[:9, ::-1], pl.from_pandas(frame[:9]), frame[:9].to_dict("records")):
         np.testing.assert_allclose(run.model.predict(some).prediction, whole[:9], rtol=1e-4)
+    assert run.model.predict(frame.iloc[0]).prediction == pytest.approx(whole[:1], rel=1e-4)
     (example,) = cli("predict", run.dir, run.dir / "media" / "example_input.csv").rows
     assert np.isclose(whole, float(example["prediction"]), rtol=1e-4).any()
 
@@ -119,7 +120,10 @@ def test_the_model_folder_stands_alone_and_exports(run, homes):
 
 def test_a_classifier_and_its_audit(classifier, homes):
     assert classifier.results["test"]["accuracy"] > 0.85
-    assert len(cli("audit", classifier.dir).rows) > 0
+    frame = pd.read_csv(homes / "kinds.csv").assign(photo=lambda own: f"{homes}/" + own.photo)
+    dearest = pd.read_csv(homes / "homes.csv").price.idxmax()
+    frame.loc[dearest, "label"] = "cheap"
+    assert str(dearest) in classifier.model.audit(frame).input[:3]
     assert len(classifier.model.predict(homes / "kinds.csv", unfamiliar=True).unfamiliar) == COUNT
 
 
@@ -163,6 +167,12 @@ def test_a_text_of_noise_does_not_hide_how_columns_interact(tiny):
     np.testing.assert_allclose(found, run.model.predict(frame).prediction, atol=1e-3)
 
 
+@pytest.mark.parametrize("count", [30, 130])
+def test_a_small_table(homes, tiny, count):
+    frame = pd.read_csv(homes / "homes.csv")[:count].drop(columns="photo")
+    assert sum(ladle.train("regressor", frame, [*tiny, "data.label=price"]).results["counts"].values()) == count
+
+
 def test_sounds_beside_values_with_tags(tiny):
     high, old = np.arange(80) % 2, np.arange(80) // 2 % 2
     for row in range(80):
@@ -171,7 +181,9 @@ def test_sounds_beside_values_with_tags(tiny):
     frame = pd.DataFrame(
         {"audio": [f"{row}.wav" for row in range(80)], "age": 20 + 40 * old + np.arange(80) % 7, "tags": tags}
     )
-    assert ladle.train("classifier", frame, tiny).results["test"]["map"] > 0.95
+    run = ladle.train("classifier", frame, tiny)
+    assert run.results["test"]["map"] > 0.95
+    assert "audio" in exported(run.dir)[1]["input"]
 
 
 def test_what_only_says_the_label_again_is_no_input():

@@ -105,7 +105,8 @@ def _contact_sheet(data: "Dataset", path: Path | None) -> str | None:
 def _lines(found: Json) -> Iterator[str]:
     classes, splits = found["classes"], found["splits"]
     groups = f", in {counted(found['groups'], 'group')}" if found["groups"] else ""
-    yield f"{counted(found['items'], found['modality'])} of {counted(len(classes), 'class', 'classes')}{groups}."
+    kind = "row" if found["columns"] and found["modality"] == "vector" else found["modality"]
+    yield f"{counted(found['items'], kind)} of {counted(len(classes), 'class', 'classes')}{groups}."
     for name, size in found["sizes"].items():
         least, usual, most = (f"{round(size[key], 2):g}" for key in ("min", "median", "max"))
         yield f"{name.capitalize()}: " + (f"{least}." if least == most else f"{least} to {most}, typically {usual}.")

@@ -118,6 +118,8 @@ def values_of(word: str, sweep: bool) -> list[Override]:
     sign = left.removesuffix(key)
     if not equals and sign != "~":
         raise LadleError(f"'{word}' is not key=value. For example: ladle train recipe=classifier data.path=FOLDER")
+    if key.startswith("data.columns.") and equals and "," not in text:  # Hydra's grammar takes no space in a key.
+        return [Override(key, text, sign)]
     is_count = key == "data.folds" and re.fullmatch(r"[-\d,.]+|range\(.*", text)
     if key in TEXT_KEYS and equals and not is_count:
         is_one = key in UNSWEPT_KEYS or (_unquoted(text) != text and text.count(text[0]) == 2)

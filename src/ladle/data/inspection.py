@@ -13,6 +13,7 @@ from ladle.data.items import Array, BadItem
 from ladle.data.reading import Reading
 from ladle.data.sources.tables.columns import Columns
 from ladle.data.sources.tables.grid import Grid
+from ladle.data.sources.tables.numbers import unit_name
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import sets_of
 from ladle.data.table import Column, as_date
@@ -67,7 +68,7 @@ def _columns(index: Index) -> list[Json]:
             return as_date(values[0])
         if column.kind in ("category", "set"):
             return ", ".join(np.array(column.members)[values > 0]) if column.members else column.key(cell)
-        unit = "seconds" if ":" in column.unit else column.unit
+        unit = unit_name(column.unit)
         return f"{listed((f'{value:.12g}' for value in values), 3)} {unit}".strip().replace("nan", "a gap")
 
     return [

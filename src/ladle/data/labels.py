@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,7 +16,8 @@ MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"])
 NEVER_CLASSES = frozenset(["nan", "?", "#n/a"])  # Whereas `NA` may be Namibia.
 ON = frozenset(["1", "1.0", "1,0", "true", "yes", "y", "x"])
 OFF = frozenset(["0", "0.0", "0,0", "false", "no", "n"])
-MOST_INITIALS = 4  # So many labels of one letter may be initials, such as `Y` and `n`.
+INITIALS = frozenset(["y", "n", "t", "f", "m", "no", "ok"])
+LEAST_OF_A_CASE = 5
 ENTRY = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,\s][^,]*))""")
 
 
@@ -75,12 +76,12 @@ def respelled(labels: Sequence[str], classes: Collection[str] = (), tidy: bool =
     """
     found, known = Counter(labels), set(classes)
     words = [label for label in found.keys() | known if label.lower() not in MISSING]
-    are_letters = len({word.lower() for word in words if len(word) == 1}) > MOST_INITIALS  # Then `a` is not `A`.
+    keeps_case = not tidy or case_matters(dict.fromkeys(known, LEAST_OF_A_CASE) or found)
 
     def key(label: str) -> str:
         """`2.000` stays, since it may be two thousand."""
         label = re.sub(r"(?<=\d)\.0+$" if re.fullmatch(r"-?\d+\.(?!000$)0+", label) else r"(?<=\w)\.$", "", label)
-        return re.sub(" +", " ", label.casefold()) if tidy and not (are_letters and len(label) == 1) else label
+        return label if keeps_case else re.sub(" +", " ", label.casefold())
 
     gaps = MISSING if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d*)?", word) for word in words) else NEVER_CLASSES
     spellings = {key(word): word for word in sorted(words, key=lambda one: (one in known, -len(one), found[one], one))}
@@ -89,6 +90,14 @@ def respelled(labels: Sequence[str], classes: Collection[str] = (), tidy: bool =
         log.info(f"Among the labels, {listed(merged, 3)}.")
     changed = {label: own for label, word in changed.items() if (own := _chosen(word) if tidy else word) != label}
     return [changed.get(label, label) for label in labels] if changed else list(labels)
+
+
+def case_matters(counts: Mapping[str, int]) -> bool:
+    """Say whether short codes differ by their case alone, as the genotypes `Aa` and `aa` or letters do."""
+    codes = {word: count for word, count in counts.items() if len(word) <= 2}
+    folded = Counter(word.lower() for word, count in codes.items() if count >= LEAST_OF_A_CASE)
+    are_initials = len(folded) > 1 and folded.keys() <= INITIALS
+    return len(codes) > 0.8 * len(counts) and max(folded.values(), default=0) > 1 and not are_initials
 
 
 def _chosen(label: str) -> str:

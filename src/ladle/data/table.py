@@ -14,6 +14,7 @@ from ladle.data.items import Array, Stack
 from ladle.data.labels import MISSING
 from ladle.files import Json, digest
 
+BLANK = "it is blank"
 LARGE_OFFSET = 1000  # Numbers that lie this many spreads from 0 lose their differences in float32.
 
 

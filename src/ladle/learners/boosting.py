@@ -25,6 +25,7 @@ SETTINGS = {
     "max_depth": MOST_DEPTH,
     "lambda_l2": 1.0,
     "min_data_in_bin": LEAST_ITEMS,
+    "feature_pre_filter": False,  # It would leave a small table no feature at all.
     "deterministic": True,
     "force_row_wise": True,
     "verbosity": -1,

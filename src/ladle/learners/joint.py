@@ -27,7 +27,7 @@ from ladle.nets.joint_head import JointHead
 WEIGHING_ITEMS = 1200
 MOST_WEIGHED_COLUMNS = 20  # The values of a wider table share one weight.
 PRIOR_SPREAD = 3  # Of the logarithm of an input's variance.
-MOST_BOOSTED_OUTPUTS = 20
+MOST_BOOSTED_OUTPUTS, LEAST_BOOSTED_ITEMS = 20, 100
 
 
 class JointLearner(LinearLearner[Data]):
@@ -123,7 +123,7 @@ class JointLearner(LinearLearner[Data]):
     def _count_rounds(self) -> int:
         """Return how long to boost. The trees learn from linear scores out of fold, as those of new rows will be."""
         outputs, span = len(cast(LabelTarget, self.spec.target).names), self.joint.plain_values
-        if span.start == span.stop or outputs > MOST_BOOSTED_OUTPUTS:
+        if span.start == span.stop or outputs > MOST_BOOSTED_OUTPUTS or len(self.rows) < LEAST_BOOSTED_ITEMS:
             return 0
         folds, self.out_of_fold = self.data.folds_of(self.rows, TUNING_FOLDS), torch.empty(len(self.rows), outputs)
         for is_held in (folds == fold for fold in np.unique(folds)):

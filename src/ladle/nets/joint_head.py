@@ -19,7 +19,7 @@ class JointHead(nn.Module):
 
     def __init__(self, encoder: JointEncoder, outputs: int) -> None:
         super().__init__()
-        self.codec, self.plain_values = encoder.codec, encoder.plain_values
+        self.codec, self.plain_values, self.columns = encoder.codec, encoder.plain_values, encoder.columns
         self.by_text = {name: TfidfHead(outputs) for name in encoder.parts if encoder.encoder_of(name).with_ngrams}
         self.ngrams, self.trees = nn.ModuleList(self.by_text.values()), Forest(outputs)
         witnesses = torch.full([encoder.features], -1)
@@ -42,6 +42,12 @@ class JointHead(nn.Module):
         if self.training:
             self.count(features)
         return torch.where(self._are_there(features), features, self.sums / self.counts.clamp(min=1))
+
+    def weighed(self, features: Tensor, weights: Tensor) -> Tensor:
+        """Return features with each column's scaled by the size of its `weights`, so that a long text drowns none."""
+        columns = torch.from_numpy(self.columns)
+        sizes = (columns.bincount(weights.cpu().square().sum(dim=0)) / columns.bincount().clamp(min=1)).sqrt()
+        return self.filled(features.to(self.sums.device)).cpu() * sizes[columns]
 
     def tree_inputs(self, scores: Tensor, features: Tensor) -> Tensor:
         return torch.cat([features[:, self.plain_values], scores], dim=1)

@@ -74,8 +74,9 @@ def _item(value: object, number: int, codec: Codec, folder: Path) -> Item:
 
 
 def _values(row: Json, number: int, codec: Codec) -> Item:
+    """A warning would never reach the client, so a cell that does not fit its column is the row's error."""
     grid = Grid.of_values(f"input {number}", {str(column.name): [row[str(column.name)]] for column in codec.columns})
-    return Columns(grid, Reading(saved=codec.columns)).table(range(len(codec.columns))).rows()[0]
+    return Columns(grid, Reading(saved=codec.columns)).table(range(len(codec.columns)), is_strict=True).rows()[0]
 
 
 def _file(address: str, path: Path, what: str) -> Path:

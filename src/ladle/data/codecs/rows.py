@@ -13,7 +13,7 @@ from ladle.data.codecs.inputs import InputsCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.data.codecs.text import TextCodec
 from ladle.data.items import VALUES, Array, Inputs, Item, Row, TableRow, Text
-from ladle.data.table import Column, Table
+from ladle.data.table import BLANK, Column, Table
 from ladle.files import Json, write_csv
 from ladle.media import modality_of
 
@@ -77,19 +77,17 @@ class RowCodec(InputsCodec):
         if not all(isinstance(item, TableRow) for item in items):
             wrong = "expected a row with the columns " + ", ".join(str(column.name) for column in self.columns)
             return np.zeros((len(items), *self.shape), np.float32), [wrong] * len(items)
-        parts, problems = [], []
+        parts, errors, unread = [], [""] * len(items), dict[int, str]()
         for name, codec in self.codecs.items():
-            stored, errors = codec.decode_all(own := _parts(items, name))
-            parts.append(np.where(np.array(errors)[:, None] == "", stored.reshape(len(own), -1), np.float32("nan")))
-            problems.append([error if isinstance(part, Path) else "" for part, error in zip(own, errors, strict=True)])
+            stored, whys = codec.decode_all(own := _parts(items, name))
+            parts.append(np.where(np.array(whys)[:, None] == "", stored.reshape(len(own), -1), np.float32("nan")))
+            unread |= {at: f"{own[at]}: {why}" for at, why in enumerate(whys) if why and isinstance(own[at], Path)}
+            errors = [why.removeprefix(BLANK) for why in whys] if name == VALUES else errors
         stored = np.concatenate(parts, axis=1, dtype=np.float32)
-        errors = []
-        for item, row, *whys in zip(items, stored, *problems, strict=True):
-            is_empty = np.isnan(row).all()
-            errors.append(next(filter(None, whys), "it is blank") if is_empty else "")
-            for part, why in zip(cast(TableRow, item).values(), whys, strict=True):
-                if why and not is_empty:
-                    log.warning(f"{part} cannot be read, and counts as a gap: {why}.")
+        for at in np.flatnonzero(np.isnan(stored).all(axis=1)).tolist():
+            errors[at] = errors[at] or unread.pop(at, BLANK)
+        for why in unread.values():
+            log.warning(f"Taking a file that cannot be read as a gap. {why}.")
         return stored, errors
 
     def overflows(self, item: Item) -> bool:

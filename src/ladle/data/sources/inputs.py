@@ -4,9 +4,10 @@ import contextlib
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from PIL import Image
 
@@ -21,7 +22,7 @@ from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.hugging_face import is_hugging_face, read_splits
 from ladle.data.sources.layouts import is_table
 from ladle.data.sources.tables import formats
-from ladle.data.sources.tables.grid import Grid
+from ladle.data.sources.tables.grid import Frame, Grid
 from ladle.data.sources.tables.indexing import Part, index_table
 from ladle.data.sources.torch_datasets import Datasets, index_datasets, is_dataset
 from ladle.errors import LadleError, NotThere, listed
@@ -72,6 +73,9 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
             yield from _items(Datasets(splits.records()), codec, reading)
         for columns in () if splits.has_arrays else splits.columns.values():
             yield from (("", item) for item in _table(Grid.of_values("the Dataset", columns), codec, reading).items)
+    elif codec.columns and (records := _records(inputs, codec)):
+        columns = {str(name): [record.get(name) for record in records] for name in records[0]}
+        yield from (("", item) for item in _table(Grid.of_values("the rows", columns), codec, reading).items)
     elif is_dataset(inputs):
         yield from (("", item) for item in index_datasets(inputs, replace(reading, label=NONE)).items)
     elif is_frame(inputs, reading):
@@ -91,6 +95,15 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
             yield from _items(part, codec, reading)
     else:
         raise LadleError(f"Inputs are paths, arrays, tensors, PIL images or texts, not {type(inputs).__name__}.")
+
+
+def _records(inputs: object, codec: Codec) -> list[dict[object, object]]:
+    """Return rows that are given by their columns' names, in dicts or in pandas' Series, or else none."""
+    rows = inputs if isinstance(inputs, list | tuple) else [inputs]
+    are_rows = all(
+        not isinstance(row, Frame) and codec.columns[0].name in getattr(row, "keys", tuple)() for row in rows
+    )
+    return [dict(cast(Mapping[object, object], row)) for row in rows] if are_rows else []
 
 
 def _told_apart(parts: list[object], codec: Codec) -> list[object]:

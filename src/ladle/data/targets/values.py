@@ -68,6 +68,8 @@ class Values(LabelTarget):
                 f"{index.how_to_label} For classes or tags, use recipe=classifier."
             )
         written = [numbers.notation(Column(name, "number"), cells) for name, cells in zip(names, each, strict=True)]
+        if units := [f"{column.name} in {unit}" for column in written if (unit := numbers.unit_name(column.unit))]:
+            log.info(f"The answers and their errors give {listed(units)}.")
         per_cent = tuple(100 if index.in_per_cent else column.per_cent for column in written)
         values = cls(names, _mark(index, ""), tuple(column.unit for column in written), per_cent)
         origins = tuple(map(origin_of, np.array(index.sample(list(values._read(index)))).T))

@@ -103,7 +103,7 @@ class JointEncoder(nn.Module):
         for name in self.parts:
             (stored, is_there), encoder = inputs[name], self.encoder_of(name)
             if torch.compiler.is_exporting():
-                features = encoder.pooled(to_tensor(encoder.codec, stored)) * is_there[:, None]
+                features = torch.where(is_there[:, None], encoder.pooled(to_tensor(encoder.codec, stored)), 0)
             else:
                 features = batch.new_zeros(len(batch), encoder.features)
                 if is_there.any():

@@ -93,7 +93,10 @@ class ClassifierModel(SupervisedModel):
         data = data.without((data.targets < 0) & (data.labels != ""), "of classes that the model does not know")
         if len(rows := np.flatnonzero((data.targets >= 0) & (data.splits != SKIPPED))) < FOLDS:
             raise LadleError(f"An audit takes at least {FOLDS} labelled items. {data.index.how_to_label}")
-        return data, find_label_issues(data, rows, self.features(data, rows))
+        features = self.features(data, rows)
+        if self.net.joint is not None:
+            features = self.net.joint.weighed(features, self.net.head.get_parameter("weight"))
+        return data, find_label_issues(data, rows, features)
 
     def features(self, data: Dataset, rows: Array) -> Tensor:
         """Return the encoder's features of some rows, reusing any that training has left in the cache."""

@@ -73,7 +73,7 @@ class Cells:
 
     @cached_property
     def _encoded(self) -> tuple[list[str], Array]:
-        if isinstance(self._cells, list):
+        if isinstance(self._cells, list) or not len(self):
             places: dict[tuple[type, str], int] = {}
             codes = np.array([places.setdefault((type(cell), cell), len(places)) for cell in self._cells], np.intp)
             return [cell for _, cell in places], codes

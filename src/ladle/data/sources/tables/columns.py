@@ -11,20 +11,20 @@ import numpy as np
 
 from ladle.console import log
 from ladle.data.items import Array
-from ladle.data.labels import entries_of, is_list, parts_tags
+from ladle.data.labels import case_matters, entries_of, is_list, parts_tags
 from ladle.data.privacy import LEAST_ITEMS
 from ladle.data.reading import Reading
 from ladle.data.sources.tables import dates, names, numbers
 from ladle.data.sources.tables.cells import Cells
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.store.parallel import in_parallel
-from ladle.data.table import Column, Table, fingerprint
+from ladle.data.table import BLANK, Column, Table, fingerprint
 from ladle.errors import NotThere, counted, listed
 
 # Beside the types, a column may hold lists of numbers, or names, which are short and hardly ever come twice.
 Content = Literal["number", "list", "date", "category", "set", "name", "text", "file", "ignore"]
 MOSTLY = 0.8
-MOST_MEMBERS = 250
+MOST_MEMBERS, FEW_CODES = 250, 20
 SENTENCE_WORDS, SENTENCE_CHARACTERS = 6, 40
 
 
@@ -38,9 +38,7 @@ class Columns:
         known = reading.saved or reading.recorded
         self.saved = dict(zip(_places_of(known, grid), known, strict=True)) if known else {}
         given = {} if reading.saved else reading.columns or {}
-        if (
-            reading.saved is not None or not reading.finds_ties
-        ):  # Other tables need not have all of the first's columns.
+        if reading.saved is not None or not reading.finds_ties:  # Other tables may lack some of the first's columns.
             given = {name: kind for name, kind in given.items() if grid.named([names.plain(name)])}
         self.given: dict[int, Content] = {grid.column("data.columns", name): kind for name, kind in given.items()}
 
@@ -59,7 +57,8 @@ class Columns:
             if names.is_postcode(name) or ((is_padded or cells.format == "category") and recurs()):
                 return "category"
             if names.speaks_of_time(name) and all(len(cell) < 10 and dates.parse(cell) for cell in sample):
-                return "date" if "date" in names.plain(name) or len(sample[0]) == 8 else "number"
+                is_serial = "date" in names.plain(name) and "since" not in names.plain(name) and min(sample) > "2"
+                return "date" if is_serial or len(sample[0]) == 8 else "number"
         if cells.numbers is not None or cells.moments is not None:
             return "date" if cells.numbers is None else "number"
         if _list_length(sample):
@@ -121,7 +120,7 @@ class Columns:
             return replace(column, width=len(members), members=tuple(members)) if members else Column(name, "category")
         if not saved and names.is_postcode(str(name)) and all(map(str.isdecimal, cells.sample)):
             return Column(name, "category", "postcode", width=2)
-        return saved or Column(name, "category", tidy=reading.tidy)
+        return saved or Column(name, "category", tidy=reading.tidy and not case_matters(cells.counts))
 
     def values(self, place: int) -> Array:
         """Return the numbers that stand for a column's cells, with a row for each."""
@@ -138,12 +137,12 @@ class Columns:
             return cells.map(lambda cell: _floats(own) if len(own := numbers.numbers_in(cell)) == len(gaps) else gaps)
         return numbers.read_numbers(cells, column)[:, None]
 
-    def table(self, places: Sequence[int]) -> Table:
-        """Return some columns as numbers. A cell that does not fit its column's type is a gap."""
+    def table(self, places: Sequence[int], is_strict: bool = False) -> Table:
+        """Return some columns as numbers. A cell that does not fit its type is a gap, or else its row's error."""
         grid, columns = self.grid, [self.column(place) for place in places]
         array, start = np.empty((len(grid), sum(column.width for column in columns)), order="F"), 0
         words: list[dict[float, str]] = [{} for _ in places]
-        odd: list[str] = []
+        odd, errors = list[str](), dict.fromkeys(np.flatnonzero(grid.is_blank).tolist(), BLANK)
         for place, column, own in zip(places, columns, words, strict=True):
             cells, values = grid.columns[place], array[:, start : (start := start + column.width)]
             values[:] = self.values(place)
@@ -153,10 +152,14 @@ class Columns:
                 own |= {fingerprint(column.key(cell)): cell for cell, _ in sorted(spellings, key=lambda one: one[1])}
             elif len(rows := np.flatnonzero(is_gap.any(axis=1) & cells.filled)):
                 odd.append(f"{counted(len(rows), 'cell')} such as '{cells[rows[0]][:40]}' in {column.name}")
-        if odd:
+                errors |= {
+                    row: f"'{cells[row][:40]}' in {column.name} is not a {column.kind}"
+                    for row in rows.tolist()
+                    if is_strict
+                }
+        if odd and not is_strict:
             log.warning(f"In {grid.path.name}, these do not fit their column's type, and count as gaps: {listed(odd)}.")
-        blank = dict.fromkeys(np.flatnonzero(grid.is_blank).tolist(), "it is blank")
-        return Table(array, str(grid.path), columns, words, blank)
+        return Table(array, str(grid.path), columns, words, errors)
 
 
 def holds_numbers(cells: Cells) -> bool:
@@ -172,6 +175,10 @@ def holds_numbers(cells: Cells) -> bool:
 def _fits(cells: Cells, values: Array) -> bool:
     """Say whether most cells have a value, or most distinct ones: `not measured` may fill half of a column."""
     misfits = cells.take(np.flatnonzero(np.isnan(values) & cells.filled))
+    if len(cells.counts) <= FEW_CODES and any(
+        n >= LEAST_ITEMS and one[0].isdigit() for one, n in misfits.counts.items()
+    ):
+        return False  # They are codes, such as the stages 2, 3A and 3B.
     return len(misfits) <= (1 - MOSTLY) * cells.filled.sum() or len(misfits.counts) <= len(cells.counts) / 10
 
 
@@ -192,7 +199,8 @@ def _list_length(sample: Sequence[str]) -> int:
 
 
 def _members(cell: str, column: Column) -> list[str]:
-    parts = entries_of(cell) if is_list(cell) else cell.split(column.style)
+    has_other = column.members and column.style not in cell and column.key(cell) not in column.members
+    parts = entries_of(cell) if is_list(cell) else re.split(r"[,;|\n]", cell) if has_other else cell.split(column.style)
     return list(dict.fromkeys(filter(None, map(column.key, parts))))
 
 

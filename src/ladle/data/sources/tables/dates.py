@@ -39,12 +39,15 @@ def _year(year: int, last_year: int) -> int:
 def parse(cell: str, last_year: int = Column.last_year) -> dict[str, float]:
     """Return a cell's days since 1970, by the clock of its place, under each order in which it is a date."""
     moments: dict[str, datetime] = {}
+    cell = re.sub(rf"(?i)^(?={MONTH}-\d\d$)", "1-", re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", cell))  # Jan-21, and EXIF.
     if re.fullmatch(r"\d{5}(\.\d+)?|1\d{9}(\d{3})?", cell):  # It is a spreadsheet's serial number, or a Unix time.
         return dict.fromkeys(ORDERS, value - EXCEL_EPOCH if (value := float(cell)) < 1e5 else float(cell[:10]) / DAY)
     with contextlib.suppress(ValueError, OverflowError):
         if found := NUMERIC.fullmatch(cell):
             return _by_order(found, last_year) or _each(dict.fromkeys(ORDERS, datetime.fromisoformat(cell)))
-        if re.match(r"(19|20)\d\d(-\d\d$|\d{4}($|T))", cell):
+        if found := re.fullmatch(r"(\d\d?)/(\d{4})", cell):
+            moments = dict.fromkeys(ORDERS, datetime(int(found[2]), int(found[1]), 1))
+        elif re.match(r"(19|20)\d\d(-\d\d$|\d{4}($|T))", cell):
             moments = dict.fromkeys(ORDERS, datetime.fromisoformat(cell + "-01" * (len(cell) == 7)))
         elif len(cell) < 60 and NAMED.search(cell):
             names = parser.parserinfo()

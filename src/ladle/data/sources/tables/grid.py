@@ -74,7 +74,7 @@ class Grid:
         if place:
             log.info(f"Leaving out {counted(place, 'line')} above the table in {path.name}: {filled[0].cells[0][:40]}")
         header = next(line.cells for line in sheet.lines if line.number == filled[place].number) if has_header else []
-        if has_header and reading.tidy and not is_json and (joined := with_second_row(header, filled[place + 1 :])):
+        while has_header and reading.tidy and not is_json and (joined := with_second_row(header, filled[place + 1 :])):
             log.info(
                 f"Line {filled[place + 1].number} of {path.name} is part of its header. data.tidy=false undoes it."
             )

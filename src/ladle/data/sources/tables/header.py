@@ -1,6 +1,5 @@
 """Tell a table's header from the titles above it, and from a first row."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import zip_longest
@@ -8,7 +7,7 @@ from itertools import zip_longest
 from ladle.data.labels import MISSING
 from ladle.data.sources.tables import names
 from ladle.data.sources.tables.cells import Line
-from ladle.data.sources.tables.numbers import is_number, numbers_in
+from ladle.data.sources.tables.numbers import is_number, numbers_in, parse
 from ladle.media import has_media_suffix
 
 MOST_TITLE_LINES = 20
@@ -52,16 +51,15 @@ def with_second_row(header: list[str], lines: list[Line]) -> list[str]:
     if len(lines) <= LEAST_ROWS or any(map(_is_value, cells := lines[0].cells)) or len(cells) > len(header):
         return []
     columns = [(cell, _column(lines[1:SAMPLE], at)) for at, cell in enumerate(cells) if cell.lower() not in MISSING]
-    if any(cell in below for cell, below in columns) or sum(_is_odd(*one) for one in columns) < 2:
+    above_numbers = [
+        cell for cell, below in columns if sum(map(is_number, below)) > 0.8 * len(below) and not parse(cell)
+    ]
+    above_labels = [cell for cell, below in columns if len(set(below)) <= min(20, len(below) / 5)]
+    is_odd = len(above_numbers) + len(above_labels) > 1 if above_numbers else len({*above_labels}) < len(above_labels)
+    if not is_odd or any(cell.lower() in map(str.lower, below) for cell, below in columns):
         return []
     pairs = zip_longest(header, cells, fillvalue="")
     return [top if top and header.count(top) == 1 else f"{top} {lower}".strip() for top, lower in pairs]
-
-
-def _is_odd(cell: str, below: list[str]) -> bool:
-    """Say whether a word stands above numbers, or above labels of which it is none."""
-    has_digits = sum(one[-1:].isdigit() for one in below) > 0.8 * len(below) and not re.search(r"\d", cell)
-    return has_digits or (len(set(below)) <= min(20, len(below) / 5) and cell.lower() not in map(str.lower, below))
 
 
 def _column(lines: list[Line], place: int) -> list[str]:

@@ -130,7 +130,7 @@ def _several(typed: Columns, roles: Roles, files: dict[int, list[Item]]) -> Sequ
                 raise LadleError(
                     f"None of the files in {grid.path} is there, such as {lost[0]}. Set data.root, or --root."
                 )
-            log.warning(f"{counted(len(lost), 'file is', 'files are')} missing, and count as gaps: {listed(lost, 3)}.")
+            log.warning(f"Taking {counted(len(lost), 'missing file')} as gaps: {listed(lost, 3)}.")
     for column in roles.texts:
         parts[str(grid.name_of(column))] = [
             Text("" if cell.lower() in MISSING else cell) for cell in grid.columns[column]

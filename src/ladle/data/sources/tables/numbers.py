@@ -32,11 +32,14 @@ DIGITS = {
 }
 MONEY = r"[a-z]{0,2}[$¢-¥₠-₿元円]|usd|eur|gbp|inr|chf|cad|aud|jpy|cny|brl|sek|pln|rs\.?|kr\.?|zł"
 SIGNS = rf"(?:[-+<>=≤≥~≈()* ]|{MONEY}|(?:less|more) than|(?:or|and) (?:more|less)|under|over|about|approx\.?|ca\.)*"
-UNIT = r"[%°'\"]|°?[^\W\d_][\w/.]{0,11}(?: [^\W\d_]{1,8})?"
+UNIT = r"[%°'\"]|[°/]?[^\W\d_][\w/.]{0,11}(?: [^\W\d_]{1,8}\.?)?"
 QUANTITY = re.compile(rf"({SIGNS})([.,]?\d(?:[\d.,' ]*\d)?[.,]?)(e[-+]?\d+)?\+? ?({UNIT})??({SIGNS})", re.IGNORECASE)
-SCALES = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "G": 1e9, "mn": 1e6, "bn": 1e9, "cr": 1e7, "crore": 1e7}
-SCALES |= {"thousand": 1e3, "lakh": 1e5, "million": 1e6, "billion": 1e9, "万": 1e4, "亿": 1e8}
+SCALES = {"k": 1e3, "thousand": 1e3, "lac": 1e5, "lakh": 1e5, "mn": 1e6, "million": 1e6, "cr": 1e7, "crore": 1e7}
+SCALES |= {"bn": 1e9, "billion": 1e9, "万": 1e4, "亿": 1e8}
+LETTERS = {"m": 1e6, "b": 1e9, "g": 1e9, "t": 1e12}  # They may also be metres, bytes, grams or tonnes.
+SCALED = "1"  # The unit of a column in which they are scales.
 HOURS, MINUTES = "h:mm", "mm:ss"  # The units of durations, which say what `12:30` means. Both are read as seconds.
+COMMON = 0.1  # A unit that a smaller share of the cells has is a slip.
 LONGEST = 60  # Characters.
 
 
@@ -59,7 +62,10 @@ def parse(cell: str) -> Written | None:
     if len(text) > LONGEST or has_media_suffix(text) or not (found := QUANTITY.fullmatch(text)):
         return None
     before, digits, exponent, unit, after = found.groups("")
+    if after == "-" and len(digits) == 1:  # It is a grade.
+        return None
     is_negative = "-" in before or ("(" in before and ")" in after) or (after == "-" and digits[-1].isdigit())
+    unit = "" if unit in ("st", "nd", "rd", "th") else unit
     values = {
         mark: float("-" * is_negative + re.sub(rf"[^\d{mark}]", "", digits).replace(mark, ".") + exponent)
         for mark, pattern in DIGITS.items()
@@ -87,7 +93,9 @@ def _seconds(cell: str, unit: str) -> float | None:
         return None if (clock := time_of_day(cell)) is None else clock.total_seconds()
     text = re.sub(r"^P(\d+D)?T| and", r"\1", cell[:LONGEST])
     return (
-        pytimeparse2.parse(text, granularity="minutes" if unit == HOURS else "seconds") if text[:1].isdigit() else None
+        pytimeparse2.parse(text, granularity="seconds" if unit == MINUTES else "minutes")
+        if re.match(r"\d.*[:a-zA-Z]", text)
+        else None
     )
 
 
@@ -98,16 +106,32 @@ def _written(cells: Cells) -> Iterable[str]:
 
 def notation(column: Column, cells: Cells) -> Column:
     """Return a column with the unit that most of its cells have, and with what a percentage means in it."""
-    if any(parse(cell) is None and _seconds(cell, HOURS) is not None for cell in _written(cells)):
-        pairs = [int(cell.split(":")[0]) for cell in cells.counts if re.fullmatch(r"\d+:\d\d(\.\d+)?", cell)]
-        has_hours = any(cell.count(":") == 2 for cell in cells.counts)
-        return replace(column, unit=MINUTES if has_hours and max(pairs, default=0) > 24 else HOURS)
-    found = [one for one in map(parse, _written(cells)) if one]
-    units = [unit for unit, _ in Counter(one.unit for one in found if one.unit not in ("", "%")).most_common(3)]
-    are_scales = set(units) <= SCALES.keys() and (units != ["m"] or re.search(MONEY, "".join(cells.sample)))
-    bare = [abs(min(one.values.values())) for one in found if not one.unit]
-    in_points = cells.format != "%" and bool(bare) and np.median(bare) > 1  # Among such numbers, 10% is 10.
-    return replace(column, unit="" if are_scales else units[0], per_cent=1 if in_points else 100)
+    counts = cells.counts if cells.numbers is None else Counter(cells.sample)
+    units, least = Counter[str](), COMMON * counts.total()
+    for cell, count in counts.items():
+        written = parse(cell)
+        units[written.unit if written else "" if _seconds(cell, HOURS) is None else HOURS] += count
+    if units[HOURS] >= least:
+        pairs = [int(cell.split(":")[0]) for cell in counts if re.fullmatch(r"\d+:\d\d(\.\d+)?", cell)]
+        hours = [(_seconds(cell, HOURS) or 0) / 3600 for cell in counts if cell.count(":") == 2 or "h" in cell]
+        return replace(column, unit=MINUTES if pairs and hours and np.median(pairs) > 2 * max(hours) else HOURS)
+    common = [unit for unit, count in units.most_common() if unit and count >= least]
+    is_scale = re.search(MONEY, "".join(cells.sample)) or any(
+        unit.isupper() or unit.lower() in SCALES for unit in common
+    )
+    if common and is_scale and all(unit.lower() in SCALES | LETTERS for unit in common):
+        common = [SCALED]
+    if _has_points(cells):  # Among such numbers, 10% is 10.
+        return replace(column, unit=next((unit for unit in common if unit != "%"), ""), per_cent=1)
+    if common == ["%"] and any(one.unit == "%" and max(one.values.values()) > 100 for one in map(parse, counts) if one):
+        common = []  # So a plain 1.5 in another table may well be 150%.
+    return replace(column, unit=next(iter(common), ""))
+
+
+def _has_points(cells: Cells) -> bool:
+    """Say whether a column's plain numbers are too large to be shares."""
+    bare = [abs(min(one.values.values())) for one in map(parse, cells.sample) if one and not one.unit]
+    return cells.format != "%" and bool(bare) and bool(np.median(bare) > 1)
 
 
 def marks_shown(cells: Cells) -> set[str]:
@@ -147,22 +171,32 @@ def decimal_mark(cells: Cells, saved: str, of_table: set[str], delimiter: str, o
 def read_numbers(cells: Cells, column: Column) -> Array:
     """Return a column's values, with NaN for a cell that is no number. One that fits only one mark is read by that."""
 
-    def number(cell: str) -> float:
-        if column.unit in (HOURS, MINUTES):
-            return np.nan if (seconds := _seconds(cell, column.unit)) is None else seconds
-        if (written := parse(cell)) is None:
-            return np.nan
-        value = written.values.get(column.style, next(iter(written.values.values())))
-        return value / column.per_cent if written.unit == "%" else _converted(value, written.unit, column.unit)
+    is_timed, plain = column.unit in (HOURS, MINUTES), 100 if column.unit == "%" and _has_points(cells) else 1
 
-    return cells.numbers if cells.numbers is not None and column.style != "," else cells.map(number)
+    def number(cell: str) -> float:
+        if is_timed or (written := parse(cell)) is None:
+            seconds = _seconds(cell, column.unit) if column.unit else None
+            return np.nan if seconds is None else seconds if is_timed else _converted(seconds, "second", column.unit)
+        value = written.values.get(column.style, next(iter(written.values.values())))
+        if written.unit in ("", "%"):
+            return value / (column.per_cent if written.unit else plain)
+        return _converted(value, written.unit, column.unit)
+
+    if cells.numbers is None or column.style == "," or is_timed:
+        return cells.map(number)
+    return cells.numbers if plain == 1 else cells.numbers / plain
 
 
 def _converted(value: float, unit: str, wanted: str) -> float:
-    if not wanted:
-        return value * SCALES.get(unit, SCALES.get(unit.lower(), 1) if len(unit) > 1 else 1)
-    factor, shift = (1, 0) if unit.lower() in ("", wanted.lower()) else _conversion(unit, wanted)
-    return value * factor + shift if shift else value * factor
+    if wanted in ("", "%", SCALED):
+        return value * (SCALES | LETTERS if wanted == SCALED else SCALES).get(unit.lower(), np.nan)
+    factor, shift = (1, 0) if unit.lower() == wanted.lower() else _conversion(unit, wanted)
+    return value * factor + shift
+
+
+def unit_name(unit: str) -> str:
+    """Return what a column's numbers count, for people."""
+    return {HOURS: "seconds", MINUTES: "seconds", SCALED: "", "%": ""}.get(unit, unit)
 
 
 @lru_cache(1024)
