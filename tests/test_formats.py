@@ -40,13 +40,13 @@ def test_a_model_gives_what_it_gave(run):
     expected, model = answers(run), ladle.load(run, trust_code=True)
     data = expected["data"]
     verbs = recorded_verbs(model, data)
-    assert verbs.keys() == expected.keys() - {"data", "resumed"}
+    assert verbs.keys() == expected.keys() - {"data", "resumed", "tested"}
     for verb, answer in verbs.items():
         found = answer()
         np.testing.assert_allclose(found, expected[verb], atol=1 if found.dtype == np.uint8 else 1e-4, rtol=1e-4)
     if "test" in (scores := results(run)):
         key = scores["interval"]["score"]
-        assert model.eval(data)[key] == pytest.approx(scores["test"][key], rel=1e-3)
+        assert model.eval(expected.get("tested", data))[key] == pytest.approx(scores["test"][key], rel=1e-3)
 
 
 @pytest.mark.parametrize("run", WITH_FOLDS, indirect=True)

@@ -118,7 +118,8 @@ def test_what_is_ambiguous_is_refused_with_both_readings_and_settled_by_a_key():
 @pytest.mark.parametrize(
     ("cells", "count"),
     [
-        (["New York", "new york", "New  York", "NEW\u00a0YORK", "Reno"], 2),
+        (["New York", "new york", "New  York", "NEW\u00a0YORK", "Reno", "Reno."], 2),
+        ([*["male", "female"] * 15, "male\nor not"], 3),
         (["None", "High", "NA", ""], 2),
         (["02116", "00501", "60614"], 3),
         (["1", "2", "3", "4", "3A", "3B"], 6),

@@ -47,6 +47,7 @@ class Column:
         if not self.tidy:
             return "" if category.lower() in MISSING else unicodedata.normalize("NFC", category)
         word = " ".join(unicodedata.normalize("NFKC", category).casefold().split())
+        word = re.sub(r"(?<=[^\W\d])\.$", "", word)
         return "" if word in MISSING - {"none"} else re.sub(r"^0*(\d+)(\.0+)?$", r"\1", word)
 
 

@@ -102,8 +102,8 @@ class Cells:
     @cached_property
     def sample(self) -> list[str]:
         """Cells that are not gaps, from all over the column."""
-        rows = np.flatnonzero(self.filled)
-        return [self[row] for row in rows[:: len(rows) // SAMPLE + 1].tolist()]
+        rows = range(len(self)) if self.filled.all() else np.flatnonzero(self.filled)
+        return [self[int(row)] for row in rows[:: len(rows) // SAMPLE + 1]]
 
     @cached_property
     def numbers(self) -> Array | None:

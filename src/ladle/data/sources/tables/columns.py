@@ -24,6 +24,7 @@ from ladle.errors import NotThere, counted, listed
 # Beside the types, a column may hold lists of numbers, or names, which are short and hardly ever come twice.
 Content = Literal["number", "list", "date", "category", "set", "name", "text", "file", "ignore"]
 MOSTLY = 0.8
+LARGEST = float(np.finfo(np.float32).max)
 MOST_MEMBERS, FEW_CODES = 250, 20
 SENTENCE_WORDS, SENTENCE_CHARACTERS = 6, 40
 
@@ -146,7 +147,7 @@ class Columns:
         for place, column, own in zip(places, columns, words, strict=True):
             cells, values = grid.columns[place], array[:, start : (start := start + column.width)]
             values[:] = self.values(place)
-            values[is_gap := ~(np.abs(values) < np.finfo(np.float32).max)] = np.nan
+            values[is_gap := ~((values < LARGEST) & (values > -LARGEST))] = np.nan
             if column.kind == "category":  # The commonest spelling comes last, and stays.
                 spellings = [*cells.counts.most_common()[::-1], ("None", 0)]
                 own |= {fingerprint(column.key(cell)): cell for cell, _ in sorted(spellings, key=lambda one: one[1])}
@@ -215,7 +216,7 @@ def _separator(cells: Cells) -> str | None:
         return "," if are_sets and not re.search(r"\d{3}|,0\d", " ".join(sample)) and parts_tags(",", sample) else None
     for separator in (one for one in "|;\n," if not any(numbers.parse(cell) and one in cell for cell in sample)):
         members = [member.strip() for cell in sample for member in cell.split(separator)]
-        if len(set(members)) < len(members) / 4 and parts_tags(separator, sample):
+        if len(members) > 1.05 * len(sample) and len(set(members)) < len(members) / 4 and parts_tags(separator, sample):
             return separator
     return None
 

@@ -114,7 +114,7 @@ def _spread(days: list[float]) -> float:
 def with_century(column: Column, cells: Cells, is_past: bool) -> Column:
     """Return a column with the `last_year` by which its years lie closest together."""
     days, now = read_dates(cells, column), date.today().year
-    years = np.unique((days[~np.isnan(days)] // 365.2425).astype(int) + EPOCH.year) % 100
+    years = np.unique((days[~np.isnan(days)] / 365.2425 + EPOCH.year).astype(int)) % 100
     choices = range(now if is_past else now + YEARS_AHEAD, now - 1, -1)
     return replace(column, last_year=min(choices, key=lambda last: np.ptp((last - years) % 100) if len(years) else 0))
 
@@ -122,7 +122,7 @@ def with_century(column: Column, cells: Cells, is_past: bool) -> Column:
 def read_dates(cells: Cells, column: Column) -> Array:
     """Return the days since 1970, with NaN for a cell that is no date. One that fits only one order is read by that."""
     if cells.moments is not None:
-        return (cells.moments - np.datetime64(EPOCH)) / np.timedelta64(1, "s") / DAY
+        return np.where(cells.filled, cells.moments.view(np.int64) / 1e6 / DAY, np.nan)
     return cells.map(
         lambda cell: (days := parse(cell, column.last_year)).get(column.style, next(iter(days.values()), np.nan))
     )
