@@ -123,6 +123,7 @@ def test_what_is_ambiguous_is_refused_with_both_readings_and_settled_by_a_key():
         (["None", "High", "NA", ""], 2),
         (["02116", "00501", "60614"], 3),
         (["1", "2", "3", "4", "3A", "3B"], 6),
+        (["<=50K", ">50K"], 2),
         (["AA", "Aa", "aa"], 3),
         (["1+", "1", "2-", "2"], 4),
         (["2", "4", "more"], 3),

@@ -176,10 +176,13 @@ def holds_numbers(cells: Cells) -> bool:
 def _fits(cells: Cells, values: Array) -> bool:
     """Say whether most cells have a value, or most distinct ones: `not measured` may fill half of a column."""
     misfits = cells.take(np.flatnonzero(np.isnan(values) & cells.filled))
-    if len(cells.counts) <= FEW_CODES and any(
-        n >= LEAST_ITEMS and one[0].isdigit() for one, n in misfits.counts.items()
-    ):
-        return False  # They are codes, such as the stages 2, 3A and 3B.
+    if len(cells.counts) <= FEW_CODES:  # They may be codes, such as the stages 3A and 3B, or `<=50K` and `>50K`.
+        is_bound = cells.map(lambda cell: bool(re.search(r"[<>≤≥]|\d\+", cell)), bool)
+        are_alike = is_bound.any() and len(np.unique(values[~np.isnan(values)])) < len(cells.counts) - len(
+            misfits.counts
+        )
+        if are_alike or any(count >= LEAST_ITEMS and cell[0].isdigit() for cell, count in misfits.counts.items()):
+            return False
     return len(misfits) <= (1 - MOSTLY) * cells.filled.sum() or len(misfits.counts) <= len(cells.counts) / 10
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -19,18 +19,29 @@ if TYPE_CHECKING:
 
 DELIMITERS = "\t;|,"  # On a tie the earlier wins, since commas also serve as decimal marks.
 SNIFFED_LINES = 200
-HEAD = re.compile(r"(?:.*\n){2000}")  # These lines show the delimiter and the header.
+HEAD = re.compile(r"(?:.*\n){500}")  # These lines show the delimiter and the header.
 
 csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # By default it refuses a cell of over 128 kB.
 
 
-def split_table(text: str, origin: str, utf8: bytes) -> tuple[list[Line], str, list["pa.ChunkedArray"]]:
-    """Return the lines and the delimiter. Given the text as `utf8` too, the lines may go on in some columns."""
+def split_table(
+    text: str, origin: str, utf8: bytes, limit: Callable[[int], None]
+) -> tuple[list[Line], str, list["pa.ChunkedArray"]]:
+    """Return the lines and the delimiter. Given the text as `utf8` too, the lines may go on in some columns.
+
+    `limit` is told the number of lines before any slow work is done on them.
+    """
     if utf8 and (head := HEAD.match(text)) and head.end() < len(text):
         lines, delimiter = _lines(head[0].rstrip("\r\n"), origin)
         if rest := _by_arrow(utf8, len(head[0].encode()), delimiter, len(lines[-1].cells)):
+            limit(len(lines) + len(rest[0]))
             return lines, delimiter, rest
+    limit(line_count(text))
     return *_lines(text, origin), []
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") or text.count("\r")
 
 
 def _by_arrow(content: bytes, start: int, delimiter: str, width: int) -> list["pa.ChunkedArray"]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +13,7 @@ from ladle.data.labels import as_list
 from ladle.data.reading import AS_FOUND, Reading
 from ladle.data.sources.tables import workbooks
 from ladle.data.sources.tables.cells import Cells, Line, as_cell
-from ladle.data.sources.tables.delimited import split_table
+from ladle.data.sources.tables.delimited import line_count, split_table
 from ladle.data.text_files import Encoding, Read, read_text
 from ladle.errors import LadleError, listed
 
@@ -56,8 +57,11 @@ def read_sheet(path: Path, reading: Reading, by_line: bool = False) -> Sheet:
         return Sheet(lines, formats=formats)
     text, guessed, _, utf8 = text_of(path, reading.text_encoding)
     if suffix in JSON_SUFFIXES or FASTTEXT_LABEL.match(text):
+        limit(path, line_count(text))
         return Sheet(_json_lines(path, text) if suffix in JSON_SUFFIXES else _fasttext(text), guessed_encoding=guessed)
-    return Sheet(*split_table(text, path.name, b"" if by_line else utf8 or text.encode()), guessed)
+    return Sheet(
+        *split_table(text, path.name, b"" if by_line else utf8 or text.encode(), partial(limit, path)), guessed
+    )
 
 
 def read_parquet(path: Path) -> dict[str, Cells]:
@@ -96,7 +100,6 @@ def text_of(path: Path, encoding: Encoding) -> Read:
         raise LadleError(f"Cannot read the table {path}: {error}.") from error
     if read.warning:
         log.warning(f"{path.name} {read.warning}")
-    limit(path, read.text.count("\n") or read.text.count("\r"))
     return read
 
 

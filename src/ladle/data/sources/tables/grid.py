@@ -112,7 +112,8 @@ class Grid:
     @classmethod
     def of_lines(cls, path: Path, encoding: Encoding) -> Self:
         """Read a file with one text on each line."""
-        return cls.of_values(str(path), {"text": formats.text_of(path, encoding).text.rstrip().split("\n")})
+        formats.limit(path, len(lines := formats.text_of(path, encoding).text.rstrip().split("\n")))
+        return cls.of_values(str(path), {"text": lines})
 
     def with_labels(self, labels: "Grid", expected: Collection[str]) -> Self:
         """From a table of their own, row by row. A column that both have, such as an id, has to agree."""
