@@ -14,8 +14,11 @@ import soundfile
 from playwright.sync_api import expect, sync_playwright
 
 import ladle
+from ladle.config.overrides import parse
+from ladle.config.request import Request
 from ladle.data.reading import Reading
 from ladle.data.sources import open_source
+from ladle.runs import selection
 from ladle.server import limits
 from tests.server.test_serve import serving
 from tests.support import COLOURS, assert_same_run, cli, exported, picture, refusal, results, reviews, table, tone
@@ -165,6 +168,21 @@ def test_a_text_of_noise_does_not_hide_how_columns_interact(tiny):
     rows = run.model.codec.decode_all(run.model.collect(frame).items)[0]
     found = exported(run.dir)[0](input=rows)["prediction"][:, 0]
     np.testing.assert_allclose(found, run.model.predict(frame).prediction, atol=1e-3)
+
+
+def test_trees_correct_a_head_of_three_classes(tiny):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (600, 2)), columns=["a", "b"])
+    labels = np.array(["low", "flat", "high"])[np.digitize(frame.a * frame.b, [-0.1, 0.1])]
+    found = ladle.train("classifier", frame.assign(text=reviews(600)[0], label=labels), tiny).results
+    assert found["head"]["rounds"] > 0
+    assert found["test"]["accuracy"] > 0.85
+
+
+def test_many_small_images_are_learnt_alone_unless_the_user_asks(homes, monkeypatch):
+    monkeypatch.setattr(selection, "MOST_ENLARGED", 100)
+    for extra, net in (([], "small_conv"), (["net=joint"], "joint")):
+        found, _ = selection.candidates_for(Request.of(parse(["recipe=classifier", *extra])), homes / "kinds.csv")
+        assert found[0].config["net"]["name"] == net
 
 
 @pytest.mark.parametrize("count", [30, 130])

@@ -4,6 +4,7 @@ Each input has a penalty of its own, so one that is only noise is shrunk to noth
 """
 
 import math
+import operator
 import time
 from pathlib import Path
 from typing import cast
@@ -31,6 +32,8 @@ MOST_BOOSTED_OUTPUTS, LEAST_BOOSTED_ITEMS = 20, 100
 
 
 class JointLearner(LinearLearner[Data]):
+    """Weigh the inputs, pick the penalty and the number of trees by cross-validation, and then solve."""
+
     @property
     def joint(self) -> JointHead:
         return cast(JointHead, self.net.joint)
@@ -44,25 +47,18 @@ class JointLearner(LinearLearner[Data]):
         data.cache_features(self.net.eval().encoder, torch.device(self.settings.device_type))
         assert data.features is not None
         self.rows = np.union1d(data.dataset.rows("train"), data.dataset.rows("val"))
-        self.features, shuffled = (
-            torch.from_numpy(data.features.of(self.rows)),
-            np.random.default_rng(0).permutation(len(self.rows)),
-        )
+        self.features = torch.from_numpy(data.features.of(self.rows))
         self.joint.count(self.features)
         self.mean = (filled := self.joint.filled(self.features)).mean(dim=0)
-        sparse = [
-            ngram_matrix(ngrams, data.dataset.of_input(name), self.rows) for name, ngrams in self.joint.by_text.items()
-        ]
-        self.scales, self.sparse_scales = self._weigh(filled - self.mean, sparse, shuffled[:WEIGHING_ITEMS])
-        self.matrices = [
-            (filled - self.mean) * self.scales,
-            *map(math.prod, zip(sparse, self.sparse_scales, strict=True)),
-        ]
+        centred, texts = filled - self.mean, self.joint.by_text.items()
+        sparse = [ngram_matrix(ngrams, data.dataset.of_input(name), self.rows) for name, ngrams in texts]
 
-        tuned_on, asked = (
-            np.sort(shuffled[:TUNING_ITEMS]),
-            None if self.solver.penalty == "auto" else self.solver.penalty,
-        )
+        shuffled = np.random.default_rng(0).permutation(len(self.rows))
+        self.scales, self.sparse_scales = self._weigh(centred, sparse, shuffled[:WEIGHING_ITEMS])
+        self.matrices = [centred * self.scales, *map(operator.mul, sparse, self.sparse_scales)]
+
+        tuned_on = np.sort(shuffled[:TUNING_ITEMS])
+        asked = None if self.solver.penalty == "auto" else self.solver.penalty
         whole = torch.cat([probe.compact(matrix[tuned_on]) for matrix in self.matrices], dim=1)
         self.penalty = self.problem.tune(data, self.rows[tuned_on], [whole], asked).penalty
         self.rounds = self._count_rounds()
@@ -170,11 +166,8 @@ def explained_shares(grams: Tensor, targets: Tensor) -> Tensor:
         noise = (variances[-1] + 1e-3 * variances.sum()) * torch.eye(len(targets))
         root = torch.linalg.cholesky((torch.tensordot(variances[:-1], grams, 1) + noise).double())
         fit = torch.linalg.solve_triangular(root, targets, upper=False).square().sum() / 2
-        total = (
-            fit
-            + targets.shape[1] * root.diagonal().log().sum()
-            + ((logarithms - usual) / PRIOR_SPREAD).square().sum() / 2
-        )
+        prior = ((logarithms - usual) / PRIOR_SPREAD).square().sum() / 2
+        total = fit + targets.shape[1] * root.diagonal().log().sum() + prior
         total.backward()
         return total.item()
 

@@ -13,8 +13,9 @@ from ladle.config.changes import with_absolute_paths
 from ladle.config.overrides import Config
 from ladle.config.request import Request
 from ladle.console import log, muted
-from ladle.data import SKIPPED, Array, Classes, Reading, Spec
+from ladle.data import SKIPPED, Array, Classes, Index, Reading, Spec
 from ladle.data.codecs.registry import codec_class
+from ladle.data.items import TableRow
 from ladle.data.sources.settings import SourceSettings
 from ladle.errors import LadleError, Unavailable
 from ladle.evaluation.linear import linear_view
@@ -28,6 +29,8 @@ from ladle.report.summary import choice_words
 from ladle.runs.job import Job
 from ladle.settings import build
 from ladle.tensors import Dataset
+
+MOST_ENLARGED = 10_000
 
 
 def candidates_for(request: Request, source: object, several: bool = True) -> tuple[list[Candidate], object]:
@@ -44,9 +47,23 @@ def candidates_for(request: Request, source: object, several: bool = True) -> tu
         return candidates_of(request, Profile("vectors", {})), source
     settings = build(SourceSettings, "data", {field.name: section[field.name] for field in fields(SourceSettings)})
     index = settings.open(source, section.get("folds"), Reading(takes_several=several and takes_several(request)))
+    if not (section["input"] or request.choices.get("net")) and _is_mainly_small_images(index):
+        log.info(
+            "So many small images are better learnt from scratch, and alone. net=joint uses the other columns too."
+        )
+        return candidates_for(request, source, several=False)
     typical = (codec := codec_class(index)).typical(index.sample(index.items))
     counts = {"items": len(index) - index.splits.count("test"), "classes": len(index.classes)}
     return candidates_of(request, Profile(codec.kind(typical), typical | counts)), index
+
+
+def _is_mainly_small_images(index: Index) -> bool:
+    """Say whether rows of several inputs have too many small images to enlarge them all for a frozen encoder."""
+    if len(index) <= MOST_ENLARGED or not isinstance(first := index.items[0], TableRow):
+        return False
+    main = replace(index, items=index.sample(index.items), splits=[]).of_input(next(iter(first)))
+    codec = codec_class(main)
+    return codec.kind(codec.typical([item for item in main.items if item])) == "small images"
 
 
 def select(candidates: Sequence[Candidate], source: object, trust_code: bool) -> Job:
