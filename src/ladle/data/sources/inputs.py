@@ -75,7 +75,7 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
             yield from (("", item) for item in _table(Grid.of_values("the Dataset", columns), codec, reading).items)
     elif codec.columns and (records := _records(inputs, codec)):
         columns = {str(name): [record.get(name) for record in records] for name in records[0]}
-        yield from (("", item) for item in _table(Grid.of_values("the rows", columns), codec, reading).items)
+        yield from (("", item) for item in _table(Grid.of_values("the input", columns), codec, reading).items)
     elif is_dataset(inputs):
         yield from (("", item) for item in index_datasets(inputs, replace(reading, label=NONE)).items)
     elif is_frame(inputs, reading):
