@@ -24,6 +24,7 @@ seed: 0
 run:
   dir: null  # By default runs/<recipe>/<time>.
   resume: never  # auto: if run.dir holds this run, carry on with it.
+  budget: null  # The most time that the whole command may take, such as 10minutes. More of it lets net=auto try more.
 init:
   path: null  # A run, a model, or a .safetensors, .pt or .npz file to start from.
   blocks: null  # Only these, by pattern.

@@ -17,23 +17,35 @@ defaults:
 task:
   label_smoothing: 0.05
 
-# The files of conf/candidate that net=auto selects among, in order of preference. Values here override theirs.
+# The files of conf/candidate that net=auto selects among. Values here override theirs.
+# An override of how a net is built or trained goes to the first that suits the data.
 candidates:
   supervised/dinov2: &unsmoothed {task: {label_smoothing: 0.0}}
-  supervised/timm: {}
+  supervised/timm: *unsmoothed
+  supervised/dinov2_base: *unsmoothed
   supervised/wide_conv: {}
   supervised/small_conv: {}
   supervised/resnet_112: *unsmoothed
   supervised/dinov2_112: *unsmoothed
   supervised/sounds: {}
   supervised/whisper: *unsmoothed
+  supervised/whisper_small: *unsmoothed
   supervised/multilingual: *unsmoothed
   supervised/minilm: *unsmoothed
+  supervised/e5: *unsmoothed
+  supervised/mpnet: *unsmoothed
   supervised/text_conv: {}
   supervised/text_rnn: {}
   supervised/tabm: {}
   supervised/small_tabm: {}
   supervised/mlp: {}
+  supervised/rocket: {task: {label_smoothing: 0.1}}  # Its many features can fit any labels.
+  supervised/trees: *unsmoothed
+  supervised/shallow_trees: *unsmoothed
+  supervised/deep_trees: *unsmoothed
+  supervised/random_trees: *unsmoothed
+  supervised/linear: *unsmoothed
   supervised/joint: *unsmoothed
   supervised/joint_multilingual: *unsmoothed
   supervised/onnx: *unsmoothed
+  supervised/baseline: {}

@@ -11,3 +11,4 @@ trainer: {max_epochs: 10, min_steps: 400}
 
 candidate:
   suits: [texts]
+  spare: true

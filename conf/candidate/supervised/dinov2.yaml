@@ -10,6 +10,20 @@ data: {size: 168, fit: stretch}
 
 candidate:
   suits: [photos]
+  trial_items: [150, 600]
+  fine_tuned:
+    defaults: [{override /schedule: linear}]
+    data: {batch_size: 32}
+    trainer: {max_epochs: 3, min_steps: 150}
+    members:
+      frozen: {}
+      fine_tuned:
+        net: {frozen: false}
+        optim:
+          name: adamw
+          lr: 0.002
+          clip: 1.0
+          pretrained_lr_scale: 0.005
   on_gpu:
     net: {name: facebook/dinov2-base}
     data: {size: 224}

@@ -9,3 +9,4 @@ trainer: {max_epochs: 15, min_steps: 500}
 
 candidate:
   suits: [vectors]
+  trial_items: [2400, 38400]

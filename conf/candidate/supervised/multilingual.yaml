@@ -1,11 +1,9 @@
 # @package _global_
 # A frozen multilingual MiniLM.
 defaults:
-  - solved
-  - override /net: hub
+  - minilm
 
-net: {name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, ngrams: true}
+net: {name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2}
 
 candidate:
-  suits: [texts]
   at_most: {english: 0.05}

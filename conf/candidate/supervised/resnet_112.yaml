@@ -11,4 +11,4 @@ candidate:
   suits: [small images]
   at_least: {side: 28}
   at_most: {items: 10000, channels: 3}
-  by_name: false  # Only a trial picks it.
+  by_name: false  # Only a selection picks it.

@@ -11,7 +11,7 @@ trainer: {max_epochs: 6, min_steps: 400}
 
 candidate:
   suits: [small images]
-  head_start: 0.1  # In a trial the baseline stands in for it, and a trained net does better than that.
+  trial_items: [600, 38400]
   on_gpu:
     net: {width: 64}
     data: {batch_size: 256}

@@ -11,4 +11,4 @@ trainer: {max_epochs: 10, min_steps: 400}
 
 candidate:
   suits: [sounds]
-  head_start: 0.1  # In a trial the baseline stands in for it, and a trained net does better than that.
+  trial_items: [600, 38400]

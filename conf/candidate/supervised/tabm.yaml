@@ -10,5 +10,6 @@ trainer: {max_epochs: 20, min_steps: 1000}
 
 candidate:
   suits: [vectors]
+  trial_items: [2400, 38400]
   at_least: {columns: 1, items: 10000}
   at_most: {columns: 300}

@@ -11,3 +11,4 @@ trainer: {max_epochs: 4, min_steps: 250}
 
 candidate:
   suits: [texts]
+  at_least: {budget: 600}

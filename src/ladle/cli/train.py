@@ -71,8 +71,8 @@ def _what_will_run(request: "Request") -> dict[str, object]:
         from ladle.tasks import find_task
 
         first, *others = candidates_for(request, None)[0]
-        names = [one.name for one in (first, *others) if one.head_start >= 0]
-        if len(names) == 1 or find_task(shared["task"]).probe is None:
+        names = [one.name for one in (first, *others) if not one.is_spare]
+        if len(names) == 1 or find_task(shared["task"]).comparison is None:
             return first.config
     unsettled = {"optim", "schedule", "augment"} - {one.key.split(".")[0] for one in request.typed}
     return {**shared, **{group: {"name": "auto"} for group in unsettled}, "candidates": names}

@@ -1,7 +1,8 @@
 """Read a general recipe's candidates from `conf/candidate`, and pick those that suit the data and the overrides."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from ladle.errors import LadleError
 from ladle.settings import CONF, build, defaults, options_in
 
 PRETRAINED = ("timm", "hub", "onnx", "projected", "joint")
+FIXED = ("linear", "trees", "rocket")
 FOR_ONE_INPUT = ("net.*", "teacher.*", "members*", "augment*", "data.detector", "data.preprocess*")
 OF_JOINT = ("net.image.*", "net.text.*", "net.sound.*")
 
@@ -29,14 +31,19 @@ class Profile(NamedTuple):
     """A profile describes the data, for candidates to be matched against."""
 
     kind: str  # The kind is a word such as photos, small images or texts.
-    numbers: Mapping[str, float]  # These are `items`, `classes`, and what the codec measures of a typical item.
+    numbers: Mapping[
+        str, float
+    ]  # These are `items`, `classes`, `budget` in seconds, and what the codec measures of a typical item.
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
     config: Config
-    head_start: float = 0.0  # It is added to the candidate's score in a trial.
+    is_spare: bool = False  # It is used only if none before it can be had.
+    is_baseline: bool = False
+    trial_items: Sequence[int] = (600, 2400)  # These are the sizes of the first and of the last sample.
+    fine_tuned: Config | None = None  # This is the config of a plan that also fine-tunes it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +55,10 @@ class Terms:
     at_most: dict[str, float] | None = None
     in_trial: bool = True  # Whether net=auto may pick it.
     by_name: bool = True  # Whether naming its net may pick it.
-    head_start: float = 0.0
+    spare: bool = False  # Whether it is only for when no other can be had.
+    baseline: bool = False  # Whether it stands for the task's baseline.
+    trial_items: Sequence[int] = Candidate.trial_items  # Those of the first candidate count.
+    fine_tuned: Config | None = None  # This is added to the winner's config, if a budget leaves time for it.
     fallback: str | None = None
     on_gpu: Config | None = None
     by_descent: Config | None = None
@@ -71,9 +81,14 @@ class File(NamedTuple):
         return options_in(self.values).get("override /net")
 
 
+def nets_among(request: Request) -> dict[str, str | None]:
+    """Return the option of `net` that each of the recipe's candidates has."""
+    return {name: _read(name, added, request.places).net for name, added in request.candidates.items()}
+
+
 def takes_several(request: Request) -> bool:
     """Say whether a table's rows may be several inputs: the recipe has `net=joint`, and no override rules it out."""
-    joint = [name for name, added in request.candidates.items() if _read(name, added, request.places).net == "joint"]
+    joint = [name for name, net in nets_among(request).items() if net == "joint"]
     typed = {one.key: one.value for one in request.typed}
     if path := typed.get("init.path"):
         return bool(joint) and _net_of_model(Path(str(path)).expanduser()).get("name") == "joint"
@@ -83,9 +98,9 @@ def takes_several(request: Request) -> bool:
 
 
 def candidates_of(request: Request, data: Profile) -> list[Candidate]:
-    """Return the candidates to select among, or else the one to use, followed by any fallbacks.
+    """Return the candidates to select among, and any spare ones.
 
-    An override of how a net is built or trained leaves only the first. Its fallbacks have a `head_start` of -1.
+    An override of how a net is built or trained leaves only the first, with the others as spares.
     """
     files = [_read(name, added, request.places) for name, added in request.candidates.items()]
     request = _with_net_named(request, {file.net for file in files}, data)
@@ -93,10 +108,10 @@ def candidates_of(request: Request, data: Profile) -> list[Candidate]:
     spare = [file for file in files if file.name == found[0].terms.fallback]
     gpus = gpus_to_size_for(request.config)
     try:
-        first = Candidate(found[0].name, _config_of(request, found[0], gpus), found[0].terms.head_start)
+        first = _candidate(request, found[0], gpus)
     except LacksKey as error:
         suited = [file for file in files if file.terms.suit(data)]
-        takers = {one.name for one in _fallbacks(request, suited, gpus)}
+        takers = {one.name for one in _spares(request, [file for file in suited if file.terms.by_name], gpus)}
         if not (nets := dict.fromkeys(f"net={file.net}" for file in suited if file.name in takers)):
             raise
         raise LadleError(
@@ -107,18 +122,24 @@ def candidates_of(request: Request, data: Profile) -> list[Candidate]:
         log.info(
             f"The data is {data.kind}{f' and {pins[0]} is set' if pins else ''}, so the recipe picks {first.name}."
         )
-    if not (pins or spare):
-        return [
-            first,
-            *(Candidate(one.name, _config_of(request, one, gpus), one.terms.head_start) for one in found[1:]),
-        ]
-    return [first, *_fallbacks(request, spare or found[1:], gpus)]
+    if pins or spare or len(found) == 1:
+        return [replace(first, fine_tuned=None), *_spares(request, spare or found[1:], gpus)]
+    rivals = [file for file in found[1:] if file.terms.allow(data) and not file.terms.spare]
+    others = [file for file in found[1:] if file not in rivals]
+    return [first, *(_candidate(request, file, gpus) for file in rivals), *_spares(request, others, gpus)]
 
 
-def _fallbacks(request: Request, files: list[File], gpus: int) -> Iterator[Candidate]:
-    for file in files:
+def _candidate(request: Request, file: File, gpus: int) -> Candidate:
+    terms, fine_tuned = file.terms, None
+    if terms.fine_tuned and request.config["run"]["budget"]:
+        fine_tuned = _config_of(request, file._replace(values=_merged(file.values, terms.fine_tuned)), gpus)
+    return Candidate(file.name, _config_of(request, file, gpus), False, terms.baseline, terms.trial_items, fine_tuned)
+
+
+def _spares(request: Request, files: list[File], gpus: int) -> Iterator[Candidate]:
+    for file in (file for file in files if not file.terms.baseline):
         with contextlib.suppress(LadleError):  # It may lack a key that is overridden.
-            yield Candidate(file.name, _config_of(request, file, gpus), head_start=-1)
+            yield Candidate(file.name, _config_of(request, file, gpus), is_spare=True)
 
 
 def _read(name: str, added: Config, places: Places) -> File:
@@ -139,7 +160,7 @@ def _with_includes(name: str, places: Places) -> Config:
 def _shortlist(request: Request, files: list[File], data: Profile) -> list[File]:
     if request.pinned:
         return [file for file in files if file.name == request.pinned]
-    from_scratch = [file for file in files if file.net not in PRETRAINED]
+    from_scratch = [file for file in files if file.net not in (*PRETRAINED, *FIXED)]
     if net := _chosen_net(request):
         name = next((one.value for one in reversed(request.values) if one.key == "net.name"), None)
         usable = [file for file in files if file.net == net and file.terms.by_name] or from_scratch or files
@@ -151,8 +172,10 @@ def _shortlist(request: Request, files: list[File], data: Profile) -> list[File]
         return [max(usable, key=merit)]
     if not (suited := [file for file in files if file.terms.in_trial and file.terms.suit(data)]):
         raise LadleError(f"The data is {data.kind}, which this recipe does not take. `ladle recipes` lists others.")
-    allowed = [file for file in suited if file.terms.allow(data)] or suited[:1]
-    # A trial cannot tell nets from scratch apart, so one of them will do.
+    # A net from scratch that needs a budget to be tried is still of use as a spare.
+    unhurried = data._replace(numbers={**data.numbers, "budget": math.inf})
+    allowed = [file for file in suited if file.terms.allow(unhurried if file in from_scratch else data)] or suited[:1]
+    # The nets from scratch are one kind in several sizes, of which the first that is allowed suits the data best.
     others = [file.name for file in allowed if file in from_scratch][1:]
     return [file for file in allowed if file.name not in others]
 

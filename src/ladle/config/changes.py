@@ -96,7 +96,7 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
             now = saved.get(override.key, {}).get("name")
             change = f" from {now} to {override.value}" if now else ""
             raise LadleError(f"A resume cannot switch {override.key}{change}. It takes values, such as optim.lr=0.001.")
-        if override.is_for_hydra or (override.key, override.value) == ("optim.lr", "auto"):
+        if override.is_for_hydra or override.key == "run.budget" or str(override) == "optim.lr=auto":
             raise LadleError(f"{override} is for a new run, and not for a resume.")
         if override.key == "run.dir":
             raise LadleError("A run resumes in its own folder. Move or copy the folder first.")

@@ -30,6 +30,11 @@ FOR_ANY_LEARNER = (
 NEED_BATCHES = ("augment", "augment.*", "data.batch_size", "trainer.max_steps")
 ABOUT_THE_NET = ("net", "net.*", "optim*", "init.*", "loss", "loss.*", "objective*", "data.preprocess*", "data.rate")
 WATCHERS = ("callbacks.*", "trainer.precision")  # They hold for whichever candidate trains by gradient descent.
+WHY_NO_STEPS = {
+    "lbfgs": ("optim=lbfgs solves the head", "Use optim=adamw in a new run, or drop it."),
+    "trees": ("net=trees grows trees", "Their settings are net.rate, net.rounds and the like. Or use net=tabm."),
+    "none": ("this task trains no weights", "Drop it."),
+}
 
 
 def is_among(key: str, patterns: Sequence[str]) -> bool:
@@ -54,15 +59,16 @@ def skips_selection(override: Override) -> bool:
 
 def refuse_idle_keys(config: Config, overrides: Sequence[Override], has_candidates: bool = False) -> None:
     """Refuse the overrides that would have no effect, because the run takes no gradient step."""
-    if (optim := config.get("optim", {}).get("name")) not in ("lbfgs", "none"):
+    has_trees = config.get("net", {}).get("name") == "trees"
+    if (optim := "trees" if has_trees else config.get("optim", {}).get("name")) not in WHY_NO_STEPS:
         return
     for one in overrides:
         is_watcher = is_among(one.key, WATCHERS) and one.sign != "~" and one.value is not None
         saves_memory = optim == "none" and one.key == "callbacks.checkpoint.every"
-        may_apply = saves_memory or (has_candidates and optim == "lbfgs")
-        if needs_descent(one, has_batches=optim == "none") or (is_watcher and not may_apply):
-            cure = "Use optim=adamw in a new run, or drop it." if optim == "lbfgs" else "Drop it."
-            why = "optim=lbfgs solves the head" if optim == "lbfgs" else "this task trains no weights"
+        may_apply = saves_memory or (has_candidates and optim != "none")
+        is_for_solver = has_trees and one.key.startswith("optim") and one.value != "none"
+        if needs_descent(one, has_batches=optim == "none") or is_for_solver or (is_watcher and not may_apply):
+            why, cure = WHY_NO_STEPS[optim]
             raise LadleError(f"{one.key} would have no effect, since {why} and takes no gradient step. {cure}")
 
 

@@ -12,9 +12,9 @@ from ladle.console import log
 from ladle.errors import LadleError
 from ladle.evaluation.feature_spaces import InceptionSpace, PretrainedSpace, Space, feature_space, pretrained_space
 from ladle.evaluation.intervals import by_bootstrap
-from ladle.evaluation.linear import flatten
 from ladle.evaluation.quality import SAMPLES, Estimate, frechet, kid, quality
 from ladle.inference import Model, Scores
+from ladle.nets.encoders.plain import flatten
 from ladle.tensors import Dataset
 
 NEAREST_QUERIES = 300

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ladle.data import Array
+from ladle.data.splits.folds import seen_and_held
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -17,9 +18,8 @@ Matrix: TypeAlias = "Tensor | csr_array"  # A row for each item. Rows should hav
 Loss = Callable[[Tensor], Tensor]  # From the scores of some items to their mean loss.
 
 PENALTIES = tuple(4.0**power for power in range(1, -11, -1))  # From the strongest.
-SHARES = (0.5, 0.8, 0.95)
+SHARES = (0.0, 0.5, 0.8, 0.95)
 TUNING_ITERATIONS = 40
-ENOUGH_HELD_OUT = 400
 HISTORY = 10
 LEAST_GAIN = 0.002  # As a share of the loss.
 
@@ -35,8 +35,7 @@ class Linear(NamedTuple):
 class Tuning(NamedTuple):
     penalty: float
     share: float  # Of the second matrix, in a row's squared length.
-    places: Array  # The items that were held out.
-    scores: Tensor  # Theirs, each from a model that had not seen it.
+    scores: Tensor  # They are of the held-out items, in their order, each from a model that had not seen it.
     loss: float
 
 
@@ -81,30 +80,33 @@ def solve(matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float,
 
 
 def tune(
-    matrices: Sequence[Matrix], loss_of: Callable[[Array], Loss], folds: Array, bias: Tensor, penalty: float | None
+    matrices: Sequence[Matrix],
+    loss_of: Callable[[Array], Loss],
+    folds: Array,
+    bias: Tensor,
+    penalty: float | None,
+    shares: Sequence[float] = SHARES,
 ) -> Tuning:
-    """The penalty, unless one is given, and the share of any second matrix, with the least loss on held-out items.
+    """Return the penalty, unless one is given, and the share of any second matrix, with the least held-out loss.
 
-    `loss_of` takes the places of some items. Only as many `folds` are held out as it takes to have enough items.
+    `loss_of` takes the places of some items. Those whose fold is -1 are never held out.
     """
-    names, sizes = np.unique(folds, return_counts=True)
-    used = names[: np.searchsorted(sizes.cumsum(), ENOUGH_HELD_OUT) + 1]
-    seen, held = [np.flatnonzero(folds != fold) for fold in used], [np.flatnonzero(folds == fold) for fold in used]
+    seen, held = zip(*seen_and_held(folds), strict=True)
     places, small = np.concatenate(held), [compact(matrix) for matrix in matrices]
 
     def each_penalty(share: float, penalties: Sequence[float]) -> Iterator[Tuning]:
         """Each solution starts from the one before."""
         both = torch.cat(mixed(small, share), dim=1)
-        models = [Linear([torch.zeros(both.shape[1], len(bias))], bias)] * len(used)
+        models = [Linear([torch.zeros(both.shape[1], len(bias))], bias)] * len(seen)
+        problems = [([both[own]], loss_of(own)) for own in seen]
         for one in penalties:
-            starts = zip(models, seen, strict=True)
-            models = [solve([both[own]], loss_of(own), start, one, TUNING_ITERATIONS) for start, own in starts]
+            models = [solve(*own, start, one, TUNING_ITERATIONS) for start, own in zip(models, problems, strict=True)]
             scores = torch.cat([model.scores([both[own]]) for model, own in zip(models, held, strict=True)])
-            yield Tuning(one, share, places, scores, loss_of(places)(scores).item())
+            yield Tuning(one, share, scores[places.argsort()], loss_of(places)(scores).item())
 
     def each_share() -> Iterator[Tuning]:
         penalties = [penalty] if penalty else PENALTIES
-        for share in (0.0, *SHARES) if len(matrices) > 1 else (0.0,):
+        for share in shares if len(matrices) > 1 else (0.0,):
             yield (best := _while_falling(each_penalty(share, penalties)))
             penalties = [one for one in penalties if one <= 4 * best.penalty]
 

@@ -145,7 +145,7 @@ def _noise(codec: Codec, count: int, random: np.random.Generator) -> Array:
     if isinstance(codec, TableCodec):
         return codec.as_stored(random.normal(codec.mean, codec.std, (count, *codec.shape)))
     if codec.layout == "vector":
-        return random.normal(codec.mean or 0, codec.std or 1, shape).astype(blank.dtype)
+        return random.normal(codec.mean or 0, codec.std or 1, (count, *codec.shape)).reshape(shape).astype(blank.dtype)
     return (random.random(shape) * (256 if blank.dtype.kind in "iu" else 1)).astype(blank.dtype)
 
 

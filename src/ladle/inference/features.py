@@ -44,6 +44,10 @@ def cached_features(
     """They are nearly all of such a run's work, so they are computed in bf16 where that is faster."""
     if isinstance(encoder.body, JointEncoder):
         return _joint_features(data, rows, encoder.body, device, known)
+    if encoder.is_fixed:  # Such features cost less to compute than to keep.
+        apply = Chunker(device, pass_size(data.codec, device))
+        parts = on_stored(encoder.to(device).pooled, data, rows, apply, "Computing features")
+        return CachedFeatures(rows, torch.cat(list(parts)).numpy())
     items = f"{store_key([data.index.to_decode[row] for row in rows], data.codec)} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
     is_known = np.isin(rows, known.rows if known else [])

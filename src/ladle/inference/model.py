@@ -156,9 +156,18 @@ class Model(ABC):
         if record is None or record.differences(dataset):
             dataset, about = held_out(dataset, self.seen())
             return self.scores(dataset, "test") | about
+        if self.run_dir and "test" not in record.splits and (scores := self._scores_out_of_fold(self.run_dir)):
+            return scores
         if (tested := self.as_tested()) is not self:
             log.info("The saved model has learnt from these rows, so this scores the one that its run tested.")
         return tested.scores(record.restore(dataset).with_codec(tested.codec), "test")
+
+    @staticmethod
+    def _scores_out_of_fold(run: Path) -> Scores:
+        results = migrations.read(run, "results") if (run / "results.json").is_file() else {}
+        if scores := results.get("test", {}):
+            log.info("The model has learnt from all of these items, so these are their scores out of fold.")
+        return scores
 
     def as_tested(self) -> Self:
         """Return the model that its run has scored. For a history, that is one from before the latest rows."""

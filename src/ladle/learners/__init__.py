@@ -1,8 +1,9 @@
 """A learner is fitted on the training rows, and leaves a net that predicts. It resumes from its folder.
 
-The kinds are gradient descent with Lightning, a solved linear head, the anomaly task's memory, and none at all.
+The kinds are gradient descent with Lightning, a solved head, boosted trees, the anomaly task's memory, and none.
 """
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,15 +19,33 @@ from ladle.core.trainer_settings import TrainerSettings
 from ladle.data import Spec
 from ladle.errors import LadleError
 from ladle.files import Json
-from ladle.inference import Model, Scores
+from ladle.inference import Chunker, Model, Scores, pass_size
 from ladle.loggers import Loggers
 from ladle.nets import Net
+from ladle.nets.heads import HeadedNet
+from ladle.nets.layers import evaluating
 from ladle.seeding import reseed
 from ladle.settings import check
-from ladle.tensors import Batch
+from ladle.tensors import Batch, Dataset
 from ladle.tensors.batches import concatenated
 
 Data = TypeVar("Data", bound=TaskData, covariant=True)
+TIMED_ITEMS = 64
+
+
+def seconds_per_item(net: Net, data: Dataset, device: torch.device) -> float:
+    """Return how long a net takes to answer for an item, going by one pass. It is 0 for a net that takes no items."""
+    if not net.defines("embed"):
+        return 0
+    size = pass_size(data.codec, device)
+    inputs, apply = data.examples(min(size, TIMED_ITEMS) if device.type == "cpu" else size), Chunker(device, size)
+    with evaluating(net.to(device)):
+        apply(answer := net if isinstance(net, HeadedNet) else net.embed, inputs[:1])  # The first call sets things up.
+        start = time.monotonic()
+        apply(answer, inputs)
+        seconds = time.monotonic() - start
+    net.cpu()
+    return seconds / len(inputs)
 
 
 class Learner(ABC, Generic[Data]):
@@ -76,6 +95,14 @@ class Learner(ABC, Generic[Data]):
 
     def on_net_loaded(self) -> None:
         """Update whatever depends on `net`, after initial weights have been loaded into it."""
+
+    def seconds_per_item(self) -> float:
+        """Return how long the net takes to answer for an item."""
+        return seconds_per_item(self.net, self.data.dataset, torch.device(self.settings.device_type))
+
+    def seconds_per_step(self, seconds: float) -> float:
+        """Train for about so many seconds, and return how long a step takes. The learner is of no further use."""
+        raise NotImplementedError
 
     def values(self, batch: Batch) -> Batch:
         """Return the values that the user's metrics can name, beside the batch's own."""

@@ -5,7 +5,6 @@ Each input has a penalty of its own, so one that is only noise is shrunk to noth
 
 import math
 import operator
-import time
 from pathlib import Path
 from typing import cast
 
@@ -14,14 +13,14 @@ import torch
 from torch import Tensor, nn
 
 from ladle.console import log, nearby
-from ladle.data import Array, LabelTarget, Values
+from ladle.data import Array, Values
+from ladle.data.splits.folds import first_folds
 from ladle.evaluation import probe
 from ladle.evaluation.probe import Linear, Matrix
 from ladle.files import Json
-from ladle.inference import Model
-from ladle.learners.boosting import Boosting, useful_rounds
-from ladle.learners.linear import TUNING_FOLDS, TUNING_ITEMS, Data, LinearLearner, ngram_matrix
-from ladle.loggers import Loggers
+from ladle.learners.boosting import Boosting, forest
+from ladle.learners.head import Data, HeadLearner
+from ladle.learners.linear import TUNING_FOLDS, TUNING_ITEMS, LinearLearner, ngram_matrix
 from ladle.nets.encoders.joint import JointEncoder
 from ladle.nets.joint_head import JointHead
 
@@ -29,6 +28,8 @@ WEIGHING_ITEMS = 1200
 MOST_WEIGHED_COLUMNS = 20  # The values of a wider table share one weight.
 PRIOR_SPREAD = 3  # Of the logarithm of an input's variance.
 MOST_BOOSTED_OUTPUTS, LEAST_BOOSTED_ITEMS = 20, 100
+BOOSTING_HELD_OUT = 2000
+LEAST_GAIN = 0.02  # Trees that lower the held-out loss by a smaller share are not worth having.
 
 
 class JointLearner(LinearLearner[Data]):
@@ -41,46 +42,24 @@ class JointLearner(LinearLearner[Data]):
     def announce(self, folder: Path) -> None:
         log.info(f"Solving one head on the features of all inputs, in {nearby(folder)}")
 
-    @torch.no_grad()
-    def train(self, folder: Path, loggers: Loggers) -> None:
-        data, start = self.data, time.monotonic()
-        data.cache_features(self.net.eval().encoder, torch.device(self.settings.device_type))
-        assert data.features is not None
-        self.rows = np.union1d(data.dataset.rows("train"), data.dataset.rows("val"))
-        self.features = torch.from_numpy(data.features.of(self.rows))
+    def load_features(self) -> None:
+        HeadLearner.load_features(self)
         self.joint.count(self.features)
         self.mean = (filled := self.joint.filled(self.features)).mean(dim=0)
         centred, texts = filled - self.mean, self.joint.by_text.items()
-        sparse = [ngram_matrix(ngrams, data.dataset.of_input(name), self.rows) for name, ngrams in texts]
+        sparse = [ngram_matrix(ngrams, self.data.dataset.of_input(name), self.rows) for name, ngrams in texts]
 
         shuffled = np.random.default_rng(0).permutation(len(self.rows))
         self.scales, self.sparse_scales = self._weigh(centred, sparse, shuffled[:WEIGHING_ITEMS])
         self.matrices = [centred * self.scales, *map(operator.mul, sparse, self.sparse_scales)]
 
-        tuned_on = np.sort(shuffled[:TUNING_ITEMS])
-        asked = None if self.solver.penalty == "auto" else self.solver.penalty
-        whole = torch.cat([probe.compact(matrix[tuned_on]) for matrix in self.matrices], dim=1)
-        self.penalty = self.problem.tune(data, self.rows[tuned_on], [whole], asked).penalty
-        self.rounds = self._count_rounds()
+    def tune(self) -> None:
+        rows = np.sort(np.random.default_rng(0).permutation(self.rows)[:TUNING_ITEMS])
+        whole = torch.cat([probe.compact(matrix) for matrix in self.matrices_of(rows)], dim=1)
+        self.penalty, self.boosted = self.tuned(rows, [whole]).penalty, self._worth_boosting()
+        self.rounds = max((rounds for _, rounds in self.boosted), default=0)
         trees = f", and {self.rounds:,} rounds of boosted trees correct it" if self.rounds else ""
         log.info(f"By cross-validation, the head's penalty is {self.penalty:.2g}{trees}.")
-        self._solve(data.dataset.rows("train"), self.solver.iterations)
-        self.seconds = time.monotonic() - start
-
-    def restore(self, folder: Path, last: bool = False) -> Json:
-        if not len(val := self.data.dataset.rows("val")):
-            return self.results({}, self.seconds)
-        scores = self._solution.scores(self._matrices_of(val))
-        if self.rounds:
-            scores += self.joint.trees(self.joint.tree_inputs(scores, self.features[np.searchsorted(self.rows, val)]))
-        return self.results(
-            self.problem.scores_of(self.data.dataset, val, scores) | self.own_metrics("val"), self.seconds
-        )
-
-    def refit(self, model: Model) -> Json:
-        self._solve(self.rows, self.solver.iterations)
-        model.net.load_state_dict(self.net.state_dict())
-        return {"head": {"penalty": self.penalty, "rounds": self.rounds, "items": len(self.rows)}}
 
     def _weigh(self, centred: Tensor, sparse: list[Matrix], places: Array) -> tuple[Tensor, list[float]]:
         """Return a factor for each feature, and one for each matrix of n-grams, that says how much its input tells."""
@@ -109,43 +88,37 @@ class JointLearner(LinearLearner[Data]):
         truth = torch.where(torch.tensor(target.skewed), logarithms, truth)
         return truth / truth.std(dim=0).clamp(min=1e-30)
 
-    def _linear(self, rows: Array, iterations: int) -> Linear:
-        prior = torch.from_numpy(cast(LabelTarget, self.spec.target).prior())
+    def _linear(self, rows: Array) -> Linear:
+        prior = self.problem.prior
         start = Linear([torch.zeros(matrix.shape[1], len(prior)) for matrix in self.matrices], prior)
-        return probe.solve(
-            self._matrices_of(rows), self.problem.loss_of(self.data.dataset, rows), start, self.penalty, iterations
-        )
+        return probe.solve(self.matrices_of(rows), self.loss_of(rows), start, self.penalty, self.solver.iterations)
 
-    def _count_rounds(self) -> int:
-        """Return how long to boost. The trees learn from linear scores out of fold, as those of new rows will be."""
-        outputs, span = len(cast(LabelTarget, self.spec.target).names), self.joint.plain_values
+    def _worth_boosting(self) -> list[tuple[Boosting, int]]:
+        """Return the trees to grow, with their rounds. They learn from linear scores out of fold, like new rows'."""
+        outputs, span = len(self.problem.prior), self.joint.plain_values
         if span.start == span.stop or outputs > MOST_BOOSTED_OUTPUTS or len(self.rows) < LEAST_BOOSTED_ITEMS:
-            return 0
-        folds, self.out_of_fold = self.data.folds_of(self.rows, TUNING_FOLDS), torch.empty(len(self.rows), outputs)
+            return []
+        folds, start = self.data.folds_of(self.rows, TUNING_FOLDS), torch.empty(len(self.rows), outputs)
         for is_held in (folds == fold for fold in np.unique(folds)):
-            linear = self._linear(self.rows[~is_held], self.solver.iterations)
-            self.out_of_fold[is_held] = linear.scores(self._matrices_of(self.rows[is_held]))
-        self.tree_inputs = self.joint.tree_inputs(self.out_of_fold, self.features)
-        return useful_rounds(
-            self.tree_inputs, self.out_of_fold, lambda at: self.problem.loss_of(self.data.dataset, self.rows[at]), folds
-        )
+            start[is_held] = self._linear(self.rows[~is_held]).scores(self.matrices_of(self.rows[is_held]))
+        inputs, folds = self.joint.tree_inputs(start, self.features), first_folds(folds, BOOSTING_HELD_OUT)
+        each = [Boosting(one, self.rows, inputs, start, {}) for one in self.problem.objectives()]
+        added, boosters = zip(*(one.cross_validate(folds) for one in each), strict=True)
+        loss, before = self.loss_of(self.rows[folds >= 0]), start[torch.from_numpy(folds >= 0)]
+        if loss(sum(added, before)) >= (1 - LEAST_GAIN) * loss(before):
+            return []
+        return [(one, own[0].best_iteration) for one, own in zip(each, boosters, strict=True)]
 
-    @torch.no_grad()
-    def _solve(self, rows: Array, iterations: int) -> None:
-        self._solution, head = self._linear(rows, iterations), cast(nn.Linear, self.net.head)
-        dense, *sparse = self._solution.weights
+    def fit(self, rows: Array) -> Json:
+        solution, head = self._linear(rows), cast(nn.Linear, self.net.head)
+        dense, *sparse = solution.weights
         head.weight.copy_(dense.T * self.scales)
-        head.bias.copy_(self._solution.bias - head.weight @ self.mean)
+        head.bias.copy_(solution.bias - head.weight @ self.mean)
         for ngrams, weights, scale in zip(self.joint.by_text.values(), sparse, self.sparse_scales, strict=True):
             ngrams.head.copy_(weights * scale)
-        if self.rounds:
-            places = np.searchsorted(self.rows, rows)
-            trees = Boosting(
-                self.tree_inputs[places], self.out_of_fold[places], self.problem.loss_of(self.data.dataset, rows)
-            )
-            for _ in range(self.rounds):
-                trees.step()
-            self.joint.trees.load_state_dict(trees.forest())
+        if grown := [(one.objective, [one.grow(self.places(rows), rounds)]) for one, rounds in self.boosted]:
+            self.joint.trees.load_state_dict(forest(grown, torch.zeros_like(head.bias)))
+        return {"penalty": self.penalty, "rounds": self.rounds}
 
 
 @torch.enable_grad()

@@ -1,69 +1,88 @@
-"""Boosted trees, which are the baseline for a table."""
+"""`net=trees`: grow gradient-boosted trees on an item's plain values."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
 
-import numpy as np
 import torch
+from annotated_types import Ge, Gt, Le
+from torch import Tensor
 
-from ladle.core.predictor import Predictor, shuffled
-from ladle.data import Array, Classes, Tags
-from ladle.tensors import Dataset
+from ladle.console import log, nearby
+from ladle.data import Array
+from ladle.data.privacy import LEAST_ITEMS
+from ladle.errors import LadleError, counted
+from ladle.files import Json
+from ladle.learners.boosting import Boosting, forest
+from ladle.learners.head import Data, HeadLearner
+from ladle.learners.problem import ProblemOf
+from ladle.settings import Count, Positive, build, defaults
 
-MOST_ITEMS = 200_000
-MOST_INPUTS_TIMES_OUTPUTS = 5000  # Past this, a linear model is the baseline.
-NEVER = 1e-13  # The probability of a class that the trees have not seen.
-
-
-class Trees:
-    """These are scikit-learn's trees with its default settings, except that a small table gets smaller leaves."""
-
-    @staticmethod
-    def suit(data: Dataset) -> bool:
-        outputs = len(getattr(data.spec.target, "names", ()))
-        size = len(data.codec.blank()) * outputs
-        return bool(data.codec.columns) and outputs <= 100 and size <= MOST_INPUTS_TIMES_OUTPUTS
-
-    def fit(self, data: Dataset, train: Array, val: Array) -> Predictor:
-        boosted = partial(_boosted, data, shuffled(train, MOST_ITEMS))
-        if isinstance(data.spec.target, Classes):
-            probabilities = boosted(data.targets, len(data.spec.classes))
-            return Predictor("trees", lambda rows: torch.from_numpy(probabilities(rows)).log().float())
-        are_tags = isinstance(data.spec.target, Tags)
-        each = [boosted((own > 0).astype(int), classes=2) if are_tags else boosted(own) for own in data.targets.T]
-
-        def outputs(rows: Array) -> torch.Tensor:
-            columns = torch.from_numpy(np.column_stack([own(rows) for own in each]))
-            return (columns[:, 1::2].logit(1e-7) if are_tags else columns).float()
-
-        return Predictor("trees", outputs)
+TUNING_FOLDS, TUNING_HELD_OUT = 5, 3000
+BAGGED_SHARE = 0.8  # Of the rows, for each tree of a bag.
 
 
-def _boosted(data: Dataset, train: Array, wanted: Array, classes: int | None = None) -> Callable[[Array], Array]:
-    """Return a function from rows to each class's probability, or without `classes` to a number."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    name: str
+    rounds: Count | Literal["auto"]
+    rate: Positive
+    leaves: Annotated[int, Ge(2), Le(1024)]
+    leaf_items: Annotated[int, Ge(LEAST_ITEMS)]  # A leaf of fewer would tell about single items.
+    column_share: Annotated[float, Gt(0), Le(1)]
+    random_splits: bool
+    bags: Count
 
-    inputs = data.store.array[train]
-    used = ~np.isnan(inputs).all(axis=0)
-    is_category = np.array([place.kind == "category" for column in data.codec.columns for place in column.places])
-    settings = {"categorical_features": is_category[used], "min_samples_leaf": min(20, len(train) // 10 + 1)}
-    given = inputs[:, used], wanted[train], data.weights(train).numpy() if data.index.weights else None
-    if classes is None:
-        regressor = HistGradientBoostingRegressor(**settings, random_state=0).fit(*given)
-        return lambda rows: regressor.predict(data.store.array[rows][:, used])
+    def for_lightgbm(self, items: int) -> Json:
+        bagging = {"bagging_fraction": BAGGED_SHARE, "bagging_freq": 1} if self.bags > 1 else {}
+        return bagging | {
+            "learning_rate": self.rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": min(self.leaf_items, max(LEAST_ITEMS, items // 10)),
+            "feature_fraction": self.column_share,
+            "extra_trees": self.random_splits,
+        }
 
-    seen, counts = np.unique(wanted[train], return_counts=True)
-    classifier = HistGradientBoostingClassifier(
-        **settings,
-        random_state=0,
-        early_stopping="auto" if counts.min() > 1 else False,  # It splits each class.
-    )
-    if len(seen) > 1:
-        classifier.fit(*given)
 
-    def probabilities(rows: Array) -> Array:
-        found = np.full((len(rows), classes), NEVER)
-        found[:, seen] += classifier.predict_proba(data.store.array[rows][:, used]) if len(seen) > 1 else 1
-        return found
+class TreesLearner(HeadLearner[Data]):
+    """Each tag or number has trees of its own, and as many rounds of them as do best on held-out rows."""
 
-    return probabilities
+    def __init__(self, problem_of: ProblemOf, config: Json, data: Data) -> None:
+        self.trees = build(TreeSettings, "net", {**defaults("net/trees"), **config["net"]})
+        if data.spec.codec.layout == "tokens":
+            raise LadleError("net=trees takes numbers, and this data is text. Use net=linear or net=hub.")
+        super().__init__(problem_of, config, data)
+        self.asked_rounds = None if self.trees.rounds == "auto" else self.trees.rounds
+
+    def announce(self, folder: Path) -> None:
+        log.info(f"Growing boosted trees, in {nearby(folder)}")
+
+    def load_features(self) -> None:
+        super().load_features()
+        start = self.problem.prior.repeat(len(self.rows), 1)
+        settings = self.trees.for_lightgbm(len(self.rows)) | {"seed": self.config["seed"] % 2**30}
+        self.each = [Boosting(one, self.rows, self.features, start, settings) for one in self.problem.objectives()]
+
+    def tune(self) -> None:
+        if self.asked_rounds:
+            self.rounds = [self.asked_rounds] * len(self.each)
+            return
+        folds = self.data.held_out(self.rows, TUNING_FOLDS, TUNING_HELD_OUT)
+        self.rounds = [one.cross_validate(folds)[1][0].best_iteration for one in self.each]
+        log.info(f"By cross-validation, they take {counted(max(self.rounds), 'round')}.")
+
+    def cross_validate(self, folds: Array) -> Tensor:
+        """The net is left with the trees of one fold, so that it can be timed."""
+        self.load_features()
+        added, boosters = zip(*(one.cross_validate(folds, self.asked_rounds) for one in self.each), strict=True)
+        grown = ((one.objective, own[:1] * self.trees.bags) for one, own in zip(self.each, boosters, strict=True))
+        self.net.head.load_state_dict(forest(grown, self.problem.prior))
+        return self.problem.link(self.problem.prior + torch.stack(added).sum(dim=0))
+
+    def fit(self, rows: Array) -> Json:
+        grown = (
+            (one.objective, [one.grow(self.places(rows), rounds, seed) for seed in range(self.trees.bags)])
+            for one, rounds in zip(self.each, self.rounds, strict=True)
+        )
+        self.net.head.load_state_dict(forest(grown, self.problem.prior))
+        return {"rounds": max(self.rounds)}

@@ -17,6 +17,8 @@ def upgrade(kind: str, content: Json) -> None:
     elif kind == "run":
         content |= {"finds_ties": False, "escapes_formulas": False, "git": None}
         _upgrade_spec(content["spec"])
+        for candidate in content["candidates"]:
+            candidate["is_spare"] = candidate.pop("head_start") < 0
     elif kind == "model":
         content["data"]["tidy"] = False
         _upgrade_spec(content["spec"])
@@ -35,6 +37,7 @@ def _upgrade_config(config: Json) -> None:
     add_keys(config, {"data": {"time": None, "weight": None, "cache_features": True}})
     add_keys(config, {"data": {"sheet": "1"}})  # Only a workbook's first sheet was read, even if it was hidden.
     add_keys(config, {"data": {"columns": {}, "decimal": None, "dates": None, "tidy": False}})
+    add_keys(config, {"run": {"budget": None}})
     if config["task"]["name"] == "classifier":
         add_keys(config, {"task": {"min_recall": None, "min_precision": None}})
     if "wandb" in config["logger"]:

@@ -1,4 +1,4 @@
-"""An encoder with a linear head."""
+"""An encoder with a head, which is linear or a forest."""
 
 import torch
 from torch import Tensor, nn
@@ -9,19 +9,27 @@ from ladle.nets.encoders import Encoder
 from ladle.nets.encoders.joint import JointEncoder
 from ladle.nets.joint_head import JointHead
 from ladle.nets.ngrams import TfidfHead
+from ladle.nets.trees import Forest
 from ladle.settings import Section
 
 
 class HeadedNet(Net):
-    """The head has an output for each of the target's names."""
+    """The head has an output for each of the target's names.
+
+    A section's `blend` lists further nets, each with its `share` of the outputs. This one has the rest.
+    """
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()
         assert isinstance(spec.target, LabelTarget)
-        self.encoder, names = Encoder(spec, section), spec.target.names
-        self.section = self.encoder.architecture()
+        names, blend = spec.target.names, section.get("blend", [])
+        self.encoder = Encoder(spec, {key: value for key, value in section.items() if key != "blend"})
+        self.section = self.encoder.architecture() | ({"blend": blend} if blend else {})
+        self.others = nn.ModuleList(type(self)(spec, one["net"]) for one in blend)
         self.head: nn.Module = nn.Identity()  # For the user's net that gives the outputs by itself.
-        if not (self.encoder.is_own and self.encoder.features == len(names)):
+        if self.section["name"] == "trees":
+            self.head = Forest(len(names))
+        elif not (self.encoder.is_own and self.encoder.features == len(names)):
             self.head = nn.Linear(self.encoder.features, len(names))
             self.row_names = dict.fromkeys(("head.weight", "head.bias"), names)
             # A head that starts out with the same answer for every item sends no noise into pretrained weights.
@@ -29,18 +37,26 @@ class HeadedNet(Net):
             self.head.bias.data[:] = torch.from_numpy(spec.target.prior())
         body = self.encoder.body
         self.joint = JointHead(body, len(names)) if isinstance(body, JointEncoder) else None
-        self.ngrams = TfidfHead(len(names)) if self.encoder.with_ngrams else None
+        self.ngrams = TfidfHead(len(names), self.encoder.is_fixed) if self.encoder.with_ngrams else None
+
+    def blend_in(self, other: "HeadedNet", share: float) -> None:
+        """Give another net of the same data a share of this one's outputs."""
+        self.others.append(other)
+        self.section["blend"] = [*self.section.get("blend", []), {"share": share, "net": other.section}]
 
     def link(self, scores: Tensor) -> Tensor:
-        """Turn what the linear layers give into the net's outputs."""
+        """Turn the head's scores into the net's outputs."""
         return scores
 
     def from_features(self, features: Tensor, batch: Tensor | None = None) -> Tensor:
-        """Only a net with n-grams needs the `batch` that the features are of."""
+        """Return the outputs for the encoder's features. N-grams and a blend also need the items' `batch`."""
         if self.joint is not None:
             return self.link(self.joint(self.head(self.joint.filled(features)), features, batch))
         scores = self.head(features)
-        return self.link(scores if self.ngrams is None else scores + self.ngrams(batch))
+        outputs = own = self.link(scores if self.ngrams is None else scores + self.ngrams(batch))
+        for other, about in zip(self.others, self.section.get("blend", []), strict=True):
+            outputs = outputs + about["share"] * (other(batch) - own)
+        return outputs
 
     def of_batch(self, batch: dict[str, Tensor]) -> Tensor:
         """Return the outputs for a batch, from its cached `features` if it has any, and else from its `input`."""

@@ -1,4 +1,4 @@
-"""A linear layer on TF-IDF of a text's tokens and of their pairs. Beside a pretrained encoder, it knows exact words."""
+"""A linear layer on TF-IDF of a text's n-grams. Beside a pretrained encoder, it knows exact words."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ladle.data.codecs.tokens import NO_TOKEN
 from ladle.data.privacy import LEAST_ITEMS
+from ladle.nets.layers import PADDING
 
 MOST_BUCKETS = 2**16
 MOST_WEIGHTS = 2**21
@@ -15,23 +16,26 @@ MULTIPLIER = 250_007  # A prime above any vocabulary's size, for hashing pairs.
 
 
 class TfidfHead(nn.Module):
-    """Tokens are hashed into one half of the buckets, and pairs into the other."""
+    """It takes runs of one or two tokens, or of up to three characters. Each length is hashed into its own buckets."""
 
     idf: Tensor
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, of_characters: bool = False) -> None:
         super().__init__()
-        self.half_size = (
-            min(MOST_BUCKETS, MOST_WEIGHTS // outputs) // 2 - 1
-        )  # Less 1, since a power of 2 spreads pairs badly.
-        self.head = nn.Parameter(torch.zeros(2 * self.half_size, outputs))
-        self.register_buffer("idf", torch.zeros(2 * self.half_size))
+        self.of_characters, self.longest = of_characters, 3 if of_characters else 2
+        self.part_size = min(MOST_BUCKETS, MOST_WEIGHTS // outputs) // self.longest - 1  # A power of 2 hashes badly.
+        self.head = nn.Parameter(torch.zeros(self.longest * self.part_size, outputs))
+        self.register_buffer("idf", torch.zeros(len(self.head)))
 
     def _occurrences(self, ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each n-gram's bucket, whether it is there and not padding, and how often its text has it."""
-        pairs = ids[:, :-1] * MULTIPLIER + ids[:, 1:]
-        buckets = torch.cat([ids % self.half_size, self.half_size + pairs % self.half_size], dim=1)
-        present = (torch.cat([ids, ids[:, 1:]], dim=1) != NO_TOKEN).float()
+        """Return each n-gram's bucket, whether it is there and not padding, and how often its text has it."""
+        if self.of_characters:  # Capitals from A to Z count as small letters.
+            ids = torch.where(ids == PADDING, NO_TOKEN, ids + 32 * ((ids >= ord("A")) & (ids <= ord("Z"))))
+        runs = [ids]
+        for ahead in range(1, self.longest):
+            runs.append(runs[-1][:, :-1] * MULTIPLIER + ids[:, ahead:])
+        buckets = torch.cat([at * self.part_size + run % self.part_size for at, run in enumerate(runs)], dim=1)
+        present = (torch.cat([ids[:, ahead:] for ahead in range(self.longest)], dim=1) != NO_TOKEN).float()
         counts = present.new_zeros(ids.shape[0], len(self.idf)).scatter_add(1, buckets, present).gather(1, buckets)
         return buckets, present, counts.clamp(min=1)
 

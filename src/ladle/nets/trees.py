@@ -11,19 +11,22 @@ MOST_DEPTH = 10
 class Forest(nn.Module):
     """The nodes of all trees are in one list. A leaf is its own child, so every path can take the same steps."""
 
-    roots: Tensor  # There is a row for each round of boosting, with a tree for each output.
+    roots: Tensor
     features: Tensor
     thresholds: Tensor
-    branches: Tensor  # The second is for values above the threshold.
+    branches: Tensor  # A node has two in a row. The second is for values above its threshold.
     values: Tensor
+    outputs: Tensor  # Each tree has a row, with a 1 for the output that it adds to.
+    bias: Tensor
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.register_buffer("roots", torch.zeros(0, outputs, dtype=torch.long))
-        self.register_buffer("features", torch.zeros(0, dtype=torch.long))
-        self.register_buffer("branches", torch.zeros(0, 2, dtype=torch.long))
-        self.register_buffer("thresholds", torch.zeros(0))
-        self.register_buffer("values", torch.zeros(0))
+        for name in ("roots", "features", "branches"):
+            self.register_buffer(name, torch.zeros(0, dtype=torch.long))
+        for name in ("thresholds", "values"):
+            self.register_buffer(name, torch.zeros(0))
+        self.register_buffer("outputs", torch.zeros(0, outputs))
+        self.register_buffer("bias", torch.zeros(outputs))
         self.register_load_state_dict_pre_hook(Forest._take_sizes)
 
     def _take_sizes(self, state: Mapping[str, Tensor], prefix: str, *_: object) -> None:
@@ -31,8 +34,11 @@ class Forest(nn.Module):
             setattr(self, name, own.new_empty(state.get(prefix + name, own).shape))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        nodes = self.roots.flatten().expand(inputs.shape[0], -1)
+        def at(table: Tensor, places: Tensor) -> Tensor:
+            return table.index_select(0, places.flatten()).view_as(places)  # Indexing takes several times as long.
+
+        nodes = self.roots.expand(inputs.shape[0], -1)
         for _ in range(MOST_DEPTH):
-            is_above = inputs.gather(1, self.features[nodes]) > self.thresholds[nodes]
-            nodes = self.branches.flatten()[2 * nodes + is_above.long()]
-        return self.values[nodes].unflatten(1, self.roots.shape).sum(dim=1)
+            is_above = inputs.gather(1, at(self.features, nodes)) > at(self.thresholds, nodes)
+            nodes = at(self.branches, torch.add(is_above.long(), nodes, alpha=2))
+        return at(self.values, nodes) @ self.outputs + self.bias

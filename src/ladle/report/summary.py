@@ -34,9 +34,10 @@ class Summary:
         if not results["test"]:
             return list(self.doubts)
         warnings, count = [], results["counts"]["test"]
-        if self.headline[1] and self.lead(results) <= 0:
+        is_contest = self.headline[1] and not results.get("choice", {}).get("is_baseline")
+        if is_contest and self.lead(results) <= 0:
             warnings.append(f"The model does not beat the baseline on {self.headline[0]}.")
-        if self.headline[1]:
+        if is_contest:
             warnings += cannot_tell(results["interval"], results["baseline"])
         if count < FEW_TO_TEST:
             warnings.append(
@@ -79,6 +80,9 @@ class Summary:
             lines.append(f"The saved model has learnt from all {history['items']:,} rows. The scores are of {which}.")
         if "choice" in results:
             lines.append(choice_words(results["choice"]))
+        if finalists := results.get("finalists"):
+            scores = ", ".join(f"{name} {score:.4g}" for name, score in finalists.items())
+            lines.append(f"The first of these is the run's model, by val/{monitor}: {scores}.")
         return lines
 
     def score_lines(self, results: Json) -> list[str]:
@@ -92,6 +96,7 @@ class Summary:
         return "\n".join(
             [
                 "",
+                *([table(board), ""] if (board := leaderboard(results)) else []),
                 *self.score_lines(results),
                 *map(printable, [*self.notes, *self.warnings(results)]),
                 *self.extra_lines(results),
@@ -116,7 +121,7 @@ def cannot_tell(interval: Json, baseline: Json) -> list[str]:
 
 def as_tested(results: Json) -> Json:
     """The results as a `Summary` takes them. Where a run has no test, its scores out of fold stand in."""
-    if "test" in results:
+    if results["counts"]["test"] or "folds" not in results:
         return results | {"scored_on": "Test"}
     counts = {"test": results["folds"]["items"]}
     return results | {"scored_on": "Out of fold", "test": results["cross_validation"], "counts": counts}
@@ -130,8 +135,10 @@ def logged_name(results: Json, score: str) -> str:
 def training_words(results: Json) -> str:
     if "memory" in results:
         return f"Filled a memory of {results['memory']:,} features in {clock(results['train_seconds'])}."
+    if "blend" in results:
+        return f"Fitted the blend's members in {clock(results['train_seconds'])}."
     if "head" in results:
-        return f"Solved the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
+        return f"Fitted the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     if not results["steps"]:
         return "Nothing was trained."
     trained = f"Trained {counted(results['steps'], 'step')} in {clock(results['train_seconds'])}"
@@ -143,8 +150,27 @@ def training_words(results: Json) -> str:
     return f"{trained}, and kept step {results['selected_step']:,}, the best on {score}."
 
 
+def leaderboard(results: Json) -> list[list[str]]:
+    """Return the cells of a run's leaderboard, if it has one. A candidate's line is of the most items that it got."""
+    if not (rows := results.get("leaderboard")):
+        return []
+    header = ["Candidate", f"held-out {results['choice']['monitor']}", "items", "to fit", "to predict an item"]
+    cells = (
+        [
+            row["name"],
+            f"{row['score']:.4g}",
+            f"{row['items']:,}",
+            f"{row['fit_seconds']:,.1f} s",
+            f"{row['predict_milliseconds']:,.3g} ms",
+        ]
+        for row in rows
+    )
+    return [header, *cells]
+
+
 def choice_words(choice: Json) -> str:
-    if len(choice["scores"]) < 2:
-        return f"The recipe picked {choice['picked']}."
-    scores = ", ".join(f"{name} {score:.3f}" for name, score in choice["scores"].items())
-    return f"The recipe picked {choice['picked']}, by a trial on {choice['items']:,} items: {scores}."
+    if shares := choice.get("blend"):
+        return f"The recipe picked a blend of {', '.join(f'{share:.0%} {name}' for name, share in shares.items())}."
+    if choice.get("is_baseline") and len(choice["scores"]) > 1:
+        return "No candidate did better than the baseline on held-out items, so the recipe picked the baseline."
+    return f"The recipe picked {choice['picked']}."

@@ -34,10 +34,8 @@ def fit_on_all_rows(job: Job, fitted: list[Fitted]) -> list[tuple[Job, Fitted]]:
 def _record(job: Job, best: Fitted, folder: Path) -> None:
     """Write the final fit's records. If the best model came from an earlier step, shorten the fit in proportion."""
     shutil.rmtree(folder, ignore_errors=True)
-    config = (
-        next(own for name, own, _ in member_configs(job.config) if name == best.member) if best.member else job.config
-    )
-    config = _without_validation(for_inner_run(config | {"members": {}}, job, folder))
+    members: dict[str, Config] = {name: own | {"members": {}} for name, own, _ in member_configs(job.config)}
+    config = _without_validation(for_inner_run(members.get(best.member, job.config), job, folder))
     with muted():
         final = Job.build(config, _index(job), trust_code=True)
     if (step := best.results["selected_step"]) < (total := best.learner.total_steps):

@@ -5,18 +5,21 @@ import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import torch
 
 from ladle.console import log
 from ladle.core.data import TaskData
+from ladle.core.supervised.data import SupervisedData
 from ladle.distributed import world
 from ladle.errors import RunFailed
 from ladle.files import Json
-from ladle.inference import Model
+from ladle.inference import Model, SupervisedModel
 from ladle.inference.embeddings import encoders_of
 from ladle.learners import Learner
-from ladle.runs.job import Job, is_in_memory
+from ladle.nets.heads import HeadedNet
+from ladle.runs.job import ONLY, Job, is_in_memory
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,28 @@ def _train(job: Job, member: str) -> None:
             launch(job.folder, job.data.dataset.index if is_in_memory(job.config) else None, member, ranks)
 
 
+def _blended(job: Job) -> Fitted:
+    """Return the one model of a blend. It is the first member's net, with the others blended in."""
+    each = [learner.restore(job.folder_of(member)) for member, learner in job.learners.items()]
+    (first, *others), data = job.learners.values(), cast(SupervisedData, job.learner.data)
+    for other, share in zip(others, [*job.shares.values()][1:], strict=True):
+        cast(HeadedNet, first.net).blend_in(cast(HeadedNet, other.net), share)
+    model, scores = cast(SupervisedModel, job.task.calibrate(job.model_of(first), first)), {}
+    if len(val := data.dataset.rows("val")):
+        outputs = data.outputs_of(model.net, model.apply, val)
+        scores = model.scores_from(outputs, data.dataset.truth(val), data.dataset.weights(val)) | first.own_metrics(
+            "val"
+        )
+    for learner in job.learners.values():
+        learner.refit(job.model_of(learner))
+    model.net.load_state_dict(first.net.state_dict())
+    seconds, steps = sum(one["train_seconds"] for one in each), max(one["steps"] for one in each)
+    return Fitted(ONLY, first, model, first.results(scores, seconds, steps, steps) | {"blend": job.shares})
+
+
 def _ranked(job: Job, members: list[str]) -> list[Fitted]:
+    if job.shares:
+        return [_blended(job)]
     fitted = []
     for member in members:
         learner = job.learners[member]

@@ -6,6 +6,7 @@ A fold picks its net and tunes its head on its own training items. Like the fina
 import shutil
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -21,11 +22,14 @@ from ladle.distributed import world
 from ladle.errors import LadleError
 from ladle.files import writing
 from ladle.inference import SupervisedModel
+from ladle.learners.baseline import LearnerOf, fit_baseline
 from ladle.nets.encoders.hub import with_copies
 from ladle.nets.encoders.onnx import is_onnx
+from ladle.runs.budget import Budget
 from ladle.runs.fitting import Fitted, fit
 from ladle.runs.folder import read_config
 from ladle.runs.job import Job
+from ladle.runs.pacing import pace
 from ladle.runs.parent_runs import MODELS, onnx_copy
 from ladle.runs.resolving import resolve
 from ladle.runs.selection import select
@@ -34,13 +38,14 @@ UNWATCHED = ("tiles", "curves", "histograms", "gradient_norms")
 PREDICTIONS = "predictions.npz"
 
 
-def fit_folds(job: Job) -> None:
+def fit_folds(job: Job, budget: Budget) -> None:
     """Fit each fold that has no predictions yet, and keep its predictions and its baseline's."""
     for number, folder in enumerate(folders := fold_folders(job), 1):
         if world.on_rank_zero((folder / PREDICTIONS).is_file):
             continue
         log.info(f"Fold {number} of {len(folders)}.")
-        prepared = world.kept_on_rank_zero(partial(_fold_job, job, folder))  # Other ranks go by its records.
+        own_time = budget.share(1 / (len(folders) - number + 2))  # The final fit is still to come.
+        prepared = world.kept_on_rank_zero(partial(_fold_job, job, folder, own_time))  # Other ranks go by its records.
         fold = prepared[0] if prepared else Job.build(read_config(folder), job.data.dataset.index, folder, True)
         world.on_rank_zero(partial(_keep_predictions, fold, fit(fold)))
     if folders:
@@ -58,7 +63,9 @@ def fold_folders(job: Job) -> list[Path]:
 def check_folds(job: Job) -> None:
     config = job.config
     stops_early = config["callbacks"]["early_stopping"]["patience"] is not None
-    if config["data"].get("folds") and (config["members"] or stops_early or config["schedule"]["name"] == "plateau"):
+    if config["data"].get("folds") and (
+        (config["members"] and not job.shares) or stops_early or config["schedule"]["name"] == "plateau"
+    ):
         raise LadleError("data.folds leaves no validation split, which plans, early stopping and plateaus go by.")
     if fold_count(job) and job.learner.settings.split_limits:
         raise LadleError("data.folds scores every item, so it takes no limit on the splits, and no fast_dev_run.")
@@ -71,26 +78,31 @@ def supervised_data(job: Job) -> SupervisedData:
     return job.data
 
 
-def _fold_job(job: Job, folder: Path) -> Job:
+def _fold_job(job: Job, folder: Path, budget: Budget) -> Job:
     """Return a fold's job as it was recorded, or else a new one, which is then recorded."""
     data = supervised_data(job)
     with muted():
-        if (folder / "run.json").exists() and (folder / "checkpoints").exists():
+        if (folder / "run.json").exists() and any(folder.glob("**/checkpoints")):
             fold = Job.build(_for_fold(read_config(folder), job, folder), data.dataset.index, folder, trust_code=True)
         else:
             shutil.rmtree(folder, ignore_errors=True)
             about = migrations.read(job.folder, "run")
             saved = about["candidates"] or [{"name": "", "config": about["requested"]}]
-            candidates = [Candidate(**one | {"config": _for_fold(one["config"], job, folder)}) for one in saved]
-            fold = select(candidates, data.index_of_fold(int(folder.name)), trust_code=True)
+            candidates = [
+                Candidate(**one | {"config": _for_fold(one["config"], job, folder), "fine_tuned": None})
+                for one in saved
+            ]
+            fold = select(candidates, data.index_of_fold(int(folder.name)), True, budget)
             supervised_data(fold).with_validation()  # This refuses a fold that is too small before it trains.
             resolve(fold)
+            pace(fold, budget)
         fold.write_records(fold.config)
     return fold
 
 
 def _for_fold(config: Config, job: Job, folder: Path) -> Config:
-    return apply(for_inner_run(config, job, folder), [Override("data.fold", int(folder.name), "+")], resolve=False)
+    own = [Override("data.folds", job.config["data"]["folds"]), Override("data.fold", int(folder.name), "+")]
+    return apply(for_inner_run(config, job, folder), own, resolve=False)
 
 
 def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
@@ -111,11 +123,14 @@ def for_inner_run(config: Config, job: Job, folder: Path) -> Config:
 
 
 def _keep_predictions(fold: Job, fitted: list[Fitted]) -> None:
-    data, model = supervised_data(fold), fitted[0].model
+    data, model = cast(SupervisedData, fitted[0].learner.data), fitted[0].model
     assert isinstance(model, SupervisedModel)
-    rows, baseline = data.dataset.rows("test"), data.fit_baseline()
-    own, theirs = data.outputs_of(model, rows), baseline.outputs(rows)
+    rows, baseline = (
+        data.dataset.rows("test"),
+        fit_baseline(cast(LearnerOf[SupervisedData], fold.task.learner), fold.config, data),
+    )
+    own, theirs = data.outputs_of(model.net, model.apply, rows), baseline.outputs(rows)
     with writing(fold.folder / PREDICTIONS) as file:
         np.savez(file, rows=rows, model=own.numpy(), baseline=theirs.numpy(), baseline_name=baseline.name)
-    for name in ("checkpoints", "borrowed", "media"):
+    for name in ("checkpoints", "members", "borrowed", "media"):
         shutil.rmtree(fold.folder / name, ignore_errors=True)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,14 +87,14 @@ class App:
 
     def train(self, own: Sequence[Override], wandb_group: str | None = None) -> float | None:
         """The job function. It returns the validation score that `task.monitor` names."""
-        request = Request.of([*self.fixed, *own])
+        began, request = time.monotonic(), Request.of([*self.fixed, *own])
         loggers = request.config["logger"]  # It is composed before the slow import, so a mistake is answered at once.
         if wandb_group and loggers.get("wandb", {}).get("group", "") is None:
             request = replace(request, values=[*request.values, Override("logger.wandb.group", wandb_group)])
         with starting_up():
             from ladle.runs.lifecycle import start
 
-        run = start(request, None, self.trust_code)
+        run = start(request, None, self.trust_code, began)
         return run.results["val"].get(run.results["monitor"])
 
     def samples(self) -> Iterator[list[Override]]:

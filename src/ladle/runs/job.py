@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from ladle import code_files, migrations, user_code
 from ladle.config.candidates import Candidate
 from ladle.config.overrides import Config
 from ladle.core.data import TaskData
+from ladle.core.supervised.data import SupervisedData
 from ladle.core.task import Task
 from ladle.core.trainer_settings import TrainerSettings
 from ladle.data import Reading
@@ -20,11 +21,12 @@ from ladle.inference import Card, Model
 from ladle.learners import Learner
 from ladle.learners.first_weights import Init
 from ladle.loggers import Loggers
+from ladle.nets.heads import HeadedNet
 from ladle.report.sheet import save_png, sheet, sheets
 from ladle.runs.folder import write_config
 from ladle.runs.origin import record_origin, with_origin
 from ladle.runs.parent_runs import ParentRuns
-from ladle.runs.plans import align, member_configs
+from ladle.runs.plans import align, member_configs, shares_in
 from ladle.settings import Whole, build, check
 from ladle.tasks import find_task, load
 
@@ -40,7 +42,8 @@ class Job:
     parents: ParentRuns
     trust_code: bool
     learners: dict[str, Learner[TaskData]] = field(default_factory=dict)  # They go by the names of a plan's members.
-    choice: Json | None = None  # How a trial picked the config, for `run.json`.
+    candidate: Candidate | None = None  # This is what the config has come from, in a new run.
+    choice: Json | None = None  # How a selection picked it, for `run.json`.
     range_test: Json | None = None  # How `optim.lr=auto` picked the rate.
 
     @classmethod
@@ -82,12 +85,19 @@ class Job:
         self.learners = {name: self.learner_of(config, name, start) for name, config, start in members}
         if self.learners:
             align(list(self.learners.values()))
+            if self.shares and not (
+                isinstance(self.learner.net, HeadedNet) and self.data.spec.codec.layout == "vector"
+            ):
+                raise LadleError(
+                    "Members with a share are blended, which is for tables, vectors and series with labels."
+                )
         else:
             self.learners = {ONLY: self.learner_of(self.config | {"net": self.parents.net(self.config)})}
 
     def learner_of(self, config: Config, member: str = ONLY, start_epoch: int = 0) -> Learner[TaskData]:
         """Build the learner that a config calls for, with its first weights."""
-        learner = self.task.learner(config, self.data)
+        # A member's head has features of its own.
+        learner = self.task.learner(config, self.data.with_dataset(self.data.dataset) if member else self.data)
         if learner is None:
             from ladle.learners.lightning import LightningLearner
 
@@ -104,6 +114,20 @@ class Job:
     def learner(self) -> Learner[TaskData]:
         """The only learner, or a plan's first."""
         return next(iter(self.learners.values()))
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return shares_in(self.config)
+
+    @property
+    def fits(self) -> int:
+        """How often the run fits its learners: once, and again for each fold and for the latest rows of a history."""
+        has_folds = (
+            isinstance(self.data, SupervisedData) and self.data.settings.folds and self.data.settings.fold is None
+        )
+        return (
+            1 + self.data.holds_out_latest + (int(cast(SupervisedData, self.data).folds.max()) + 1 if has_folds else 0)
+        )
 
     @cached_property
     def task(self) -> Task[TaskData, Model]:

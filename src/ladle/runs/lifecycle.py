@@ -1,15 +1,17 @@
 """Carry out a run from start to finish, or continue it from wherever it stopped."""
 
 import contextlib
-import copy
 import shutil
+import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ladle import migrations
 from ladle.config import changes
 from ladle.config.candidates import Candidate
+from ladle.config.effects import is_among
 from ladle.config.overrides import Config, Override, flat
 from ladle.config.own_module import is_own_module
 from ladle.config.request import Request
@@ -20,6 +22,7 @@ from ladle.errors import LadleError, Unavailable, counted
 from ladle.inference.folder import is_readable
 from ladle.loggers.wandb import downloaded
 from ladle.runs import own_module
+from ladle.runs.budget import UNLIMITED, Budget
 from ladle.runs.final import fit_on_all_rows
 from ladle.runs.fitting import explaining_out_of_memory, fit
 from ladle.runs.folder import (
@@ -34,64 +37,72 @@ from ladle.runs.folder import (
 from ladle.runs.folds import check_folds, fit_folds
 from ladle.runs.harness import asked_folder, carry_out, check_launch, config_for_rerun
 from ladle.runs.job import Job
+from ladle.runs.pacing import pace
 from ladle.runs.resolving import resolve
 from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
 
 MODEL_KEYS = ("init.path", "teacher.path", "data.encoder")
+ABOUT_THE_SPLITS = ("data.folds", "data.*_fraction", "data.splits", "data.encoder", "callbacks.*", "metrics*")
 
 
-def _stages(job: Job) -> None:
+def _stages(job: Job, budget: Budget) -> None:
     """Carry out a prepared job. Each stage goes on from what the run's folder holds."""
     with explaining_out_of_memory():
-        fit_folds(job)
+        fit_folds(job, budget)
         fitted = fit(job)
         final = fit_on_all_rows(job, fitted) if job.data.holds_out_latest else []
         world.on_rank_zero(lambda: save(job, run_test(job, fitted, *final)))
 
 
-def start(request: Request, source: object = None, trust_code: bool = False) -> Run:
+def start(request: Request, source: object = None, trust_code: bool = False, began: float | None = None) -> Run:
     """Start a run on the data that the request names, or on a `source` in memory.
 
     `trust_code` is for saved files. The code that the request itself names is the user's own choice.
+    `run.budget` counts from when the command `began`, on the monotonic clock.
     """
     if is_own_module(request.config):
         return own_module.start(request, trust_code)
+    budget = Budget.of(request.config, began or time.monotonic())
 
     def prepare(stack: contextlib.ExitStack) -> Job | Path:
         asked, goes_on = asked_folder(request.config)
         local = _with_artifacts(request)
         if asked is not None and goes_on:
-            saved = read_config(asked)
+            saved = migrations.read(asked, "run")["requested"] if (asked / "run.json").exists() else read_config(asked)
             configs = [one.config for one in candidates_for(local, source, saved["net"].get("name") == "joint")[0]]
             picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
             return _reopen(stack, config_for_rerun(asked, picked, trust_code), source, trust_code, changed=False)
-        candidates, job = _selected(local, source, trust_code)
-        requested = copy.deepcopy(job.config)
+        candidates, job = _selected(local, source, trust_code, budget)
+        assert job.candidate is not None
         _say_sizes(job)
         check_folds(job)
         _check(job)
         resolve(job)
+        pace(job, budget)
         folder = make_folder(asked, job.config["recipe"])
         stack.enter_context(locked(folder))
         require_vacant(folder)
         job.config["run"]["dir"] = str(folder)
-        job.write_records(requested, request.words, candidates if job.choice else ())
+        job.write_records(job.candidate.config, request.words, candidates if job.choice else ())
         return job
 
-    return _run(request.config, source, prepare)
+    return _run(request.config, source, prepare, budget)
 
 
-def _selected(request: Request, source: object, trust_code: bool, several: bool = True) -> tuple[list[Candidate], Job]:
+def _selected(
+    request: Request, source: object, trust_code: bool, budget: Budget, several: bool = True
+) -> tuple[list[Candidate], Job]:
     """Return the candidates and the job of the best. Without the encoders for several inputs, it makes do with one."""
     candidates, index = candidates_for(request, source, several)
+    may_fold = not any(is_among(one.key, ABOUT_THE_SPLITS) for one in request.typed)
     try:
-        return candidates, select(candidates, index, trust_code)
+        return candidates, select(candidates, index, trust_code, budget, may_fold)
     except Unavailable as error:
         if candidates[0].config["net"].get("name") != "joint" or not several or request.choices.get("net"):
             raise
         log.warning(f"Going on with one input. {error}")
-        return _selected(request, source, trust_code, several=False)
+        return _selected(request, source, trust_code, budget, several=False)
 
 
 def _with_artifacts(request: Request) -> Request:
@@ -113,8 +124,11 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
     return _run(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, checks_data=False))
 
 
-def _run(config: Config, source: object, prepare: Callable[[contextlib.ExitStack], Job | Path]) -> Run:
-    return carry_out(config, prepare, lambda folder: Job.build(read_config(folder), source, folder, True), _stages)
+def _run(
+    config: Config, source: object, prepare: Callable[[contextlib.ExitStack], Job | Path], budget: Budget = UNLIMITED
+) -> Run:
+    stages = partial(_stages, budget=budget)
+    return carry_out(config, prepare, lambda folder: Job.build(read_config(folder), source, folder, True), stages)
 
 
 def _reopen(
@@ -134,7 +148,7 @@ def _reopen(
     if not done:
         stack.enter_context(locked(folder))
     if (folder / "run.json").exists():
-        changes.refuse_fixed(migrations.read(folder, "run")["requested"], config)
+        changes.refuse_fixed(migrations.read(folder, "run")["started"], config)
     job = Job.build(config, source, folder, trust_code)
     if done:
         return folder
@@ -153,7 +167,7 @@ def _reopen(
 
 def _check(job: Job) -> None:
     named = [job.config, *(model.card.to_json() for model in job.parents.models.values())]
-    if job.learner.uses_ranks:
+    if any(one.uses_ranks for one in job.learners.values()):
         check_launch(job.learner.settings, named)
     for learner in job.learners.values():
         learner.check()

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 def resolve(job: Job) -> None:
     """Settle the epochs and the learning rate in the job's config, in place. Only gradient descent has them."""
-    if not job.learner.takes_steps:
+    if not (learner := next((one for one in job.learners.values() if one.takes_steps), None)):
         return
-    _stretch(job, cast("LightningLearner[TaskData]", job.learner))
+    _stretch(job, cast("LightningLearner[TaskData]", learner))
     if job.config["optim"].get("lr") == "auto":
         from ladle.learners.lightning.range_test import range_test
 

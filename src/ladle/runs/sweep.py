@@ -118,7 +118,7 @@ def _with_one_pick(app: App, request: Request) -> App:
         choice = select(candidates, index, app.trust_code).choice if len(candidates) > 1 else None
     except LadleError:  # Each job will report it, or does not have it.
         return app
-    return replace(app, fixed=[*app.fixed, Override("candidate", choice["picked"])]) if choice else app
+    return replace(app, fixed=[*app.fixed, Override("candidate", choice["leader"])]) if choice else app
 
 
 def _new_root(asked: Path | None, config: Config) -> Path:
@@ -150,7 +150,7 @@ def _sign(request: Request, trust_code: bool) -> int:
             replace(one, config=apply(one.config, [Override("trainer.accelerator", "cpu")], resolve=False))
             for one in candidates
         ]
-        learner = select([replace(one, head_start=-1) for one in on_cpu], index, trust_code).learner
+        learner = select([replace(one, is_spare=True, is_baseline=False) for one in on_cpu], index, trust_code).learner
     return learner.monitors[learner.monitor]
 
 

@@ -11,6 +11,7 @@ from ladle import user_code
 from ladle.data import Array, Codec
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.image.masks import MaskCodec
+from ladle.data.codecs.series import SeriesCodec
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError
@@ -32,6 +33,11 @@ def _planes(codec: PlaneCodec, stored: Tensor) -> Tensor:
 @to_tensor.register
 def _masks(codec: MaskCodec, stored: Tensor) -> Tensor:
     return (stored == torch.arange(len(codec.colours), device=stored.device)).permute(0, 3, 1, 2).float()
+
+
+@to_tensor.register
+def _series(codec: SeriesCodec, stored: Tensor) -> Tensor:
+    return stored.flatten(1)
 
 
 @to_tensor.register

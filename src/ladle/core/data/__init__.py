@@ -1,6 +1,8 @@
 """The base of every task's data: a `Dataset`, its streams of rows, and batches of them on a device."""
 
+import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar, Self
@@ -12,18 +14,17 @@ from torch import nn
 from ladle.console import log
 from ladle.core.data.builder import DatasetBuilder
 from ladle.core.data.settings import DataSettings
-from ladle.data import Array, Stream, by_class
+from ladle.data import Array, Stream
 from ladle.inference import pass_size
 from ladle.inference.features import CachedFeatures, cached_features
 from ladle.nets.encoders import Encoder
 from ladle.settings import build
-from ladle.tensors import prepare
+from ladle.tensors import Dataset, prepare
 from ladle.tensors.batches import Batch, OrderedBatches
 from ladle.tensors.dataset import as_target
 from ladle.tensors.transfer import Rows, send
 
-TRIAL_ITEMS = 400
-LEAST_OF_A_LABEL = 8
+SAMPLE_SIZES = (150, 600, 2400, 9600, 38_400)  # Candidates are tried on so many items.
 
 
 class TaskData(DatasetBuilder):
@@ -55,6 +56,16 @@ class TaskData(DatasetBuilder):
         """A copy of a module, such as a callback's average of its weights, shares the data."""
         return self
 
+    def with_dataset(self, dataset: Dataset, **settings: object) -> Self:
+        """Return this data with other items, splits or settings, and with nothing that was derived from its own."""
+        other = copy.copy(self)
+        for name in [name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)]:
+            delattr(other, name)
+        other.dataset, other.settings = dataset, replace(self.settings, **settings)  # type: ignore[arg-type]
+        other.features = other.frozen_encoder = None
+        other.leave_devices()
+        return other
+
     @property
     def usual_monitor(self) -> str | None:
         """The validation score that suits this data, if that is not the task's first."""
@@ -82,12 +93,14 @@ class TaskData(DatasetBuilder):
         return np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
 
     @cached_property
-    def trial_sample(self) -> Array:
-        """The rows of the pool on which nets are tried: equally many of each label, or of many labels a few each."""
-        random, labels = np.random.default_rng(0), np.unique(self.dataset.labels, return_inverse=True)[1]
-        by_label = by_class(random.permutation(self.pool), labels)
-        each = max(LEAST_OF_A_LABEL, TRIAL_ITEMS // len(by_label))
-        return np.sort(np.concatenate([by_label[at][:each] for at in random.permutation(len(by_label))])[:TRIAL_ITEMS])
+    def trial_order(self) -> Array:
+        """The rows of the pool, in the order in which a selection takes them. Leaving some out keeps the order."""
+        order = np.random.default_rng(0).permutation(len(self.dataset.index))
+        return order[np.isin(order, self.pool)]
+
+    def samples(self) -> list[Array]:
+        """Return ever larger samples of the pool, each of which holds the one before. The last is all of it."""
+        return [*(np.sort(self.trial_order[:size]) for size in SAMPLE_SIZES if size < len(self.pool)), self.pool]
 
     def use_features(self, encoder: nn.Module, device: torch.device, augments: Sequence[str], is_plain: bool) -> None:
         """Cache a frozen encoder's features, unless augmentation or losses that are not plain need the inputs."""
@@ -104,8 +117,10 @@ class TaskData(DatasetBuilder):
     def cache_features(self, encoder: Encoder, device: torch.device) -> None:
         """Have training and validation batches hold a frozen encoder's `features` in place of `input`."""
         if self.features is None:
-            known = cached_features(self.dataset, self.trial_sample, encoder, device)
-            self.features = cached_features(self.dataset, self.pool, encoder, device, known)
+            # Sample by sample, they are the very features that a selection has left in the cache.
+            for rows in [self.pool] if encoder.is_fixed else self.samples():
+                self.features = cached_features(self.dataset, rows, encoder, device, self.features)
+            assert self.features is not None
             self.frozen_encoder = encoder, device, self.features
         self._features_on_device = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
 

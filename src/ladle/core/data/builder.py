@@ -18,7 +18,7 @@ from ladle.data.codecs.registry import inherited_codec
 from ladle.data.splits import SKIPPED, draw_splits, history, straddling
 from ladle.data.splits.copies import joined
 from ladle.data.splits.earlier import earlier_splits, seen_by
-from ladle.data.splits.folds import draw_folds, kept_together
+from ladle.data.splits.folds import draw_folds, first_folds, kept_together
 from ladle.data.splits.seen import Seen
 from ladle.data.targets.guessing import tag_separator, why_regression
 from ladle.errors import LadleError, counted, listed
@@ -216,6 +216,17 @@ class DatasetBuilder:
         data = self.dataset
         together = kept_together(data.copies[rows], np.array(data.index.groups)[rows])
         return draw_folds(self.strata(data)[rows], together, count, self.settings.split_seed)
+
+    def held_out(self, rows: Array, count: int, enough: int) -> Array:
+        """Return folds for tuning: as many of `count` as hold `enough` rows, or for a history one of the latest.
+
+        The rows that are never held out get -1.
+        """
+        if self.dataset.index.times:
+            times = self.dataset.times[rows]
+            if (is_late := times > np.quantile(times, 1 - 1 / count)).any():
+                return np.where(is_late, 0, -1)
+        return first_folds(self.folds_of(rows, count), enough)
 
 
 def _codec_to_inherit(parent: Path, own: Codec) -> Codec | None:

@@ -9,6 +9,7 @@ from ladle.data import Index, Reading, Spec
 from ladle.data.codecs import Codec, Framing
 from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.registry import codec_class, infer_codec, row_codec
+from ladle.data.codecs.series import SeriesCodec, is_matrix, looks_like_series
 from ladle.data.items import TableRow
 from ladle.data.sources.settings import SourceSettings
 from ladle.errors import LadleError
@@ -72,6 +73,9 @@ class DataSettings(Framing, SourceSettings):
             return hub_codec(net, index, self)
         if self.is_joint and isinstance(index.items[0], TableRow):
             return row_codec(index, self, lambda own, framing: hub_codec(net[codec_class(own).modality], own, framing))
+        first, name = index.items[0], net.get("name")
+        if (name == "rocket" and is_matrix(first)) or (name in ("linear", "trees") and looks_like_series(first)):
+            return SeriesCodec.infer([first], self)
         return self.onnx.codec(index, self) if self.onnx else infer_codec(index, self)
 
     def _codec_of_faces(self, index: Index, detector: str) -> Codec:

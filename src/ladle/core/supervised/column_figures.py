@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.predictor import shuffled
 from ladle.data import Array, Classes, Tags, Values
 from ladle.evaluation.columns import SHUFFLED_ITEMS, importances
 from ladle.inference import SupervisedModel
@@ -48,7 +47,8 @@ def column_figures(model: SupervisedModel, data: Dataset, rows: Array) -> list[F
 
 def _of_inputs(answers: Callable[..., Tensor], model: SupervisedModel, data: Dataset, rows: Array) -> dict[int, float]:
     """Return `importances` for rows of several inputs. It shuffles their features, so no encoder runs again."""
-    owners, some = cast(JointEncoder, model.net.encoder.body).columns, shuffled(rows, SHUFFLED_ITEMS // 2)
+    owners = cast(JointEncoder, model.net.encoder.body).columns
+    some = np.random.default_rng(0).permutation(rows)[: SHUFFLED_ITEMS // 2]
     features = torch.from_numpy(cached_features(data, rows, model.net.encoder, model.device).of(some))
     stored, sizes = data.inputs(some), [codec.blank().size for codec in data.spec.inputs.values()]
     before, inputs = answers(features, stored), np.repeat(range(len(sizes)), sizes)

@@ -15,11 +15,8 @@ from ladle import migrations
 from ladle.console import log, muted
 from ladle.core.data import TaskData
 from ladle.core.data.settings import DataSettings
-from ladle.core.predictor import Predictor
 from ladle.core.supervised.scorer import Scorer
-from ladle.core.supervised.single_inputs import best_single_input
 from ladle.data import SKIPPED, Array, Codec, Index, LabelTarget, Reading
-from ladle.data.codecs.rows import RowCodec
 from ladle.data.index import in_natural_order
 from ladle.data.splits import draw_splits, history
 from ladle.data.splits.copies import joined
@@ -29,14 +26,16 @@ from ladle.data.store.parallel import chunked
 from ladle.errors import LadleError, counted, listed
 from ladle.evaluation.columns import leaking_columns
 from ladle.files import writing
-from ladle.inference import SupervisedModel
+from ladle.inference import Chunker
+from ladle.inference.stream import on_stored
+from ladle.nets.encoders.rocket import Rocket
 from ladle.nets.heads import HeadedNet
 from ladle.nets.ngrams import TfidfHead
 from ladle.settings import Whole
 from ladle.tensors import Dataset
 
 MOST_FOLDS = 100
-NGRAM_SAMPLE = 50_000
+NGRAM_SAMPLE, SERIES_SAMPLE = 50_000, 128
 FOLDS = "folds/items.npy"
 NEVER_TESTED = -1  # The fold of a history's first rows, and of items that an earlier run has used.
 
@@ -62,21 +61,23 @@ class SupervisedData(TaskData):
     def scorer(self) -> Scorer[Any]:
         raise NotImplementedError
 
-    def fit_ngrams(self, net: HeadedNet) -> None:
-        """Count the n-grams of the training texts for a net that has a head for them."""
+    def fit_statistics(self, net: HeadedNet) -> None:
+        """Count the n-grams of the training texts, or set rocket's thresholds, for a net that has them."""
         heads: Mapping[str, TfidfHead | None] = {"": net.ngrams} if net.joint is None else net.joint.by_text
         for name, ngrams in heads.items():
             if ngrams is not None and not ngrams.is_fitted:
                 texts = self.dataset.of_input(name) if name else self.dataset
                 ngrams.fit(texts.texts(texts.sample("train", NGRAM_SAMPLE)))
+        if isinstance(rocket := net.encoder.body, Rocket) and not rocket.is_fitted:
+            rocket.fit(self.dataset.examples(SERIES_SAMPLE))
 
-    def outputs_of(self, model: SupervisedModel, rows: Array) -> Tensor:
-        """Return a model's outputs for some items, from the cached features if they have been computed for those."""
+    def outputs_of(self, net: HeadedNet, apply: Chunker, rows: Array) -> Tensor:
+        """Return a net's outputs for some items, from the cached features if they have been computed for those."""
         if (features := self.features) is None or not features.has(rows):
-            return model.on_rows(model.net, self.dataset, rows)
-        parts = map(np.array, chunked(rows.tolist(), model.pass_size))
+            return torch.cat(list(on_stored(net, self.dataset, rows, apply, "Scoring")))
+        parts = map(np.array, chunked(rows.tolist(), apply.size))
         pairs = ((torch.from_numpy(features.of(some)), self.dataset.inputs(some)) for some in parts)
-        return torch.cat([model.apply(model.net.from_features, *pair) for pair in pairs])
+        return torch.cat([apply(net.from_features, *pair) for pair in pairs])
 
     def _index(self, decided: Reading) -> Index:
         index = self.usable_ties(self.settings.open(self.source, self.settings.folds, decided))
@@ -191,12 +192,6 @@ class SupervisedData(TaskData):
     def pool(self) -> Array:
         """The rows whose features are cached. All folds have the same, so the features are computed once."""
         return super().pool if self.settings.fold is None else np.flatnonzero(self.dataset.splits != SKIPPED)
-
-    def fit_baseline(self) -> Predictor:
-        data = self.with_validation()
-        if isinstance(data.codec, RowCodec):
-            return best_single_input(self.scorer, data, self.frozen_encoder)
-        return self.scorer.baseline().fit(data, data.rows("train"), data.rows("val"))
 
     def with_validation(self) -> Dataset:
         """Return the dataset with a validation split for tuning the baseline, drawing one if the run has none."""

@@ -6,7 +6,6 @@ from typing import Generic, TypeVar
 
 from torch import Tensor
 
-from ladle.core.predictor import Estimator
 from ladle.data import Array, LabelTarget
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
@@ -26,10 +25,6 @@ class Predictions(Generic[T]):
 @dataclass(frozen=True)
 class Scorer(ABC, Generic[T]):
     data: Dataset
-
-    @abstractmethod
-    def baseline(self) -> Estimator:
-        """Return the simple learner that the model has to beat."""
 
     @abstractmethod
     def results(self, own: Predictions[T], baseline: Predictions[T]) -> Json:

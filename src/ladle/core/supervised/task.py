@@ -1,5 +1,6 @@
 """These parts of a `Task` are shared by all tasks that predict labels."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -21,6 +22,7 @@ from ladle.tensors import Dataset
 
 if TYPE_CHECKING:
     from ladle.learners import Learner
+    from ladle.learners.baseline import Baseline
 
 TRAIN_SAMPLE = 300
 MOST_KNOWN = 4096  # A model keeps the features of at most this many training items.
@@ -38,7 +40,7 @@ def calibrate(model: Trained, learner: "Learner[Data]") -> Trained:
         model = model.with_card(replace(model.card, settings=settings, arrays=arrays))
     if not len(val := data.rows("val")):
         return model
-    return calibrated(model, learner.data.outputs_of(model, val), data, val)
+    return calibrated(model, learner.data.outputs_of(model.net, model.apply, val), data, val)
 
 
 def _familiar(model: SupervisedModel, learner: "Learner[Data]") -> Familiar:
@@ -61,9 +63,11 @@ def calibrated(model: Trained, outputs: Tensor, data: Dataset, rows: Array) -> T
     return model.with_card(replace(model.card, spec=Spec(model.codec, target)))
 
 
-def conclude(model: SupervisedModel, learner: "Learner[Data]", run: Path) -> tuple[Json, list[Figure]]:
+def conclude(
+    fit_baseline: "Callable[[Json, Data], Baseline]", model: SupervisedModel, learner: "Learner[Data]", run: Path
+) -> tuple[Json, list[Figure]]:
     data = learner.data.with_validation()
-    test, val, baseline = data.rows("test"), data.rows("val"), learner.data.fit_baseline()
+    test, val, baseline = data.rows("test"), data.rows("val"), fit_baseline(learner.config, learner.data)
     with muted():
         theirs = model.target.calibrated(baseline.outputs(val), data.truth(val), data.weights(val))
     own = Predictions(model.target, model.on_rows(model.net, data, test), test)
@@ -80,7 +84,7 @@ def assess(
     scorer, seen = source.scorer, source.dataset.sample("train", TRAIN_SAMPLE)
     results = scorer.results(own, baseline)
     results["baseline"] = {"name": baseline_name, **results["baseline"]}
-    results["train"] = scorer.on_training_items(source.outputs_of(model, seen), seen)
+    results["train"] = scorer.on_training_items(source.outputs_of(model.net, model.apply, seen), seen)
     if decision := getattr(model.target, "decision", None):
         results["decision"] = decision
     figures = scorer.figures(model, own.outputs, own.rows, results["test"])

@@ -13,6 +13,7 @@ from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.codecs.inputs import InputsCodec
 from ladle.data.codecs.rows import RowCodec
+from ladle.data.codecs.series import SeriesCodec
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.sound.extractor import ExtractorCodec
 from ladle.data.codecs.table import TableCodec
@@ -32,7 +33,7 @@ CODECS: dict[str, type[Codec]] = {
 
 VARIANTS: dict[str, type[Codec]] = {
     codec.variant: codec
-    for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec, TiledCodec, InputsCodec, RowCodec)
+    for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec, TiledCodec, InputsCodec, RowCodec, SeriesCodec)
 }
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ladle.console import log
 from ladle.data.codecs import Codec, Framing, SavedFiles, fields_to_json, json_to_fields
-from ladle.data.codecs.vectors import VectorCodec
+from ladle.data.codecs.vectors import VectorCodec, smoothness
 from ladle.data.items import Array, Item, Row
 from ladle.data.privacy import LEAST_ITEMS, pooled
 from ladle.data.table import Column, Table, as_date, fingerprint, origin_of
@@ -71,7 +71,14 @@ class TableCodec(VectorCodec):
 
     @classmethod
     def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
-        return {"columns": sum(column.width for column in _table_of(sample[0]).columns)}
+        is_step = [place.kind == "number" for column in _table_of(sample[0]).columns for place in column.places]
+        steps = np.array([item.values for item in sample if isinstance(item, Row)])[:, is_step]
+        return {
+            "columns": len(is_step),
+            "numbers": len(is_step),
+            "steps": sum(is_step),
+            "smoothness": smoothness(steps),
+        }
 
     @property
     def columns(self) -> tuple[Column, ...]:

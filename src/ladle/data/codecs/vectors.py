@@ -30,7 +30,8 @@ class VectorCodec(Codec):
     @classmethod
     def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
         """Only a table has `columns`."""
-        return {"columns": 0}
+        values = np.array([item.values for item in sample if isinstance(item, Row)], float)
+        return {"columns": 0, "numbers": values.shape[1], "steps": values.shape[1], "smoothness": smoothness(values)}
 
     @classmethod
     def measure(cls, item: Item) -> dict[str, float]:
@@ -52,8 +53,21 @@ class VectorCodec(Codec):
             raise BadItem(f"expected a vector of {length} numbers, not {found}")
         if isinstance(item.stack, Table) and item.number in item.stack.errors:
             raise BadItem(item.stack.errors[item.number])
+        return self.finite(item.values).reshape(self.shape)
+
+    @staticmethod
+    def finite(values: Array) -> Array:
         with np.errstate(over="ignore"):
-            vector = item.values.astype(np.float32)
-        if not np.isfinite(vector).all():
+            values = values.astype(np.float32)
+        if not np.isfinite(values).all():
             raise BadItem("it holds a blank, NaN or infinity")
-        return vector.reshape(self.shape)
+        return values
+
+
+def smoothness(rows: Array) -> float:
+    """Return how strongly a typical column correlates with the next. In a series, neighbours belong together."""
+    if rows.shape[1] < 2:
+        return 0
+    values = np.ma.masked_invalid(rows)
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    return float(np.median(np.abs((values[:, 1:] * values[:, :-1]).mean(axis=0).filled(0))))

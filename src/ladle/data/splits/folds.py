@@ -28,3 +28,14 @@ def kept_together(copies: Array, groups: Array) -> Array:
     """The groups for `draw_folds`: given ones, joined by copies. Where all items would be one, each is its own."""
     together = joined(copies, groups)
     return together if len(np.unique(together)) > 1 else np.arange(len(together))
+
+
+def first_folds(folds: Array, enough: int) -> Array:
+    """Keep only as many folds as it takes to hold out `enough` items. The others' items get -1, and are never held."""
+    names, sizes = np.unique(folds, return_counts=True)
+    return np.where(np.isin(folds, names[: np.searchsorted(sizes.cumsum(), enough) + 1]), folds, -1)
+
+
+def seen_and_held(folds: Array) -> list[tuple[Array, Array]]:
+    """Return for each fold the places of the items to learn from, and of those to predict."""
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds[folds >= 0])]

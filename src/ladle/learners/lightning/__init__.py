@@ -145,7 +145,7 @@ class LightningLearner(Learner[Data]):
         if not (isinstance(model, SupervisedModel) and self.module.own_losses.is_plain):
             return
         data, rows = self.data.dataset, self.data.dataset.sample("train", CHECKED_ITEMS)
-        own = cast(SupervisedData, self.data).outputs_of(model, rows)
+        own = cast(SupervisedData, self.data).outputs_of(model.net, model.apply, rows)
         constant = model.net.link(torch.tensor(model.target.prior(), device=model.device).expand(len(rows), -1)).cpu()
         loss = partial(mean_loss, self.module.cpu().item_losses, targets=data.truth(rows), weights=data.weights(rows))  # type: ignore[arg-type]
         if not (ratio := (loss(own) / loss(constant)).item()) <= DIVERGED:
@@ -153,6 +153,11 @@ class LightningLearner(Learner[Data]):
                 f"Training diverged: on its own training items, the model's loss is {ratio:,.1f} times that of a "
                 "constant answer. No model is saved. Start a new run with a lower optim.lr, or with optim.clip=1."
             )
+
+    def seconds_per_step(self, seconds: float) -> float:
+        from ladle.learners.lightning.bare import seconds_per_step
+
+        return seconds_per_step(self, seconds)
 
     def on_net_loaded(self) -> None:
         if hasattr(self.module, "generator"):  # The net's own generator is only the moving average of this one.

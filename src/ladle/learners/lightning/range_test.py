@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable
 
 import pytorch_lightning as pl
-import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from ladle.callbacks import step_values
 from ladle.console import log, muted
 from ladle.core.data import TaskData
-from ladle.distributed import signals
 from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.learners.lightning import LightningLearner
-from ladle.learners.lightning.trainer import loaders_of, quiet_lightning
+from ladle.learners.lightning.bare import fit_bare
 
 LOWEST, HIGHEST, STEPS = 1e-6, 10.0, 100
 RISE = (HIGHEST / LOWEST) ** (1 / STEPS)
@@ -26,9 +23,6 @@ MARGIN = 10  # The least loss comes just before training breaks down, so the rat
 class Recorder(pl.Callback):
     def __init__(self) -> None:
         self.rates, self.losses, self._average = list[float](), list[float](), 0.0
-
-    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        signals.install(signals.stop_now)  # This replaces Lightning's handler, which would exit with 0.
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: object, *_: object) -> None:
         self._average = SMOOTHING * self._average + (1 - SMOOTHING) * step_values(outputs)["loss"].item()
@@ -50,18 +44,7 @@ def range_test(config: Json, learner_of: Callable[[Json], LightningLearner[TaskD
         raise LadleError(
             "optim.lr=auto needs one loss that falls, which a GAN or a plan lacks. Sweep optim.lr with -m."
         )
-    spare.module.is_in_a_run, recorder = False, Recorder()
-    with muted(), quiet_lightning(), signals.handled(), torch.enable_grad():
-        pl.Trainer(
-            accelerator=spare.settings.device_type,
-            devices=1,
-            precision=spare.settings.lightning_precision,  # type: ignore[arg-type]
-            plugins=[LightningEnvironment()],
-            max_steps=STEPS,
-            limit_val_batches=0,
-            callbacks=[spare.ramps, recorder],
-            barebones=True,
-        ).fit(spare.module, datamodule=loaders_of(spare.data))
+    fit_bare(spare, STEPS, [recorder := Recorder()])
     if not recorder.losses:
         raise LadleError("optim.lr=auto found no rate: the loss is NaN or infinite from the first step.")
     best = recorder.rates[recorder.losses.index(min(recorder.losses))]

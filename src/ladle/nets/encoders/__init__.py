@@ -12,6 +12,8 @@ from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.encoders.joint import JointEncoder
 from ladle.nets.encoders.mlp import Mlp
 from ladle.nets.encoders.onnx import OnnxEncoder, is_onnx
+from ladle.nets.encoders.plain import Plain
+from ladle.nets.encoders.rocket import Rocket
 from ladle.nets.encoders.small_conv import SmallConv
 from ladle.nets.encoders.tabm import TabM
 from ladle.nets.encoders.text import TextConv, TextRnn
@@ -21,6 +23,7 @@ from ladle.settings import Section, arguments, build, check, defaults
 from ladle.user_code import TARGET
 
 BUILT_IN = {"mlp": Mlp, "small_conv": SmallConv, "tabm": TabM, "text_conv": TextConv, "text_rnn": TextRnn}
+FIXED = ("linear", "trees", "rocket")  # Their features have no weights to train.
 
 
 def usual_net(spec: Spec) -> Section:
@@ -35,7 +38,7 @@ def option_of(section: Section) -> str:
         return "hub"
     if is_onnx(section):
         return "onnx"
-    return section["name"] if section["name"] in (*BUILT_IN, "joint") else "timm"
+    return section["name"] if section["name"] in (*BUILT_IN, *FIXED, "joint") else "timm"
 
 
 class OwnEncoder(nn.Sequential):
@@ -86,6 +89,9 @@ class Encoder(nn.Module):
             self.body = joint = JointEncoder(spec.codec, values, lambda own, its: Encoder(Spec(own, spec.target), its))
             self.features, self.frozen, self.pretrained = joint.features, True, True
             values = {modality: encoder.architecture() for modality, encoder in joint.by_modality.items()}
+        elif name in FIXED:  # The keys of `net=trees` are for its learner.
+            self.body = fixed = build(Rocket, "net", values, spec.codec) if name == "rocket" else Plain(spec.codec)
+            self.features, self.frozen, self.with_ngrams = fixed.features, True, spec.codec.layout == "tokens"
         elif name in BUILT_IN:
             values = arguments(BUILT_IN[name], "net", values)
             self.body = built_in = BUILT_IN[name](spec.codec, **values)
@@ -99,6 +105,10 @@ class Encoder(nn.Module):
     @property
     def is_ensemble(self) -> bool:
         return isinstance(self.body, TabM)
+
+    @property
+    def is_fixed(self) -> bool:
+        return isinstance(self.body, Plain | Rocket)
 
     def architecture(self) -> Json:
         """The `net` section that builds it again with no download, whatever the defaults have become."""

@@ -18,13 +18,19 @@ def summary_of(config: Config, results: Json, data: Dataset | None) -> Summary:
     """Return the task's summary, with advice."""
     shown, task = as_tested(results), find_task(config["task"])
     summary = task.summary(shown)
-    if config["optim"].get("name") == "none":  # The advice is about training.
+    if "memory" in results:  # The advice is about training.
         return summary
     notes, doubts = list(summary.notes), [] if 0 < results["steps"] < LEAST_STEPS_TO_OVERFIT else list(summary.doubts)
     can_use_folds = "folds" in config["data"] and config["data"]["folds"] is None
     if can_use_folds and results["counts"]["test"] < SMALL_TEST:
         notes.append("The test is small. data.folds=5 scores every item, and then trains on them all.")
-    if data is not None and task.data.takes_any_encoder and shown["test"] and summary.lead(shown) < 0:
+    if (
+        data is not None
+        and task.data.takes_any_encoder
+        and shown["test"]
+        and summary.lead(shown) < 0
+        and "choice" not in results
+    ):
         doubts.append(f"Try {_better_route(config, data)}.")
     return replace(summary, notes=notes, doubts=doubts)
 

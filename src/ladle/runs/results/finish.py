@@ -40,10 +40,14 @@ class Tested:
 def run_test(job: Job, fitted: list[Fitted], final: tuple[Job, Fitted] | None = None) -> Tested:
     """Test the best fit beside the baseline. For time-ordered data, the `final` fit's model then replaces it."""
     log.info("Testing the model and the baseline.")
-    if job.config["members"]:
+    best = fitted[0]
+    if fold_count(job):
+        tested = _test_with_folds(job, best)
+    elif best.member and not migrations.read(job.folder, "run")["choice"]:
         tested = _test_members(job, fitted)
-    else:
-        tested = _test_with_folds(job, fitted[0]) if fold_count(job) else _test(job, fitted[0])
+    else:  # Of the members that a selection has added, only the best is tested.
+        scores = {one.member: one.results["val"][best.results["monitor"]] for one in fitted if one.member}
+        tested = _test(job, replace(best, results=best.results | ({"finalists": scores} if scores else {})))
     return _with_final_fit(job, tested, *final) if final else tested
 
 
@@ -53,6 +57,9 @@ def save(job: Job, tested: Tested) -> None:
     about = migrations.read(folder, "run")
     if about["choice"]:
         results["choice"] = about["choice"]
+        results["leaderboard"] = about["choice"].pop("leaderboard", [])
+        if about["choice"].get("is_folded"):  # Nobody has asked for folds, so programs look for the scores here.
+            results["test"] = results["cross_validation"]
     if about["range_test"]:
         results["lr"] = about["range_test"]["lr"]
         with optional_write():

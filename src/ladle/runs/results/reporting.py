@@ -15,7 +15,7 @@ from ladle.files import Json
 from ladle.learners import Learner
 from ladle.report import Figure, Table, sheets
 from ladle.report.curves import curves, range_chart, read_history
-from ladle.report.summary import as_tested
+from ladle.report.summary import as_tested, leaderboard
 from ladle.runs.folder import is_finished, read_config, require_trust
 from ladle.runs.job import Job
 from ladle.runs.results import own_module
@@ -43,7 +43,7 @@ def report(folder: Path, trust_code: bool = False) -> Path:
             raise LadleError(f"{error} The report that the run wrote is kept.") from error
         log.warning(f"{error} The report has no figures of the model.")
         return write_report(folder, results, [], None)
-    if results and "test" not in results:
+    if results and not results["counts"]["test"] and "folds" in results:
         figures = cross_validation(job, load(folder, trust_code=trust_code)).figures
         return write_report(folder, results, figures, job.data.dataset)
     if results:
@@ -70,12 +70,15 @@ def write_report(folder: Path, results: Json | None, figures: list[Figure], data
     summary = summary_of(config, results, data) if results else None
     heading = "The last checkpoint, on validation data"
     if results:
-        heading, results = "On the test data" if "test" in results else "Out of fold", as_tested(results)
+        results = as_tested(results)
+        heading = "On the test data" if results["scored_on"] == "Test" else "Out of fold"
     first_score = next((key.removeprefix("val/") for row in history for key in row if key.startswith("val/")), "")
     range_test = [range_chart(about["range_test"])] if about["range_test"] else []
+    board = leaderboard(results or {})
     sections: dict[str, Sequence[Figure]] = {
         "Curves": [*curves(history, results["monitor"] if results else first_score), *range_test],
         heading: figures,
+        "Selection": [Table("leaderboard", "Leaderboard", board[0], board[1:], shows_items=False)] if board else [],
         "Data": _about_data(folder, about["spec"], data),
     }
     return write_run_page(folder, results, sections, summary.warnings(results) if summary and results else [], summary)

@@ -16,7 +16,7 @@ from ladle.distributed import signals, world
 from ladle.errors import LadleError, Stopped
 from ladle.evaluation.alarms import alarm_threshold
 from ladle.files import FORMAT, Json
-from ladle.inference import Model, Scores, pass_size
+from ladle.inference import Chunker, Model, Scores, pass_size
 from ladle.inference.devices import with_index
 from ladle.interval import Interval
 from ladle.learners import Learner
@@ -168,6 +168,18 @@ class MemoryLearner(Learner[AnomalyData]):
                 self.state.remember(batch)
             model.net.load_state_dict(self.net.state_dict())
         return {}
+
+    def seconds_per_item(self) -> float:
+        """An item may be many tiles. Comparing them with a full memory takes about half as long as the encoder."""
+        self.data.device = with_index(self.settings.device_type)
+        rows, start = self.data.dataset.sample("train", self.data.main_stream.batch_size), time.monotonic()
+        Chunker(self.data.device, pass_size(self.spec.codec, self.data.device))(
+            self.net.to(self.data.device).embed, self.data.gather(rows, torch.device("cpu"))["input"]
+        )
+        return 1.5 * (time.monotonic() - start) / len(rows)
+
+    def seconds_per_step(self, seconds: float) -> float:
+        return self.seconds_per_item() * self.data.main_stream.batch_size
 
     def values(self, batch: Batch) -> Batch:
         return {"output": self.state(batch)["output"]}

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ladle.data import Array
-from ladle.data.splits.folds import draw_folds, kept_together
+from ladle.data.splits.folds import draw_folds, first_folds, kept_together
 from ladle.evaluation import probe
 from ladle.tensors import Dataset
 
 FOLDS = 5
-TUNING_ITEMS = 3000
+TUNING_ITEMS, TUNING_HELD_OUT = 3000, 400
 ITERATIONS = 60
 
 
@@ -36,7 +36,9 @@ def find_label_issues(data: Dataset, rows: Array, features: Tensor) -> LabelIssu
 
     matrix, bias = probe.standardised(features)[0], torch.zeros(classes)
     some = np.random.default_rng(0).permutation(len(rows))[:TUNING_ITEMS]
-    penalty = probe.tune([matrix[some]], lambda places: loss_of(some[places]), folds[some], bias, None).penalty
+    penalty = probe.tune(
+        [matrix[some]], lambda places: loss_of(some[places]), first_folds(folds[some], TUNING_HELD_OUT), bias, None
+    ).penalty
     probs, blank = torch.empty(len(rows), classes), probe.Linear([torch.zeros(matrix.shape[1], classes)], bias)
     for fold in np.unique(folds):
         seen, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)

@@ -6,14 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.predictor import Estimator
 from ladle.core.supervised.scorer import Predictions, Scorer
 from ladle.data import Array, Classes
 from ladle.evaluation import intervals
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
-from ladle.learners.plain import Logistic
-from ladle.learners.trees import Trees
 from ladle.report import Figure, Summary
 from ladle.tasks.classifier.figures import class_figures
 from ladle.tasks.classifier.model import ClassifierModel
@@ -25,15 +22,6 @@ OVERFIT_GAP = 0.1
 @dataclass(frozen=True)
 class ClassScorer(Scorer[Classes]):
     is_imbalanced: bool
-
-    def baseline(self) -> Estimator:
-        data = self.data
-
-        def score(logits: Tensor, rows: Array) -> float:
-            scores = scores_of(data.spec.target, logits, data.truth(rows), data.weights(rows))
-            return -scores["loss"] if getattr(data.spec.target, "is_uneven", False) else scores["accuracy"]
-
-        return Trees() if Trees.suit(data) else Logistic(score)
 
     def results(self, own: Predictions[Classes], baseline: Predictions[Classes]) -> Json:
         data, classes = self.data, own.target.names

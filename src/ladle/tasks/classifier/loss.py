@@ -1,6 +1,7 @@
-"""Gradient descent and the solved linear head share the classifier's loss, monitors and threshold goals."""
+"""All learners share the classifier's loss, monitors and threshold goals."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 import torch
 import torch.nn.functional as F
@@ -8,8 +9,11 @@ from torch import Tensor, nn
 
 from ladle.data import Classes, Spec, Tags
 from ladle.errors import LadleError
+from ladle.learners.problem import Objective
 from ladle.tasks.classifier.data import ClassifierData
+from ladle.tensors import Dataset
 
+MOST_LEAF_VALUE = 3.0  # Without a limit, the trees of a rare class can take huge steps.
 MONITORS = {"accuracy": 1, "balanced_accuracy": 1, "macro_f1": 1, "roc_auc": 1, "loss": -1}
 TAG_MONITORS = {"map": 1, "macro_f1": 1, "micro_f1": 1, "loss": -1}
 
@@ -41,6 +45,17 @@ class CrossEntropy(nn.Module):
             return F.binary_cross_entropy_with_logits(logits.float(), smoothed, reduction="none").mean(dim=1)
         weights = targets @ self.weights if targets.ndim == 2 else self.weights[targets]  # Mixup gives soft targets.
         return weights * F.cross_entropy(logits + self.offsets, targets, label_smoothing=smoothing, reduction="none")
+
+    def objectives(self, data: Dataset) -> list[Objective]:
+        """Return this loss in LightGBM's terms."""
+        outputs, weights, binary = list(range(len(self.weights))), data.item_weights, {"objective": "binary"}
+        if isinstance(self.target, Tags):
+            return [Objective(binary, data.targets[:, at], weights, [at], itemgetter((..., [at]))) for at in outputs]
+        weights = weights * self.weights.numpy()[data.targets]
+        if len(outputs) == 2:
+            return [Objective(binary, data.targets, weights, [1], lambda logits: (logits + self.offsets).diff(dim=1))]
+        settings = {"objective": "multiclass", "num_class": len(outputs), "max_delta_step": MOST_LEAF_VALUE}
+        return [Objective(settings, data.targets, weights, outputs, self.offsets.add)]
 
 
 def with_goal(spec: Spec, min_recall: float | None, min_precision: float | None) -> Spec:

@@ -51,7 +51,7 @@ class ClassifierModule(TaskModule):
 
     def attach(self, data: TaskData) -> None:
         super().attach(data)
-        self.data.fit_ngrams(self.net)
+        self.data.fit_statistics(self.net)
         self.cross_entropy.balance(self.data, can_sample=True)
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -4,14 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.core.predictor import Estimator
 from ladle.core.supervised.scorer import Predictions, Scorer
 from ladle.data import Array, Tags
 from ladle.evaluation import intervals
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
-from ladle.learners.plain import Ridge
-from ladle.learners.trees import Trees
 from ladle.report import Chart, Figure, Series, Summary, Table
 from ladle.tasks.classifier.figures import MOST_MISTAKES, answers_table
 from ladle.tasks.classifier.scores import mean_average_precision, scores_of, tag_scores
@@ -24,12 +21,6 @@ MOST_LISTED = 12
 
 
 class TagScorer(Scorer[Tags]):
-    def baseline(self) -> Estimator:
-        if Trees.suit(self.data):
-            return Trees()
-        has = self.data.targets > 0
-        return Ridge([(has, np.asarray)], lambda scores, rows: mean_average_precision(scores.numpy(), has[rows]))
-
     def results(self, own: Predictions[Tags], baseline: Predictions[Tags]) -> Json:
         truth = self.data.truth(own.rows)
         probs, has = own.target.probs(own.outputs), truth.numpy() > 0

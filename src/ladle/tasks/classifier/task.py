@@ -4,11 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from ladle.core.supervised.column_figures import column_figures
-from ladle.core.supervised.task import calibrate, conclude
-from ladle.core.task import Task
 from ladle.data import Tags
 from ladle.files import Json
-from ladle.learners.linear import Problem, linear_learner, probe_score
+from ladle.learners.problem import Problem
+from ladle.learners.supervised import supervised_task
 from ladle.nets.heads import HeadedNet
 from ladle.report import Figure, Summary
 from ladle.settings import Fraction, Share
@@ -27,7 +26,8 @@ def problem(
     spec = with_goal(data.spec, min_recall, min_precision)
     (cross_entropy := CrossEntropy(spec)).balance(data, can_sample=False)
     item_losses, scores = partial(cross_entropy, smoothing=label_smoothing), partial(scores_of, spec.target)
-    return Problem(spec, HeadedNet, lambda logits: logits, item_losses, scores, monitors_of(spec))
+    objectives = partial(cross_entropy.objectives, data.dataset)
+    return Problem(spec, HeadedNet, lambda logits: logits, item_losses, objectives, scores, monitors_of(spec))
 
 
 def summary(results: Json) -> Summary:
@@ -44,15 +44,12 @@ def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> lis
     return [*own, *column_figures(model, data, rows)]
 
 
-TASK = Task(
+TASK = supervised_task(
+    problem,
     data=ClassifierData,
     model=ClassifierModel,
     module="ladle.tasks.classifier.module:ClassifierModule",
     monitors=MONITORS,
-    learner=partial(linear_learner, problem),
-    probe=partial(probe_score, problem),
-    calibrate=calibrate,
-    conclude=conclude,
     summary=summary,
     figures=figures,
 )

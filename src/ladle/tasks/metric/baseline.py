@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.evaluation.linear import MOST_ITEMS, linear_view
 from ladle.evaluation.pca import Pca
 from ladle.inference import Scores
 from ladle.tasks.metric.verification.scores import best_threshold, similarities, verification_scores
@@ -16,6 +15,7 @@ from ladle.tasks.metric.verification.trial import Trial
 from ladle.tensors import Dataset, to_array
 
 COMPONENTS = (16, 32, 64, 128, 256)
+MOST_TEXTS = 10_000
 THUMBNAIL_SIDE = 24
 
 
@@ -43,12 +43,13 @@ def baseline(val: Trial | None, test: Trial) -> Scores:
 
 def _latent_semantics(data: Dataset) -> Callable[[Tensor], Tensor]:
     """TF-IDF, along its principal directions."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.utils.extmath import randomized_svd
 
-    view = linear_view(data)
-    train = view.transformer.fit_transform(view.features(data.sample("train", MOST_ITEMS)))
+    ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True, max_features=200_000)
+    train = ngrams.fit_transform(to_array(data.codec, data.examples(MOST_TEXTS)))
     directions = randomized_svd(train, max(COMPONENTS), n_iter=2, random_state=0)[2].T
-    return lambda batch: torch.from_numpy(view.transformer.transform(to_array(data.codec, batch)) @ directions)
+    return lambda batch: torch.from_numpy(ngrams.transform(to_array(data.codec, batch)) @ directions)
 
 
 def _eigenfaces(val: Trial) -> Callable[[Tensor], Tensor]:

@@ -23,6 +23,7 @@ from ladle.tasks.metric.verification.pairs import Pairs
 from ladle.tasks.metric.verification.trial import Trial, can_be_scored
 from ladle.tensors import Dataset
 
+TRIAL_RUN = 6  # A selection takes so many items of an identity at a time.
 LEAST_IDENTITIES = 2  # In each split, with two images each.
 LEAST_TO_CALIBRATE = 30  # Identities. With fewer, a net's own threshold is the better one.
 
@@ -137,6 +138,17 @@ class MetricData(TaskData):
         if (self.dataset.splits[np.append(pairs.a, pairs.b)] != "test").any():
             raise LadleError(f"{self.settings.pairs} has changed: it names people who are not in this run's test.")
         return pairs
+
+    @cached_property
+    def trial_order(self) -> Array:
+        """The items come in runs of one identity, so that even a small sample has matches."""
+        random, rows = np.random.default_rng(0), super().trial_order
+        runs = [
+            (start, random.random(), own[start : start + TRIAL_RUN])
+            for own in by_class(rows, self.dataset.targets)
+            for start in range(0, len(own), TRIAL_RUN)
+        ]
+        return np.concatenate([run for *_, run in sorted(runs, key=lambda one: (len(one[2]) == 1, *one[:2]))])
 
     @cached_property
     def trials(self) -> dict[str, Trial]:

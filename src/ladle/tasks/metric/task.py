@@ -11,13 +11,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ladle.core.task import Task
+from ladle.core.task import Comparison, Task, Verdict
+from ladle.core.trainer_settings import TrainerSettings
 from ladle.data import Array, Classes, by_class
 from ladle.evaluation import intervals
-from ladle.evaluation.probe import Matrix, compact
 from ladle.files import Json
 from ladle.inference import Scores
 from ladle.learners import Learner, Untrained
+from ladle.nets import Net
 from ladle.report import Figure
 from ladle.tasks.metric.baseline import auc, baseline, scores_at_best, scores_of
 from ladle.tasks.metric.data import MetricData
@@ -28,7 +29,7 @@ from ladle.tasks.metric.summary import summary
 from ladle.tasks.metric.verification.calibration import Calibration
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pair_files import write_pairs
-from ladle.tasks.metric.verification.scores import MONITORS, retrieval_scores, similarities
+from ladle.tasks.metric.verification.scores import MONITORS, similarities
 from ladle.tasks.metric.verification.trial import Trial
 
 TRAIN_SAMPLE = 200
@@ -40,10 +41,22 @@ def untrained(config: Json, data: MetricData) -> Learner[MetricData] | None:
     return Untrained(config, data, MONITORS, MetricNet(data.spec, config["net"]))
 
 
-def probe(learner: Learner[MetricData], matrices: list[Matrix], rows: Array) -> float:
-    """Rank some items by their features, and return the mean average precision."""
-    identities = Identities.of(learner.data.dataset, rows)
-    return retrieval_scores(F.normalize(compact(matrices[0])), identities).get("map", 0.0)
+def frozen_features(config: Json, data: MetricData, folds: Array) -> tuple[Tensor, Net]:
+    """Return a pretrained candidate's features as they come. Training would only adjust them."""
+    net = MetricModel.build_net(data.spec, config["net"] | {"frozen": True})
+    data.cache_features(net.encoder.eval(), torch.device(TrainerSettings.read(config["trainer"]).device_type))
+    assert data.features is not None
+    return torch.from_numpy(data.features.of(data.dataset.rows("train")[folds >= 0])), net
+
+
+def judge(learner: Learner[MetricData], features: Tensor, rows: Array) -> Verdict:
+    """Rank the others for each item that has a match among them. Its loss is 1 less its average precision."""
+    directions, who = F.normalize(features - features.mean(dim=0)), torch.from_numpy(learner.data.dataset.targets[rows])
+    ranked = (directions @ directions.T).fill_diagonal_(-torch.inf).argsort(descending=True, stable=True)[:, :-1]
+    hits = (who[ranked] == who[:, None]).float()
+    hits = hits[hits.any(dim=1)]
+    precisions = (hits * hits.cumsum(dim=1) / torch.arange(1, len(rows))).sum(dim=1) / hits.sum(dim=1)
+    return Verdict("map", precisions.mean().nan_to_num().item(), 1 - precisions)
 
 
 def _net(learner: Learner[MetricData]) -> MetricNet:
@@ -170,7 +183,7 @@ TASK = Task(
     module="ladle.tasks.metric.module:MetricModule",
     monitors=MONITORS,
     learner=untrained,
-    probe=probe,
+    comparison=Comparison(frozen_features, judge),
     calibrate=calibrate,
     conclude=conclude,
     summary=summary,

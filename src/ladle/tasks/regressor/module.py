@@ -51,7 +51,7 @@ class RegressorModule(TaskModule):
 
     def attach(self, data: TaskData) -> None:
         super().attach(data)
-        self.data.fit_ngrams(self.net)
+        self.data.fit_statistics(self.net)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.net(inputs)

@@ -1,22 +1,17 @@
-"""What a regressor is compared with, and how its run is summed up."""
+"""Score a regressor against its baseline, and sum up its run."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
 
-from ladle.core.predictor import Estimator
 from ladle.core.supervised.scorer import Predictions, Scorer
 from ladle.data import Array, Values
 from ladle.evaluation import intervals
 from ladle.files import Json
 from ladle.inference import Scores, SupervisedModel
-from ladle.learners.plain import Ridge
-from ladle.learners.trees import Trees
 from ladle.report import Figure, Summary
 from ladle.tasks.regressor.figures import regression_figures
-from ladle.tasks.regressor.net import REACH
 from ladle.tasks.regressor.scores import per_target, regression_scores
 from ladle.tensors import Dataset
 
@@ -25,16 +20,6 @@ MOST_LISTED = 12
 
 
 class ValueScorer(Scorer[Values]):
-    def baseline(self) -> Estimator:
-        """Use trees for a table, and else ridge regression, on the logarithms of skewed targets if that does better."""
-        data, values = self.data, self.data.spec.target
-        if Trees.suit(data):
-            return Trees()
-        assert isinstance(values, Values)
-        choices = sorted({values.skewed, (False,) * len(values.names)})
-        scales = [_scale(values, np.array(logged), data.targets) for logged in choices]
-        return Ridge(scales, lambda predictions, rows: _r2(predictions, data, rows))
-
     def results(self, own: Predictions[Values], baseline: Predictions[Values]) -> Json:
         truth, weights, clusters = self.data.truth(own.rows), self.data.weights(own.rows), self.data.clusters(own.rows)
         # Several targets may have different units, and only r2 has none.
@@ -59,17 +44,6 @@ class ValueScorer(Scorer[Values]):
 
 def _r2(predictions: Tensor, data: Dataset, rows: Array) -> float:
     return per_target(predictions, data.truth(rows), data.weights(rows))["r2"].mean().item()
-
-
-def _scale(values: Values, logged: Array, targets: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """Return the targets centred or as logarithms, and the function that brings such values back."""
-    means, unit = np.array(values.means), np.where(logged, np.array(values.means) / 100, 1)  # log1p takes zeros.
-    ceiling = np.log1p(np.abs(REACH * np.array(values.greatest) / unit))
-
-    def own_units(fitted: Array) -> Array:
-        return np.where(logged, np.expm1(np.minimum(fitted, ceiling)) * unit, fitted + means)
-
-    return np.where(logged, np.log1p(np.abs(targets / unit)), targets - means), own_units
 
 
 def summary(results: Json) -> Summary:

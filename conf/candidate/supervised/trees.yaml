@@ -1,0 +1,8 @@
+# @package _global_
+# Boosted trees.
+defaults:
+  - override /net: trees
+  - override /optim: none
+
+candidate:
+  suits: [vectors, series]

@@ -1,0 +1,3 @@
+# MiniRocket, for series: fixed convolutions under a linear head.
+name: rocket
+size: 10000  # About this many features.

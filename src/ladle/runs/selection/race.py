@@ -1,0 +1,131 @@
+"""Successive halving: every candidate gets a little data, and the better ones four times as much."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+
+from ladle.config.candidates import Candidate
+from ladle.console import log
+from ladle.data import Array, Classes
+from ladle.errors import LadleError, listed
+from ladle.runs.budget import Budget
+from ladle.runs.job import Job
+from ladle.runs.selection.trials import Entry, Round, trains_by_descent
+
+BEYOND_CHANCE = 2.0  # Standard errors.
+LEAST_OF_A_CLASS = 5
+LEAST_SHARE_FOR_DESCENT = 1 / 16  # On less of the data, a net from scratch says little about what it can do on all.
+BLEND = "blend"
+BLEND_PARTS, MOST_BLENDED = 10, 3  # A blend's shares are tenths.
+RACE_SHARE, PREDICTION_SHARE = 0.4, 0.6  # These are shares of a budget.
+
+
+@dataclass(frozen=True)
+class Standings:
+    entries: list[Entry]  # Each candidate has its last. The winner is the first.
+    shares: dict[str, float]  # These are of the blend, if that is the winner.
+
+
+def race(job: Job, candidates: Sequence[Candidate], budget: Budget) -> Standings:
+    """Return how the candidates have done. The job has the data, as the first of them reads it."""
+    running, earlier, clock = list(candidates), list[Entry](), budget.share(RACE_SHARE)
+    merit = partial(_merit, job)
+    for sample in _samples(job, candidates):
+        current = Round(job, sample, any(trains_by_descent(one.config) for one in running))
+        log.info(f"Trying {listed([one.name for one in running], 10)} on {len(current.rows):,} items.")
+        entries = sorted(_attempts(current, running, clock, budget, is_first=not earlier), key=merit, reverse=True)
+        blend, shares = _blend(current, entries) if job.data.spec.codec.layout == "vector" else ([], {})
+        tried = {entry.name for entry in entries}
+        earlier = [*entries, *(entry for entry in earlier if entry.name not in tried)]
+        running = _survivors(running, entries, shares)
+        next_seconds = 4 * sum(entry.fit_seconds for entry in entries if entry.name in {one.name for one in running})
+        if len(running) == 1 or next_seconds > clock.left:
+            break
+    return Standings([*blend, *earlier], shares)
+
+
+def _merit(job: Job, entry: Entry) -> tuple[float, float]:
+    monitor, score, losses = entry.verdict
+    return job.learner.monitors.get(monitor, 1) * score, -losses.mean().item()
+
+
+def _samples(job: Job, candidates: Sequence[Candidate]) -> list[Array]:
+    """Return the samples to race on. The first has a few items of most classes, and is not nearly all of the data."""
+    (least, most), data, total = candidates[0].trial_items, job.data.dataset, len(job.data.pool)
+    if any(trains_by_descent(one.config) for one in candidates) and not job.learner.config["net"].get("frozen"):
+        least = max(least, int(LEAST_SHARE_FOR_DESCENT * total))
+    if isinstance(data.spec.target, Classes) and data.spec.target.shares:
+        least = max(
+            least, int(LEAST_OF_A_CLASS / np.quantile([*filter(None, data.spec.target.shares)], 0.5, method="lower"))
+        )
+    samples = [one for one in job.data.samples() if len(one) == total or 1.5 * len(one) < total]
+    samples = [one for one in samples if len(one) <= 1.5 * most]
+    return [one for one in samples if len(one) >= least] or samples[-1:]
+
+
+def _attempts(
+    current: Round, running: list[Candidate], clock: Budget, budget: Budget, is_first: bool
+) -> Iterator[Entry]:
+    """Try each candidate. The first and the baseline have a turn whatever the time, and the first has to work."""
+    for one in running:
+        is_needed = one is running[0] or one.is_baseline or not is_first
+        if clock.left < 0 and not is_needed:
+            log.info(f"The budget leaves no time to try {one.name}.")
+            continue
+        try:
+            entry = current.attempt(one)
+        except LadleError as error:
+            if one is running[0]:
+                raise
+            log.warning(f"Going on without {one.name}. {error}")
+            continue
+        if is_needed or entry.predict_seconds * len(current.job.data.dataset.index) < PREDICTION_SHARE * budget.left:
+            yield entry
+        else:
+            log.info(f"{one.name} is too slow for the budget.")
+
+
+def _is_ahead(entry: Entry, other: Entry) -> bool:
+    """Say whether an entry's losses are lower than another's by more than chance, item by item."""
+    gains = other.verdict.losses - entry.verdict.losses
+    return len(gains) > 1 and bool(gains.mean() > BEYOND_CHANCE * gains.std() / math.sqrt(len(gains)))
+
+
+def _survivors(running: list[Candidate], entries: list[Entry], blended: dict[str, float]) -> list[Candidate]:
+    """Return the better half, less any that is clearly beaten. The baseline and a blend's members take no places."""
+    unbeaten = [one.name for at, one in enumerate(entries) if not any(_is_ahead(other, one) for other in entries[:at])]
+    baselines = {one.name for one in running if one.is_baseline}
+    better = [name for name in unbeaten if name not in baselines][: max(2, len(entries) // 2)]
+    return [one for one in running if one.name in (*better, *blended) or one.name in baselines.intersection(unbeaten)]
+
+
+def _blend(current: Round, entries: list[Entry]) -> tuple[list[Entry], dict[str, float]]:
+    """Return the best mean of some entries' outputs with their shares, if it beats the leader by more than chance.
+
+    It is built by greedy forward selection (Caruana et al., 2004).
+    """
+
+    def mean(parts: list[Entry]) -> Entry:
+        outputs, members = torch.stack([one.outputs for one in parts]).mean(dim=0), {one.name: one for one in parts}
+        fit, predict = (
+            sum(getattr(one, key) for one in members.values()) for key in ("fit_seconds", "predict_seconds")
+        )
+        return Entry(BLEND, parts[0].items, outputs, current.judge(outputs), fit, predict)
+
+    leader = best = entries[0]
+    parts, chosen = [leader], [leader]
+    while len(parts) < BLEND_PARTS and len(entries) > 1:
+        names = {one.name for one in parts}
+        options = [(mean([*parts, one]), one) for one in entries if len(names | {one.name}) <= MOST_BLENDED]
+        mixed, added = min(options, key=lambda option: option[0].verdict.losses.mean())
+        parts = [*parts, added]
+        if mixed.verdict.losses.mean() < best.verdict.losses.mean():
+            best, chosen = mixed, parts
+    if not _is_ahead(best, leader) or _merit(current.job, best) < _merit(current.job, leader):
+        return [], {}
+    return [best], {name: count / len(chosen) for name, count in Counter(one.name for one in chosen).most_common()}

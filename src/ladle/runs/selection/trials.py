@@ -1,0 +1,89 @@
+"""Fit a candidate on a sample of the items that are not tested, and see how it does on those that it has not seen."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladle.config.candidates import Candidate
+from ladle.config.overrides import Config
+from ladle.console import muted
+from ladle.core.data import TaskData
+from ladle.core.task import Verdict
+from ladle.data import Array, Index, Spec
+from ladle.errors import LadleError
+from ladle.learners import seconds_per_item
+from ladle.runs.job import Job
+from ladle.tensors import Dataset
+
+FOLDS = 4
+# Folds are fitted until so many items have been held out. Gradient descent takes long, so it gets fewer.
+HELD_OUT, HELD_OUT_BY_DESCENT = 5000, 560
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An entry is a line of the leaderboard."""
+
+    name: str
+    items: int
+    outputs: Tensor
+    verdict: Verdict
+    fit_seconds: float
+    predict_seconds: float  # For one item.
+
+
+def trains_by_descent(config: Config) -> bool:
+    return config["optim"]["name"] not in ("lbfgs", "none")
+
+
+@dataclass
+class Round:
+    """In a round, all candidates get the same sample of a job's data, and the same folds."""
+
+    job: Job
+    sample: Array  # It may have rows that the job tests, if that is a fold: all folds share their features.
+    has_descent: bool
+
+    @cached_property
+    def rows(self) -> Array:
+        return self.sample[self.job.data.dataset.splits[self.sample] != "test"]
+
+    @cached_property
+    def folds(self) -> Array:
+        return self.job.data.held_out(self.rows, FOLDS, HELD_OUT_BY_DESCENT if self.has_descent else HELD_OUT)
+
+    @cached_property
+    def index(self) -> Index:
+        whole = self.job.data.dataset.index
+        return whole.only(np.isin(np.arange(len(whole)), self.sample))
+
+    def judge(self, outputs: Tensor) -> Verdict:
+        assert self.job.task.comparison is not None
+        with muted():
+            return self.job.task.comparison.judge(self.job.learner, outputs, self.rows[self.folds >= 0])
+
+    def attempt(self, candidate: Candidate) -> Entry:
+        assert self.job.task.comparison is not None
+        start = time.monotonic()
+        with muted():
+            data = self._data_for(candidate.config)
+            outputs, net = self.job.task.comparison.cross_validate(candidate.config, data, self.folds)
+        seconds = time.monotonic() - start
+        if not outputs.isfinite().all():
+            raise LadleError("Its training has diverged.")
+        each = seconds_per_item(net, data.dataset, torch.device(self.job.learner.settings.device_type))
+        return Entry(candidate.name, len(self.rows), outputs, self.judge(outputs), seconds, each)
+
+    def _data_for(self, config: Config) -> TaskData:
+        """Return the sample as a candidate reads it."""
+        source, usual = self.job.data, self.job.config["data"]
+        settings = {key: value for key, value in config["data"].items() if value != usual.get(key)}
+        data = source.with_dataset(source.dataset, net=config["net"], **settings)
+        sample = Dataset.unchecked(self.index, Spec(data.infer_codec(source.dataset.index), source.spec.target))
+        data.dataset = replace(sample, splits=np.where(np.isin(self.sample, self.rows), "train", "test")).fitted()
+        data.trial_order = np.searchsorted(self.sample, source.trial_order[: len(self.sample)])
+        return data
