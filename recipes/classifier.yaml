@@ -22,6 +22,7 @@ task:
 candidates:
   supervised/dinov2: &unsmoothed {task: {label_smoothing: 0.0}}
   supervised/timm: *unsmoothed
+  supervised/dinov2_224: *unsmoothed
   supervised/dinov2_base: *unsmoothed
   supervised/wide_conv: {}
   supervised/small_conv: {}
@@ -47,5 +48,6 @@ candidates:
   supervised/linear: *unsmoothed
   supervised/joint: *unsmoothed
   supervised/joint_multilingual: *unsmoothed
+  supervised/siglip: *unsmoothed
   supervised/onnx: *unsmoothed
   supervised/baseline: {}

@@ -12,6 +12,7 @@ defaults:
 candidates:
   supervised/dinov2: {}
   supervised/timm: {candidate: {by_descent: {optim: {lr: 0.002}}}}
+  supervised/dinov2_224: {}
   supervised/dinov2_base: {}
   supervised/wide_conv: {}
   supervised/small_conv: {}

@@ -7,6 +7,7 @@ task:
   min_precision: null  # Or so that this share of those found are right.
 data:
   balance: auto  # none, sampling or weights. auto is sampling past 5:1 imbalance, except for two classes, which get a threshold.
+  classes: null  # The names of the classes, such as [daisy,rose], for photos with no labels or only a few.
   folds: null  # Cross-validate in this many folds, or in those that a column or a pattern gives, as for data.group.
 
 teacher:

@@ -14,12 +14,12 @@ from ladle.files import cache_dir, digest, read_json, write_text
 
 RUN_CONTENTS = (
     *("config.yaml", "run.json", "results.json", "report.html", "seen.npz"),
-    *("splits.csv", "pairs.csv", "metrics.csv", "out_of_fold.csv"),
+    *("splits.csv", "pairs.csv", "metrics.csv", "out_of_fold.csv", "to_label.csv"),
     *("checkpoints", "model", "members", "folds", "final", "scored", "borrowed", "media", "code", "model.ckpt"),
 )
 MODEL_CONTENTS = (
     *("model.json", "weights.safetensors", "arrays.safetensors", "README.md"),
-    *("tokenizer.json", "detector.onnx", "seen.npz", "encoder", "code"),
+    *("tokenizer.json", "detector.onnx", "quick.onnx", "seen.npz", "encoder", "code"),
 )
 
 Kind = Callable[[Path], bool]  # It says whether what lies at a path is an output of this kind.

@@ -5,8 +5,8 @@ defaults:
   - override /net: hub
   - override /augment: photos
 
-net: {name: facebook/dinov2-small}
-data: {size: 168, fit: stretch}
+net: {name: facebook/dinov2-small, int8: true}
+data: {size: 140, fit: stretch}
 
 candidate:
   suits: [photos]
@@ -25,5 +25,5 @@ candidate:
           clip: 1.0
           pretrained_lr_scale: 0.005
   on_gpu:
-    net: {name: facebook/dinov2-base}
+    net: {name: facebook/dinov2-base, int8: false}
     data: {size: 224}

@@ -5,4 +5,4 @@ defaults:
   - override /optim: none
 
 candidate:
-  suits: [vectors, series]
+  suits: [vectors]

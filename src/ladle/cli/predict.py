@@ -5,6 +5,7 @@ A regressor gives: input, prediction, low, high, error. Nine in ten true values 
 """
 
 import argparse
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from ladle.errors import LadleError
 
 if TYPE_CHECKING:
     from ladle.inference import Columns
+    from ladle.runtime.quick import QuickModel
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +30,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_table_output(parser)
 
 
+def _quick_model(args: argparse.Namespace) -> "QuickModel | None":
+    """Return a model that needs no torch, unless torch is there already or the command asks for more."""
+    if "torch" in sys.modules or args.maps or args.unfamiliar or args.output:
+        return None
+    from ladle.runtime.quick import QuickModel
+
+    model = QuickModel.open(Path(args.model).expanduser(), args.inputs)
+    return model if model and (model.classes or not args.probs) else None
+
+
 def run(args: argparse.Namespace) -> int:
-    model = model_for("predict", args)
-    if args.maps and not hasattr(model, "mapped"):
+    model = _quick_model(args) or model_for("predict", args)
+    if not (predictions := getattr(model, "mapped" if args.maps else "predictions", None)):
         raise LadleError("--maps is for classifiers.")
 
     def table() -> Iterator["Columns"]:
-        for columns in (model.mapped if folder else model.predictions)(args.inputs, args.probs, args.unfamiliar):
+        for columns in predictions(args.inputs, args.probs, args.unfamiliar):
             if folder:
                 columns["map"] = folder.add_all(columns["input"], columns["map"], columns["error"])
             if args.probs:

@@ -23,7 +23,7 @@ from ladle.settings import CONF, build, defaults, options_in
 
 PRETRAINED = ("timm", "hub", "onnx", "projected", "joint")
 FIXED = ("linear", "trees", "rocket")
-FOR_ONE_INPUT = ("net.*", "teacher.*", "members*", "augment*", "data.detector", "data.preprocess*")
+FOR_ONE_INPUT = ("net.*", "teacher.*", "members*", "augment*", "data.detector", "data.preprocess*", "data.classes")
 OF_JOINT = ("net.image.*", "net.text.*", "net.sound.*")
 
 
@@ -225,6 +225,8 @@ def _config_of(request: Request, file: File, gpus: int) -> Config:
     gpus = gpus if terms.on_gpu else 0
     if terms.on_gpu and gpus:
         values = _merged(values, terms.on_gpu)
+    if file.net == "hub" and "net.name" in typed:  # An encoder that is named runs as its makers have it.
+        values = _merged(values, {"net": {"int8": False}})
     if file.net == "hub" and typed.get("net.name") not in (None, values["net"]["name"]):
         values = _merged(values, {"data": {"size": None}})  # Another encoder has a size of its own.
     by_descent = any(needs_descent(one) or one.key in ("init.path", "trainer.fast_dev_run") for one in request.typed)

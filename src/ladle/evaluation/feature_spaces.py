@@ -89,7 +89,7 @@ class InceptionSpace:
 
 
 class PretrainedSpace:
-    """What a pretrained encoder from the hub makes of images at 112 px: a transformer's first token, or a mean map."""
+    """These are the features that a pretrained encoder from the hub gives for images at 112 px."""
 
     SIDE = 112
     CHUNK = 32
@@ -97,7 +97,7 @@ class PretrainedSpace:
     def __init__(self, name: str) -> None:
         self.name, codec = name, ImageCodec(shape=(3, self.SIDE, self.SIDE))
         with torch.random.fork_rng(devices=[]):  # Whether a run has a judge must not change its weights.
-            self.encoder = ImageEncoder(codec, name, frozen=True, folder=None, config=None)
+            self.encoder = ImageEncoder(codec, name, frozen=True, folder=None, config=None, pooling="own", int8=False)
 
     @torch.no_grad()
     def __call__(self, batch: Tensor) -> Tensor:
@@ -106,8 +106,7 @@ class PretrainedSpace:
             return torch.cat([self._features(part.float()) for part in batch.split(self.CHUNK)])
 
     def _features(self, batch: Tensor) -> Tensor:
-        pooled, maps, _ = self.encoder(F.interpolate(batch, self.SIDE, mode="bicubic", antialias=True).clamp(0, 1))
-        return pooled if maps is None else pooled[:, : maps.shape[1]]
+        return self.encoder(F.interpolate(batch, self.SIDE, mode="bicubic", antialias=True).clamp(0, 1)).pooled
 
 
 def pretrained_space(name: str, codec: Codec) -> PretrainedSpace:

@@ -53,7 +53,9 @@ def mixed(matrices: Sequence[Matrix], share: float) -> list[Matrix]:
     return [matrices[0] * math.sqrt(1 - share), matrices[1] * math.sqrt(share)]
 
 
-def solve(matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float, iterations: int) -> Linear:
+def solve(
+    matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float, iterations: int, fits_bias: bool = True
+) -> Linear:
     """Lower the items' summed loss plus `penalty / 2` times the squared weights. In scikit-learn, C is 1 / penalty."""
     model = Linear([weight.contiguous().clone() for weight in start.weights], start.bias.clone())
     solver = torch.optim.LBFGS(
@@ -72,7 +74,7 @@ def solve(matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float,
         # By hand from here, since torch has no fast gradient of a sparse product.
         for matrix, weight in zip(matrices, model.weights, strict=True):
             weight.grad = _product(matrix.T, gradients).add_(weight, alpha=penalty)
-        model.bias.grad = gradients.sum(dim=0)
+        model.bias.grad = gradients.sum(dim=0) * fits_bias
         return total.item() + penalty / 2 * sum(weight.square().sum().item() for weight in model.weights)
 
     solver.step(objective)

@@ -1,12 +1,8 @@
 """Write a model as ONNX, and check the file against onnxruntime."""
 
-import contextlib
 import importlib.util
-import io
 import json
-import logging
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +17,7 @@ from ladle.errors import LadleError, RunFailed, first_line
 from ladle.files import FORMAT, Json, writing
 from ladle.inference.embeddings import encoders_of, from_source, to_source
 from ladle.nets import GenerativeNet
+from ladle.nets.encoders.onnx.tracing import quiet
 
 if TYPE_CHECKING:
     import onnx_ir
@@ -58,14 +55,14 @@ class Exported(nn.Module):
 
 def export(model: "Model", graph: Graph, path: Path) -> float:
     """Returns the largest disagreement. Nothing is written unless it is within the tolerance."""
-    if lacking := [name for name in ("onnx", "onnxscript", "onnxruntime") if not importlib.util.find_spec(name)]:
-        raise LadleError(f"Export needs Ladle's extra 'onnx'. Install it with: pip install {' '.join(lacking)}")
+    if not importlib.util.find_spec("onnxscript"):
+        raise LadleError("Export needs Ladle's extra 'onnx'. Install it with: pip install onnxscript")
     from ladle.inference.splice import splice
 
     module, example = Exported(model, graph).eval(), _example(model, graph, 3)
     names, free_axes = list(module(*example.values())), model.codec.source.free_axes
     try:
-        with _quiet():
+        with quiet():
             program = torch.onnx.export(
                 module,
                 tuple(example.values()),
@@ -163,14 +160,3 @@ def _disagreement(content: bytes, module: Exported, inputs: dict[str, Tensor]) -
         for a, b in zip(found, expected, strict=True)
     ]
     return float(np.nan_to_num(np.max(gaps), nan=np.inf))
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    before = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(before)

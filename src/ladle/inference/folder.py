@@ -15,6 +15,7 @@ from ladle.errors import LadleError, listed
 from ladle.files import Json, digest, staged, write_json, write_text, writing
 from ladle.nets.encoders.hub import is_hub
 from ladle.nets.encoders.onnx import is_onnx
+from ladle.runtime.quick import GRAPH
 
 if TYPE_CHECKING:
     from ladle.inference.model import Model
@@ -59,10 +60,14 @@ def find_model(path: Path) -> Path:
     raise LadleError(f"{path} is neither a run folder nor a model folder{why}")
 
 
-def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
+def write_model(folder: Path, card: Card, weights: dict[str, Tensor], graph: bytes | None = None) -> None:
     with staged(folder) as draft:
         parts = {"weights": weights, "arrays": card.arrays} if card.arrays else {"weights": weights}
         digests = {name: _write_tensors(draft, name, tensors) for name, tensors in parts.items()}
+        if graph:
+            digests["graph"] = digest(graph)
+            with writing(draft / GRAPH) as file:
+                file.write(graph)
         write_json(draft / "model.json", code_files.without_folders(card.to_json()) | digests)
         code_files.keep(draft, code_files.sources_of(card.to_json()))
         card.spec.codec.save(draft)

@@ -206,7 +206,11 @@ class Model(ABC):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a folder that is new, is empty, or holds another model and nothing else."""
-        self.write(claim(folder, is_model))
+        write_model(claim(folder, is_model), self.card, self.net.state_dict(), self.quick_graph())
+
+    def quick_graph(self) -> bytes | None:
+        """Return the ONNX graph with which `ladle predict` can do without torch, if this kind of model has one."""
+        return None
 
     def write(self, folder: Path) -> None:
         """Replace a folder of Ladle's own with the model."""

@@ -10,6 +10,7 @@ from ladle.data import Array, LabelTarget
 from ladle.errors import LadleError, listed
 from ladle.inference.familiar import Familiar
 from ladle.inference.model import Columns, Model, Scores
+from ladle.inference.quick import quick_graph
 from ladle.nets.heads import HeadedNet
 from ladle.tensors import Dataset
 
@@ -25,6 +26,9 @@ class SupervisedModel(Model):
 
     @abstractmethod
     def scores_from(self, outputs: Tensor, truth: Tensor, weights: Tensor) -> Scores: ...
+
+    def quick_graph(self) -> bytes | None:
+        return None if self.has_user_code else quick_graph(self.net, self.codec, self.device)
 
     def outputs(self, inputs: object, unfamiliar: bool) -> Iterator[tuple[Array, Tensor, Columns]]:
         """In chunks: the inputs' names, the net's outputs, and the last columns of the table."""

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from lightgbm import Booster, CVBooster, Dataset
 
 MOST_ROUNDS, PATIENCE = 3000, 80
+ALL_BINS = 2**14  # The columns share these, so a narrow table gets finer thresholds.
 SETTINGS = {
     "learning_rate": 0.05,
     "max_depth": MOST_DEPTH,
     "lambda_l2": 3.0,
-    "max_bin": 1023,
     "min_data_in_bin": LEAST_ITEMS,
     "feature_pre_filter": False,  # It would leave a small table no feature at all.
     "deterministic": True,
@@ -46,6 +46,7 @@ class Boosting:
 
         own, rows = self.objective, self.rows[places]
         settings = SETTINGS | own.settings | self.settings | {"num_threads": torch.get_num_threads()}
+        settings["max_bin"] = min(max(ALL_BINS // self.inputs.shape[1], 63), 1023)
         settings["seed"] = settings.get("seed", 0) + seed
         start = own.margins(self.start[places]).squeeze(1).numpy()
         given = lightgbm.Dataset(

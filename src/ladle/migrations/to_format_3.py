@@ -21,9 +21,17 @@ def upgrade(kind: str, content: Json) -> None:
             candidate["is_spare"] = candidate.pop("head_start") < 0
     elif kind == "model":
         content["data"]["tidy"] = False
+        _upgrade_net(content["net"])
         _upgrade_spec(content["spec"])
     elif kind == "checkpoint" and "standing" in content:
         _upgrade_checkpoint(content)
+
+
+def _upgrade_net(net: Json) -> None:
+    """An encoder from the hub was pooled from its last layer's tokens, whatever its makers do."""
+    if net.get("source") == "hub":
+        net.setdefault("pooling", "tokens")
+        net.setdefault("int8", False)
 
 
 def _upgrade_spec(spec: Json) -> None:
@@ -38,8 +46,10 @@ def _upgrade_config(config: Json) -> None:
     add_keys(config, {"data": {"sheet": "1"}})  # Only a workbook's first sheet was read, even if it was hidden.
     add_keys(config, {"data": {"columns": {}, "decimal": None, "dates": None, "tidy": False}})
     add_keys(config, {"run": {"budget": None}})
+    for net in (config["net"], *(member.get("net", {}) for member in config.get("members", {}).values())):
+        _upgrade_net(net)
     if config["task"]["name"] == "classifier":
-        add_keys(config, {"task": {"min_recall": None, "min_precision": None}})
+        add_keys(config, {"task": {"min_recall": None, "min_precision": None}, "data": {"classes": None}})
     if "wandb" in config["logger"]:
         add_keys(config["logger"], {"wandb": {"items": False}})
     if config["task"]["name"] == "anomaly":

@@ -137,7 +137,7 @@ def training_words(results: Json) -> str:
         return f"Filled a memory of {results['memory']:,} features in {clock(results['train_seconds'])}."
     if "blend" in results:
         return f"Fitted the blend's members in {clock(results['train_seconds'])}."
-    if "head" in results:
+    if results.get("head", {}).get("items"):
         return f"Fitted the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     if not results["steps"]:
         return "Nothing was trained."

@@ -22,7 +22,7 @@ def summary_of(config: Config, results: Json, data: Dataset | None) -> Summary:
         return summary
     notes, doubts = list(summary.notes), [] if 0 < results["steps"] < LEAST_STEPS_TO_OVERFIT else list(summary.doubts)
     can_use_folds = "folds" in config["data"] and config["data"]["folds"] is None
-    if can_use_folds and results["counts"]["test"] < SMALL_TEST:
+    if can_use_folds and shown["test"] and results["counts"]["test"] < SMALL_TEST:
         notes.append("The test is small. data.folds=5 scores every item, and then trains on them all.")
     if (
         data is not None

@@ -58,8 +58,8 @@ def save(job: Job, tested: Tested) -> None:
     if about["choice"]:
         results["choice"] = about["choice"]
         results["leaderboard"] = about["choice"].pop("leaderboard", [])
-        if about["choice"].get("is_folded"):  # Nobody has asked for folds, so programs look for the scores here.
-            results["test"] = results["cross_validation"]
+    if "folds" in results and about["requested"]["data"]["folds"] is None:
+        results["test"] = results["cross_validation"]  # Nobody has asked for folds, so programs look for scores here.
     if about["range_test"]:
         results["lr"] = about["range_test"]["lr"]
         with optional_write():
@@ -87,7 +87,7 @@ def _save(model: Model, folder: Path, job: Job, results: Json) -> None:
         summary_of(job.config, results, None),
         as_tested(results),
     )
-    write_model(folder, replace(model.card, readme=readme), model.net.state_dict())
+    write_model(folder, replace(model.card, readme=readme), model.net.state_dict(), model.quick_graph())
 
 
 def _how_clean(job: Job) -> Json:

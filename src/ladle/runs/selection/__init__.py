@@ -16,7 +16,7 @@ from ladle.data.codecs.registry import codec_class
 from ladle.data.codecs.series import SeriesCodec, looks_like_series
 from ladle.data.items import TableRow
 from ladle.data.sources.settings import SourceSettings
-from ladle.errors import Unavailable
+from ladle.errors import LadleError, Unavailable, listed
 from ladle.files import Json, existing
 from ladle.learners.baseline import baseline_of, suits_trees
 from ladle.runs.budget import UNLIMITED, Budget, seconds_in
@@ -52,7 +52,10 @@ def candidates_for(request: Request, source: object, several: bool = True) -> tu
     codec = SeriesCodec if is_series and "rocket" in nets_among(request).values() else codec_class(index)
     typical = codec.typical(index.sample(index.items))
     counts = {"items": len(index) - index.splits.count("test"), "classes": len(index.classes), "budget": budget}
-    return candidates_of(request, Profile(codec.kind(typical), typical | counts)), index
+    if section.get("classes") and codec.modality != "image":
+        raise LadleError(f"data.classes is for photos, and this data is {codec.kind(typical)}. It needs labels.")
+    kind = "photos of named classes" if section.get("classes") else codec.kind(typical)
+    return candidates_of(request, Profile(kind, typical | counts)), index
 
 
 def _is_mainly_small_images(index: Index) -> bool:
@@ -73,13 +76,14 @@ def select(
 ) -> Job:
     """Return the job of the best candidate. With `may_fold`, data that is too little for a test gets `data.folds`."""
     job, rivals = _first_available(candidates, source, trust_code)
-    job.candidate = rivals[0]
-    if len(rivals) == 1 or job.task.comparison is None:
-        return job
-    if is_folded := may_fold and _is_too_little_to_test(job):
+    has_race = len(rivals) > 1 and job.task.comparison is not None
+    if may_fold and (has_race or job.config["data"].get("classes")) and _is_too_little_to_test(job):
         log.info(f"So few items leave no sound test, so each is scored out of fold, with data.folds={FOLDS}.")
         with muted():
             job = Job.build(_with_folds(job.config, FOLDS), job.data.dataset.index, None, trust_code)
+    job.candidate = rivals[0]
+    if not has_race:
+        return job
     folds = job.config["data"].get("folds")
     entrants = [
         replace(one, config=_with_folds(_settled(one, job), folds))
@@ -89,14 +93,13 @@ def select(
     standings = race(job, entrants, budget.share(1 / job.fits))
     leader = next(entry.name for entry in standings.entries if entry.name != BLEND)
     configs = {one.name: one.config for one in entrants}
-    log.info(f"The best is {' with '.join(standings.shares) or leader}.")
+    log.info(f"The best is {f'a blend of {listed(standings.shares)}' if standings.shares else leader}.")
     if (config := _blended(configs, standings.shares) if standings.shares else configs[leader]) != job.config:
         job = _with_same_splits(job, config)
     job.candidate = next(one for one in rivals if one.name == leader)
     job.choice = _choice(standings) | {
         "leader": leader,
         "is_baseline": job.candidate.is_baseline and not standings.shares,
-        "is_folded": is_folded,
     }
     return job
 
@@ -132,7 +135,8 @@ def _is_too_little_to_test(job: Job) -> bool:
     if not can_fold or len(data.rows("test")) >= LEAST_TESTED or job.learner.settings.split_limits:
         return False
     # Each fold has to leave enough for the baseline's validation split.
-    return len(set(data.copies.tolist())) >= 4 * FOLDS and data.independent(np.arange(len(data.index))) >= 4 * FOLDS
+    rows = np.flatnonzero(data.splits != SKIPPED)
+    return job.data.has_validation and min(len(set(data.copies[rows].tolist())), data.independent(rows)) >= 4 * FOLDS
 
 
 def _with_folds(config: Config, folds: object) -> Config:

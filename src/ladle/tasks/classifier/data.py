@@ -8,7 +8,7 @@ import numpy as np
 
 from ladle.console import log
 from ladle.core.supervised.data import SupervisedData, SupervisedDataSettings
-from ladle.data import Array, Classes, Codec, Index, Spec, Tags, Target
+from ladle.data import SKIPPED, Array, Classes, Codec, Index, Spec, Tags, Target
 from ladle.data.splits.history import sorts_classes
 from ladle.data.stream import BalancedStream, Stream
 from ladle.data.targets.classes import UNEVEN
@@ -19,10 +19,13 @@ from ladle.tasks.classifier.class_results import ClassScorer
 from ladle.tasks.classifier.tag_results import TagScorer
 from ladle.tensors import Dataset
 
+LEAST_LABELS = 25
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierDataSettings(SupervisedDataSettings):
     balance: Literal["auto", "none", "sampling", "weights"] = defaults("task/classifier")["data"]["balance"]
+    classes: list[str | int] | None = None
 
 
 class ClassifierData(SupervisedData):
@@ -30,6 +33,8 @@ class ClassifierData(SupervisedData):
     settings: ClassifierDataSettings
 
     def infer_target(self, index: Index, codec: Codec) -> Target:
+        if self.settings.classes is not None:
+            return _named_classes(index, self.settings.classes)
         if (placeholders := self.placeholders(index)).any():
             index = index.only(~placeholders)
         if self.settings.force_labels:
@@ -57,6 +62,9 @@ class ClassifierData(SupervisedData):
         return bool(tested and others) and tested.isdisjoint(others)
 
     def split(self, data: Dataset) -> Dataset:
+        if self.settings.classes and not self.needs_training(data):  # The others stand by, for `to_label.csv`.
+            splits = np.where((data.targets >= 0) & data.trainable, "train", "test")
+            return replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, splits))
         data = super().split(data)
         trained = {
             name
@@ -69,16 +77,21 @@ class ClassifierData(SupervisedData):
                 f"{data.index.origin} has {found} to train on. A classifier needs at least two classes. "
                 f"{data.index.how_to_label}"
             )
-        if untrained := sorted(set(data.spec.classes) - trained):
+        if (untrained := sorted(set(data.spec.classes) - trained)) and not self.settings.classes:
             log.warning(f"No training items, so never predicted: {listed(untrained)}.")
         return data
 
     def _inferred(self, index: Index) -> Dataset:
         data = super()._inferred(index)
-        if not isinstance(classes := data.spec.target, Classes):
+        if not isinstance(classes := data.spec.target, Classes) or self.settings.classes:  # A few labels are no census.
             return data
         counts = np.bincount(data.targets[data.rows("train")], minlength=len(classes.names))
         return replace(data, spec=Spec(data.codec, replace(classes, shares=tuple((counts / counts.sum()).tolist()))))
+
+    def needs_training(self, data: Dataset) -> bool:
+        """Named classes need no labels. With too few to hold some out, all are learnt from, and no score is claimed."""
+        labelled = data.targets[(data.splits != SKIPPED) & (np.array(data.index.splits) != "test")]
+        return not self.settings.classes or (len(own := labelled[labelled >= 0]) >= LEAST_LABELS and np.ptp(own) > 0)
 
     def strata(self, data: Dataset) -> Array:
         return super().strata(data) if isinstance(data.spec.target, Tags) else data.targets
@@ -98,7 +111,7 @@ class ClassifierData(SupervisedData):
 
     @property
     def is_imbalanced(self) -> bool:
-        return not self.has_tags and self.imbalance > UNEVEN
+        return not (self.has_tags or self.settings.classes) and self.imbalance > UNEVEN
 
     @cached_property
     def balance(self) -> str:
@@ -145,3 +158,14 @@ class ClassifierData(SupervisedData):
             return super().evidence(monitor)
         counts = np.unique(self.dataset.labels[self.dataset.rows("val")], return_counts=True)[1]
         return min(super().evidence(monitor), len(counts) ** 2 / (1 / counts).sum())
+
+
+def _named_classes(index: Index, given: list[str | int]) -> Classes:
+    """Return the classes of `data.classes`. Any other label, such as the name of a folder of photos, counts as none."""
+    spellings = {label.casefold(): label for label in index.classes}
+    names = tuple(spellings.get(str(name).casefold(), str(name)) for name in given)
+    if len(set(names)) < max(2, len(names)):
+        raise LadleError(f"data.classes should have two or more different names, such as [daisy,rose], not {given}.")
+    if others := [label for label in index.classes if label not in names]:
+        log.warning(f"These labels are not among data.classes, so their photos count as unlabelled: {listed(others)}.")
+    return Classes(names)

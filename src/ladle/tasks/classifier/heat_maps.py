@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from ladle.data import Array
 from ladle.errors import LadleError
 from ladle.nets.encoders.backbone import Backbone
+from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.encoders.hub.sounds import SoundEncoder
 from ladle.nets.heads import HeadedNet
 
@@ -44,7 +45,7 @@ def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
         return maps, (None if maps is None else maps.shape[1])
     if isinstance(body, SoundEncoder):
         return body.frames(batch), None
-    return body(batch).maps, None
+    return body.pooled_maps(batch) if isinstance(body, ImageEncoder) else body(batch).maps, None
 
 
 def overlay(picture: Array, heat: Array) -> Array:

@@ -59,4 +59,7 @@ def hub_encoder(codec: Codec, name: str, values: Section) -> HubEncoder:
     adapter = _adapter(codec.modality)
     if codec.modality != "image" and not codec.variant:
         raise LadleError(f"{name} decodes {codec.modality} in its own way. Give the DataModule the same `net`.")
+    if codec.modality != "image" and values.get("int8"):
+        raise LadleError(f"net.int8 is for images, and this data is {codec.modality}s.")
+    values = {key: value for key, value in values.items() if key != "int8" or codec.modality == "image"}
     return build(adapter, "net", values, codec, name)

@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import nn
@@ -15,9 +15,6 @@ from ladle.errors import LadleError
 from ladle.files import Json
 from ladle.nets.encoders.hub import files
 from ladle.tensors import to_tensor
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel
 
 MOST_MISSING = 0.1  # The share of weights that a folder may lack: a model has a few that only pretraining uses.
 
@@ -30,7 +27,9 @@ class HubEncoder(nn.Module, ABC):
     pretrained = True
     features: int
 
-    def __init__(self, codec: Codec, name: str, frozen: bool, folder: str | None, config: Json | None) -> None:
+    def __init__(
+        self, codec: Codec, name: str, frozen: bool, folder: str | None, config: Json | None, uses_pooler: bool = False
+    ) -> None:
         super().__init__()
         is_path = Path(name).is_absolute() or name.startswith(("~", ".")) or name.count("/") > 1 or Path(name).is_dir()
         self.name, self.frozen = Path(name).name if is_path else name, frozen  # A saved model names no folder.
@@ -39,18 +38,19 @@ class HubEncoder(nn.Module, ABC):
         self.config = files.read_config(self.folder, name) if self.folder else dict(config or {})
         whole, missing = files.build(self.config, name, self.folder)
         self.config = json.loads(whole.config.to_json_string(use_diff=False)) | {"_name_or_path": ""}
-        self.model = self._encoder_of(whole).requires_grad_(not frozen)
+        self.model = whole.get_encoder() if whole.config.is_encoder_decoder else getattr(whole, self.tower, whole)
+        self.model.requires_grad_(not frozen)
+        self.is_tower = self.model is getattr(whole, self.tower, None)
+        # Many models come without their pooler's weights, and only pretraining has used that of a model like BERT.
+        weights = list(getattr(getattr(self.model, "pooler", None), "parameters", list)())
+        self.lacks_pooler = bool(weights) and (not uses_pooler or not missing.isdisjoint(weights))
+        if self.lacks_pooler:
+            self.model.pooler = None
         if self.model.main_input_name not in self.inputs:
             raise LadleError(f"{name} does not take {codec.modality}s, which this data is.")
         weights = list(self.model.parameters())
         if (lacking := sum(weight in missing for weight in weights)) > MOST_MISSING * len(weights):
             raise LadleError(f"{name} lacks {lacking:,} of the {len(weights):,} tensors that its config calls for.")
-
-    def _encoder_of(self, whole: "PreTrainedModel") -> "PreTrainedModel":
-        model = whole.get_encoder() if whole.config.is_encoder_decoder else getattr(whole, self.tower, whole)
-        if isinstance(pooler := getattr(model, "pooler", None), nn.Module) and any(True for _ in pooler.parameters()):
-            model.pooler = None  # Many models come without its weights, and the features do not pass through it.
-        return model
 
     def measure(self, codec: Codec) -> None:
         """Set `features` by a trial pass. The end of each subclass's constructor calls it."""

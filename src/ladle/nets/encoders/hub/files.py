@@ -6,7 +6,7 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,11 +24,12 @@ DESCRIPTIONS = (
     "config.json",
     "*processor_config.json",
     "*.index.json",
-    "1_Pooling/config.json",
+    *("modules.json", "config_sentence_transformers.json", "*_Pooling/config.json", "*_Dense/config.json"),
     "README.md",
     *TOKENIZERS,
 )
-WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # The first that is there. The second loads as weights only.
+# A model's weights are those of the first kind that is there. Files such as model.fp32.safetensors are variants.
+WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))
 # By these keys, a config would have transformers fetch or run something.
 UNSAFE_KEYS = ("auto_map", "_name_or_path", "_implementation", "quantization_config", "use_pretrained_backbone")
 
@@ -50,7 +51,7 @@ def fetch(name: str) -> Path:
                 f"Cannot fetch {name} ({type(error).__name__}). Check its name and the connection to huggingface.co, "
                 "or give a folder that holds it."
             ) from error
-    if not (folder / "config.json").is_file() or not _weights(folder):
+    if not (folder / "config.json").is_file() or not _weights(_files_in(folder)):
         raise LadleError(f"{name} is no model of transformers: it needs a config.json and a model.safetensors.")
     return folder
 
@@ -63,24 +64,35 @@ def _download(name: str) -> Path:
     try:
         files = [file.rfilename for file in model_info(name).siblings or ()]
     except Exception:
-        if _weights(folder):
+        if _weights(_files_in(folder)):
             return folder
         raise
-    weights = next(filter(None, (fnmatch.filter(files, pattern) for pattern in WEIGHTS)), [])
-    for file in {*weights, *(file for pattern in DESCRIPTIONS for file in fnmatch.filter(files, pattern))}:
+    for file in _needed(files):
         hf_hub_download(name, file, revision=folder.name)
     return folder
 
 
-def _weights(folder: Path) -> list[Path]:
-    return next(filter(None, (list(folder.glob(pattern)) for pattern in WEIGHTS)), [])
+def _matching(files: Sequence[str], patterns: Iterable[str]) -> list[str]:
+    return [file for own in patterns for file in fnmatch.filter(files, own) if file.count("/") == own.count("/")]
+
+
+def _weights(files: Sequence[str], below: str = "") -> list[str]:
+    return next(filter(None, (_matching(files, (below + own for own in kind)) for kind in WEIGHTS)), [])
+
+
+def _needed(files: Sequence[str]) -> set[str]:
+    return {*_weights(files), *_weights(files, "*_Dense/"), *_matching(files, DESCRIPTIONS)}
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [file.relative_to(folder).as_posix() for pattern in ("*", "*/*") for file in folder.glob(pattern)]
 
 
 def copy(folder: Path, to: Path) -> None:
     with staged(to) as draft:
-        for file in {*_weights(folder), *(file for pattern in DESCRIPTIONS for file in folder.glob(pattern))}:
-            (place := draft / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, place)
+        for file in _needed(_files_in(folder)):
+            (draft / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / file, draft / file)
 
 
 @contextlib.contextmanager
@@ -107,6 +119,12 @@ def reading(what: str) -> Iterator[None]:
 def read_config(folder: Path, name: str) -> Json:
     with reading(f"the config of {name}"):
         return _safe(json.loads((folder / "config.json").read_bytes()))
+
+
+def read_json(file: Path) -> Json:
+    """Return what a model's file says, or nothing if it has no such file."""
+    with reading(str(file)):
+        return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
 def licence(folder: Path) -> str | None:

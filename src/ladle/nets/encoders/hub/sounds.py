@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -26,7 +27,16 @@ class SoundEncoder(HubEncoder):
 
     tower, inputs = "audio_model", INPUTS
 
-    def __init__(self, codec: Codec, name: str, *, frozen: bool, folder: str | None, config: Json | None) -> None:
+    def __init__(
+        self,
+        codec: Codec,
+        name: str,
+        *,
+        frozen: bool,
+        folder: str | None,
+        config: Json | None,
+        pooling: Literal["own", "tokens"],
+    ) -> None:
         super().__init__(codec, name, frozen, folder, config)
         if self.config["model_type"] == "whisper":
             self._shorten(codec.shape[-1] // 2)

@@ -1,11 +1,9 @@
 """A pretrained encoder of text."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
@@ -17,31 +15,49 @@ from ladle.data import Codec, Item
 from ladle.data.codecs import Framing
 from ladle.data.codecs.text import MOST_LENGTH, TextCodec
 from ladle.data.codecs.tokens import NO_TOKEN, TokenCodec
-from ladle.errors import LadleError
+from ladle.errors import LadleError, unknown
 from ladle.files import Json, digest
 from ladle.nets.encoders.features import Features
-from ladle.nets.encoders.hub import files
+from ladle.nets.encoders.hub import files, sentences
 from ladle.nets.encoders.hub.base import HubEncoder
+from ladle.nets.encoders.hub.sentences import POOLINGS
 
 USUAL_WINDOW = 256
 USUAL_MOST_LENGTH = 2048  # Of the tokens that n-grams cover.
 PASS_TOKENS = 4096
 MOST_PADDING = 0.2  # Of any text in a pass.
 
-Pooling = Literal["mean", "first", "last"]
-
 
 class TextEncoder(HubEncoder):
-    """The features are pooled as sentence-transformers would pool them, and have a mean square of 1."""
+    """The features are what sentence-transformers or a model such as CLIP gives, scaled to a mean square of 1."""
 
     tower, inputs = "text_model", ("input_ids",)
 
     def __init__(
-        self, codec: Codec, name: str, *, frozen: bool, folder: str | None, config: Json | None, pooling: Pooling | None
+        self,
+        codec: Codec,
+        name: str,
+        *,
+        frozen: bool,
+        folder: str | None,
+        config: Json | None,
+        pooling: str | list[str],
+        dense: list[Json] | None,
     ) -> None:
         super().__init__(codec, name, frozen, folder, config)
         assert isinstance(codec, TokenCodec)
-        self.window, self.pooling = codec.window, pooling or _pooling(self.folder)
+        self.window, self.layers, self.dense = codec.window, dense or [], sentences.dense_layers(dense or [])
+        self.poolings = [pooling] if isinstance(pooling, str) else pooling
+        if self.folder and pooling == "own":
+            self.poolings = sentences.poolings_in(self.folder) or ["pooler" if self.is_tower else "mean"]
+            self.layers, self.dense = sentences.dense_layers_in(self.folder)
+        elif self.folder and pooling == "tokens":
+            self.poolings = [one for one in sentences.poolings_in(self.folder) if one in ("first", "last")][:1] or [
+                "mean"
+            ]
+        for one in set(self.poolings) - {"pooler", *POOLINGS}:
+            raise unknown("net.pooling", one, ["own", "tokens", *POOLINGS])
+        self.dense.requires_grad_(not frozen)
         self.measure(codec)
 
     @classmethod
@@ -69,7 +85,7 @@ class TextEncoder(HubEncoder):
         return replace(codec, shape=(length,)).with_ready_tokenizer()
 
     def architecture(self) -> Json:
-        return super().architecture() | {"pooling": self.pooling}
+        return super().architecture() | {"pooling": self.poolings, "dense": self.layers}
 
     def forward(self, batch: Tensor) -> Features:
         ids = self._cut(batch)
@@ -87,11 +103,16 @@ class TextEncoder(HubEncoder):
 
     def _pooled(self, ids: Tensor) -> Tensor:
         present = (ids != NO_TOKEN).long()
-        states = self.model(input_ids=ids.clamp(min=0), attention_mask=present).last_hidden_state.float()
-        if self.pooling != "mean":
-            wanted = 1 if self.pooling == "first" else present.sum(dim=1, keepdim=True)
-            present = present * (present.cumsum(dim=1) == wanted)
-        return F.normalize((states * present[..., None]).sum(dim=1)) * math.sqrt(states.shape[2])
+        if self.config["model_type"].startswith("siglip"):  # It was trained on texts of one length, padding and all.
+            sizes = self.model.config
+            ids = F.pad(ids, (0, sizes.max_position_embeddings - ids.shape[1]), value=NO_TOKEN)
+            output = self.model(input_ids=ids.where(ids != NO_TOKEN, sizes.pad_token_id))
+        else:
+            output = self.model(input_ids=ids.clamp(min=0), attention_mask=present)
+        states, mask = output.last_hidden_state[:, : present.shape[1]].float(), present[..., None].float()
+        parts = [output.pooler_output if one == "pooler" else POOLINGS[one](states, mask) for one in self.poolings]
+        pooled = self.dense(torch.cat(parts, dim=1)).float()
+        return F.normalize(pooled) * math.sqrt(pooled.shape[1])
 
 
 def _passes(lengths: list[int]) -> Iterator[tuple[slice, int]]:
@@ -105,24 +126,20 @@ def _passes(lengths: list[int]) -> Iterator[tuple[slice, int]]:
     yield slice(start, None), lengths[start]
 
 
-def _pooling(folder: Path | None) -> Pooling:
-    if folder is None or not (file := folder / "1_Pooling" / "config.json").is_file():
-        return "mean"
-    with files.reading(str(file)):
-        modes = json.loads(file.read_bytes())
-    if modes.get("pooling_mode_cls_token") or modes.get("pooling_mode") == "cls":
-        return "first"
-    return "last" if modes.get("pooling_mode_lasttoken") or modes.get("pooling_mode") == "lasttoken" else "mean"
-
-
 def _tokenizer(folder: Path, name: str) -> tuple[str, int]:
-    """As JSON, with the most tokens that its model takes."""
+    """Return a model's tokenizer as JSON, which adds any prompt by itself, and the most tokens that the model takes."""
+    from tokenizers import Tokenizer, normalizers
     from transformers import AutoTokenizer
 
     config = files.read_config(folder, name)
     with files.reading(f"a tokenizer from {name}"):
         own = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        content = own.backend_tokenizer.to_str()
+        backend = own.backend_tokenizer if own.is_fast else Tokenizer.from_file(str(folder / "tokenizer.json"))
+        if prompt := sentences.prompt_in(folder, name):
+            backend.normalizer = normalizers.Sequence(
+                [normalizers.Prepend(prompt), *filter(None, [backend.normalizer])]
+            )
+        content = backend.to_str()
     if len(own) <= len(own.all_special_ids) + 1:
         raise LadleError(f"{name} has no tokenizer, so it cannot take text.")
     sizes = config.get("text_config") or config

@@ -57,11 +57,26 @@ class OnnxFile(NamedTuple):
         return ImageCodec.infer(index.sample(index.items), replace(framing, size=own or framing.size or usual))
 
 
+class StandIn(torch.autograd.Function):
+    """This keeps the file's place in a graph that is traced."""
+
+    @staticmethod
+    def forward(context: object, batch: Tensor, encoder: "OnnxEncoder") -> Tensor:
+        return batch.new_zeros(len(batch), encoder.features)
+
+    @staticmethod
+    def symbolic(graph: torch.Graph, batch: torch.Value, encoder: "OnnxEncoder") -> torch.Value:
+        features = graph.op(OPERATOR, batch, id_s=str(id(encoder)))  # type: ignore[attr-defined]
+        return features.setType(batch.type().with_sizes([None, encoder.features]))
+
+
 class OnnxEncoder(nn.Module):
     """The file's bytes are its one weight, so they are saved and loaded like any net's.
 
     A saved model has no `path`. It has `saved`: the number of those bytes, and of the features.
     """
+
+    goes_by_item = False  # Whether its graph takes a batch's items one by one anyway.
 
     def __init__(
         self,
@@ -82,7 +97,7 @@ class OnnxEncoder(nn.Module):
         else:
             file = OnnxFile.of({"path": path, "preprocessing": preprocessing, "threshold": threshold})
             content = torch.frombuffer(bytearray(file.path.read_bytes()), dtype=torch.uint8)
-            self._session, self.preprocessing = file.session, file.preprocessing
+            self._session, self.preprocessing = None if self.goes_by_item else file.session, file.preprocessing
             self.credit = file.path.name, None
         self.file = nn.Parameter(content, requires_grad=False)
         self.features: int = saved["features"] if saved else self(torch.zeros(2, *codec.shape)).pooled.shape[1]
@@ -100,7 +115,8 @@ class OnnxEncoder(nn.Module):
 
     @property
     def session(self) -> Session:
-        self._session = self._session or Session(self.content, "The saved net")
+        threads = torch.get_num_threads() if self.goes_by_item else None
+        self._session = self._session or Session(self.content, "The saved net", threads)
         return self._session
 
     def architecture(self) -> Json:
@@ -118,4 +134,6 @@ class OnnxEncoder(nn.Module):
             shape = batch.shape[0], self.features
             stand_in = torch.onnx.ops.symbolic(OPERATOR, [batch], {"id": str(id(self))}, dtype=batch.dtype, shape=shape)
             return Features(stand_in)
+        if torch.jit.is_tracing():
+            return Features(StandIn.apply(batch, self))
         return Features(torch.from_numpy(self.session(batch.contiguous().numpy(force=True))).to(batch.device))

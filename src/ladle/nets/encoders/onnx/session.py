@@ -1,7 +1,7 @@
 """Run an ONNX net that gives one vector for each colour image."""
 
 import os
-from importlib.util import find_spec
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,14 +10,16 @@ from ladle.errors import LadleError, first_line
 
 
 class Session:
-    def __init__(self, content: bytes, name: str) -> None:
-        if not find_spec("onnxruntime"):
-            raise LadleError("net=onnx needs Ladle's extra 'faces' or 'onnx': pip install onnxruntime")
+    """With `threads`, each of so many takes one item at a time, which is faster than sharing every operation."""
+
+    def __init__(self, content: bytes, name: str, threads: int | None = None) -> None:
         import onnxruntime
 
-        self.name, options = name, onnxruntime.SessionOptions()
+        self.name, self.threads, options = name, threads, onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
+        options.intra_op_num_threads = (
+            1 if threads else int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
+        )
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The decoders need those cores.
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
@@ -34,9 +36,12 @@ class Session:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, batch: Array) -> Array:
-        parts = np.split(batch, len(batch)) if self.one_at_a_time else [batch]
+        parts = np.split(batch, len(batch)) if self.one_at_a_time or self.threads else [batch]
         try:
-            vectors = np.concatenate([self._session.run(None, {self.input: part})[0] for part in parts])
+            with ThreadPoolExecutor(self.threads or 1) as pool:
+                vectors = np.concatenate(
+                    list(pool.map(lambda part: self._session.run(None, {self.input: part})[0], parts))
+                )
         except Exception as error:
             raise self._refusal(f"it fails on {batch.shape} ({first_line(error)})") from error
         if vectors.size != len(batch) * vectors.shape[min(1, vectors.ndim - 1)] or vectors.dtype.kind != "f":

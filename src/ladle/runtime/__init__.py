@@ -1,0 +1,1 @@
+"""Use a saved model without torch, which takes seconds to import."""
