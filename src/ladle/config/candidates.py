@@ -1,13 +1,13 @@
 """Read a general recipe's candidates from `conf/candidate`, and pick those that suit the data and the overrides."""
 
 import contextlib
+import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
-
-from omegaconf import OmegaConf
+from typing import NamedTuple, cast
 
 from ladle import migrations
 from ladle.config.changes import with_absolute_paths
@@ -151,10 +151,16 @@ def _with_includes(name: str, places: Places) -> Config:
     """Return a candidate's file over those that its `defaults` name. One that the recipe spells out has no file."""
     folders = [CONF, *(Path(place.removeprefix("file://")) for place in places)]
     file = next(filter(Path.is_file, (folder / "candidate" / f"{name}.yaml" for folder in folders)), None)
-    own, whole = read_config_file(file) if file else {}, Config()
+    own, whole = _content(file.absolute(), file.stat().st_mtime_ns) if file else {}, Config()
     for entry in (entry for entry in own.get("defaults", []) if isinstance(entry, str) and entry != "_self_"):
         whole = _merged(whole, _with_includes(Path(name).with_name(entry).as_posix(), places))
     return _merged(whole, own)
+
+
+@cache
+def _content(file: Path, changed_at: int) -> Config:
+    """Read a file only once for each time that it has changed, since many candidates include the same."""
+    return read_config_file(file)
 
 
 def _shortlist(request: Request, files: list[File], data: Profile) -> list[File]:
@@ -241,7 +247,10 @@ def _config_of(request: Request, file: File, gpus: int) -> Config:
 
 
 def _merged(below: Config, above: Config) -> Config:
+    def merged(under: object, over: object) -> object:
+        if not (isinstance(under, dict) and isinstance(over, dict)):
+            return over
+        return under | {key: merged(under.get(key), value) for key, value in over.items()}
+
     options = options_in(below) | options_in(above)
-    merged = OmegaConf.to_container(OmegaConf.merge(below, above))
-    assert isinstance(merged, dict)
-    return {str(key): value for key, value in merged.items()} | {"defaults": [{k: v} for k, v in options.items()]}
+    return copy.deepcopy(cast(Config, merged(below, above))) | {"defaults": [{k: v} for k, v in options.items()]}

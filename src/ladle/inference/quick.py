@@ -28,10 +28,10 @@ class OfStored(nn.Module):
 
 def quick_graph(net: Net, codec: Codec, device: torch.device) -> bytes | None:
     """Return the graph of a net of images, if it can be traced and then gives the same outputs."""
-    from ladle.inference.splice import splice
-
     if type(codec) is not ImageCodec or sum(one.numel() for one in net.parameters() if one.ndim > 1) > MOST_WEIGHTS:
         return None
+    from ladle.inference.splice import splice
+
     blank, module = codec.blank(), OfStored(net, codec).eval()
     stored = (np.random.default_rng(0).random((2, *blank.shape)) * (256 if blank.dtype.kind in "iu" else 1)).astype(
         blank.dtype

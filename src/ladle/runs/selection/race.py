@@ -42,9 +42,9 @@ def race(job: Job, candidates: Sequence[Candidate], budget: Budget) -> Standings
         blend, shares = _blend(current, entries) if job.data.spec.codec.layout == "vector" else ([], {})
         tried = {entry.name for entry in entries}
         earlier = [*entries, *(entry for entry in earlier if entry.name not in tried)]
-        running = _survivors(running, entries, shares)
+        running = _survivors(running, entries, shares, is_hurried=math.isinf(budget.left))
         next_seconds = 4 * sum(entry.fit_seconds for entry in entries if entry.name in {one.name for one in running})
-        if len(running) == 1 or next_seconds > clock.left:
+        if [one.name for one in running] == [entries[0].name] or next_seconds > clock.left:
             break
     return Standings([*blend, *earlier], shares)
 
@@ -96,12 +96,20 @@ def _is_ahead(entry: Entry, other: Entry) -> bool:
     return len(gains) > 1 and bool(gains.mean() > BEYOND_CHANCE * gains.std() / math.sqrt(len(gains)))
 
 
-def _survivors(running: list[Candidate], entries: list[Entry], blended: dict[str, float]) -> list[Candidate]:
-    """Return the better half, less any that is clearly beaten. The baseline and a blend's members take no places."""
-    unbeaten = [one.name for at, one in enumerate(entries) if not any(_is_ahead(other, one) for other in entries[:at])]
+def _survivors(
+    running: list[Candidate], entries: list[Entry], blended: dict[str, float], is_hurried: bool
+) -> list[Candidate]:
+    """Return the better half, less any that is clearly beaten. The baseline and a blend's members take no places.
+
+    Gradient descent takes many times as long as the other learners. In a hurry, it goes on only if it is clearly ahead.
+    """
+    unbeaten = [one for at, one in enumerate(entries) if not any(_is_ahead(other, one) for other in entries[:at])]
     baselines = {one.name for one in running if one.is_baseline}
-    better = [name for name in unbeaten if name not in baselines][: max(2, len(entries) // 2)]
-    return [one for one in running if one.name in (*better, *blended) or one.name in baselines.intersection(unbeaten)]
+    slow = {one.name for one in running if is_hurried and trains_by_descent(one.config)}
+    quick = [one for one in unbeaten if one.name not in slow | baselines]
+    better = [one.name for one in unbeaten if one in quick or (one.name in slow and not quick)]
+    kept = {*better[: max(2, len(entries) // 2)], *blended, *(baselines & {one.name for one in unbeaten})}
+    return [one for one in running if one.name in kept]
 
 
 def _blend(current: Round, entries: list[Entry]) -> tuple[list[Entry], dict[str, float]]:

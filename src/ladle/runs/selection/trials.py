@@ -24,7 +24,7 @@ FOLDS = 4
 HELD_OUT, HELD_OUT_BY_DESCENT = 5000, 560
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """An entry is a line of the leaderboard."""
 
