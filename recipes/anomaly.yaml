@@ -18,12 +18,16 @@ data:
   batch_size: 16
   val_fraction: 0.15
 
-# net=auto takes the first of these files of conf/candidate that suits the data.
+# net=auto selects among these files of conf/candidate if there are defects to go by, and else takes the first that suits.
 candidates:
   anomaly/dinov2: {}
   anomaly/dinov2_112: {}
   anomaly/timm: {}
+  anomaly/whole_images: {}
   anomaly/sounds: {}
+  anomaly/whole_sounds: {}
+  anomaly/whisper: {}
   anomaly/multilingual: {}
   anomaly/minilm: {}
+  anomaly/e5: {}
   anomaly/values: {}

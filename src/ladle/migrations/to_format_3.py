@@ -54,6 +54,7 @@ def _upgrade_config(config: Json) -> None:
         add_keys(config["logger"], {"wandb": {"items": False}})
     if config["task"]["name"] == "anomaly":
         config["optim"] = {"name": "none"}
+        add_keys(config, {"net": {"patches": True}})
     if config["optim"]["name"] == "lbfgs":  # The iterations were those of one step.
         config["optim"]["iterations"] *= config["trainer"]["max_steps"] or config["trainer"]["max_epochs"]
 

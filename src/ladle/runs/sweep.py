@@ -118,7 +118,9 @@ def _with_one_pick(app: App, request: Request) -> App:
         choice = select(candidates, index, app.trust_code).choice if len(candidates) > 1 else None
     except LadleError:  # Each job will report it, or does not have it.
         return app
-    return replace(app, fixed=[*app.fixed, Override("candidate", choice["leader"])]) if choice else app
+    if not choice or choice["set_aside"]:  # Only a job that selects by itself keeps those items out of its test.
+        return app
+    return replace(app, fixed=[*app.fixed, Override("candidate", choice["leader"])])
 
 
 def _new_root(asked: Path | None, config: Config) -> Path:

@@ -92,6 +92,10 @@ class TaskData(DatasetBuilder):
         """The rows for which a frozen encoder's features are computed."""
         return np.union1d(self.dataset.rows("train"), self.dataset.rows("val"))
 
+    def for_selection(self) -> Self | None:
+        """Return the data as it is when candidates are compared on it, or None if it has nothing to compare them by."""
+        return self
+
     @cached_property
     def trial_order(self) -> Array:
         """The rows of the pool, in the order in which a selection takes them. Leaving some out keeps the order."""

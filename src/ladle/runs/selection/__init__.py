@@ -82,8 +82,11 @@ def select(
         with muted():
             job = Job.build(_with_folds(job.config, FOLDS), job.data.dataset.index, None, trust_code)
     job.candidate = rivals[0]
-    if not has_race:
+    if not has_race or (data := job.data.for_selection()) is None:
         return job
+    set_aside, job.data = len(job.data.dataset.rows("test")) - len(data.dataset.rows("test")), data
+    if set_aside:
+        log.info(f"{set_aside:,} items that would be tested are set aside, to compare the candidates on.")
     folds = job.config["data"].get("folds")
     entrants = [
         replace(one, config=_with_folds(_settled(one, job), folds))
@@ -94,11 +97,14 @@ def select(
     leader = next(entry.name for entry in standings.entries if entry.name != BLEND)
     configs = {one.name: one.config for one in entrants}
     log.info(f"The best is {f'a blend of {listed(standings.shares)}' if standings.shares else leader}.")
-    if (config := _blended(configs, standings.shares) if standings.shares else configs[leader]) != job.config:
+    if (
+        config := _blended(configs, standings.shares) if standings.shares else configs[leader]
+    ) != job.config or set_aside:
         job = _with_same_splits(job, config)
     job.candidate = next(one for one in rivals if one.name == leader)
     job.choice = _choice(standings) | {
         "leader": leader,
+        "set_aside": set_aside,
         "is_baseline": job.candidate.is_baseline and not standings.shares,
     }
     return job

@@ -18,7 +18,7 @@ from ladle.runs.job import Job
 from ladle.runs.selection.trials import Entry, Round, trains_by_descent
 
 BEYOND_CHANCE = 2.0  # Standard errors.
-LEAST_OF_A_CLASS = 5
+LEAST_OF_A_CLASS, ENOUGH_ITEMS = 5, 9600
 LEAST_SHARE_FOR_DESCENT = 1 / 16  # On less of the data, a net from scratch says little about what it can do on all.
 BLEND = "blend"
 BLEND_PARTS, MOST_BLENDED = 10, 3  # A blend's shares are tenths.
@@ -63,8 +63,11 @@ def _samples(job: Job, candidates: Sequence[Candidate]) -> list[Array]:
         least = max(
             least, int(LEAST_OF_A_CLASS / np.quantile([*filter(None, data.spec.target.shares)], 0.5, method="lower"))
         )
-    samples = [one for one in job.data.samples() if len(one) == total or 1.5 * len(one) < total]
-    samples = [one for one in samples if len(one) <= 1.5 * most]
+    *parts, whole = job.data.samples()
+    samples = [one for one in parts if 1.5 * len(one) < total]
+    if not samples or len(samples[-1]) < ENOUGH_ITEMS:  # Otherwise the rest would change little.
+        samples.append(whole)
+    samples = [one for one in samples if len(one) <= 1.5 * most] or samples[:1]
     return [one for one in samples if len(one) >= least] or samples[-1:]
 
 

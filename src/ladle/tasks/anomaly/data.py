@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 
 from ladle.console import log, muted
-from ladle.core.data import TaskData
+from ladle.core.data import SAMPLE_SIZES, TaskData
 from ladle.core.data.settings import DataSettings
 from ladle.data import NONE, SKIPPED, Array, Classes, Codec, Index, Spec, Stream, Target
 from ladle.data.codecs import fields_to_json, json_to_fields
@@ -25,6 +26,7 @@ from ladle.tensors import Batch, Dataset, prepare
 from ladle.tensors.transfer import send
 
 DEFAULTS = defaults("task/anomaly")["data"]
+LEAST_EVIDENCE, MOST_EVIDENCE = 10, 50  # Candidates are compared on so many defects.
 USUAL_TILES = 16  # To an item.
 
 
@@ -106,6 +108,29 @@ class AnomalyData(TaskData):
     def _inferred(self, index: Index) -> Dataset:
         data = super()._inferred(index)
         return data if self._parent_runs else with_scales(data)
+
+    def for_selection(self) -> Self | None:
+        """The evidence is the defects outside a given test. With no given test, some are set aside from many."""
+        data = self.dataset
+        tested = np.flatnonzero(is_defective(data) & (data.splits == "test"))
+        if "test" not in data.index.splits and not data.index.times and len(tested) >= 3 * LEAST_EVIDENCE:
+            some = np.random.default_rng(0).permutation(tested)[: min(len(tested) // 3, MOST_EVIDENCE)]
+            is_aside = np.isin(self.together, self.together[some]) & is_defective(data)
+            if not is_aside[tested].all():
+                data = replace(data, splits=np.where(is_aside, SKIPPED, data.splits))
+        found = self.with_dataset(data)
+        return found if len(found.evidence_rows) >= LEAST_EVIDENCE and len(self.pool) >= LEAST_EVIDENCE else None
+
+    @cached_property
+    def evidence_rows(self) -> Array:
+        """The rows of defects that are not tested, and are no copies of any that are."""
+        data = self.dataset
+        is_tested = np.isin(data.copies, data.copies[data.splits == "test"]) | (np.array(data.index.splits) == "test")
+        rows = np.setdiff1d(np.flatnonzero(is_defective(data) & ~is_tested), list(data.store.errors))
+        return np.random.default_rng(0).permutation(rows)[:MOST_EVIDENCE]
+
+    def samples(self) -> list[Array]:
+        return [np.union1d(self.trial_order[: SAMPLE_SIZES[0]], self.evidence_rows)]
 
     def eval_size(self, ranks: int) -> int:
         """A batch has fewer items where each is many tiles."""

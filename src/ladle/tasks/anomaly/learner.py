@@ -46,7 +46,7 @@ class Memories(nn.Module):
         self.augment.check(spec.codec)
         if self.augment.mixup or self.augment.cutmix:
             raise LadleError("augment.mixup and augment.cutmix are for classifiers. Set both to 0.")
-        if spec.codec.modality == "image" and not self.net.has_maps:
+        if spec.codec.modality == "image" and self.net.patches and not self.net.has_maps:
             log.warning("This net has no feature maps, so whole tiles are compared, and small defects will be missed.")
 
     @torch.no_grad()

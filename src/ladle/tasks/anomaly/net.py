@@ -22,9 +22,10 @@ class AnomalyNet(Net):
         super().__init__()
         of_encoder = {**DEFAULTS, **section}
         self.neighbours: int = check("net.neighbours", of_encoder.pop("neighbours"), Count)
+        self.patches: bool = check("net.patches", of_encoder.pop("patches"), bool)
         self.encoder, self.memory = Encoder(spec, of_encoder).requires_grad_(False).eval(), Memory()
-        self.section = self.encoder.architecture() | {"neighbours": self.neighbours}
-        pooled, maps, _ = self.encoder.local(to_tensor(spec.codec, torch.from_numpy(spec.codec.blank()[None])))
+        self.section = self.encoder.architecture() | {"neighbours": self.neighbours, "patches": self.patches}
+        pooled, maps = self._encoded(to_tensor(spec.codec, torch.from_numpy(spec.codec.blank()[None])))
         self.embedding_size = pooled.shape[1]
         self.has_maps, self.grid = maps is not None, (1, 1) if maps is None else tuple(maps.shape[2:])
 
@@ -32,9 +33,12 @@ class AnomalyNet(Net):
         """Dropout, or batch statistics, would change the features that are remembered."""
         return super().train(False)
 
+    def _encoded(self, batch: Tensor) -> tuple[Tensor, Tensor | None]:
+        return self.encoder.local(batch)[:2] if self.patches else (self.encoder.pooled(batch), None)
+
     def features(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         """Of each patch, as N x rows x columns x D, and of each whole."""
-        pooled, maps, _ = self.encoder.local(batch)
+        pooled, maps = self._encoded(batch)
         return pooled[:, None, None] if maps is None else maps.movedim(1, -1), pooled
 
     def forward(self, batch: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import torch
 
-from ladle.core.task import Task
+from ladle.core.task import Comparison, Task
 from ladle.errors import listed
 from ladle.evaluation import intervals
 from ladle.evaluation.alarms import alarm_scores, alarm_threshold, auc_interval
 from ladle.files import Json
 from ladle.learners import Learner
 from ladle.report import Figure, Summary
+from ladle.tasks.anomaly.comparison import cross_validate, judge
 from ladle.tasks.anomaly.data import AnomalyData
 from ladle.tasks.anomaly.figures import figures, figures_from
 from ladle.tasks.anomaly.labels import is_defective
@@ -88,6 +89,7 @@ TASK = Task(
     module="ladle.tasks.anomaly.module:AnomalyModule",
     monitors=MONITORS,
     learner=MemoryLearner,
+    comparison=Comparison(cross_validate, judge),
     calibrate=calibrate,
     conclude=conclude,
     summary=summary,
