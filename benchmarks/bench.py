@@ -22,6 +22,7 @@ from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 from faces import write_snapshots
 from PIL import Image
@@ -136,6 +137,52 @@ def script_few_texts(args, scratch):
     yield against_script("10 texts of each class of banking77", scratch)
 
 
+def table_splits(data):
+    """Yield the tables as their title, label, score, training rows and test rows."""
+    houses = pd.read_csv(data / "california.csv").sample(frac=1, random_state=0)
+    yield "California housing", "median_house_value", "r2", houses[4000:], houses[:4000]
+    is_test = (machines := pd.read_csv(data / "machines.csv")).pop("split") == "test"
+    yield "The AI4I machines", "failure", "f1", machines[~is_test], machines[is_test]
+    names = [*(f"column{number}" for number in range(1, 15)), "income"]
+    adult = [pd.read_csv(data / "adult" / f"adult.{end}", names=names, comment="|") for end in ("data", "test")]
+    yield "Adult", "income", "accuracy", *(one.assign(income=one.income.str.strip(" .")) for one in adult)
+    passengers = pd.read_csv(data / "titanic.csv").drop(columns="PassengerId").sample(frac=1, random_state=0)
+    yield "Titanic", "Survived", "accuracy", passengers[300:], passengers[:300]
+    yield "Bike rentals", "cnt", "r2", *(pd.read_csv(data / "bikes" / f"{name}.csv") for name in ("past", "future"))
+
+
+def tables(args, scratch):
+    """AutoGluon's time limit is what Ladle's whole command has just taken."""
+    taken = {}
+
+    def ladle(label, score):
+        recipe = "regressor" if score == "r2" else "classifier"
+        taken.update(train(f"recipe={recipe}", f"data.path={scratch}", f"data.label={label}"))
+        return dict(taken)
+
+    def autogluon(label, score):
+        return timed(args.peers, HERE / "peers" / "autogluon_tables.py", scratch, label, score, taken["seconds"])
+
+    for title, label, score, *parts in table_splits(args.data):
+        for name, part in zip(("train", "test"), parts, strict=True):
+            part.to_csv(scratch / f"{name}.csv", index=False)
+        sides = {"Ladle": partial(ladle, label, score), "AutoGluon": partial(autogluon, label, score)}
+        yield title, f"seconds {score}", sides
+
+
+def series(args, scratch):
+    def ladle(file):
+        shutil.rmtree(run := scratch / "run", ignore_errors=True)
+        found = train("recipe=classifier", f"data.path={file}", run=run)
+        timed(sys.executable, HERE / "rocket_features.py", file, scratch / "features.npz")
+        return found | {"largest_gap": float("nan")}
+
+    for name, keys in (("leaves", "seconds accuracy largest_gap"), ("chest", "seconds accuracy")):
+        file = args.data / f"{name}.npz"
+        aeon = partial(timed, args.peers, HERE / "peers" / "aeon_minirocket.py", file, scratch / "features.npz")
+        yield f"The series of {name}", keys, {"Ladle": partial(ladle, file), "aeon": aeon}
+
+
 def faces(args, scratch):
     write_snapshots(args.data, scratch)
     files = f"data.detector={args.data / 'yunet.onnx'}", f"net.path={args.data / 'dlib.onnx'}"
@@ -203,7 +250,7 @@ PARTS = ("decoding", "forward")
 SCRIPTS = (script_flowers, script_few_flowers, script_few_texts)
 MEASURES = {
     measure.__name__: measure
-    for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, faces, anomalies, predict, scaling)
+    for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, tables, series, faces, anomalies, predict, scaling)
 }
 
 

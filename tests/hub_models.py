@@ -49,6 +49,26 @@ def parts(name):
         case "resnet":
             sizes = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]}
             return hub.ResNetModel(hub.ResNetConfig(**sizes)), image_processor()
+        case "swin":
+            sizes = {"embed_dim": 8, "depths": [1, 1], "num_heads": [2, 2], "window_size": 3}
+            return hub.SwinModel(hub.SwinConfig(image_size=24, **sizes)), image_processor()
+        case "mae":
+            return hub.ViTMAEModel(hub.ViTMAEConfig(image_size=24, patch_size=8, **TRANSFORMER)), image_processor()
+        case "dinov3":
+            config = hub.DINOv3ViTConfig(image_size=24, patch_size=8, num_register_tokens=4, **TRANSFORMER)
+            return hub.DINOv3ViTModel(config), image_processor()
+        case "mobilevit":
+            sizes = {"hidden_sizes": [8, 8, 8], "neck_hidden_sizes": [8] * 7, "initializer_range": 0.3}
+            processor = hub.MobileViTImageProcessor(size={"shortest_edge": 64}, crop_size={"height": 64, "width": 64})
+            return hub.MobileViTModel(hub.MobileViTConfig(image_size=64, **sizes)), processor
+        case "efficientnet":  # Only its processor is peculiar.
+            return parts("resnet")[0], hub.EfficientNetImageProcessor(size={"height": 24, "width": 24})
+        case "siglip" | "clip":
+            text = {"vocab_size": len(WORDS), "max_position_embeddings": 12, **TRANSFORMER}
+            text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+            halves = {"text_config": text, "vision_config": {"image_size": 24, "patch_size": 8, **TRANSFORMER}}
+            config = hub.SiglipConfig(**halves) if name == "siglip" else hub.CLIPConfig(**halves, projection_dim=8)
+            return hub.AutoModel.from_config(config), image_processor(), tokenizer()
         case "bert":
             return hub.BertModel(hub.BertConfig(vocab_size=len(WORDS), **TRANSFORMER)).bfloat16(), tokenizer()
         case "t5":

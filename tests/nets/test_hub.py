@@ -55,7 +55,7 @@ def test_images_get_the_models_own_preprocessing(command, hub_model):
     given = transformers.AutoImageProcessor.from_pretrained(hub_model("vit"))(image, return_tensors="pt")
     tokens = transformers.AutoModel.from_pretrained(hub_model("vit"))(**given).last_hidden_state[0].detach()
     model = ladle.load("run")
-    np.testing.assert_allclose(model.embed(image)[0], torch.cat([tokens[0], tokens[1:].mean(dim=0)]), atol=1e-5)
+    np.testing.assert_allclose(model.embed(image)[0], tokens[0], atol=1e-5)
     assert model.net.encoder(torch.rand(2, 3, 24, 24)).maps.shape == (2, 16, 3, 3)
 
 

@@ -16,16 +16,17 @@ from ladle.config.overrides import parse
 from ladle.config.recipes import find_recipe
 from ladle.config.request import Request
 from ladle.learners.linear import LinearLearner
+from ladle.learners.trees import TreesLearner
 from ladle.runs.selection import candidates_for
 from ladle.settings import CONF
-from tests.support import cli, ended, refusal, results, spawn, table, write_classes, write_table
+from tests.support import blobs, cli, ended, exported, refusal, results, spawn, table, write_classes, write_table
 
 ENGLISH = ["what is the fee for this", "my card has not come"]
 
 
 def configs(data, *overrides, recipe="classifier"):
     found, _ = candidates_for(Request.of(parse([f"recipe={recipe}", *overrides])), data)
-    return {one.name.rpartition("/")[2]: one.config for one in found if one.head_start >= 0}
+    return {one.name.rpartition("/")[2]: one.config for one in found if not one.is_spare}
 
 
 def candidates(data, *overrides, recipe="classifier"):
@@ -39,13 +40,22 @@ def images(count, side, channels=3):
 
 
 def test_the_data_decides_what_is_worth_trying():
-    assert candidates(images(10, 100)) == ["dinov2", "timm"]
-    assert candidates(images(10, 32)) == ["small_conv", "resnet_112", "dinov2_112"]
-    assert candidates(images(10, 16)) == candidates(images(20_000, 28, 1)) == "small_conv"
-    assert list(configs(images(20_000, 8))) == ["wide_conv"]
-    assert candidates((ENGLISH, [0, 1])) == ["minilm", "text_conv"]
+    def rivals(data):
+        *names, last = candidates(data)
+        assert last == "baseline"
+        return names
+
+    assert rivals(images(10, 100)) == ["dinov2", "timm"]
+    assert rivals(images(10, 32)) == ["small_conv", "resnet_112", "dinov2_112"]
+    assert rivals(images(10, 16)) == rivals(images(20_000, 28, 1)) == ["small_conv"]
+    assert rivals(images(20_000, 8)) == ["wide_conv"]
+    assert rivals((ENGLISH, [0, 1])) == ["minilm", "e5"]
     for texts in (["好吃 送得也快", "太慢了"], ["la carte est arrivée", "die Karte ist in der Post"]):
-        assert candidates((texts, [0, 1])) == ["multilingual", "minilm", "text_conv"]
+        assert rivals((texts, [0, 1])) == ["multilingual", "minilm", "e5"]
+    noise, labels = np.random.default_rng(0).normal(size=(100, 30)), np.arange(100) % 2
+    assert rivals((noise, labels)) == ["mlp", "trees"]
+    assert rivals((noise.cumsum(axis=1), labels)) == ["mlp", "rocket", "trees"]
+    assert rivals((noise.reshape(100, 15, 2), labels)) == ["rocket"]
     assert candidates(images(10, 100)[0], recipe="metric") == "resnet18.a1_in1k"
 
 
@@ -96,7 +106,11 @@ def test_the_config_that_is_shown_is_the_one_that_will_run():
 
     np.savez("photos.npz", *images(10, 100))
     assert shown("data.path=not there")["net"] == shown("data.path=photos.npz")["net"] == {"name": "auto"}
-    assert shown("data.path=photos.npz")["candidates"] == ["supervised/dinov2", "supervised/timm"]
+    assert shown("data.path=photos.npz")["candidates"] == [
+        "supervised/dinov2",
+        "supervised/timm",
+        "supervised/baseline",
+    ]
     assert shown("data.path=photos.npz", "optim.lr=0.5")["net"]["name"] == "facebook/dinov2-small"
 
 
@@ -112,7 +126,7 @@ def test_a_run_with_no_gradient_step_does_not_import_lightning(recipe, colours, 
 
 def test_with_no_network_text_trains_from_scratch_and_says_why(texts):
     outcome = cli("train", "recipe=classifier", f"data.path={texts}", "run.dir=run", "trainer.max_steps=2")
-    assert "Going on with supervised/text_conv. Cannot fetch sentence-transformers/all-MiniLM-L6-v2" in outcome.err
+    assert "Going on with supervised/text_conv. Cannot fetch intfloat/e5-small-v2" in outcome.err
     assert ladle.load("run").card.net["name"] == "text_conv"
 
 
@@ -133,7 +147,7 @@ def rivals(hub_model):
         recipe["candidates"] = {name: usual | {"net": {"name": name}} for name in order}
         recipe["trainer"] = {"max_steps": 3}
         Path("mine.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
-        return "train", "recipe=mine.yaml", "data.path=photos", "callbacks=minimal"
+        return "train", "recipe=mine.yaml", "data.path=photos", "callbacks=minimal", "data.test_fraction=0.15"
 
     return command
 
@@ -143,11 +157,14 @@ def test_the_trial_picks_by_evidence_and_says_so(rivals):
     choice = results("second")["choice"]
     assert choice["scores"]["blind"] < 0.5 < choice["scores"]["seeing"]
     assert choice["items"] == 45 - results("second")["counts"]["test"]
-    assert f"The recipe picked seeing, by a trial on {choice['items']} items: blind 0." in outcome.out
+    assert "The recipe picked seeing." in outcome.out
+    assert [row["name"] for row in results("second")["leaderboard"]] == ["seeing", "blind"]
+    assert "to predict an item" in outcome.out
+    assert "to predict an item" in Path("second/report.html").read_text()
     assert ladle.load("second").card.net["name"] == "seeing"
 
     cli(*rivals("seeing", "blind"), "run.dir=first")
-    assert results("first")["choice"]["scores"] == {"seeing": 1}, "Nothing can beat that, so nothing more is tried."
+    assert results("first")["choice"]["scores"] == choice["scores"], "The order gives no candidate a head start."
     assert table("first/splits.csv") == table("second/splits.csv")
 
 
@@ -164,12 +181,12 @@ def test_a_resume_does_not_choose_again(rivals, monkeypatch):
     command = *rivals("blind", "seeing"), "run.resume=auto"
     cli(*command, "run.dir=whole")
     with monkeypatch.context() as patch:
-        patch.setattr(LinearLearner, "_solve", lambda *_: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(LinearLearner, "fit", lambda *_: signal.raise_signal(signal.SIGTERM))
         cli(*command, "run.dir=broken", code=143)
     assert json.loads(Path("broken/run.json").read_text())["choice"]["picked"] == "seeing"
     for folder in ("blind", "seeing"):
         shutil.rmtree(folder)
-    assert "trial" not in cli(*command, "run.dir=broken").err
+    assert "Trying" not in cli(*command, "run.dir=broken").err
     assert len({Path(run, "model/weights.safetensors").read_bytes() for run in ("whole", "broken")}) == 1
 
 
@@ -182,8 +199,8 @@ def test_the_general_recipe_understands_words_that_it_was_not_trained_on():
     }
     rows = [(f"the {word} and the {other}", label) for label, own in words.items() for word, other in pairwise(own)]
     write_table("things.csv", text=[text for text, _ in rows], label=[label for _, label in rows])
-    run = ladle.train("classifier", "things.csv", ["callbacks=minimal"])
-    assert run.results["choice"]["picked"] == "supervised/minilm"
+    run = ladle.train("classifier", "things.csv")
+    assert run.results["choice"]["picked"] in ("supervised/minilm", "supervised/e5")
     assert run.model.predict(["a zebra", "my motorcycle"]).label.tolist() == ["animal", "vehicle"]
 
 
@@ -206,6 +223,103 @@ def test_a_rival_that_cannot_read_the_data_is_passed_over(rivals, hub_model):
 def test_a_sweep_selects_once_and_names_its_group(rivals, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "disabled")
     said = cli(*rivals("blind", "seeing"), "-m", "seed=0,1", "logger=wandb", "run.dir=sweep").err
-    assert said.count("by a trial") == 1
+    assert said.count("The best is") == 1
     assert [ladle.load(f"sweep/{job}").card.net["name"] for job in (0, 1)] == ["seeing"] * 2
     assert yaml.safe_load(Path("sweep/1/config.yaml").read_text())["logger"]["wandb"]["group"].endswith("/sweep")
+
+
+def with_candidates(task, *names):
+    recipe = yaml.safe_load(find_recipe(task)[1].read_text())
+    recipe["candidates"] = {f"supervised/{name}": recipe["candidates"][f"supervised/{name}"] for name in names}
+    Path("mine.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
+    return "mine.yaml"
+
+
+def test_the_baseline_is_saved_when_it_wins(rivals):
+    words = rivals("blind")
+    recipe = yaml.safe_load(Path("mine.yaml").read_text())
+    recipe["candidates"]["supervised/baseline"] = {}
+    Path("mine.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
+    said = cli(*words, "run.dir=run").out
+    assert "so the recipe picked the baseline" in said
+    assert "does not beat" not in said
+    assert (ladle.load("run").card.net["name"], results("run")["test"]["accuracy"]) == ("linear", 1)
+
+
+def test_the_better_candidates_get_more_data_and_the_test_has_no_say():
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (5000, 3)).round(3)
+    labels, split = (
+        np.where((x[:, 0] * x[:, 1] > 0) ^ (random.random(5000) < 0.1), "a", "b"),
+        ["train"] * 4500 + ["test"] * 500,
+    )
+    for name, tested in (("right", labels[4500:]), ("wrong", labels[4500:][::-1])):
+        write_table(f"{name}.csv", a=x[:, 0], b=x[:, 1], c=x[:, 2], label=[*labels[:4500], *tested], split=split)
+        ladle.train(with_candidates("classifier", "trees", "linear", "baseline"), f"{name}.csv", [f"run.dir={name}"])
+    items = {row["name"].rpartition("/")[2]: row["items"] for row in results("right")["leaderboard"]}
+    assert items == {"trees": 4500, "baseline": 4500, "linear": 2400}
+    assert results("right")["choice"]["scores"] == results("wrong")["choice"]["scores"]
+    assert len({Path(run, "model/weights.safetensors").read_bytes() for run in ("right", "wrong")}) == 1
+
+
+def write_mixed(count=1500):
+    """The label has a part that a linear model finds with ease, and one that trees do."""
+    x = np.random.default_rng(0).normal(size=(count, 20)).round(3)
+    write_table(
+        "mixed.csv",
+        **{f"c{at}": own for at, own in enumerate(x.T)},
+        y=x[:, 1:].sum(axis=1) + 5 * (np.abs(x[:, 0]) > 0.7),
+    )
+    return "train", f"recipe={with_candidates('regressor', 'trees', 'linear')}", "data.path=mixed.csv", "data.label=y"
+
+
+def test_learners_that_err_differently_are_blended_and_the_blend_resumes(monkeypatch):
+    words = *write_mixed(), "run.resume=auto"
+    assert "picked a blend of" in cli(*words, "run.dir=whole").out
+    scores = (choice := results("whole")["choice"])["scores"]
+    assert choice["picked"] == "blend"
+    assert scores["blend"] > max(scores["supervised/trees"], scores["supervised/linear"])
+    assert cli("eval", "whole", "mixed.csv").json == results("whole")["test"]
+    for net in ("trees", "linear"):
+        cli(*words, f"net={net}", f"run.dir={net}")
+    parts = [
+        share * ladle.load(name).predict("mixed.csv").prediction for name, share in results("whole")["blend"].items()
+    ]
+    np.testing.assert_allclose(ladle.load("whole").predict("mixed.csv").prediction, sum(parts), atol=1e-3)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TreesLearner, "fit", lambda *_: signal.raise_signal(signal.SIGTERM))
+        cli(*words, "run.dir=broken", code=143)
+    assert "Trying" not in cli(*words, "run.dir=broken").err
+    assert len({Path(run, "model/weights.safetensors").read_bytes() for run in ("whole", "broken")}) == 1
+
+
+@pytest.mark.slow
+def test_a_blend_with_a_net_exports():
+    members = "members={net: {share: 2}, trees: {net: {name: trees}, share: 1}}"
+    cli(*write_mixed(300), "recipe=regressor", members, "trainer.max_steps=20", "run.dir=run")
+    model = ladle.load("run")
+    found = exported("run")[0](input=model.codec.decode_all(model.collect("mixed.csv").items)[0])
+    np.testing.assert_allclose(found["prediction"][:, 0], model.predict("mixed.csv").prediction, atol=1e-3)
+
+
+def test_little_data_is_scored_out_of_fold_and_still_has_a_test():
+    np.savez("few.npz", *blobs([30, 30], spread=2))
+    run = ladle.train(with_candidates("classifier", "trees", "baseline"), "few.npz", ["run.dir=run"])
+    assert run.results["folds"]["items"] == len(table("run/out_of_fold.csv")) == 60
+    assert cli("eval", "run", "few.npz").json == run.results["test"] == run.results["cross_validation"]
+    cli("report", "run")
+    assert "Out of fold" in Path("run/report.html").read_text()
+    assert "folds" not in ladle.train("mine.yaml", "few.npz", ["data.test_fraction=0.2"]).results
+
+
+@pytest.mark.parametrize("defects", [12, 40])
+def test_anomalies_select_only_where_there_are_defects_to_spare(defects, rivals):
+    rivals("blind")
+    recipe = yaml.safe_load(find_recipe("anomaly")[1].read_text())
+    usual = {"defaults": [{"override /net": "hub"}], "candidate": {"suits": ["small images"]}}
+    recipe["candidates"] = {name: usual | {"net": {"name": name}} for name in ("blind", "seeing")}
+    Path("mine.yaml").write_text(yaml.safe_dump(recipe))
+    run = ladle.train("mine.yaml", write_classes(Path("parts"), {"red": 40, "blue": defects}), ["data.good=red"])
+    tested = sum(row["label"] == "blue" and row["split"] == "test" for row in table(run.dir / "splits.csv"))
+    assert (run.model.card.net["name"], tested) == {12: ("blind", 12), 40: ("seeing", 27)}[defects]

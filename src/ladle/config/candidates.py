@@ -213,6 +213,7 @@ def _with_net_named(request: Request, nets: set[str | None], data: Profile) -> R
     if not path or not (net := _net_of_model(Path(str(path)).expanduser())) or (option := _option_of(net)) not in nets:
         return request
     named = [Override("net.name", net["name"])] if option in ("hub", "timm") else []
+    named += [Override("net.pooling", "tokens")] * (net.get("pooling") == "tokens")
     return replace(request, choices=request.choices | {"net": option}, values=[*named, *request.values])
 
 
