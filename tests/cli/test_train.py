@@ -35,7 +35,7 @@ def test_the_run_folder(colour_run):
         ),
         *("media/inputs.png", "media/curves.png"),
         *(f"checkpoints/{name}.ckpt" for name in ("last", "best", "step-000030")),
-        *("model/model.json", "model/weights.safetensors", "model/arrays.safetensors"),
+        *("model/model.json", "model/weights.safetensors", "model/arrays.safetensors", "model/quick.onnx"),
     }
     assert results(colour_run)["counts"] == {"train": 45, "val": 6, "test": 9}
     assert Image.open(colour_run / "media" / "inputs.png").mode == "RGB"

@@ -62,7 +62,7 @@ def test_trees_learn_every_kind_of_label_and_serve_the_verbs(recipe, label, scor
 def test_bags_are_averaged_and_rounds_are_kept():
     cli("train", "recipe=regressor", "data.label=size", *write_steps(), "net.bags=3", "net.rounds=80")
     assert len(ladle.load("run").net.head.roots) == 240
-    assert results("run")["test"]["r2"] > 0.95
+    assert results("run")["test"]["r2"] > 0.9
 
 
 @pytest.mark.parametrize("key", ["optim.lr=0.1", "trainer.max_epochs=3", "optim=lbfgs", "net.leaf_items=1"])

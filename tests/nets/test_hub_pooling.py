@@ -19,7 +19,7 @@ TEXTS = ["the food was great", "awful", "a 好吃 外卖 was the food"]
 
 
 def trained(data, source, *more):
-    ladle.train("classifier", data, [f"net.name={source}", "run.dir=run", "optim.penalty=1", *more])
+    ladle.train("classifier", data, ["net=hub", f"net.name={source}", "run.dir=run", "optim.penalty=1", *more])
     return ladle.load("run")
 
 
@@ -29,7 +29,7 @@ def test_images_get_the_models_own_preprocessing_and_pooling(name, hub_model, co
     noise = np.random.default_rng(0).integers(100, size=(*model.codec.shape[1:], 3))
     image = Image.fromarray((noise + np.array([150, 70, 0])).astype(np.uint8))
     given = transformers.AutoImageProcessor.from_pretrained(hub_model(name))(image, return_tensors="pt")
-    net.config.mask_ratio = 0
+    net.config.mask_ratio = 0.0
     with torch.no_grad():
         output = getattr(net, "vision_model", net)(**given)
     expected = (output.last_hidden_state[:, 0] if name == "mae" else output.pooler_output).flatten()

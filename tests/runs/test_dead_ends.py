@@ -136,5 +136,12 @@ def test_a_failed_gloo_group_names_the_interface(people):
 
 
 def test_keeping_all_checkpoints_of_small_data_keeps_one_for_each_of_the_recipes_epochs(colours):
-    cli("train", "recipe=classifier", f"data.path={colours}", "callbacks.checkpoint.keep=all", "run.dir=run")
+    cli(
+        "train",
+        "recipe=classifier",
+        f"data.path={colours}",
+        "net=small_conv",
+        "callbacks.checkpoint.keep=all",
+        "run.dir=run",
+    )
     assert len(list(Path("run/checkpoints").glob("step-*"))) == 6

@@ -113,7 +113,7 @@ def test_frozen_features_are_computed_once_for_all_folds(hub_model, monkeypatch)
     monkeypatch.setattr(ImageEncoder, "forward", lambda net, x: seen.append(len(x) * bool(x.any())) or forward(net, x))
     photos = write_classes(Path("photos"), {"red": 9, "blue": 9})
     ladle.train("classifier", photos, ["net=hub", f"net.name={hub_model('vit')}", "data.folds=3", *QUICK])
-    assert sum(seen) == 18
+    assert sum(seen) == 18 + 3, "Three more are noise, by which quick.onnx is made and checked."
     assert sorted(file.stem for file in Path().rglob("*.safetensors")) == ["arrays", "model", "weights"]
 
 

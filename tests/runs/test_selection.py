@@ -231,6 +231,7 @@ def test_a_sweep_selects_once_and_names_its_group(rivals, monkeypatch):
 def with_candidates(task, *names):
     recipe = yaml.safe_load(find_recipe(task)[1].read_text())
     recipe["candidates"] = {f"supervised/{name}": recipe["candidates"][f"supervised/{name}"] for name in names}
+    recipe["candidates"]["supervised/trees"] = {"net": {"rate": 0.2, "leaves": 12}}  # They are quicker.
     Path("mine.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
     return "mine.yaml"
 
@@ -246,6 +247,15 @@ def test_the_baseline_is_saved_when_it_wins(rivals):
     assert (ladle.load("run").card.net["name"], results("run")["test"]["accuracy"]) == ("linear", 1)
 
 
+def with_twin(recipe):
+    """Add a copy of the trees, which no sample can tell from them."""
+    content = yaml.safe_load(Path(recipe).read_text())
+    twin = {"defaults": [{"override /net": "trees"}, {"override /optim": "none"}], "candidate": {"suits": ["vectors"]}}
+    content["candidates"]["twin"] = content["candidates"]["supervised/trees"] | twin
+    Path(recipe).write_text(yaml.safe_dump(content, sort_keys=False))
+    return recipe
+
+
 def test_the_better_candidates_get_more_data_and_the_test_has_no_say():
     random = np.random.default_rng(0)
     x = random.uniform(-1, 1, (5000, 3)).round(3)
@@ -255,16 +265,16 @@ def test_the_better_candidates_get_more_data_and_the_test_has_no_say():
     )
     for name, tested in (("right", labels[4500:]), ("wrong", labels[4500:][::-1])):
         write_table(f"{name}.csv", a=x[:, 0], b=x[:, 1], c=x[:, 2], label=[*labels[:4500], *tested], split=split)
-        ladle.train(with_candidates("classifier", "trees", "linear", "baseline"), f"{name}.csv", [f"run.dir={name}"])
+        ladle.train(with_twin(with_candidates("classifier", "trees", "linear")), f"{name}.csv", [f"run.dir={name}"])
     items = {row["name"].rpartition("/")[2]: row["items"] for row in results("right")["leaderboard"]}
-    assert items == {"trees": 4500, "baseline": 4500, "linear": 2400}
+    assert items == {"trees": 4500, "twin": 4500, "linear": 2400}
     assert results("right")["choice"]["scores"] == results("wrong")["choice"]["scores"]
     assert len({Path(run, "model/weights.safetensors").read_bytes() for run in ("right", "wrong")}) == 1
 
 
-def write_mixed(count=1500):
+def write_mixed(count=800):
     """The label has a part that a linear model finds with ease, and one that trees do."""
-    x = np.random.default_rng(0).normal(size=(count, 20)).round(3)
+    x = np.random.default_rng(0).normal(size=(count, 12)).round(3)
     write_table(
         "mixed.csv",
         **{f"c{at}": own for at, own in enumerate(x.T)},

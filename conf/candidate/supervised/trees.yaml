@@ -6,3 +6,4 @@ defaults:
 
 candidate:
   suits: [vectors]
+  trial_items: [2400, 38400]

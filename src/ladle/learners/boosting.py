@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from lightgbm import Booster, CVBooster, Dataset
 
 MOST_ROUNDS, PATIENCE = 3000, 80
-ALL_BINS = 2**14  # The columns share these, so a narrow table gets finer thresholds.
+LEAST_GAIN = 5e-5  # A loss that falls by less in that many rounds has stopped falling.
+# Finding a split takes time for each bin of each column. So only a long and narrow table gets fine thresholds.
+ALL_BINS, ITEMS_TO_A_BIN = 2**14, 16
 SETTINGS = {
     "learning_rate": 0.05,
     "max_depth": MOST_DEPTH,
@@ -46,7 +49,8 @@ class Boosting:
 
         own, rows = self.objective, self.rows[places]
         settings = SETTINGS | own.settings | self.settings | {"num_threads": torch.get_num_threads()}
-        settings["max_bin"] = min(max(ALL_BINS // self.inputs.shape[1], 63), 1023)
+        items, columns = self.inputs.shape
+        settings["max_bin"] = np.clip(min(ALL_BINS // columns, items // ITEMS_TO_A_BIN), 31, 1023).item()
         settings["seed"] = settings.get("seed", 0) + seed
         start = own.margins(self.start[places]).squeeze(1).numpy()
         given = lightgbm.Dataset(
@@ -61,7 +65,10 @@ class Boosting:
         """
         import lightgbm
 
-        stops, splits = [] if rounds else [lightgbm.early_stopping(PATIENCE, verbose=False)], seen_and_held(folds)
+        stops, splits = (
+            [] if rounds else [lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=LEAST_GAIN)],
+            seen_and_held(folds),
+        )
         found = lightgbm.cv(
             *self._problem(slice(None)), rounds or MOST_ROUNDS, splits, callbacks=[*stops], return_cvbooster=True
         )

@@ -56,7 +56,8 @@ class JointLearner(LinearLearner[Data]):
     def tune(self) -> None:
         rows = np.sort(np.random.default_rng(0).permutation(self.rows)[:TUNING_ITEMS])
         whole = torch.cat([probe.compact(matrix) for matrix in self.matrices_of(rows)], dim=1)
-        self.penalty, self.boosted = self.tuned(rows, [whole]).penalty, self._worth_boosting()
+        self.penalty = self.tuned(rows, [whole]).penalty
+        self.boosted = self._worth_boosting()
         self.rounds = max((rounds for _, rounds in self.boosted), default=0)
         trees = f", and {self.rounds:,} rounds of boosted trees correct it" if self.rounds else ""
         log.info(f"By cross-validation, the head's penalty is {self.penalty:.2g}{trees}.")

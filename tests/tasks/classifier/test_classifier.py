@@ -138,10 +138,10 @@ def test_a_frozen_backbone_sees_each_item_once(photos, backbone, monkeypatch, ca
     )
     overrides.append("callbacks=minimal")
     run = ladle.train("classifier", photos, [*overrides, "trainer.max_steps=30", "trainer.val_every=10steps"])
-    assert sum(seen) == 20
+    assert sum(seen) == 20 + 3, "Three more are noise, by which quick.onnx is made and checked."
     assert "features are computed once, and random augmentation is off" in capsys.readouterr().err
     ladle.train("classifier", photos, [*overrides, "trainer.max_steps=1", "seed=1"])
-    assert sum(seen) == 20 + run.results["counts"]["test"]
+    assert sum(seen) == 20 + 6 + run.results["counts"]["test"]
     assert not any(".encoder." in key for key in checkpoint(run.dir)["state_dict"])
 
     shutil.rmtree("backbone")

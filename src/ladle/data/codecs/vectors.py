@@ -30,7 +30,7 @@ class VectorCodec(Codec):
     @classmethod
     def typical(cls, sample: Sequence[Item]) -> dict[str, float]:
         """Only a table has `columns`."""
-        values = np.array([item.values for item in sample if isinstance(item, Row)], float)
+        values = np.atleast_2d(np.array([item.values for item in sample if isinstance(item, Row)], float))
         return {"columns": 0, "numbers": values.shape[1], "steps": values.shape[1], "smoothness": smoothness(values)}
 
     @classmethod

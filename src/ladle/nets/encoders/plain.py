@@ -24,7 +24,7 @@ def flatten(batch: Tensor) -> Tensor:
     if batch.ndim == 4 and shrink < 1:
         rows, columns = (max(1, round(int(side) * shrink)) for side in batch.shape[2:])
         batch = F.adaptive_avg_pool2d(batch, (rows, columns))
-    return batch.flatten(1)
+    return batch.reshape(batch.shape[0], -1)
 
 
 def pooled_frames(batch: Tensor) -> Tensor:

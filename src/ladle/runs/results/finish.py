@@ -43,7 +43,7 @@ def run_test(job: Job, fitted: list[Fitted], final: tuple[Job, Fitted] | None = 
     best = fitted[0]
     if fold_count(job):
         tested = _test_with_folds(job, best)
-    elif best.member and not migrations.read(job.folder, "run")["choice"]:
+    elif best.member and migrations.read(job.folder, "run")["requested"]["members"]:
         tested = _test_members(job, fitted)
     else:  # Of the members that a selection has added, only the best is tested.
         scores = {one.member: one.results["val"][best.results["monitor"]] for one in fitted if one.member}

@@ -22,6 +22,7 @@ LEAST_OF_A_CLASS, ENOUGH_ITEMS = 5, 9600
 LEAST_SHARE_FOR_DESCENT = 1 / 16  # On less of the data, a net from scratch says little about what it can do on all.
 BLEND = "blend"
 BLEND_PARTS, MOST_BLENDED = 10, 3  # A blend's shares are tenths.
+LEAST_BLEND_GAIN = 0.01  # A blend that lowers the loss by a smaller share is not worth its time.
 RACE_SHARE, PREDICTION_SHARE = 0.4, 0.6  # These are shares of a budget.
 
 
@@ -137,6 +138,7 @@ def _blend(current: Round, entries: list[Entry]) -> tuple[list[Entry], dict[str,
         parts = [*parts, added]
         if mixed.verdict.losses.mean() < best.verdict.losses.mean():
             best, chosen = mixed, parts
-    if not _is_ahead(best, leader) or _merit(current.job, best) < _merit(current.job, leader):
+    is_worth_it = best.verdict.losses.mean() < (1 - LEAST_BLEND_GAIN) * leader.verdict.losses.mean()
+    if not (is_worth_it and _is_ahead(best, leader)) or _merit(current.job, best) < _merit(current.job, leader):
         return [], {}
     return [best], {name: count / len(chosen) for name, count in Counter(one.name for one in chosen).most_common()}

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ladle.data import Array
 from ladle.errors import LadleError
+from ladle.nets.encoders import Encoder
 from ladle.nets.encoders.backbone import Backbone
 from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.encoders.hub.sounds import SoundEncoder
@@ -23,19 +24,27 @@ class NoMaps(LadleError):
 
 def heat(net: HeadedNet, batch: Tensor, answers: Tensor, are_rivals: bool) -> Tensor:
     """Return for each input how much more each place supports its answer than a typical place does, from 0 to 1."""
-    maps, pooled = _maps(net.encoder.body, batch)
-    if maps is None or not isinstance(net.head, nn.Linear):
+    evidence = None
+    if isinstance(net.head, nn.Linear):
+        weights = net.head.weight[answers]
+        # What speaks for all classes alike decides nothing.
+        evidence = _evidence(net.encoder, batch, weights - net.head.weight.mean(dim=0) if are_rivals else weights)
+    if evidence is None:
         raise NoMaps("Heat maps need a net that keeps its input's layout: small_conv, or most of timm's and the hub's.")
-    maps = maps - maps.flatten(2).median(dim=2).values[..., None, None]  # What is everywhere points nowhere.
-    weights = net.head.weight[answers]
-    if are_rivals:  # What speaks for all classes alike decides nothing.
-        weights = weights - net.head.weight.mean(dim=0)
-    if net.encoder.features == maps[0].numel():  # The features are the map itself.
-        evidence = (weights.view_as(maps) * maps).sum(dim=1)
-    else:
-        of_channels = weights[:, :pooled].unflatten(1, (-1, maps.shape[1])).sum(dim=1)
-        evidence = (of_channels[..., None, None] * maps).sum(dim=1)
     return evidence.relu() / evidence.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+
+
+def _evidence(encoder: Encoder, batch: Tensor, weights: Tensor) -> Tensor | None:
+    if isinstance(body := encoder.body, ImageEncoder) and (found := body.evidence(batch, weights)) is not None:
+        return found
+    maps, pooled = _maps(body, batch)
+    if maps is None:
+        return None
+    maps = maps - maps.flatten(2).median(dim=2).values[..., None, None]  # What is everywhere points nowhere.
+    if encoder.features == maps[0].numel():  # The features are the map itself.
+        return (weights.view_as(maps) * maps).sum(dim=1)
+    of_channels = weights[:, :pooled].unflatten(1, (-1, maps.shape[1])).sum(dim=1)
+    return (of_channels[..., None, None] * maps).sum(dim=1)
 
 
 def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
@@ -45,7 +54,7 @@ def _maps(body: nn.Module, batch: Tensor) -> tuple[Tensor | None, int | None]:
         return maps, (None if maps is None else maps.shape[1])
     if isinstance(body, SoundEncoder):
         return body.frames(batch), None
-    return body.pooled_maps(batch) if isinstance(body, ImageEncoder) else body(batch).maps, None
+    return body.with_maps(batch).maps if isinstance(body, ImageEncoder) else body(batch).maps, None
 
 
 def overlay(picture: Array, heat: Array) -> Array:

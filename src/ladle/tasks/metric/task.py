@@ -51,7 +51,9 @@ def frozen_features(config: Json, data: MetricData, folds: Array) -> tuple[Tenso
 
 def judge(learner: Learner[MetricData], features: Tensor, rows: Array) -> Verdict:
     """Rank the others for each item that has a match among them. Its loss is 1 less its average precision."""
-    directions, who = F.normalize(features - features.mean(dim=0)), torch.from_numpy(learner.data.dataset.targets[rows])
+    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))  # Ties must not favour neighbours.
+    who = torch.from_numpy(learner.data.dataset.targets[rows])[order]
+    directions = F.normalize(features[order] - features.mean(dim=0))
     ranked = (directions @ directions.T).fill_diagonal_(-torch.inf).argsort(descending=True, stable=True)[:, :-1]
     hits = (who[ranked] == who[:, None]).float()
     hits = hits[hits.any(dim=1)]

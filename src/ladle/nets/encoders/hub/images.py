@@ -160,14 +160,20 @@ class ImageEncoder(HubEncoder):
         rest = [last[:, 1:].mean(dim=1)] if self.pooling == "tokens" else []
         return Features(torch.cat([last[:, 0], *rest], dim=1), maps)
 
-    def pooled_maps(self, batch: Tensor) -> Tensor | None:
-        """Return maps in which each place is comparable with the features, since it has been pooled by itself."""
-        maps, model = self.with_maps(batch).maps, self.model
-        pool = getattr(model, "head", None) or getattr(model, "post_layernorm", None)  # SigLIP's, or CLIP's.
-        if maps is None or pool is None or self.pooling != "pooler":
-            return maps
-        places = maps.movedim(1, -1)
-        return pool(places.reshape(-1, 1, maps.shape[1])).view_as(places).movedim(-1, 1)
+    @torch.enable_grad()
+    def evidence(self, batch: Tensor, weights: Tensor) -> Tensor | None:
+        """Return how much more each patch adds to the weighted features than a typical patch would, to first order.
+
+        A transformer's last layer gathers the patches into one token, so this goes by that layer's input.
+        """
+        if self.pooling not in ("pooler", "first") or not hasattr(self.model.config, "patch_size"):
+            return None
+        output = self._run(batch.detach().requires_grad_(), output_hidden_states=True)
+        if (tokens := output["hidden_states"][-2]).ndim != 3 or self._maps(tokens, batch) is None:
+            return None
+        (slopes,) = torch.autograd.grad((self._features(output, batch).pooled * weights).sum(), tokens)
+        maps = self._maps((slopes * (tokens - tokens.median(dim=1, keepdim=True).values)).detach(), batch)
+        return None if maps is None else maps.sum(dim=1)
 
     def _maps(self, tokens: Tensor, batch: Tensor) -> Tensor | None:
         patch = getattr(self.model.config, "patch_size", None)
