@@ -22,7 +22,6 @@ candidate:
         optim:
           name: adamw
           lr: 0.002
-          clip: 1.0
           pretrained_lr_scale: 0.005
   on_gpu:
     net: {name: facebook/dinov2-base, int8: false}

@@ -19,6 +19,5 @@ candidate:
         optim:
           name: adamw
           lr: 0.002
-          clip: 1.0
           pretrained_lr_scale: 0.04
           groups: {words: {match: "*.word_embeddings.*", frozen: true}}

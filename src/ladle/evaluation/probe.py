@@ -57,7 +57,10 @@ def solve(
     matrices: Sequence[Matrix], loss: Loss, start: Linear, penalty: float, iterations: int, fits_bias: bool = True
 ) -> Linear:
     """Lower the items' summed loss plus `penalty / 2` times the squared weights. In scikit-learn, C is 1 / penalty."""
-    model = Linear([weight.contiguous().clone() for weight in start.weights], start.bias.clone())
+    used = [slice(None) if isinstance(one, Tensor) else np.unique(one.indices).tolist() for one in matrices]
+    matrices = [one[:, own] for one, own in zip(matrices, used, strict=True)]  # Most buckets of n-grams are empty.
+    weights = [weight[own].contiguous().clone() for weight, own in zip(start.weights, used, strict=True)]
+    model, transposed = Linear(weights, start.bias.clone()), [one.T for one in matrices]
     solver = torch.optim.LBFGS(
         [*model.weights, model.bias],
         max_iter=iterations,
@@ -72,13 +75,16 @@ def solve(
             total = len(scores) * loss(scores)
             (gradients,) = torch.autograd.grad(total, scores)
         # By hand from here, since torch has no fast gradient of a sparse product.
-        for matrix, weight in zip(matrices, model.weights, strict=True):
-            weight.grad = _product(matrix.T, gradients).add_(weight, alpha=penalty)
+        for matrix, weight in zip(transposed, model.weights, strict=True):
+            weight.grad = _product(matrix, gradients).add_(weight, alpha=penalty)
         model.bias.grad = gradients.sum(dim=0) * fits_bias
         return total.item() + penalty / 2 * sum(weight.square().sum().item() for weight in model.weights)
 
     solver.step(objective)
-    return model
+    whole = [torch.zeros_like(weight, memory_format=torch.contiguous_format) for weight in start.weights]
+    for weight, own, found in zip(whole, used, model.weights, strict=True):
+        weight[own] = found
+    return Linear(whole, model.bias)
 
 
 def tune(
@@ -94,16 +100,16 @@ def tune(
     `loss_of` takes the places of some items. Those whose fold is -1 are never held out.
     """
     seen, held = zip(*seen_and_held(folds), strict=True)
-    places, small = np.concatenate(held), [compact(matrix) for matrix in matrices]
+    places, small = np.concatenate(held), [_smallest(matrix) for matrix in matrices]
 
     def each_penalty(share: float, penalties: Sequence[float]) -> Iterator[Tuning]:
         """Each solution starts from the one before."""
-        both = torch.cat(mixed(small, share), dim=1)
-        models = [Linear([torch.zeros(both.shape[1], len(bias))], bias)] * len(seen)
-        problems = [([both[own]], loss_of(own)) for own in seen]
+        both = mixed(small, share)
+        models = [Linear([torch.zeros(one.shape[1], len(bias)) for one in both], bias)] * len(seen)
+        problems = [([one[own] for one in both], loss_of(own)) for own in seen]
         for one in penalties:
             models = [solve(*own, start, one, TUNING_ITERATIONS) for start, own in zip(models, problems, strict=True)]
-            scores = torch.cat([model.scores([both[own]]) for model, own in zip(models, held, strict=True)])
+            scores = torch.cat([model.scores([matrix[own] for matrix in both]) for model, own in zip(models, held, strict=True)])
             yield Tuning(one, share, scores[places.argsort()], loss_of(places)(scores).item())
 
     def each_share() -> Iterator[Tuning]:
@@ -123,6 +129,13 @@ def _while_falling(tunings: Iterator[Tuning]) -> Tuning:
             break
         best, last_gain = tuning, gain
     return best
+
+
+def _smallest(matrix: Matrix) -> Matrix:
+    """Return a matrix on which a linear model does the same, and is solved sooner."""
+    if isinstance(matrix, Tensor) or len(used := np.unique(matrix.indices)) > 2 * matrix.shape[0]:
+        return compact(matrix)
+    return matrix[:, used]
 
 
 def compact(matrix: Matrix) -> Tensor:

@@ -20,8 +20,9 @@ from ladle.runs.resolving import resolve
 from ladle.runs.selection.trials import Round
 
 # The baseline, the figures and the files are allowed these seconds, and this share of the time.
-CLOSING_SECONDS, CLOSING_SHARE = 4, 0.1
-SHOWN_ITEMS = 300  # Up to so many items go through the net for the figures and the checks.
+CLOSING_SECONDS, CLOSING_SHARE = 4, 0.05
+SHOWN_ITEMS = 1600  # Without cached features, up to so many items go through the net for the checks and the figures.
+STEP_MARGIN = 1.1  # A run's steps also log, draw and save.
 TIMING_SHARE, MOST_TIMING_SECONDS = 0.02, 5
 TIMED_SAMPLE = 2  # A head is timed on this one of the samples.
 
@@ -44,9 +45,9 @@ def _before_closing(job: Job, budget: Budget) -> Budget:
     """Return the budget less what it takes to test and to save the model."""
     each, data = [one.seconds_per_item() for one in job.learners.values()], job.data.dataset
     per_item = sum(each) if job.shares else max(each)
-    passes = len(data.rows("test")) + min(SHOWN_ITEMS, len(job.data.pool)) * any(
-        one.uses_ranks for one in job.learners.values()
-    )
+    passes = len(data.rows("test"))
+    if any(one.uses_ranks for one in job.learners.values()):
+        passes += len(data.rows("val")) + min(SHOWN_ITEMS, 3 * len(job.data.pool))
     return Budget(budget.share(1 - CLOSING_SHARE).end - CLOSING_SECONDS - per_item * passes)
 
 
@@ -73,7 +74,8 @@ def _cut_items(job: Job, budget: Budget) -> float:
             job.data = data.with_dataset(replace(data.dataset, splits=splits))
             with muted():
                 job.build_learners()
-    return per_item * max(0, len(job.data.pool) - known)
+    solving = job.choice["leaderboard"][0]["fit_seconds"] / 2 if job.choice and known else 0
+    return per_item * max(0, len(job.data.pool) - known) + solving
 
 
 def _cut_steps(job: Job, budget: Budget) -> None:
@@ -85,7 +87,7 @@ def _cut_steps(job: Job, budget: Budget) -> None:
     validation = sum(one.seconds_per_item() for one in learners if one.data.features is None) * len(
         job.data.dataset.rows("val")
     )
-    steps = max(1, int((budget.left - validation) / (per_step + validation / learners[0].settings.val_steps(epoch))))
+    steps = max(1, int((budget.left - validation) / (STEP_MARGIN * per_step + validation / learners[0].settings.val_steps(epoch))))
     if steps < (planned := learners[0].total_steps or epoch):
         log.info(f"run.budget leaves time for {steps:,} of the recipe's {counted(planned, 'step')}.")
         job.config["trainer"]["max_steps"] = steps

@@ -21,7 +21,7 @@ from ladle.tensors import Dataset
 
 FOLDS = 4
 # Folds are fitted until so many items have been held out. Gradient descent takes long, so it gets fewer.
-HELD_OUT, HELD_OUT_BY_DESCENT = 5000, 560
+HELD_OUT, HELD_OUT_BY_DESCENT = 1700, 560
 
 
 @dataclass(frozen=True, eq=False)
