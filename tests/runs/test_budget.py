@@ -7,7 +7,7 @@ import yaml
 
 import ladle
 from tests.runs.test_selection import candidates, images
-from tests.support import assert_same_run, blobs, cli, refusal, results, table
+from tests.support import assert_same_run, blobs, cli, refusal, results, table, write_table
 
 
 @pytest.mark.parametrize("budget", ["600", "soon", "0minutes"])
@@ -39,6 +39,7 @@ def test_a_head_with_no_time_gets_fewer_items_and_a_resume_keeps_them(monkeypatc
     np.savez("blobs.npz", *blobs([500, 500]))
     words = "train", "recipe=classifier", "data.path=blobs.npz", "net=trees", "run.budget=1second", "run.dir=run"
     with monkeypatch.context() as patch:
+        patch.setattr("ladle.runs.pacing.LEAST_SAVING", 0)
         patch.setattr("ladle.learners.trees.TreesLearner.fit", lambda *_: signal.raise_signal(signal.SIGTERM))
         assert "time to learn from 150 of the 850 items" in cli(*words, code=143).err
     cli("resume", "run")
@@ -56,3 +57,18 @@ def test_time_that_is_left_goes_to_fine_tuning_and_only_the_better_is_tested(tex
     assert set(run.results["finalists"]) == {"frozen", "fine_tuned"}
     assert not list(run.dir.glob("members/*/results.json"))
     assert cli("eval", run.dir, texts).json == run.results["test"]
+
+
+def test_a_cut_keeps_every_class_and_of_a_history_the_latest_rows(monkeypatch):
+    monkeypatch.setattr("ladle.runs.pacing.LEAST_SAVING", 0)
+    quick = ["net=trees", "net.rounds=5", "run.budget=1second"]
+    run = ladle.train("classifier", blobs([3000, 20, 20]), quick)
+    assert (
+        len({(row["label"], row["split"]) for row in table(run.dir / "splits.csv") if row["split"] != "skipped"}) == 9
+    )
+
+    days = np.datetime64("2020-01-01") + np.arange(1000)
+    write_table("sales.csv", date=days, heat=np.arange(1000) % 17, sold=np.arange(1000) % 17 * 2.5)
+    run = ladle.train("regressor", "sales.csv", [*quick, "data.label=sold"])
+    splits = [row["split"] for row in table(run.dir / "final/splits.csv")]
+    assert splits == ["skipped"] * 600 + ["train"] * 400

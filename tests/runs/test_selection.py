@@ -245,6 +245,7 @@ def test_the_baseline_is_saved_when_it_wins(rivals):
     assert "so the recipe picked the baseline" in said
     assert "does not beat" not in said
     assert (ladle.load("run").card.net["name"], results("run")["test"]["accuracy"]) == ("linear", 1)
+    assert "has already finished" in cli(*words, "run.dir=run", "run.resume=auto").err
 
 
 def with_twin(recipe):

@@ -180,7 +180,9 @@ def _shortlist(request: Request, files: list[File], data: Profile) -> list[File]
         raise LadleError(f"The data is {data.kind}, which this recipe does not take. `ladle recipes` lists others.")
     # A net from scratch that needs a budget to be tried is still of use as a spare.
     unhurried = data._replace(numbers={**data.numbers, "budget": math.inf})
-    allowed = [file for file in suited if file.terms.allow(unhurried if file in from_scratch else data)] or suited[:1]
+    allowed = [file for file in suited if file.terms.allow(unhurried if file in from_scratch else data)]
+    if all(file.terms.baseline for file in allowed) and suited[0] not in allowed:
+        allowed.insert(0, suited[0])
     # The nets from scratch are one kind in several sizes, of which the first that is allowed suits the data best.
     others = [file.name for file in allowed if file in from_scratch][1:]
     return [file for file in allowed if file.name not in others]
@@ -232,7 +234,7 @@ def _config_of(request: Request, file: File, gpus: int) -> Config:
     gpus = gpus if terms.on_gpu else 0
     if terms.on_gpu and gpus:
         values = _merged(values, terms.on_gpu)
-    if file.net == "hub" and "net.name" in typed:  # An encoder that is named runs as its makers have it.
+    if file.net == "hub" and typed.keys() & {"net.name", "init.path"}:  # Only the recipe's own is known to bear 8 bits.
         values = _merged(values, {"net": {"int8": False}})
     if file.net == "hub" and typed.get("net.name") not in (None, values["net"]["name"]):
         values = _merged(values, {"data": {"size": None}})  # Another encoder has a size of its own.

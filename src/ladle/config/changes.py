@@ -106,9 +106,9 @@ def overridden(saved: Config, overrides: list[Override]) -> Config:
     return config
 
 
-def is_same_choice(candidate: Config, saved: Config) -> bool:
-    """Say whether a saved config came from this candidate, going by its net and its judge."""
-    return candidate["net"] == saved["net"] and candidate["task"].get("judge") == saved["task"].get("judge")
+def closest(candidates: list[Config], saved: Config) -> Config:
+    """Return the candidate that a saved config came from, or else the one that differs from it least."""
+    return min(candidates, key=lambda one: len(training_changes(saved, one)))
 
 
 def config_for_rerun(folder: Path, saved: Config, requested: Config) -> Config:

@@ -109,7 +109,9 @@ def tune(
         problems = [([one[own] for one in both], loss_of(own)) for own in seen]
         for one in penalties:
             models = [solve(*own, start, one, TUNING_ITERATIONS) for start, own in zip(models, problems, strict=True)]
-            scores = torch.cat([model.scores([matrix[own] for matrix in both]) for model, own in zip(models, held, strict=True)])
+            scores = torch.cat(
+                [model.scores([matrix[own] for matrix in both]) for model, own in zip(models, held, strict=True)]
+            )
             yield Tuning(one, share, scores[places.argsort()], loss_of(places)(scores).item())
 
     def each_share() -> Iterator[Tuning]:

@@ -53,7 +53,9 @@ def _index(job: Job) -> Index:
     """Return the data with all rows in training, but for a test that the user has given."""
     data = job.data.dataset
     given = np.array(data.index.splits)
-    splits = np.where((given == "test") | ((given == "val") & (data.splits == SKIPPED)), data.splits, "train")
+    is_too_early = data.times < data.times[data.rows("train")].min()  # A budget leaves the earliest rows out.
+    is_kept = (given == "test") | (((given == "val") | is_too_early) & (data.splits == SKIPPED))
+    splits = np.where(is_kept, data.splits, "train")
     return replace(data.index, splits=splits.tolist())
 
 

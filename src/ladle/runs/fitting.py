@@ -57,6 +57,8 @@ def _train(job: Job, member: str) -> None:
 def _blended(job: Job) -> Fitted:
     """Return the one model of a blend. It is the first member's net, with the others blended in."""
     each = [learner.restore(job.folder_of(member)) for member, learner in job.learners.items()]
+    for learner in job.learners.values():
+        learner.require_sound(job.model_of(learner))
     (first, *others), data = job.learners.values(), cast(SupervisedData, job.learner.data)
     for other, share in zip(others, [*job.shares.values()][1:], strict=True):
         cast(HeadedNet, first.net).blend_in(cast(HeadedNet, other.net), share)

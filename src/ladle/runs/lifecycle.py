@@ -71,7 +71,7 @@ def start(request: Request, source: object = None, trust_code: bool = False, beg
         if asked is not None and goes_on:
             saved = migrations.read(asked, "run")["requested"] if (asked / "run.json").exists() else read_config(asked)
             configs = [one.config for one in candidates_for(local, source, saved["net"].get("name") == "joint")[0]]
-            picked = next((one for one in configs if changes.is_same_choice(one, saved)), configs[0])
+            picked = changes.closest(configs, saved)
             return _reopen(stack, config_for_rerun(asked, picked, trust_code), source, trust_code, changed=False)
         candidates, job = _selected(local, source, trust_code, budget)
         assert job.candidate is not None

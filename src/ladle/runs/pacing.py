@@ -9,8 +9,8 @@ import numpy as np
 from ladle.config.candidates import Candidate
 from ladle.config.overrides import Config
 from ladle.console import log, muted
-from ladle.core.data import SAMPLE_SIZES
-from ladle.data import SKIPPED
+from ladle.core.data import SAMPLE_SIZES, TaskData
+from ladle.data import SKIPPED, Array, by_class
 from ladle.errors import counted
 from ladle.learners.head import HeadLearner
 from ladle.nets.encoders import Encoder
@@ -24,6 +24,8 @@ CLOSING_SECONDS, CLOSING_SHARE = 4, 0.05
 SHOWN_ITEMS = 1600  # Without cached features, up to so many items go through the net for the checks and the figures.
 STEP_MARGIN = 1.1  # A run's steps also log, draw and save.
 TIMING_SHARE, MOST_TIMING_SECONDS = 0.02, 5
+LEAST_SAVING = 2  # No items are left out to save fewer seconds.
+LEAST_OF_A_CLASS = {"train": 8, "val": 2}
 TIMED_SAMPLE = 2  # A head is timed on this one of the samples.
 
 
@@ -31,21 +33,22 @@ def pace(job: Job, budget: Budget) -> None:
     """Cut a job's training items or its steps down to the budget, or add fine-tuning if time is left, in place."""
     if math.isinf(budget.left):
         return
-    work = _before_closing(job, budget := budget.share(1 / job.fits))
-    heads = _cut_items(job, work)
-    if any(one.uses_ranks for one in job.learners.values()):
-        _cut_steps(job, Budget(work.end - heads))
-    elif job.candidate and job.candidate.fine_tuned and job.data.has_validation and work.left > 2 * heads:
-        _add_fine_tuning(job, job.candidate.fine_tuned, Budget(budget.end - heads))
+    work = _before_closing(job, budget)
     if work.left < 0:
         log.warning("run.budget is too short to read, learn and test this data, so the run will take longer.")
+    work, has_steps = work.share(1 / job.fits), any(one.uses_ranks for one in job.learners.values())
+    heads = _cut_items(job, work.share(1 / 2) if has_steps else work)
+    if has_steps:
+        _cut_steps(job, Budget(work.end - heads))
+    elif job.candidate and job.candidate.fine_tuned and job.data.has_validation and work.left > 2 * heads:
+        _add_fine_tuning(job, job.candidate.fine_tuned, Budget(budget.share(1 / job.fits).end - heads))
 
 
 def _before_closing(job: Job, budget: Budget) -> Budget:
     """Return the budget less what it takes to test and to save the model."""
     each, data = [one.seconds_per_item() for one in job.learners.values()], job.data.dataset
     per_item = sum(each) if job.shares else max(each)
-    passes = len(data.rows("test"))
+    passes = len(data.rows("test")) if job.data.needs_training(data) else 0
     if any(one.uses_ranks for one in job.learners.values()):
         passes += len(data.rows("val")) + min(SHOWN_ITEMS, 3 * len(job.data.pool))
     return Budget(budget.share(1 - CLOSING_SHARE).end - CLOSING_SECONDS - per_item * passes)
@@ -65,17 +68,28 @@ def _cut_items(job: Job, budget: Budget) -> float:
     if not per_item:
         return 0
     most = max(SAMPLE_SIZES[0], known + int(max(0, budget.left) / per_item))
-    if most < len(data.pool):
-        splits = np.where(
-            np.isin(np.arange(len(data.dataset.index)), data.trial_order[most:]), SKIPPED, data.dataset.splits
-        )
-        if set(data.dataset.splits.tolist()) <= set(splits.tolist()):
-            log.info(f"run.budget leaves time to learn from {most:,} of the {len(data.pool):,} items.")
-            job.data = data.with_dataset(replace(data.dataset, splits=splits))
-            with muted():
-                job.build_learners()
+    if (len(data.pool) - most) * per_item > LEAST_SAVING:
+        job.data = data.with_dataset(replace(data.dataset, splits=_splits_with(data, most)))
+        log.info(f"run.budget leaves time to learn from {len(job.data.pool):,} of the {len(data.pool):,} items.")
+        with muted():
+            job.build_learners()
     solving = job.choice["leaderboard"][0]["fit_seconds"] / 2 if job.choice and known else 0
     return per_item * max(0, len(job.data.pool) - known) + solving
+
+
+def _splits_with(source: TaskData, most: int) -> Array:
+    """Return splits that keep about so many of the pool: the latest or the first tried, and some of every class."""
+    data, order = source.dataset, source.trial_order
+    is_kept = np.isin(data.splits, ("test", "val") if data.index.times else "test")
+    if data.index.times:
+        order = order[np.argsort(-data.times[order], kind="stable")]
+        order = order[~is_kept[order]]
+    is_kept[order[:most]] = True
+    strata = source.strata(data)
+    for split, least in LEAST_OF_A_CLASS.items() if not data.index.times else ():
+        for rows in by_class(order[data.splits[order] == split], strata):
+            is_kept[rows[:least]] = True
+    return np.where(is_kept, data.splits, SKIPPED)
 
 
 def _cut_steps(job: Job, budget: Budget) -> None:
@@ -87,7 +101,10 @@ def _cut_steps(job: Job, budget: Budget) -> None:
     validation = sum(one.seconds_per_item() for one in learners if one.data.features is None) * len(
         job.data.dataset.rows("val")
     )
-    steps = max(1, int((budget.left - validation) / (STEP_MARGIN * per_step + validation / learners[0].settings.val_steps(epoch))))
+    steps = max(
+        1,
+        int((budget.left - validation) / (STEP_MARGIN * per_step + validation / learners[0].settings.val_steps(epoch))),
+    )
     if steps < (planned := learners[0].total_steps or epoch):
         log.info(f"run.budget leaves time for {steps:,} of the recipe's {counted(planned, 'step')}.")
         job.config["trainer"]["max_steps"] = steps

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import statistics
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -26,6 +27,7 @@ from ladle.distributed import signals, world
 from ladle.errors import Diverged, LadleError, RunFailed, Stopped, first_line
 from ladle.files import read_json, write_json
 from ladle.report.summary import logged_name
+from ladle.runs.budget import Budget
 from ladle.runs.folder import make_folder
 from ladle.runs.hydra_app import UNSET, App, job_overrides
 from ladle.runs.processes.workers import stopping_with_sweep, stopping_workers
@@ -34,7 +36,20 @@ from ladle.runs.selection import candidates_for, select
 from ladle.tasks import find_task
 from ladle.tracebacks import users_traceback
 
-OWN_PICK = ("recipe", "candidate", "data", "data.path", "data.name", "data.input", "data.label", "data.encoder")
+OWN_PICK = (
+    "data.split*",
+    "data.*_fraction",
+    "data.group",
+    "data.time",
+    "recipe",
+    "candidate",
+    "data",
+    "data.path",
+    "data.name",
+    "data.input",
+    "data.label",
+    "data.encoder",
+)
 OUTCOMES = ".outcomes"  # Jobs may run in other processes, so each leaves a note in this folder.
 
 
@@ -114,8 +129,8 @@ def _with_one_pick(app: App, request: Request) -> App:
     if "net" in request.choices or any(map(skips_selection, request.typed)):
         return app
     try:
-        candidates, index = candidates_for(request, None)
-        choice = select(candidates, index, app.trust_code).choice if len(candidates) > 1 else None
+        budget, (candidates, index) = Budget.of(request.config, time.monotonic()), candidates_for(request, None)
+        choice = select(candidates, index, app.trust_code, budget).choice if len(candidates) > 1 else None
     except LadleError:  # Each job will report it, or does not have it.
         return app
     if not choice or choice["set_aside"]:  # Only a job that selects by itself keeps those items out of its test.

@@ -62,9 +62,10 @@ class Dataset(dataset.Dataset):
             self.codec.fitted(lambda most: map(Tensor.numpy, self.chunks(self.sample("train", most))))
         )
 
+    def with_fitted_codec(self) -> Self:
+        return self.with_codec(self.codec.for_items(taken(self.index.items, self.rows("train")))).with_statistics()
+
     def fitted(self, keep_codec: bool = False) -> Self:
         """Return the data with a codec and a target that have learnt all they need from the training split."""
-        data, train = self, self.rows("train")
-        if not keep_codec:
-            data = self.with_codec(self.codec.for_items(taken(self.index.items, train))).with_statistics()
+        data, train = self if keep_codec else self.with_fitted_codec(), self.rows("train")
         return replace(data, spec=Spec(data.codec, self.spec.target.fitted(self.stored_targets, train)))

@@ -20,6 +20,7 @@ from ladle.runs.selection.trials import Entry, Round, trains_by_descent
 BEYOND_CHANCE = 2.0  # Standard errors.
 LEAST_OF_A_CLASS, ENOUGH_ITEMS = 5, 9600
 LEAST_SHARE_FOR_DESCENT = 1 / 16  # On less of the data, a net from scratch says little about what it can do on all.
+AMPLE_SECONDS = 600  # A shorter budget cannot afford to start with that much.
 BLEND = "blend"
 BLEND_PARTS, MOST_BLENDED = 10, 3  # A blend's shares are tenths.
 LEAST_BLEND_GAIN = 0.01  # A blend that lowers the loss by a smaller share is not worth its time.
@@ -36,7 +37,7 @@ def race(job: Job, candidates: Sequence[Candidate], budget: Budget) -> Standings
     """Return how the candidates have done. The job has the data, as the first of them reads it."""
     running, earlier, clock = list(candidates), list[Entry](), budget.share(RACE_SHARE)
     merit = partial(_merit, job)
-    for sample in _samples(job, candidates):
+    for sample in _samples(job, candidates, budget):
         current = Round(job, sample, any(trains_by_descent(one.config) for one in running))
         log.info(f"Trying {listed([one.name for one in running], 10)} on {len(current.rows):,} items.")
         entries = sorted(_attempts(current, running, clock, budget, is_first=not earlier), key=merit, reverse=True)
@@ -55,10 +56,10 @@ def _merit(job: Job, entry: Entry) -> tuple[float, float]:
     return job.learner.monitors.get(monitor, 1) * score, -losses.mean().item()
 
 
-def _samples(job: Job, candidates: Sequence[Candidate]) -> list[Array]:
+def _samples(job: Job, candidates: Sequence[Candidate], budget: Budget) -> list[Array]:
     """Return the samples to race on. The first has a few items of most classes, and is not nearly all of the data."""
     (least, most), data, total = candidates[0].trial_items, job.data.dataset, len(job.data.pool)
-    if any(trains_by_descent(one.config) for one in candidates) and not job.learner.config["net"].get("frozen"):
+    if any(trains_by_descent(one.config) for one in candidates) and budget.left > AMPLE_SECONDS:
         least = max(least, int(LEAST_SHARE_FOR_DESCENT * total))
     if isinstance(data.spec.target, Classes) and data.spec.target.shares:
         least = max(
@@ -75,16 +76,19 @@ def _samples(job: Job, candidates: Sequence[Candidate]) -> list[Array]:
 def _attempts(
     current: Round, running: list[Candidate], clock: Budget, budget: Budget, is_first: bool
 ) -> Iterator[Entry]:
-    """Try each candidate. The first and the baseline have a turn whatever the time, and the first has to work."""
-    for one in running:
-        is_needed = one is running[0] or one.is_baseline or not is_first
+    """Try each candidate, the quick ones first. The first of those and the baseline have a turn whatever the time."""
+    failures, in_turn = [], sorted(running, key=lambda one: trains_by_descent(one.config))
+    first = next(one for one in in_turn if not one.is_baseline or len(running) == 1)
+    for one in in_turn:
+        is_needed = one is first or one.is_baseline or not is_first
         if clock.left < 0 and not is_needed:
             log.info(f"The budget leaves no time to try {one.name}.")
             continue
         try:
             entry = current.attempt(one)
         except LadleError as error:
-            if one is running[0]:
+            failures.append(error)
+            if len(failures) == len(running):
                 raise
             log.warning(f"Going on without {one.name}. {error}")
             continue
@@ -107,12 +111,15 @@ def _survivors(
 
     Gradient descent takes many times as long as the other learners. In a hurry, it goes on only if it is clearly ahead.
     """
-    unbeaten = [one for at, one in enumerate(entries) if not any(_is_ahead(other, one) for other in entries[:at])]
-    baselines = {one.name for one in running if one.is_baseline}
+
+    def is_beaten(entry: Entry, rivals: list[Entry]) -> bool:
+        return any(_is_ahead(other, entry) for other in entries[: entries.index(entry)] if other in rivals)
+
+    baselines = [entry for entry in entries if any(one.is_baseline and one.name == entry.name for one in running)]
     slow = {one.name for one in running if is_hurried and trains_by_descent(one.config)}
-    quick = [one for one in unbeaten if one.name not in slow | baselines]
-    better = [one.name for one in unbeaten if one in quick or (one.name in slow and not quick)]
-    kept = {*better[: max(2, len(entries) // 2)], *blended, *(baselines & {one.name for one in unbeaten})}
+    unbeaten = [one for one in entries if one not in baselines and not is_beaten(one, entries)]
+    better = ([one for one in unbeaten if one.name not in slow] or unbeaten)[: max(2, len(entries) // 2)]
+    kept = {*blended, *(one.name for one in better), *(one.name for one in baselines if not is_beaten(one, better))}
     return [one for one in running if one.name in kept]
 
 

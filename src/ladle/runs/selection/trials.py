@@ -71,7 +71,8 @@ class Round:
         start = time.monotonic()
         with muted():
             data = self._data_for(candidate.config)
-            outputs, net = self.job.task.comparison.cross_validate(candidate.config, data, self.folds)
+            task = {key: "auto" if key == "monitor" else value for key, value in candidate.config["task"].items()}
+            outputs, net = self.job.task.comparison.cross_validate(candidate.config | {"task": task}, data, self.folds)
         seconds = time.monotonic() - start
         if not outputs.isfinite().all():
             raise LadleError("Its training has diverged.")
@@ -84,6 +85,8 @@ class Round:
         settings = {key: value for key, value in config["data"].items() if value != usual.get(key)}
         data = source.with_dataset(source.dataset, net=config["net"], **settings)
         sample = Dataset.unchecked(self.index, Spec(data.infer_codec(source.dataset.index), source.spec.target))
-        data.dataset = replace(sample, splits=np.where(np.isin(self.sample, self.rows), "train", "test")).fitted()
+        data.dataset = replace(
+            sample, splits=np.where(np.isin(self.sample, self.rows), "train", "test")
+        ).with_fitted_codec()
         data.trial_order = np.searchsorted(self.sample, source.trial_order[: len(self.sample)])
         return data
