@@ -76,3 +76,8 @@ def test_trees_export():
     model = ladle.load("run")
     found = exported("run")[0](input=model.codec.decode_all(model.collect("steps.csv").items)[0])
     np.testing.assert_allclose(found["high"][:, 0], model.predict("steps.csv").high, rtol=1e-4)
+
+
+def test_an_audit_does_not_doubt_labels_that_only_trees_can_explain():
+    cli("train", "recipe=classifier", "data.label=pair", *write_steps())
+    assert (ladle.load("run").audit().score > 0).mean() < 0.05

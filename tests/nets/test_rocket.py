@@ -57,7 +57,7 @@ def test_a_table_of_steps_keeps_its_categories():
     series, labels = waves(300)
     site = np.where(np.arange(300) // 2 % 2, "north", "south")
     write_table(
-        "steps.csv", **{f"t{at}": own for at, own in enumerate(series.T)}, site=site, y=10 * labels + (site == "north")
+        "steps.csv", **{f"t{at}": own for at, own in enumerate(series.T)}, site=site, y=labels + 2 * (site == "north")
     )
     cli("train", "recipe=regressor", "data.path=steps.csv", "data.label=y", "net=rocket", "net.size=500", "run.dir=run")
     assert results("run")["test"]["r2"] > 0.9

@@ -15,6 +15,10 @@ def test_a_budget_is_a_time(budget):
     assert "such as 90seconds" in refusal("train", "recipe=classifier/digits", f"run.budget={budget}")
 
 
+def test_a_budget_that_would_do_nothing_is_refused():
+    assert "trainer.max_time" in refusal("train", "recipe=lightning", "run.budget=1hour")
+
+
 def test_more_time_brings_more_candidates():
     assert {*candidates(images(10, 100), "run.budget=1hour")} - {*candidates(images(10, 100))} == {
         "dinov2_224",

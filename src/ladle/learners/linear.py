@@ -45,7 +45,8 @@ class LinearLearner(HeadLearner[Data]):
         super().__init__(problem_of, config, data)
 
     def announce(self, folder: Path) -> None:
-        log.info(f"Solving a linear head on the features of {self.config['net']['name']}, in {nearby(folder)}")
+        features = "the plain values" if (name := self.config["net"]["name"]) == "linear" else f"the features of {name}"
+        log.info(f"Solving a linear head on {features}, in {nearby(folder)}")
 
     def load_features(self) -> None:
         super().load_features()

@@ -39,6 +39,10 @@ class HeadedNet(Net):
         self.joint = JointHead(body, len(names)) if isinstance(body, JointEncoder) else None
         self.ngrams = TfidfHead(len(names), self.encoder.is_fixed) if self.encoder.with_ngrams else None
 
+    @property
+    def has_trees(self) -> bool:
+        return any(isinstance(net.head, Forest) for net in (self, *self.others))
+
     def blend_in(self, other: "HeadedNet", share: float) -> None:
         """Give another net of the same data a share of this one's outputs."""
         self.others.append(other)

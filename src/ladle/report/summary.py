@@ -71,6 +71,8 @@ class Summary:
                 f"Cross-validation of {folds['items']:,} items: {key} {own} ({low} to {high}), baseline {theirs}. "
                 f"The folds got {listed(map(self.shown, folds['scores']), 10)}."
             )
+            if len(set(nets := folds.get("nets", []))) > 1:
+                lines.append(f"Each fold picked for itself, so these scores are of {listed(nets, 10)}.")
         if "copies" in results:
             lines.append(f"Not scored, as copies of what was trained on: {counted(results['copies'], 'item')}.")
         if history := results.get("history"):
@@ -138,7 +140,8 @@ def training_words(results: Json) -> str:
     if "blend" in results:
         return f"Fitted the blend's members in {clock(results['train_seconds'])}."
     if results.get("head", {}).get("items"):
-        return f"Fitted the head in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
+        what = "Grew the trees" if "penalty" not in results["head"] else "Solved the head"
+        return f"{what} in {clock(results['train_seconds'])}, on {results['head']['items']:,} items."
     if not results["steps"]:
         return "Nothing was trained."
     trained = f"Trained {counted(results['steps'], 'step')} in {clock(results['train_seconds'])}"
@@ -172,5 +175,8 @@ def choice_words(choice: Json) -> str:
     if shares := choice.get("blend"):
         return f"The recipe picked a blend of {', '.join(f'{share:.0%} {name}' for name, share in shares.items())}."
     if choice.get("is_baseline") and len(choice["scores"]) > 1:
-        return "No candidate did better than the baseline on held-out items, so the recipe picked the baseline."
+        return (
+            "No candidate did better than the baseline on held-out items, so the recipe picked the baseline. "
+            "The model has learnt from the validation items too, so their scores can differ."
+        )
     return f"The recipe picked {choice['picked']}."

@@ -62,6 +62,8 @@ def start(request: Request, source: object = None, trust_code: bool = False, beg
     `run.budget` counts from when the command `began`, on the monotonic clock.
     """
     if is_own_module(request.config):
+        if request.config["run"]["budget"]:
+            raise LadleError("run.budget cannot size your own module's training. trainer.max_time stops it in time.")
         return own_module.start(request, trust_code)
     budget = Budget.of(request.config, began or time.monotonic())
 

@@ -98,13 +98,10 @@ def _cut_steps(job: Job, budget: Budget) -> None:
     with muted():
         per_step = sum(job.learner_of(one.config).seconds_per_step(seconds) for one in learners)
     epoch = job.data.main_stream.steps_per_epoch
-    validation = sum(one.seconds_per_item() for one in learners if one.data.features is None) * len(
-        job.data.dataset.rows("val")
-    )
-    steps = max(
-        1,
-        int((budget.left - validation) / (STEP_MARGIN * per_step + validation / learners[0].settings.val_steps(epoch))),
-    )
+    per_item = sum(one.seconds_per_item() for one in learners if one.data.features is None)
+    validation = per_item * len(job.data.dataset.rows("val"))
+    per_step = STEP_MARGIN * per_step + validation / learners[0].settings.val_steps(epoch)
+    steps = max(1, int((budget.left - validation) / per_step))
     if steps < (planned := learners[0].total_steps or epoch):
         log.info(f"run.budget leaves time for {steps:,} of the recipe's {counted(planned, 'step')}.")
         job.config["trainer"]["max_steps"] = steps

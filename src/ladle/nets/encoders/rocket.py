@@ -36,7 +36,7 @@ def dilations(steps: int, per_kernel: int) -> dict[int, int]:
 
 
 class Rocket(nn.Module):
-    """A table's numbers are its steps, and its categories are added to the features as they are."""
+    """A table's numbers are its steps, and its categories are added to the features."""
 
     mean: Tensor  # This and `std` have an entry for each channel.
     std: Tensor
@@ -116,4 +116,5 @@ class Rocket(nn.Module):
 
     def forward(self, batch: Tensor) -> Features:
         features = (self.shares(batch) - self.centres) / self.spreads
-        return Features(torch.cat([features, batch[:, self.steps * self.channels :]], dim=1))
+        categories = batch[:, self.steps * self.channels :] * math.sqrt(len(self.centres)) / 2  # Or they would drown.
+        return Features(torch.cat([features, categories], dim=1))

@@ -40,7 +40,7 @@ def _better_route(config: Config, data: Dataset) -> str:
     if net["name"] == "joint":
         return "data.input with the baseline's input alone, or data.folds=5 to see whether the gap is more than chance"
     if data.codec.columns:
-        return "a longer training, or data.folds=5 to see whether the gap is more than chance"
+        return "net=auto, which also tries trees, or data.folds=5 to see whether the gap is more than chance"
     if config["data"].get("detector"):
         return "larger or sharper photos, or another face net as net.path"
     if modality not in ("image", "sound", "text"):

@@ -1,12 +1,12 @@
 """Successive halving: every candidate gets a little data, and the better ones four times as much."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 
 from ladle.config.candidates import Candidate
@@ -61,10 +61,8 @@ def _samples(job: Job, candidates: Sequence[Candidate], budget: Budget) -> list[
     (least, most), data, total = candidates[0].trial_items, job.data.dataset, len(job.data.pool)
     if any(trains_by_descent(one.config) for one in candidates) and budget.left > AMPLE_SECONDS:
         least = max(least, int(LEAST_SHARE_FOR_DESCENT * total))
-    if isinstance(data.spec.target, Classes) and data.spec.target.shares:
-        least = max(
-            least, int(LEAST_OF_A_CLASS / np.quantile([*filter(None, data.spec.target.shares)], 0.5, method="lower"))
-        )
+    if isinstance(target := data.spec.target, Classes) and target.shares:
+        least = max(least, int(LEAST_OF_A_CLASS / statistics.median_low(filter(None, target.shares))))
     *parts, whole = job.data.samples()
     samples = [one for one in parts if 1.5 * len(one) < total]
     if not samples or len(samples[-1]) < ENOUGH_ITEMS:  # Otherwise the rest would change little.
@@ -131,9 +129,8 @@ def _blend(current: Round, entries: list[Entry]) -> tuple[list[Entry], dict[str,
 
     def mean(parts: list[Entry]) -> Entry:
         outputs, members = torch.stack([one.outputs for one in parts]).mean(dim=0), {one.name: one for one in parts}
-        fit, predict = (
-            sum(getattr(one, key) for one in members.values()) for key in ("fit_seconds", "predict_seconds")
-        )
+        fit = sum(one.fit_seconds for one in members.values())
+        predict = sum(one.predict_seconds for one in members.values())
         return Entry(BLEND, parts[0].items, outputs, current.judge(outputs), fit, predict)
 
     leader = best = entries[0]

@@ -65,6 +65,8 @@ class ClassifierData(SupervisedData):
         if self.settings.classes and not self.needs_training(data):  # The others stand by, for `to_label.csv`.
             splits = np.where((data.targets >= 0) & data.trainable, "train", "test")
             return replace(data, splits=np.where(data.splits == SKIPPED, SKIPPED, splits))
+        if self.settings.classes:  # Photos with no label are expected here, so they bring no warning.
+            data = replace(data, splits=np.where(data.targets < 0, SKIPPED, data.splits))
         data = super().split(data)
         trained = {
             name

@@ -42,7 +42,7 @@ def _doubtful(model: ClassifierModel, data: Dataset) -> list[Table]:
     """List the most doubtful labels, but only if that is cheap: the features are cached, and the probes are small."""
     rows = np.flatnonzero(np.isin(data.splits, ("train", "val")))
     size = len(rows) * len(model.classes) * model.net.encoder.features
-    if not model.card.settings.get("frozen") or len(rows) < FOLDS or size > CHEAP_AUDIT:
+    if not model.card.settings.get("frozen") or model.net.has_trees or len(rows) < FOLDS or size > CHEAP_AUDIT:
         return []
     return [doubts_table(data, find_label_issues(data, rows, model.features(data, rows)), MOST_DOUBTS)]
 

@@ -88,7 +88,7 @@ class ClassifierModel(SupervisedModel):
         data, record = self.dataset(index), self.record()
         if record is not None and not record.differences(data):
             data = record.restore(data)
-        if record is not None and not self.card.settings.get("frozen", True):
+        if record is not None and (self.net.has_trees or not self.card.settings.get("frozen", True)):
             log.info("A net that has trained on a wrong label may have learnt it. A frozen encoder finds more of them.")
         data = data.without((data.targets < 0) & (data.labels != ""), "of classes that the model does not know")
         if len(rows := np.flatnonzero((data.targets >= 0) & (data.splits != SKIPPED))) < FOLDS:
@@ -100,6 +100,8 @@ class ClassifierModel(SupervisedModel):
 
     def features(self, data: Dataset, rows: Array) -> Tensor:
         """Return the encoder's features of some rows, reusing any that training has left in the cache."""
+        if self.net.has_trees:  # What trees have found is not linear in the values, so their logits stand in.
+            return self.on_rows(self.net, data, rows)
         pool = np.flatnonzero(np.isin(data.splits, ("train", "val")))
         known = cached_features(data, pool, self.net.encoder, self.device) if len(pool) else None
         if known is None or not known.has(rows):

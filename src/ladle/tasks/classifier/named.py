@@ -23,7 +23,7 @@ from ladle.nets.encoders.hub.captions import directions_of
 from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.heads import HeadedNet
 from ladle.report import Summary
-from ladle.tasks.classifier.data import ClassifierData
+from ladle.tasks.classifier.data import LEAST_LABELS, ClassifierData
 from ladle.tasks.classifier.model import ClassifierModel
 
 TO_LABEL = "to_label.csv"
@@ -129,8 +129,8 @@ def worth_labelling(logits: Tensor) -> Array:
 
 
 def unscored_summary(results: Json) -> Summary:
-    labels = counted(results["counts"]["train"], "label")
-    notes = [f"The model goes by the classes' names and {labels}. That is too few to score it, so no score is claimed."]
+    labels = f" and {counted(count, 'label')}" if (count := results["counts"]["train"]) else ""
+    notes = [f"The model goes by the classes' names{labels}. With under {LEAST_LABELS} labels, no score is claimed."]
     return Summary({}, {}, notes, ("accuracy", 0), [("predict", "INPUT"), ("embed", "INPUT", "-o", "embeddings.npz")])
 
 
