@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 
 from ladle.config.candidates import Candidate
@@ -24,7 +25,7 @@ AMPLE_SECONDS = 600  # A shorter budget cannot afford to start with that much.
 BLEND = "blend"
 BLEND_PARTS, MOST_BLENDED = 10, 3  # A blend's shares are tenths.
 LEAST_BLEND_GAIN = 0.01  # A blend that lowers the loss by a smaller share is not worth its time.
-RACE_SHARE, PREDICTION_SHARE = 0.4, 0.6  # These are shares of a budget.
+RACE_SHARE, FINAL_SHARE = 0.4, 0.7  # The race and the winner may take these shares of what is left of a budget.
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def race(job: Job, candidates: Sequence[Candidate], budget: Budget) -> Standings
         current = Round(job, sample, any(trains_by_descent(one.config) for one in running))
         log.info(f"Trying {listed([one.name for one in running], 10)} on {len(current.rows):,} items.")
         entries = sorted(_attempts(current, running, clock, budget, is_first=not earlier), key=merit, reverse=True)
-        blend, shares = _blend(current, entries) if job.data.spec.codec.layout == "vector" else ([], {})
+        blend, shares = _blend(current, entries, budget) if job.data.spec.codec.layout == "vector" else ([], {})
         tried = {entry.name for entry in entries}
         earlier = [*entries, *(entry for entry in earlier if entry.name not in tried)]
         running = _survivors(running, entries, shares, is_hurried=math.isinf(budget.left))
@@ -90,7 +91,7 @@ def _attempts(
                 raise
             log.warning(f"Going on without {one.name}. {error}")
             continue
-        if is_needed or entry.predict_seconds * len(current.job.data.dataset.index) < PREDICTION_SHARE * budget.left:
+        if is_needed or entry.final_seconds < FINAL_SHARE * budget.left:
             yield entry
         else:
             log.info(f"{one.name} is too slow for the budget.")
@@ -121,7 +122,7 @@ def _survivors(
     return [one for one in running if one.name in kept]
 
 
-def _blend(current: Round, entries: list[Entry]) -> tuple[list[Entry], dict[str, float]]:
+def _blend(current: Round, entries: list[Entry], budget: Budget) -> tuple[list[Entry], dict[str, float]]:
     """Return the best mean of some entries' outputs with their shares, if it beats the leader by more than chance.
 
     It is built by greedy forward selection (Caruana et al., 2004).
@@ -129,16 +130,16 @@ def _blend(current: Round, entries: list[Entry]) -> tuple[list[Entry], dict[str,
 
     def mean(parts: list[Entry]) -> Entry:
         outputs, members = torch.stack([one.outputs for one in parts]).mean(dim=0), {one.name: one for one in parts}
-        fit = sum(one.fit_seconds for one in members.values())
-        predict = sum(one.predict_seconds for one in members.values())
-        return Entry(BLEND, parts[0].items, outputs, current.judge(outputs), fit, predict)
+        seconds = np.sum([(one.fit_seconds, one.predict_seconds, one.final_seconds) for one in members.values()], 0)
+        return Entry(BLEND, parts[0].items, outputs, current.judge(outputs), *seconds.tolist())
 
     leader = best = entries[0]
     parts, chosen = [leader], [leader]
     while len(parts) < BLEND_PARTS and len(entries) > 1:
         names = {one.name for one in parts}
         options = [(mean([*parts, one]), one) for one in entries if len(names | {one.name}) <= MOST_BLENDED]
-        mixed, added = min(options, key=lambda option: option[0].verdict.losses.mean())
+        in_time = [option for option in options if option[0].final_seconds < FINAL_SHARE * budget.left]
+        mixed, added = min(in_time or [(best, leader)], key=lambda option: option[0].verdict.losses.mean())
         parts = [*parts, added]
         if mixed.verdict.losses.mean() < best.verdict.losses.mean():
             best, chosen = mixed, parts

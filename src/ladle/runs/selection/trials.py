@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ladle.config.candidates import Candidate
+from ladle.config.candidates import FIXED, Candidate
 from ladle.config.overrides import Config
 from ladle.console import muted
 from ladle.core.data import TaskData
@@ -34,6 +34,7 @@ class Entry:
     verdict: Verdict
     fit_seconds: float
     predict_seconds: float  # For one item.
+    final_seconds: float  # It is an estimate of what all of the data would take, apart from any gradient steps.
 
 
 def trains_by_descent(config: Config) -> bool:
@@ -77,7 +78,10 @@ class Round:
         if not outputs.isfinite().all():
             raise LadleError("Its training has diverged.")
         each = seconds_per_item(net, data.dataset, torch.device(self.job.learner.settings.device_type))
-        return Entry(candidate.name, len(self.rows), outputs, self.judge(outputs), seconds, each)
+        final = each * len(self.job.data.dataset.index)
+        if candidate.config["net"].get("name") in FIXED:  # A trial's folds take about as long as tuning and one bag.
+            final += candidate.config["net"].get("bags", 1) * seconds * len(self.job.data.pool) / len(self.rows)
+        return Entry(candidate.name, len(self.rows), outputs, self.judge(outputs), seconds, each, final)
 
     def _data_for(self, config: Config) -> TaskData:
         """Return the sample as a candidate reads it."""
