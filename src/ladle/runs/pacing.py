@@ -21,6 +21,7 @@ from ladle.runs.selection.trials import Round
 
 # The baseline, the figures and the files are allowed these seconds, and this share of the time.
 CLOSING_SECONDS, CLOSING_SHARE = 4, 0.05
+JUDGING_SHARE = 0.1  # A task that makes items also has to judge them, which is not timed.
 SHOWN_ITEMS = 1600  # Without cached features, up to so many items go through the net for the checks and the figures.
 STEP_MARGIN = 1.1  # A run's steps also log, draw and save.
 TIMING_SHARE, MOST_TIMING_SECONDS = 0.02, 5
@@ -51,7 +52,8 @@ def _before_closing(job: Job, budget: Budget) -> Budget:
     passes = len(data.rows("test")) if job.data.needs_training(data) else 0
     if any(one.uses_ranks for one in job.learners.values()):
         passes += len(data.rows("val")) + min(SHOWN_ITEMS, 3 * len(job.data.pool))
-    return Budget(budget.share(1 - CLOSING_SHARE).end - CLOSING_SECONDS - per_item * passes)
+    share = CLOSING_SHARE + (JUDGING_SHARE if job.task.comparison is None else 0)
+    return Budget(budget.share(1 - share).end - CLOSING_SECONDS - per_item * passes)
 
 
 def _cut_items(job: Job, budget: Budget) -> float:
