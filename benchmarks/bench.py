@@ -101,7 +101,7 @@ def to_92(args, _):
 def flowers(args, _):
     folder, script = args.data / "flowers", HERE / "peers" / "fastai_fine_tune.py"
     fastai = partial(timed, args.peers, script, folder, "resnet18.a1_in1k", 224)
-    ladle = partial(train, "recipe=classifier", f"data.path={folder}", "net=timm")
+    ladle = partial(train, "recipe=classifier", f"data.path={folder}", "net=timm", "optim=adamw")
     yield "The flowers, with ResNet-18", "seconds accuracy", {"Ladle": ladle, "fastai": fastai}
 
 

@@ -4,11 +4,11 @@ about:
   summary: Your own images, sounds, texts or vectors, with a class or tags. Picks the net to suit them.
   data: TensorFlow's flower photos, shrunk to 176 px
   source: flowers
-  test: {accuracy: 0.96}
+  test: {accuracy: 0.963}
   margin: 0.015
   seeds: 1
-  seconds: 108
-  hardware: 2 cores of an Intel Xeon
+  seconds: 110
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier
