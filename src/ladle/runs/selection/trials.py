@@ -43,7 +43,7 @@ def trains_by_descent(config: Config) -> bool:
 
 @dataclass
 class Round:
-    """In a round, all candidates get the same sample of a job's data, and the same folds."""
+    """A round of the race gives all candidates the same sample of a job's data, and the same folds."""
 
     job: Job
     sample: Array  # It may have rows that the job tests, if that is a fold: all folds share their features.

@@ -10,7 +10,7 @@ from ladle.errors import LadleError, first_line
 
 
 class Session:
-    """With `threads`, each of so many takes one item at a time, which is faster than sharing every operation."""
+    """A session runs an ONNX net on images. Given a number of `threads`, each thread takes whole items, one by one."""
 
     def __init__(self, content: bytes, name: str, threads: int | None = None) -> None:
         import onnxruntime
