@@ -81,6 +81,12 @@ def load(file: Path) -> Loaded:
     return _loaded[file]
 
 
+def modules() -> list[ModuleType]:
+    """Return the modules of the files that have been loaded, and of those beside them."""
+    names = (name for one in _loaded.values() for name in (one.module.__name__, *map(_name, list(one.sources)[1:])))
+    return [sys.modules[name] for name in names if name in sys.modules]
+
+
 def sources_of(config: object) -> Sources:
     """Return the files of code that a config names, and those that they import from beside them."""
     sources: Sources = {}

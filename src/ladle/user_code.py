@@ -61,6 +61,16 @@ def identity(name: object) -> object:
     return Path(name).name if IN_A_FILE.fullmatch(name) else re.sub(r"@\d+$", "@", name)
 
 
+def objects_in(config: object) -> dict[str, object]:
+    """Return the objects from Python that a config names."""
+    return {name: _registered[name] for name in targets(config) if name in _registered}
+
+
+def register(objects: Mapping[str, object]) -> None:
+    """Make another process's objects known under their names."""
+    _registered.update(objects)
+
+
 def is_registered(name: str) -> bool:
     return "@" in name and not IN_A_FILE.fullmatch(name)
 

@@ -11,10 +11,11 @@ from ladle.config.overrides import parse
 from ladle.config.request import Request
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.items import Stack
-from ladle.data.store import DecodeOnDemand, cache, open_store
+from ladle.data.store import DecodeOnDemand, open_store
 from ladle.errors import LadleError
 from ladle.files import cache_dir, staged
 from ladle.runs.selection import candidates_for, select
+from ladle.storage import cache
 from ladle.tensors import transfer
 from tests.runs.commands import TASKS, training
 from tests.support import assert_same_run, cli, refusal, results, table, write_classes

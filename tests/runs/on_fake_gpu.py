@@ -6,15 +6,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
 import yaml
 
 import ladle
 from ladle.core.module import TaskModule
 from ladle.core.optim.muon import orthogonalize
-from ladle.learners.lightning import trainer as fit
-from ladle.runs.processes import launch as launching
 from ladle.tensors import transfer
 from tests import fake_cuda
 from tests.runs.commands import TASKS, training
@@ -95,13 +92,7 @@ def pipelines():
         torch.testing.assert_close(found.float().cpu(), expected, atol=0.08, rtol=0)
     del found
 
-    # The parent of ranks holds nothing, and eight GPUs get eight times the batch.
-    def launch(*_):
-        raise SystemExit(sum(token.size for token in fake_cuda.alive.values()))
-
-    launching.launch = launch
-    with pytest.raises(SystemExit, match=r"^0$"):
-        cli(*training("classifier", people, "taught"), *ON_GPU, "trainer.devices=2", "teacher.path=encoder")
+    # Eight GPUs get eight times the batch.
     gan = "train", "recipe=gan", f"data.path={people}"
     sizes = [yaml.safe_load(cli(*gan, *words, "--cfg", "job").out) for words in ([], ["trainer=ddp"], ["trainer=cpu"])]
     assert [(one["trainer"]["sized_for"], one["data"]["batch_size"]) for one in sizes] == [(1, 64), (8, 512), (0, 32)]
@@ -114,7 +105,5 @@ def pipelines():
 if __name__ == "__main__":
     fake_cuda.install(gpus=8)
     fake_cuda.set_device(int(device))
-    placement = fit.placement_of_ranks  # As Lightning places the rank that has this GPU.
-    fit.placement_of_ranks = lambda: placement() | {"devices": [int(device)]}
     TaskModule.on_train_batch_end = watch
     {"tasks": tasks, "pipelines": pipelines}[check]()

@@ -11,11 +11,11 @@ import pytest
 from ladle import checkpoints as files
 from ladle.callbacks import checkpoints
 from ladle.core.trainer_settings import TrainerSettings
-from ladle.data.store import cache
 from ladle.distributed import world
 from ladle.interval import Interval
 from ladle.learners.lightning import trainer
 from ladle.settings import defaults
+from ladle.storage import cache
 from tests.runs.commands import training
 from tests.support import LADLE, assert_same_run, checkpoint, cli, ended, refusal, results, spawn, table
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -41,8 +42,8 @@ def ranks_once_training(process, run):
     """Wait until the run has written one more checkpoint."""
     before = len(numbered(Path(run, "checkpoints")))
     wait_for(lambda: len(numbered(Path(run, "checkpoints"))) > before, process)
-    children = psutil.Process(process.pid).children()
-    return sorted(children, key=lambda child: child.environ()["RANK"])
+    first = psutil.Process(process.pid)
+    return [first, *sorted(first.children(), key=lambda child: child.environ()["RANK"])]
 
 
 def all_gone(processes):
@@ -73,13 +74,13 @@ def test_the_lock_holds_while_a_job_lives_and_kill_9_loses_nothing(people):
 
 
 @pytest.mark.slow
-def test_two_ranks_survive_a_lagging_rank_a_dead_rank_and_a_dead_parent(people, two_ranks):
+def test_two_ranks_survive_a_lagging_rank_and_the_death_of_either(people, two_ranks):
     process = spawn(sys.executable, "-m", "ladle", *training("classifier", people, "run"), *LONG, "trainer.devices=2")
     ranks = ranks_once_training(process, "run")
     ranks[1].suspend()
     ranks[1].terminate()
-    with pytest.raises(psutil.TimeoutExpired):
-        ranks[0].wait(0.5)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.5)
     ranks[1].resume()
     assert ended(process, 143).err.count("ladle resume run") == 1
     assert all_gone(ranks)

@@ -51,7 +51,7 @@ class LoggedScore(BestScore):
 
     def _record(self, trainer: pl.Trainer) -> None:
         own = {name: float(value) for name, value in trainer.callback_metrics.items()}
-        scores, step = world.on_rank_zero(lambda: own), steps_done(trainer)  # All ranks must decide alike.
+        scores, step = world.all_gather(own)[0], steps_done(trainer)  # All ranks must decide alike.
         self.monitor = self.monitor or validation_loss(list(scores))
         if not self.monitor:
             if trainer.enable_validation and not self.standing.latest:

@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,32 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_trust(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust-code", action="store_true", help="run the code that saved files name with _target_")
+
+
+def add_devices(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--devices", metavar="N", type=int, help="share the work over N GPUs, or N processes on a CPU")
+
+
+def on_devices(verb: Callable[[argparse.Namespace], int]) -> Callable[[argparse.Namespace], int]:
+    """Have a verb run on rank 0, with the ranks of `--devices`, of torchrun or of srun at hand."""
+
+    def run(args: argparse.Namespace) -> int:
+        if args.devices is None and "TORCHELASTIC_RUN_ID" not in os.environ:
+            return verb(args)
+        if args.devices is not None and args.devices < 1:
+            raise LadleError(f"--devices should be 1 or more, not {args.devices}.")
+        with starting_up():
+            from ladle.runs.ranks import on_rank_zero, ranks_for
+
+        config = {"trainer": {"accelerator": "auto", "devices": args.devices or 1, "precision": "auto"}}
+
+        def command() -> int:
+            with ranks_for(config):
+                return verb(args)
+
+        return on_rank_zero(config, command)
+
+    return run
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ An input that cannot be read keeps its place, as a row of NaN.
 
 import argparse
 
-from ladle.cli.common import add_inputs, add_model, add_output, model_for
+from ladle.cli.common import add_devices, add_inputs, add_model, add_output, model_for, on_devices
 from ladle.cli.rows import Failures
 from ladle.console import log
 from ladle.errors import counted
@@ -18,9 +18,11 @@ from ladle.outputs import claim, is_embeddings
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
+    add_devices(parser)
     add_output(parser, "FILE.npz", "where to write the arrays", required=True)
 
 
+@on_devices
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ladle.cli.common import add_inputs, add_model, add_table_output, model_for
+from ladle.cli.common import add_devices, add_inputs, add_model, add_table_output, model_for, on_devices
 from ladle.cli.outputs import ItemFolder
 from ladle.cli.rows import write_table
 from ladle.errors import LadleError
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
+    add_devices(parser)
     parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class or tag")
     parser.add_argument("--unfamiliar", action="store_true", help="add a column: is it far from all the training data?")
     about_maps = "write a heat map of the evidence in each image or sound into this folder"
@@ -40,6 +41,7 @@ def _quick_model(args: argparse.Namespace) -> "QuickModel | None":
     return model if model and (model.classes or not args.probs) else None
 
 
+@on_devices
 def run(args: argparse.Namespace) -> int:
     model = _quick_model(args) or model_for("predict", args)
     if not (predictions := getattr(model, "mapped" if args.maps else "predictions", None)):

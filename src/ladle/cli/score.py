@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ladle.cli.common import add_inputs, add_model, add_table_output, model_for
+from ladle.cli.common import add_devices, add_inputs, add_model, add_table_output, model_for, on_devices
 from ladle.cli.outputs import ItemFolder
 from ladle.cli.rows import write_table
 from ladle.errors import LadleError
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_inputs(parser)
+    add_devices(parser)
     about_maps = "write a picture of where each image or sound is unusual into this folder"
     parser.add_argument("--maps", metavar="FOLDER", type=Path, help=about_maps)
     add_table_output(parser)
 
 
+@on_devices
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import torch
 
-from ladle.distributed import world
+from ladle.distributed import sharing, world
 from ladle.errors import LadleError, counted
 from ladle.inference import best_device, has_bf16
 from ladle.settings import Count, Section, build
@@ -48,7 +48,7 @@ class Devices:
     @property
     def ranks(self) -> int:
         """How many processes train together, whether they are running already or are still to be started."""
-        return world.size() if world.size() > 1 else self.processes
+        return max(world.size(), sharing.available()) if sharing.team else self.processes
 
     @property
     def lightning_precision(self) -> str:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Lazy(Sequence[T]):
-    """Stands for `[make(key) for key in keys]`. A slice of it is a list, and so is a pickled copy."""
+    """Stands for `[make(key) for key in keys]`. A slice of it is a list."""
 
     def __init__(self, make: Callable[[K], T], keys: Sequence[K]) -> None:
         self._make: Callable[..., T] = make
@@ -38,9 +38,6 @@ class Lazy(Sequence[T]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lazy | list) and len(self) == len(other) and all(map(operator.eq, self, other))
-
-    def __reduce__(self) -> tuple[type[list[T]], tuple[list[T]]]:
-        return list, (list(self),)
 
 
 class Strings(Lazy[str]):

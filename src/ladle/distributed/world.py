@@ -1,26 +1,34 @@
-"""The processes that train one run together, whoever started them: Ladle, `torchrun` or `srun`."""
+"""Have all ranks train together. Only then is there a default process group, and only then is NCCL used."""
 
-import atexit
+import concurrent.futures
+import contextlib
+import itertools
 import os
-from collections.abc import Callable
-from datetime import timedelta
-from typing import TYPE_CHECKING, TypeVar, cast
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import partial
+from typing import TypeVar, cast
 
 import torch
 import torch.distributed as dist
 
-from ladle.errors import LadleError, RunFailed, first_line
-
-if TYPE_CHECKING:
-    from ladle.core.devices import Devices
+from ladle.console import log
+from ladle.distributed import sharing
+from ladle.distributed.messages import PATIENCE
+from ladle.distributed.team import JOIN_TIMEOUT, RankCrashed, RankLost, Team
+from ladle.errors import Diverged, LadleError, Stopped
+from ladle.process import environment
 
 T = TypeVar("T")
 
-FIRST_PORT, PORTS = 15_000, 10_000
-JOIN_TIMEOUT = timedelta(minutes=10)
-# For decisions, and for waiting while rank 0 decodes. It is on the CPU, so it costs the device no
-# synchronisation, and it fails as soon as a member dies, so its timeout can be long.
-_cpu_group: "dist.ProcessGroup | None" = None
+ON_EVERY_RANK = Stopped, Diverged  # The ranks agree on these between two steps.
+REPORT_SECONDS = 3  # After an error, rank 0 waits so long to hear what the others have met.
+STUCK_SECONDS = 120  # If another rank has failed so long ago, rank 0 is caught in NCCL.
+
+_cpu_group: "dist.ProcessGroup | None" = None  # Decisions go through it, so they cost the device no synchronisation.
+_numbers = itertools.count()
+_prepared: list[Callable[[], None]] = []
 
 
 def size() -> int:
@@ -35,93 +43,90 @@ def is_rank_zero() -> bool:
     return rank() == 0
 
 
-def join(settings: "Devices") -> None:
-    """If this process was started as one of several ranks, connect it to the others."""
-    global _cpu_group
-    if _cpu_group is None and "LOCAL_RANK" not in os.environ:
-        os.environ.update(_from_slurm(settings))
-    if _cpu_group or "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return
-    if settings.devices not in (1, "auto", local_size()):
-        raise LadleError(f"trainer.devices={settings.devices}, but {local_size()} ranks were started on this machine.")
-    if settings.device_type == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    backend = "nccl" if settings.device_type == "cuda" and dist.is_nccl_available() else "gloo"
+def nodes() -> int:
+    return sharing.team.size // sharing.team.local_size if sharing.team else 1
+
+
+def together(train: Callable[[], None], prepare: Callable[[], Callable[[], None]], device_type: str) -> None:
+    """Call `train` here, and at the same time on each other rank whatever `prepare` has returned there."""
+    if sharing.available() == 1:
+        return train()
+    team = cast(Team, sharing.team)
+    for future in [team.submit(other, partial(_prepare, prepare)) for other in range(1, team.size)]:
+        future.result()
+    session = partial(_session, next(_numbers), device_type)
+    others = [team.submit(other, partial(_take_part, session)) for other in range(1, team.size)]
     try:
-        dist.init_process_group(backend, timeout=JOIN_TIMEOUT)
-        _cpu_group = cast(dist.ProcessGroup, dist.new_group(backend="gloo", timeout=timedelta(days=7)))
-    except RuntimeError as error:
-        if "gloo" not in str(error).lower():
-            count = os.environ["WORLD_SIZE"]
-            raise RunFailed(f"Not all {count} ranks came. Under SLURM, start them with srun.") from error
-        raise RunFailed(
-            f"The ranks cannot reach each other through gloo: {first_line(error)}\n"
-            "Set GLOO_SOCKET_IFNAME to the network interface that joins their machines, or to lo on one."
-        ) from error
-    atexit.register(_leave)
+        with _never_stuck(others), sharing.unshared(), session():
+            train()
+    except BaseException as own:
+        ended, running = concurrent.futures.wait(others, REPORT_SECONDS)
+        team.is_broken |= bool(running) or not isinstance(own, ON_EVERY_RANK)
+        # Once one rank has failed, the others fail for lack of it.
+        errors = sorted(filter(None, (one.exception() for one in ended)), key=_how_secondary)
+        if errors and isinstance(own, RuntimeError):
+            raise errors[0] from None
+        raise
+    for future in others:
+        future.result()
+    return None
 
 
-def _leave() -> None:
-    """A thread of the group that is still at work when the interpreter shuts down aborts the process."""
+def _how_secondary(error: BaseException) -> tuple[bool, bool]:
+    return isinstance(error, RankCrashed), isinstance(error, RankLost)
+
+
+def _prepare(prepare: Callable[[], Callable[[], None]]) -> None:
+    _prepared[:] = [prepare()]
+
+
+def _take_part(session: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+    try:
+        with session():
+            _prepared.pop()()
+    except BaseException as error:
+        cast(Team, sharing.team).is_broken = not isinstance(error, ON_EVERY_RANK)
+        raise
+
+
+@contextlib.contextmanager
+def _session(number: int, device_type: str) -> Iterator[None]:
     global _cpu_group
-    if dist.is_initialized():
-        dist.destroy_process_group(_cpu_group)
-    _cpu_group = None
-
-
-def local_size() -> int:
-    return int(os.environ.get("LOCAL_WORLD_SIZE") or os.environ["WORLD_SIZE"])
-
-
-def _from_slurm(settings: "Devices") -> dict[str, str]:
-    """torchrun's variables for one of several SLURM tasks. A single task is an ordinary process."""
-    env = os.environ
-    tasks = int(env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS") or 1)
-    if tasks == 1 or "SLURM_PROCID" not in env:
-        return {}
-    from pytorch_lightning.plugins.environments import SLURMEnvironment
-
-    nodes = int(env.get("SLURM_STEP_NUM_NODES") or env.get("SLURM_NNODES") or 1)
-    if settings.processes * nodes != tasks:
-        raise LadleError(
-            f"SLURM started {tasks} tasks on {nodes} node(s), but trainer.devices={settings.devices}. "
-            "Start one task, or on each node as many as trainer.devices."
+    team, is_nccl = cast(Team, sharing.team), device_type == "cuda" and dist.is_nccl_available()
+    store = dist.PrefixStore(f"training/{number}", team.store)
+    with environment(dict(team.variables)):  # Lightning goes by them.
+        dist.init_process_group(
+            "nccl" if is_nccl else "gloo", store=store, rank=team.rank, world_size=team.size, timeout=JOIN_TIMEOUT
         )
-    # A job may run several steps at once, each on some of its nodes.
-    own_nodes = env.get("SLURM_STEP_NODELIST") or env.get("SLURM_NODELIST", "127.0.0.1")
-    port = FIRST_PORT + (101 * int(env.get("SLURM_JOB_ID", 0)) + int(env.get("SLURM_STEP_ID", 0))) % PORTS
-    return {
-        "RANK": env["SLURM_PROCID"],
-        "LOCAL_RANK": env.get("SLURM_LOCALID", env["SLURM_PROCID"]),
-        "GROUP_RANK": env.get("SLURM_NODEID", "0"),
-        "WORLD_SIZE": str(tasks),
-        "LOCAL_WORLD_SIZE": str(tasks // nodes),
-        "MASTER_ADDR": env.get("MASTER_ADDR", SLURMEnvironment.resolve_root_node_address(own_nodes)),
-        "MASTER_PORT": env.get("MASTER_PORT", str(port)),
-    }
-
-
-def on_rank_zero(work: Callable[[], T]) -> T:
-    """Have rank 0 do something, and give all ranks its result, or its error."""
-    if not _cpu_group:
-        return work()
-    outcome: list[T | LadleError | None] = [None]
-    if is_rank_zero():
         try:
-            outcome = [work()]
-        except LadleError as error:
-            outcome = [error]
-    dist.broadcast_object_list(outcome, src=0, group=_cpu_group)
-    if isinstance(outcome[0], LadleError):
-        raise outcome[0]
-    return cast(T, outcome[0])
+            _cpu_group = cast(dist.ProcessGroup, dist.new_group(backend="gloo", timeout=PATIENCE))
+            yield
+        except BaseException as error:
+            if is_nccl and not isinstance(error, ON_EVERY_RANK):  # An orderly end would wait for the other ranks.
+                dist.distributed_c10d._abort_process_group()
+            raise
+        finally:
+            _cpu_group = None
+            if dist.is_initialized():
+                dist.destroy_process_group()
 
 
-def kept_on_rank_zero(work: Callable[[], T]) -> list[T]:
-    """Have rank 0 do something. All ranks get its error, but only rank 0 has the result, as the list's one entry."""
-    kept: list[T] = []
-    on_rank_zero(lambda: kept.append(work()))
-    return kept
+@contextlib.contextmanager
+def _never_stuck(others: list[Future[None]]) -> Iterator[None]:
+    """End the process if another rank has failed and this one does not notice, as NCCL would not for long."""
+    has_left = threading.Event()
+
+    def watch() -> None:
+        ended = concurrent.futures.wait(others, return_when=concurrent.futures.FIRST_EXCEPTION).done
+        if (error := next(filter(None, (one.exception() for one in ended)), None)) and not has_left.wait(STUCK_SECONDS):
+            log.error(f"Error: {error} `ladle resume` goes on from the last checkpoint.")
+            os._exit(error.exit_code if isinstance(error, LadleError | Stopped) else 1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        has_left.set()
 
 
 def all_gather(value: T) -> list[T]:

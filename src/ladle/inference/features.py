@@ -60,7 +60,7 @@ def cached_features(
         encoder.to(device)
         apply = Chunker(device, pass_size(data.codec, device) * (CHUNKS_AT_ONCE if device.type == "cpu" else 1))
         computed = chain.from_iterable(
-            part.numpy() for part in on_stored(pooled, data, rows[~is_known], apply, "Computing features")
+            part.numpy() for part in on_stored(pooled, data, rows[~is_known], apply, "Computing features", key)
         )
         for row, is_old in zip(rows, is_known, strict=True):
             yield known.of(row[None]) if known and is_old else next(computed)[None]

@@ -35,6 +35,8 @@ from ladle.outputs import claim, is_export, is_model
 from ladle.settings import Section
 from ladle.tensors import Dataset, prepare
 
+LEAST_RESUMED = 1000  # Fewer items are simply done again after a stop.
+
 Scores = Json
 Columns = dict[str, Array]  # Part of a table, by column.
 Records = np.recarray[tuple[int, ...], np.dtype[np.record]]
@@ -278,21 +280,31 @@ class Model(ABC):
         return index
 
     def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
-        return torch.cat(list(on_stored(function, data, rows, self.apply, "Scoring")))
+        return torch.cat(list(on_stored(function, data, rows, self.apply, "Scoring", self._key(function, len(rows)))))
+
+    def _key(self, function: Callable[[Tensor], Tensor], count: int) -> str | None:
+        """Return a name for the work of the net or its embedding on many items, by which that goes on after a stop."""
+        if count < LEAST_RESUMED or function not in (self.net, self.net.embed) or self.codec.layout == "vector":
+            return None
+        return digest(f"{self.card.net} {self.spec.codec.to_json()} {weights_digest(self.net)} {function is self.net}")
 
     def stream(self, function: Callable[[Tensor], Tensor], inputs: object) -> Iterator[Applied]:
         """Apply a function to inputs in bounded memory. Every input comes back, in order."""
         index = self.collect(inputs)
-        for rows, _, results, errors in stream(function, index.items, self.codec, self.apply, subjects=False):
+        for rows, _, results, errors in self._outputs(function, index):
             yield Applied(np.array([index.names[row] for row in rows]), results, errors)
 
     def embed_subjects(self, index: Index) -> Iterator[Outputs]:
-        return stream(self.net.embed, index.items, self.codec, self.apply, subjects=True)
+        return self._outputs(self.net.embed, index, subjects=True)
+
+    def _outputs(self, function: Callable[[Tensor], Tensor], index: Index, subjects: bool = False) -> Iterator[Outputs]:
+        key = self._key(function, len(index))
+        return stream(function, index.items, self.codec, self.apply, subjects, key and f"{key} {subjects}")
 
     def results(self, function: Callable[[Tensor], Tensor], inputs: object) -> Array:
         """Return a function's results as one array, or raise at the first input that cannot be read."""
         index = self.collect(inputs)
-        return without_errors(stream(function, index.items, self.codec, self.apply, subjects=False), index).results
+        return without_errors(self._outputs(function, index), index).results
 
 
 def without_errors(chunks: Iterable[Outputs], index: Index) -> Outputs:

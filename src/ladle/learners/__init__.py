@@ -77,6 +77,9 @@ class Learner(ABC, Generic[Data]):
         With `last`, it is the latest state, even if an earlier one was better.
         """
 
+    def prepare(self) -> None:
+        """Compute beforehand, with all ranks, what each would otherwise compute for itself in `train`."""
+
     def refit(self, model: Model) -> Json:
         """Have the calibrated model learn from the validation rows too, if that is cheap, and return more results."""
         return {}

@@ -60,9 +60,12 @@ class HeadLearner(Learner[Data]):
     def cross_validate(self, folds: Array) -> Tensor:
         """Return the outputs for those training rows that have a fold, each from a head that has not seen it."""
 
+    def prepare(self) -> None:
+        self.data.cache_features(self.net.encoder, torch.device(self.settings.device_type))
+
     def load_features(self) -> None:
         data = self.data
-        data.cache_features(self.net.encoder, torch.device(self.settings.device_type))
+        self.prepare()
         assert data.features is not None
         self.rows = np.union1d(data.dataset.rows("train"), data.dataset.rows("val"))
         self.features = torch.from_numpy(data.features.of(self.rows))

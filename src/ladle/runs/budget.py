@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,13 +30,21 @@ class Budget:
     def of(cls, config: Config, start: float) -> Self:
         return cls(start + (seconds_in(config) or math.inf))
 
+    def __reduce__(self) -> tuple[Callable[[float], "Budget"], tuple[float]]:
+        """Another machine has another monotonic clock."""
+        return Budget.from_now, (self.left,)
+
+    @classmethod
+    def from_now(cls, seconds: float) -> Self:
+        return cls(time.monotonic() + seconds)
+
     @property
     def left(self) -> float:
         return self.end - time.monotonic()
 
     def share(self, share: float) -> Self:
         """Return the budget that ends when this share of the time that is left has gone."""
-        return type(self)(time.monotonic() + share * self.left)
+        return self.from_now(share * self.left)
 
 
 UNLIMITED = Budget(math.inf)

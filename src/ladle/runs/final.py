@@ -11,7 +11,6 @@ from ladle.config.overrides import Config
 from ladle.console import log, muted
 from ladle.data import SKIPPED, Index, LabelTarget, Spec
 from ladle.data.splits.record import FINAL
-from ladle.distributed import world
 from ladle.inference import Model
 from ladle.runs.fitting import Fitted, fit
 from ladle.runs.folder import read_config
@@ -21,14 +20,15 @@ from ladle.runs.plans import member_configs
 from ladle.settings import defaults
 
 
-def fit_on_all_rows(job: Job, fitted: list[Fitted]) -> list[tuple[Job, Fitted]]:
-    """Repeat the best fit with the latest rows included. Only rank 0 has `fitted`, and gets the new job and fit."""
+def fit_on_all_rows(job: Job, fitted: list[Fitted]) -> tuple[Job, Fitted]:
+    """Repeat the best fit with the latest rows included, and return the new job and fit."""
     log.info("The final fit, on the latest rows too.")
     folder = job.folder / FINAL
-    world.on_rank_zero(lambda: None if (folder / "run.json").exists() else _record(job, fitted[0], folder))
+    if not (folder / "run.json").exists():
+        _record(job, fitted[0], folder)
     with muted():
         final = Job.build(for_inner_run(read_config(folder), job, folder), _index(job), folder, trust_code=True)
-    return [(final, one) for one in fit(final)]
+    return final, fit(final)[0]
 
 
 def _record(job: Job, best: Fitted, folder: Path) -> None:

@@ -1,14 +1,14 @@
-"""Fit a job's learners, in this process or in ranks of their own, and calibrate their models."""
+"""Fit a job's learners, on all ranks where they can use them, and calibrate their models."""
 
 import contextlib
-import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
 import torch
 
+from ladle.config.overrides import Config
 from ladle.console import log
 from ladle.core.data import TaskData
 from ladle.core.supervised.data import SupervisedData
@@ -16,10 +16,10 @@ from ladle.distributed import world
 from ladle.errors import RunFailed
 from ladle.files import Json
 from ladle.inference import Model, SupervisedModel
-from ladle.inference.embeddings import encoders_of
 from ladle.learners import Learner
 from ladle.nets.heads import HeadedNet
-from ladle.runs.job import ONLY, Job, is_in_memory
+from ladle.runs.job import ONLY, Job
+from ladle.runs.ranks import RunFiles
 
 
 @dataclass(frozen=True)
@@ -31,27 +31,34 @@ class Fitted:
 
 
 def fit(job: Job) -> list[Fitted]:
-    """Return the fitted models, the best on validation data first. Ranks other than 0 get none."""
+    """Return the fitted models, the best on validation data first."""
     started = [name for name, one in job.learners.items() if not one.first_step or one.first_step < one.total_steps]
     if late := [name for name in job.learners if name not in started]:
         log.warning(f"The run ends before these members start: {', '.join(late)}.")
     for member in started:
         _train(job, member)
-    return [one for ranked in world.kept_on_rank_zero(partial(_ranked, job, started)) for one in ranked]
+    return _ranked(job, started)
 
 
 def _train(job: Job, member: str) -> None:
     learner = job.learners[member]
     learner.announce(job.folder_of(member))
-    if not learner.uses_ranks:
-        world.on_rank_zero(partial(job.train, member))
-    elif (ranks := learner.settings.ranks) == world.size():
-        job.train(member)
-    else:
-        from ladle.runs.processes.launch import launch
+    if not learner.uses_ranks or learner.settings.ranks == 1:
+        return job.train(member)
+    learner.prepare()
+    files = RunFiles.of(job.folder, [job.folder_of(member)])
+    theirs = partial(_on_another_rank, job.config, job.data.for_other_ranks(), files, member)
+    return world.together(partial(job.train, member), theirs, learner.settings.device_type)
 
-        with _off_the_gpu(job):
-            launch(job.folder, job.data.dataset.index if is_in_memory(job.config) else None, member, ranks)
+
+def _on_another_rank(config: Config, data: TaskData, files: RunFiles, member: str) -> Callable[[], None]:
+    job = Job.around(data, files.here(config, stack := contextlib.ExitStack()))
+
+    def train() -> None:
+        with stack:
+            job.train(member)
+
+    return train
 
 
 def _blended(job: Job) -> Fitted:
@@ -88,20 +95,6 @@ def _ranked(job: Job, members: list[str]) -> list[Fitted]:
     fitted.sort(key=lambda one: -job.learner.monitors[monitor] * one.results["val"].get(monitor, 0))
     fitted[0].learner.require_sound(fitted[0].model)
     return fitted
-
-
-@contextlib.contextmanager
-def _off_the_gpu(job: Job) -> Iterator[None]:
-    """Leave the GPU's memory to the ranks that this process starts."""
-    models = [stage for model in job.parents.models.values() for stage in (model, *encoders_of(model.codec))]
-    for net in (*(learner.state for learner in job.learners.values()), *(model.net for model in models)):
-        net.cpu()
-    job.data.leave_devices()
-    gc.collect()
-    torch.cuda.empty_cache()
-    yield
-    for model in models:
-        model.net.to(model.device)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import filelock
 import yaml
@@ -27,12 +27,12 @@ class Run:
     """A finished training."""
 
     dir: Path
+    results: Json = field(repr=False, compare=False)  # This is the content of `results.json`.
     _trusted: bool = field(default=False, repr=False, compare=False)  # This process has run its code already.
 
-    @cached_property
-    def results(self) -> Json:
-        """The content of `results.json`."""
-        return migrations.read(self.dir, "results")
+    @classmethod
+    def finished(cls, folder: Path) -> Self:
+        return cls(folder, migrations.read(folder, "results"), True)
 
     @cached_property
     def model(self) -> "Model":

@@ -3,7 +3,10 @@
 A fold picks its net and tunes its head on its own training items. Like the final fit, it keeps its last step.
 """
 
+import contextlib
+import math
 import shutil
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -16,9 +19,11 @@ from ladle.config.changes import RUNTIME_KEYS
 from ladle.config.effects import is_among
 from ladle.config.overrides import Config, Override, apply, flat
 from ladle.console import log, muted
+from ladle.core.data import TaskData
 from ladle.core.supervised.data import SupervisedData
 from ladle.data.codecs import faces
-from ladle.distributed import world
+from ladle.data.readers import readers
+from ladle.distributed import copies, sharing
 from ladle.errors import LadleError
 from ladle.files import writing
 from ladle.inference import SupervisedModel
@@ -31,6 +36,7 @@ from ladle.runs.folder import read_config
 from ladle.runs.job import Job
 from ladle.runs.pacing import pace
 from ladle.runs.parent_runs import MODELS, onnx_copy
+from ladle.runs.ranks import RunFiles
 from ladle.runs.resolving import resolve
 from ladle.runs.selection import select
 
@@ -40,16 +46,44 @@ PREDICTIONS = "predictions.npz"
 
 def fit_folds(job: Job, budget: Budget) -> None:
     """Fit each fold that has no predictions yet, and keep its predictions and its baseline's."""
-    for number, folder in enumerate(folders := fold_folders(job), 1):
-        if world.on_rank_zero((folder / PREDICTIONS).is_file):
-            continue
-        log.info(f"Fold {number} of {len(folders)}.")
-        own_time = budget.share(1 / (len(folders) - number + 2))  # The final fit is still to come.
-        prepared = world.kept_on_rank_zero(partial(_fold_job, job, folder, own_time))  # Other ranks go by its records.
-        fold = prepared[0] if prepared else Job.build(read_config(folder), job.data.dataset.index, folder, True)
-        world.on_rank_zero(partial(_keep_predictions, fold, fit(fold)))
-    if folders:
-        log.info("The final fit, on all folds.")
+    if not (folders := fold_folders(job)):
+        return
+    numbers = [number for number, folder in enumerate(folders) if not (folder / PREDICTIONS).is_file()]
+    # Gradient descent takes the folds one after another, each with all ranks. Otherwise each rank takes whole folds.
+    is_one_by_one = any(one.uses_ranks for one in job.learners.values())
+    ranks = [0] if is_one_by_one or len(numbers) < 2 else readers(job.data.dataset.index.items)
+    if len(ranks) == 1:
+        for number in numbers:
+            log.info(f"Fold {number + 1} of {len(folders)}.")
+            _fit_fold(job, number, budget.share(1 / (len(folders) - number + 1)))  # The final fit is still to come.
+    else:
+        log.info(f"Fitting {len(numbers)} folds on {len(ranks)} ranks.")
+        for learner in job.learners.values():
+            learner.prepare()
+        seconds = budget.left / (math.ceil(len(numbers) / len(ranks)) + 1)
+        work = partial(_fit_alone, job.config, job.data.for_other_ranks(), RunFiles.of(job.folder), seconds)
+        for files in sharing.shared(work, numbers, ranks=lambda: ranks):
+            for path, content in files.items():
+                with writing(job.folder / path) as file:
+                    file.write(content)
+    log.info("The final fit, on all folds.")
+
+
+def _fit_fold(job: Job, number: int, budget: Budget) -> None:
+    fold = _fold_job(job, fold_folders(job)[number], budget)
+    _keep_predictions(fold, fit(fold))
+
+
+def _fit_alone(
+    config: Config, data: TaskData, files: RunFiles, seconds: float, numbers: Sequence[int]
+) -> Iterator[dict[Path, bytes]]:
+    """Fit folds in this process. On another machine than the run's, yield each fold's files, its predictions last."""
+    for number in numbers:
+        with contextlib.ExitStack() as stack, muted():
+            _fit_fold(job := Job.around(data, files.here(config, stack)), number, Budget.from_now(seconds))
+            own = fold_folders(job)[number].iterdir() if copies.is_far() else ()
+            made = sorted(filter(Path.is_file, own), key=lambda file: file.name == PREDICTIONS)
+            yield {file.relative_to(job.folder): file.read_bytes() for file in made}
 
 
 def fold_count(job: Job) -> int:

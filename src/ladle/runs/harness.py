@@ -1,7 +1,6 @@
-"""Carry out any kind of run on its ranks, with its folder locked, and say how to go on if it stops."""
+"""Carry out any kind of run with its ranks at hand and its folder locked, and say how to go on if it stops."""
 
 import contextlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
@@ -9,13 +8,13 @@ from typing import Literal, Protocol, TypeVar
 from ladle import user_code
 from ladle.config import changes
 from ladle.config.overrides import Config
-from ladle.console import command, log, muted, nearby
-from ladle.core.devices import Devices
-from ladle.distributed import signals, world
+from ladle.console import command, log, nearby
+from ladle.distributed import signals
 from ladle.errors import LadleError, RunFailed, Stopped, WorseThanConstant
 from ladle.loggers.wandb import agents_run
 from ladle.runs.folder import Run, holds_run, read_config, require_trust, require_vacant
 from ladle.runs.origin import require_same_code
+from ladle.runs.ranks import ranks_for
 from ladle.settings import check
 
 
@@ -57,37 +56,18 @@ def config_for_rerun(folder: Path, requested: Config, trust_code: bool) -> Confi
     return config
 
 
-def check_launch(devices: Devices, configs: object) -> None:
-    """Raise if Ladle would have to start ranks, and they could not carry out these configs."""
-    if devices.ranks <= world.size():
-        return
-    if os.name == "nt":
-        raise LadleError("On Windows, Ladle cannot pass signals on to ranks of its own. Start them with torchrun.")
-    for name in filter(user_code.is_registered, user_code.targets(configs)):
-        raise LadleError(f"Other processes cannot import {name}. Put it in a file, and give its name as _target_.")
-
-
-def carry_out(
-    config: Config,
-    prepare: Callable[[contextlib.ExitStack], W | Path],
-    rebuild: Callable[[Path], W],
-    stages: Callable[[W], None],
-) -> Run:
-    """Have rank 0 prepare a job, the other ranks rebuild it from its folder, and all go through its stages.
+def carry_out(config: Config, prepare: Callable[[contextlib.ExitStack], W | Path], stages: Callable[[W], None]) -> Run:
+    """Prepare a job, and take it through its stages.
 
     `prepare` checks everything, locks the folder while the stack lives, and only then writes. It returns the job,
     or only the folder of a run that has already finished.
     """
-    world.join(Devices.of(config["trainer"]))
-    with contextlib.ExitStack() as stack, signals.handled(), muted(not world.is_rank_zero()):
-        prepared = world.kept_on_rank_zero(lambda: prepare(stack))
-        folder, is_done = world.on_rank_zero(lambda: _place_of(*prepared))
-        if is_done:
-            log.info(f"The run in {nearby(folder)} has already finished.")
-            return Run(folder, True)
-        job = prepared[0] if prepared else rebuild(folder)
-        assert not isinstance(job, Path)
-        advice = f"To continue: {command('resume', nearby(folder), *(['--trust-code'] if job.has_user_code else []))}"
+    with contextlib.ExitStack() as stack, signals.handled(), ranks_for(config):
+        if isinstance(job := prepare(stack), Path):
+            log.info(f"The run in {nearby(job)} has already finished.")
+            return Run.finished(job)
+        flags = ["--trust-code"] if job.has_user_code else []
+        advice = f"To continue: {command('resume', nearby(job.folder), *flags)}"
         stack.push(lambda _, error, __: job.close_loggers(error))
         try:
             stages(job)
@@ -97,8 +77,4 @@ def carry_out(
             raise
         except RunFailed as error:
             raise type(error)(f"{error}\n{advice}") from error
-    return Run(folder, True)
-
-
-def _place_of(prepared: Work | Path) -> tuple[Path, bool]:
-    return (prepared, True) if isinstance(prepared, Path) else (prepared.folder, False)
+    return Run.finished(job.folder)

@@ -77,6 +77,16 @@ class Job:
         (job := cls(config, data, parents, trust_code)).build_learners()
         return job
 
+    @classmethod
+    def around(cls, data: TaskData, config: Config) -> Self:
+        """Build the job of a recorded run on another rank, around the data that rank 0 has sent."""
+        folder = Path(config["run"]["dir"])
+        config = code_files.kept_in(folder, config)
+        parents = ParentRuns.load(config, folder, TrainerSettings.read(config["trainer"]).device_type, True)
+        data._recorded_run = folder
+        (job := cls(config, data, parents, True)).build_learners()
+        return job
+
     def build_learners(self) -> None:
         """Build the learners anew from the config."""
         members = (

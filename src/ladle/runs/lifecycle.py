@@ -3,7 +3,6 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from ladle.config.own_module import is_own_module
 from ladle.config.request import Request
 from ladle.console import log
 from ladle.data.splits.record import FINAL
-from ladle.distributed import world
+from ladle.distributed import ranks
 from ladle.errors import LadleError, Unavailable, counted
 from ladle.inference.folder import is_readable
 from ladle.loggers.wandb import downloaded
@@ -35,9 +34,10 @@ from ladle.runs.folder import (
     require_vacant,
 )
 from ladle.runs.folds import check_folds, fit_folds
-from ladle.runs.harness import asked_folder, carry_out, check_launch, config_for_rerun
+from ladle.runs.harness import asked_folder, carry_out, config_for_rerun
 from ladle.runs.job import Job
 from ladle.runs.pacing import pace
+from ladle.runs.ranks import on_rank_zero
 from ladle.runs.resolving import resolve
 from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
@@ -46,13 +46,13 @@ MODEL_KEYS = ("init.path", "teacher.path", "data.encoder")
 ABOUT_THE_SPLITS = ("data.folds", "data.*_fraction", "data.splits", "data.encoder", "callbacks.*", "metrics*")
 
 
-def _stages(job: Job, budget: Budget) -> None:
+def _stages(job: Job, budget: Budget = UNLIMITED) -> None:
     """Carry out a prepared job. Each stage goes on from what the run's folder holds."""
     with explaining_out_of_memory():
         fit_folds(job, budget)
         fitted = fit(job)
-        final = fit_on_all_rows(job, fitted) if job.data.holds_out_latest else []
-        world.on_rank_zero(lambda: save(job, run_test(job, fitted, *final)))
+        final = fit_on_all_rows(job, fitted) if job.data.holds_out_latest else None
+        save(job, run_test(job, fitted, final))
 
 
 def start(request: Request, source: object = None, trust_code: bool = False, began: float | None = None) -> Run:
@@ -61,11 +61,15 @@ def start(request: Request, source: object = None, trust_code: bool = False, beg
     `trust_code` is for saved files. The code that the request itself names is the user's own choice.
     `run.budget` counts from when the command `began`, on the monotonic clock.
     """
+    return on_rank_zero(request.config, partial(_start, request, source, trust_code, began or time.monotonic()))
+
+
+def _start(request: Request, source: object, trust_code: bool, began: float) -> Run:
     if is_own_module(request.config):
         if request.config["run"]["budget"]:
             raise LadleError("run.budget cannot size your own module's training. trainer.max_time stops it in time.")
         return own_module.start(request, trust_code)
-    budget = Budget.of(request.config, began or time.monotonic())
+    budget = Budget.of(request.config, began)
 
     def prepare(stack: contextlib.ExitStack) -> Job | Path:
         asked, goes_on = asked_folder(request.config)
@@ -89,7 +93,7 @@ def start(request: Request, source: object = None, trust_code: bool = False, beg
         job.write_records(job.candidate.config, request.words, candidates if job.choice else ())
         return job
 
-    return _run(request.config, source, prepare, budget)
+    return carry_out(request.config, prepare, partial(_stages, budget=budget))
 
 
 def _selected(
@@ -115,6 +119,10 @@ def _with_artifacts(request: Request) -> Request:
 
 
 def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
+    return ranks.on_rank_zero(partial(_resume, folder, overrides, trust_code))
+
+
+def _resume(folder: Path, overrides: list[Override], trust_code: bool) -> Run:
     saved = read_config(folder.expanduser().absolute())
     config = changes.overridden(saved, overrides)
     require_trust(folder.expanduser(), config, trust_code)
@@ -123,14 +131,7 @@ def resume(folder: Path, overrides: list[Override], trust_code: bool = False) ->
         return own_module.resume(config, changed)
     if changed and config["data"].get("folds") is not None:
         raise LadleError("A resume cannot change how a run with folds trains: they would no longer score it.")
-    return _run(config, None, lambda stack: _reopen(stack, config, None, trust_code, changed, checks_data=False))
-
-
-def _run(
-    config: Config, source: object, prepare: Callable[[contextlib.ExitStack], Job | Path], budget: Budget = UNLIMITED
-) -> Run:
-    stages = partial(_stages, budget=budget)
-    return carry_out(config, prepare, lambda folder: Job.build(read_config(folder), source, folder, True), stages)
+    return carry_out(config, lambda stack: _reopen(stack, config, None, trust_code, changed, False), _stages)
 
 
 def _reopen(
@@ -168,9 +169,6 @@ def _reopen(
 
 
 def _check(job: Job) -> None:
-    named = [job.config, *(model.card.to_json() for model in job.parents.models.values())]
-    if any(one.uses_ranks for one in job.learners.values()):
-        check_launch(job.learner.settings, named)
     for learner in job.learners.values():
         learner.check()
         if learner.config["task"].get("module"):

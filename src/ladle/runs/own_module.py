@@ -2,7 +2,7 @@
 
 import contextlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -17,9 +17,10 @@ from ladle.distributed import world
 from ladle.errors import LadleError
 from ladle.files import Json, optional_write, write_json, writing
 from ladle.loggers import Loggers
-from ladle.runs.folder import Run, is_finished, locked, make_folder, read_config, require_vacant, write_config
-from ladle.runs.harness import asked_folder, carry_out, check_launch, config_for_rerun
+from ladle.runs.folder import Run, is_finished, locked, make_folder, require_vacant, write_config
+from ladle.runs.harness import asked_folder, carry_out, config_for_rerun
 from ladle.runs.origin import record_origin, with_origin
+from ladle.runs.ranks import RunFiles
 from ladle.runs.results.own_module import closing_words, write_report
 
 CHECKPOINT = "model.ckpt"
@@ -52,7 +53,7 @@ class OwnJob:
     def close_loggers(self, error: BaseException | None) -> None:
         self.loggers.send(lambda logger: logger.close(error))
 
-    def train(self, member: str = "") -> None:
+    def train(self) -> None:
         """Do this process's part of the training."""
         self.open_loggers()
         self.own.train(self.folder, self.loggers)
@@ -69,29 +70,36 @@ def start(request: Request, trust_code: bool) -> Run:
         (asked, goes_on), config = asked_folder(request.config), changes.with_absolute_paths(request.config)
         if asked and goes_on:
             return _reopen(config_for_rerun(asked, config, trust_code), False, stack)
-        check_launch((job := OwnJob(config)).own.devices, config)
+        job = OwnJob(config)
         stack.enter_context(locked(folder := make_folder(asked, config["recipe"])))
         require_vacant(folder)
         config["run"]["dir"] = str(folder)
         job.write_records(request.words)
         return job
 
-    return carry_out(request.config, prepare, _rebuild, _stages)
+    return carry_out(request.config, prepare, _stages)
 
 
 def resume(config: Config, changed: bool) -> Run:
-    return carry_out(config, partial(_reopen, config, changed), _rebuild, _stages)
+    return carry_out(config, partial(_reopen, config, changed), _stages)
 
 
-def _rebuild(folder: Path) -> OwnJob:
-    return OwnJob(read_config(folder), folder)
+def _on_another_rank(config: Config, files: RunFiles) -> Callable[[], None]:
+    config = files.here(config, stack := contextlib.ExitStack())
+    job = OwnJob(config, Path(config["run"]["dir"]))
+
+    def train() -> None:
+        with stack:
+            job.train()
+
+    return train
 
 
 def _reopen(config: Config, changed: bool, stack: contextlib.ExitStack) -> OwnJob | Path:
     if is_finished(folder := Path(config["run"]["dir"])) and not changed:
         return folder
     stack.enter_context(locked(folder))
-    check_launch((job := OwnJob(config, folder)).own.devices, config)
+    job = OwnJob(config, folder)
     checkpoint, step = latest(folder, trusted=True)
     if checkpoint is None and is_finished(folder):
         raise LadleError(f"{folder} has lost its checkpoints, so there is none to go on from. Start a new run.")
@@ -105,13 +113,9 @@ def _stages(job: OwnJob) -> None:
     devices = job.own.devices
     where = (f"{devices.ranks} x " if devices.ranks > 1 else "") + devices.device_type
     log.info(f"Training {type(job.own.module).__name__} on {where}, in {nearby(job.folder)}")
-    if devices.ranks == world.size():
-        job.train()
-    else:
-        from ladle.runs.processes.launch import launch
-
-        launch(job.folder, None, "", devices.ranks)
-    world.on_rank_zero(partial(_test_and_save, job))
+    files = RunFiles.of(job.folder, [job.folder] if devices.ranks > 1 else [], trusted=True)
+    world.together(job.train, partial(_on_another_rank, job.config, files), devices.device_type)
+    _test_and_save(job)
 
 
 def _test_and_save(job: OwnJob) -> None:

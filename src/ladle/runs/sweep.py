@@ -22,17 +22,17 @@ from ladle.config.overrides import Config, Override, apply
 from ladle.config.own_module import is_own_module, monitor_of
 from ladle.config.request import Request
 from ladle.console import log, muted, nearby, table
-from ladle.core.devices import Devices
-from ladle.distributed import signals, world
-from ladle.errors import Diverged, LadleError, RunFailed, Stopped, first_line
+from ladle.distributed import sharing, signals
+from ladle.errors import LadleError, RunFailed, Stopped, first_line
 from ladle.files import read_json, write_json
 from ladle.report.summary import logged_name
 from ladle.runs.budget import Budget
 from ladle.runs.folder import make_folder
 from ladle.runs.hydra_app import UNSET, App, job_overrides
-from ladle.runs.processes.workers import stopping_with_sweep, stopping_workers
+from ladle.runs.ranks import on_rank_zero, ranks_for
 from ladle.runs.results.comparing import Entry, ranked
 from ladle.runs.selection import candidates_for, select
+from ladle.runs.sweep_workers import stopping_with_sweep, stopping_workers
 from ladle.tasks import find_task
 from ladle.tracebacks import users_traceback
 
@@ -50,6 +50,7 @@ OWN_PICK = (
     "data.label",
     "data.encoder",
 )
+MOST_REQUEUES = 100
 OUTCOMES = ".outcomes"  # Jobs may run in other processes, so each leaves a note in this folder.
 
 
@@ -63,25 +64,30 @@ class Outcome:
 def sweep(app: App) -> int:
     """Train each job in a numbered folder, and print their ranking. Returns the exit code."""
     request, launcher = _any_job(app), app.config.hydra.launcher
-    config = request.config
-    if "BasicLauncher" in launcher._target_:
-        world.join(Devices.of(config["trainer"]))
-    elif launcher._target_.endswith("LocalLauncher") and launcher.tasks_per_node > 1:
+    if _runs_here(app):
+        return on_rank_zero(request.config, lambda: _sweep(app, request))
+    if launcher._target_.endswith("LocalLauncher") and launcher.tasks_per_node > 1:
         raise LadleError("submitit_local takes one task for a job, which starts trainer.devices ranks by itself.")
+    return _sweep(app, request)
+
+
+def _sweep(app: App, request: Request) -> int:
+    config, launcher = request.config, app.config.hydra.launcher
     asked = config["run"]["dir"] or (None if app.config.hydra.sweep.dir == UNSET else app.config.hydra.sweep.dir)
     if asked is None and config["run"]["resume"] == "auto":
         raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
-    root = world.on_rank_zero(lambda: _new_root(Path(asked).expanduser().absolute() if asked else None, config))
-    app = world.on_rank_zero(lambda: _with_one_pick(app, request)).in_folder(str(root))
+    root = _new_root(Path(asked).expanduser().absolute() if asked else None, config)
+    app = _with_one_pick(app, request).in_folder(str(root))
     _configure_sweeper(app.config.hydra, request, app.trust_code)
     if "submitit" in launcher._target_:
+        _configure_requeueing(app.config.hydra)
         log.info(f"Each job's output goes to {nearby(root)}/.submitit")
 
     try:
         has_workers = "Joblib" in launcher._target_
-        with muted(not world.is_rank_zero()), stopping_workers(root / OUTCOMES) if has_workers else nullcontext():
+        with stopping_workers(root / OUTCOMES) if has_workers else nullcontext():
             _multirun(app, root)
-        outcomes = world.on_rank_zero(lambda: _outcomes(root))
+        outcomes = _outcomes(root)
     except HydraException as error:
         cure = ". An interval needs hydra/sweeper=optuna." if "INTERVAL" in str(error) else ""
         raise LadleError(first_line(error) + cure) from error
@@ -91,8 +97,12 @@ def sweep(app: App) -> int:
         raise RunFailed(f"A job did not finish: {first_line(error)} See {nearby(root)}/.submitit") from error
     finally:
         (root / "multirun.yaml").unlink(missing_ok=True)  # It is no job's config.
-    world.on_rank_zero(lambda: _conclude(root, outcomes))
+    _conclude(root, outcomes)
     return int(any(outcome.failed for outcome in outcomes))
+
+
+def _runs_here(app: App) -> bool:
+    return "BasicLauncher" in app.config.hydra.launcher._target_
 
 
 def _multirun(app: App, root: Path) -> None:
@@ -130,7 +140,8 @@ def _with_one_pick(app: App, request: Request) -> App:
         return app
     try:
         budget, (candidates, index) = Budget.of(request.config, time.monotonic()), candidates_for(request, None)
-        choice = select(candidates, index, app.trust_code, budget).choice if len(candidates) > 1 else None
+        with ranks_for(request.config) if len(candidates) > 1 and _runs_here(app) else nullcontext():
+            choice = select(candidates, index, app.trust_code, budget).choice if len(candidates) > 1 else None
     except LadleError:  # Each job will report it, or does not have it.
         return app
     if not choice or choice["set_aside"]:  # Only a job that selects by itself keeps those items out of its test.
@@ -142,6 +153,13 @@ def _new_root(asked: Path | None, config: Config) -> Path:
     root = make_folder(asked, config["recipe"])
     shutil.rmtree(root / OUTCOMES, ignore_errors=True)
     return root
+
+
+def _configure_requeueing(hydra: DictConfig) -> None:
+    """By its own default, submitit gives up a job that reaches its time limit."""
+    is_typed = any("hydra.launcher.max_num_timeout" in word for word in words_of(hydra, "hydra"))
+    if hydra.launcher.get("max_num_timeout") == 0 and not is_typed:
+        hydra.launcher.max_num_timeout = MOST_REQUEUES
 
 
 def _configure_sweeper(hydra: DictConfig, request: Request, trust_code: bool) -> None:
@@ -201,15 +219,13 @@ class SweepJob:
             log.info(str(stop))  # If it were raised, joblib would kill the jobs that are still saving.
             failed = True
         except Exception as error:
-            is_on_all_ranks = isinstance(error, LadleError) and (error.exit_code == 2 or isinstance(error, Diverged))
-            if world.size() > 1 and not is_on_all_ranks:
-                raise  # The other ranks of a torchrun or srun are still inside this job.
+            if sharing.team and sharing.team.is_broken:
+                raise  # Not all ranks of a torchrun or srun could take part in the next job.
             log.error(
                 f"Error: {error}" if isinstance(error, LadleError) else users_traceback(error) or traceback.format_exc()
             )
             failed = True
-        if world.is_rank_zero():
-            write_json(self.root / OUTCOMES / f"{hydra.job.num:06}.json", vars(Outcome(str(folder), label, failed)))
+        write_json(self.root / OUTCOMES / f"{hydra.job.num:06}.json", vars(Outcome(str(folder), label, failed)))
         return score
 
 

@@ -66,6 +66,14 @@ class TaskData(DatasetBuilder):
         other.leave_devices()
         return other
 
+    def for_other_ranks(self) -> Self:
+        """Return this data without its source and without what lies on a device, so that it can be pickled."""
+        other = self.with_dataset(self.dataset)
+        other.source, other.features = None, self.features
+        if "trainer" in vars(other):  # It is a LightningDataModule too.
+            vars(other)["trainer"] = None
+        return other
+
     @property
     def usual_monitor(self) -> str | None:
         """The validation score that suits this data, if that is not the task's first."""

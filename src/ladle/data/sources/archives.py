@@ -14,10 +14,10 @@ from typing import IO, NamedTuple, cast
 
 from ladle.console import log, progress
 from ladle.data.items import BadItem, stamp
-from ladle.data.store import cache
 from ladle.data.text_files import UNKNOWN, Encoding, decode
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
+from ladle.storage import cache
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_BYTES = 500 * 10**9

@@ -2,9 +2,9 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -16,11 +16,13 @@ from ladle.data.codecs import Codec
 from ladle.data.hashes import digest_of_parts
 from ladle.data.items import Array, Item, Row, TableRow, content_hash, stamp
 from ladle.data.lazy import Lazy
+from ladle.data.readers import are_files, readers
 from ladle.data.splits.copies import near_copies, sketch
-from ladle.data.store import cache
-from ladle.data.store.parallel import WORKERS, chunk_size, chunked, in_parallel
+from ladle.data.store.parallel import WORKERS, chunk_size, chunked, in_parallel, slices
+from ladle.distributed import copies, sharing
 from ladle.errors import LadleError, RunFailed
 from ladle.files import Json, digest, read_json, write_json, writing
+from ladle.storage import cache
 
 # Raise this when any item would decode to other values, so that older stores are not used. Saved models depend on
 # those values too: they need a new `FORMAT`, and their old way of decoding as a field of the codec.
@@ -73,6 +75,7 @@ def open_store(items: Sequence[Item], codec: Codec) -> Store:
     size = len(items) * codec.blank().nbytes
     with cache.entry("stores", key) as entry:
         store = None
+        copies.copy_entry(entry)
         with contextlib.suppress(*UNUSABLE):
             store = _read(entry, items, codec)
         fits = (store is not None and not isinstance(store.array, DecodeOnDemand)) or cache.make_room(size)
@@ -85,29 +88,44 @@ def open_store(items: Sequence[Item], codec: Codec) -> Store:
             )
         if store is None or (fits and isinstance(store.array, DecodeOnDemand)):
             with entry.building() as draft:
-                _decode_into(draft, items, codec, fits)
+                _decode_into(draft, items, codec, fits, key if cache.free_bytes() > 2 * size * fits else None)
             store = _read(entry, items, codec)
         entry.hold(store.array)
         return store
 
 
-def _decode_into(folder: Path, items: Sequence[Item], codec: Codec, keep: bool) -> None:
-    def decode(chunk: Sequence[Item]) -> tuple[dict[str, Array], Sequence[str], int]:
-        decoded, errors = codec.decode_all(chunk)
+def _decoded(
+    items: Sequence[Item], codec: Codec, keep: bool, parts: Sequence[slice]
+) -> Iterator[tuple[dict[str, Array], Sequence[str], int]]:
+    """Yield for each part its arrays, its items' errors, and how many of them are cut."""
+
+    def decode(part: slice) -> tuple[dict[str, Array], Sequence[str], int]:
+        decoded, errors = codec.decode_all(chunk := items[part])
         # Rows of an array are often similar without being copies, so only equal ones count.
         sketches = (
             np.zeros((len(chunk), 0), np.float32)
             if isinstance(items[0], Row | TableRow)
             else sketch(decoded, codec.layout)
         )
-        hashes = np.array([content_hash(item) for item in chunk], "S16")
-        return {"rows": decoded, "sketches": sketches, "hashes": hashes}, errors, codec.count_cut(chunk, errors)
+        arrays = {"sketches": sketches, "hashes": np.array([content_hash(item) for item in chunk], "S16")}
+        return arrays | ({"rows": decoded} if keep else {}), errors, codec.count_cut(chunk, errors)
 
+    return in_parallel(decode, parts)
+
+
+def _decode_into(folder: Path, items: Sequence[Item], codec: Codec, keep: bool, key: str | None) -> None:
+    """With a `key`, the parts are kept until all are done, which takes as much room again."""
+    work, parts = partial(_decoded, items, codec, keep), slices(len(items), chunk_size(codec))
+    if are_files(items):
+        key = key and f"{key}{keep:d}"
+        results = sharing.shared(work, parts, key=key, ranks=partial(readers, items), at_once=2 * WORKERS)
+    else:
+        results = work(parts)
     notes: Json = {"kept": keep, "errors": {}, "cut": 0}
     names, done = ("sketches", "hashes", "rows") if keep else ("sketches", "hashes"), 0
     with contextlib.ExitStack() as stack, progress("Decoding", len(items)) as meter:
         files = {name: stack.enter_context(writing(folder / f"{name}.npy")) for name in names}
-        for blocks, errors, cut in in_parallel(decode, chunked(items, chunk_size(codec))):
+        for blocks, errors, cut in results:
             for name, file in files.items():
                 _append(file, len(items), blocks[name])
             notes["errors"] |= {row: error for row, error in enumerate(errors, done) if error}
@@ -136,6 +154,7 @@ def _mapped(folder: Path, name: str = "rows") -> Array:
 def cached_rows(key: str, length: int, size: int, blocks: Callable[[], Iterable[Array]]) -> Array:
     """The array kept under a key. If there is none, `blocks` yields its rows, which take `size` bytes in all."""
     with cache.entry("stores", key) as entry:
+        copies.copy_entry(entry)
         try:
             entry.hold(array := _mapped(entry.folder))
         except UNUSABLE:

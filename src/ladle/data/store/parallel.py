@@ -26,13 +26,17 @@ def chunked(things: Sequence[A], size: int) -> Iterator[Sequence[A]]:
     return (things[start : start + size] for start in range(0, len(things), size))
 
 
-def in_parallel(work: Callable[[A], B], jobs: Iterable[A]) -> Iterator[B]:
+def slices(length: int, size: int) -> list[slice]:
+    return [slice(start, min(length, start + size)) for start in range(0, length, size)]
+
+
+def in_parallel(work: Callable[[A], B], jobs: Iterable[A], threads: int = WORKERS) -> Iterator[B]:
     """Like `map`. Threads are enough, because decoders release the GIL."""
     pending: deque[Future[B]] = deque()
-    with ThreadPoolExecutor(WORKERS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for job in jobs:
             pending.append(pool.submit(work, job))
-            if len(pending) > WORKERS:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -132,10 +132,13 @@ class LightningLearner(Learner[Data]):
 
     def load(self, checkpoint: Checkpoint) -> None:
         """Give the module a checkpoint's weights, and have it ready to be scored."""
-        module, device = self.module, torch.device(self.settings.device_type)
-        module.on_load_checkpoint(checkpoint)
-        module.load_state_dict(checkpoint["state_dict"])
+        self.module.on_load_checkpoint(checkpoint)
+        self.module.load_state_dict(checkpoint["state_dict"])
         self.ramps.move(1)
+        self.prepare()
+
+    def prepare(self) -> None:
+        module, device = self.module, torch.device(self.settings.device_type)
         if module.takes_features:
             with muted():
                 self.data.use_features(module.net.get_submodule("encoder"), device, (), module.own_losses.is_plain)

@@ -22,7 +22,7 @@ from ladle.distributed import signals
 from ladle.files import Json
 from ladle.inference import Chunker, pass_size
 from ladle.learners.lightning import LightningLearner
-from ladle.learners.lightning.trainer import loaders_of, quiet_lightning
+from ladle.learners.lightning.trainer import loaders_of, own_device, quiet_lightning
 from ladle.nets.heads import HeadedNet
 
 SHARE_OF_LEAST_STEPS = 1 / 4  # A fold of a trial gets at least this share of `trainer.min_steps`.
@@ -39,7 +39,7 @@ def fit_bare(spare: LightningLearner[TaskData], steps: int, callbacks: Sequence[
     with muted(), quiet_lightning(), signals.handled(), torch.enable_grad():
         pl.Trainer(
             accelerator=spare.settings.device_type,
-            devices=1,
+            devices=own_device(spare.settings.device_type),
             precision=spare.settings.lightning_precision,  # type: ignore[arg-type]
             plugins=[LightningEnvironment()],
             max_steps=steps,

@@ -8,7 +8,6 @@ from typing import cast
 
 import pytorch_lightning as pl
 import torch
-from torchmetrics import Metric
 
 from ladle import user_code
 from ladle.callbacks.checkpoints import CheckpointsAsScored
@@ -64,7 +63,7 @@ class OwnModule:
         own = [field.name for field in fields(Devices)]
         self.arguments = {key: one for key, one in config["trainer"].items() if key not in own and one is not None}
         check_arguments(self.arguments, REFUSED)
-        placement = placement_of_ranks(self.package, alone=True)
+        placement = placement_of_ranks("cpu", self.package)
         with self._lightning():
             try:
                 self._trainer(self._callbacks(Loggers(Path()))[0], Path(), placement, accelerator="cpu")
@@ -75,7 +74,8 @@ class OwnModule:
         """Do this rank's part of the training, going on from the folder's checkpoint."""
         with muted():
             checkpoint, _ = latest(folder, trusted=True)
-        placement, resumed = placement_of_ranks(self.package, trusted=True), {"num_sanity_val_steps": 0}
+        placement = placement_of_ranks(self.devices.device_type, self.package, trusted=True)
+        resumed = {"num_sanity_val_steps": 0}
         with self._lightning(), muted(not world.is_rank_zero()), signals.handled():
             trainer = self._trainer(self._callbacks(loggers)[0], folder, placement, **(resumed if checkpoint else {}))
             connect(trainer, loggers, self.package, dropped="")
@@ -85,9 +85,7 @@ class OwnModule:
         """Return what `test_step` logs on a checkpoint. One process tests, since DDP would count some items twice."""
         if not (self._defines("test_step") and self._defines("test_dataloader")):
             return {}
-        for metric in (one for one in self.module.modules() if isinstance(one, Metric)):
-            metric.sync_on_compute = metric._to_sync = False
-        placement = placement_of_ranks(self.package, trusted=True, alone=True)
+        placement = placement_of_ranks(self.devices.device_type, self.package, trusted=True)
         with self._lightning(), signals.handled():
             trainer = self._trainer(self._callbacks(loggers)[1], loggers.folder, placement, num_nodes=1)
             connect(trainer, loggers, self.package, dropped="epoch", step=step)

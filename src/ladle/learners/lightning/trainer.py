@@ -40,7 +40,6 @@ def fit(learner: "LightningLearner[TaskData]", folder: Path, loggers: Loggers, c
     if settings.compile:
         for part in compilable(module):
             part.compile()  # It is compiled in place, so the weights keep their names.
-    world.all_reduce_max(0)  # Wait for ranks that are still decoding.
     # Lightning turns this on for the sake of fork, which Ladle does not use. It costs each optimizer step a `dlopen`.
     without_nvml = environment({"PYTORCH_NVML_BASED_CUDA_CHECK": "0"})
     with quiet_lightning(), muted(not world.is_rank_zero()), signals.handled(), torch.enable_grad(), without_nvml:
@@ -66,14 +65,9 @@ def check_trainer(learner: "LightningLearner[TaskData]") -> None:
     """Refuse the settings that Lightning would refuse, and warn of those that make a resume inexact."""
     arguments, own = learner.settings.lightning, callbacks(learner, Path(), Loggers(Path()))
     check_arguments(arguments)
-    if (
-        arguments.get("sync_batchnorm")
-        and learner.settings.device_type != "cuda"
-        and max(world.size(), learner.settings.processes) > 1
-    ):
+    if arguments.get("sync_batchnorm") and learner.settings.device_type != "cuda" and learner.settings.ranks > 1:
         raise LadleError("trainer.sync_batchnorm cannot be used: PyTorch has it only for NVIDIA GPUs.")
-    nodes = world.size() // world.local_size() if world.size() > 1 else 1
-    if learner.settings.num_nodes not in (None, nodes):
+    if learner.settings.num_nodes not in (None, nodes := world.nodes()):
         raise LadleError(
             f"trainer.num_nodes={learner.settings.num_nodes}, but this job runs on {nodes}. "
             "Start it on each machine with torchrun or srun, or with -m hydra/launcher=submitit_slurm."
@@ -97,7 +91,7 @@ def _trainer(learner: "LightningLearner[TaskData]", folder: Path, loggers: Logge
         learner.steps_per_epoch,
         learner.config["callbacks"]["scalars"]["every"],
     )
-    chosen, placement = callbacks(learner, folder, loggers), placement_of_ranks()
+    chosen, placement = callbacks(learner, folder, loggers), placement_of_ranks(settings.device_type)
     given = created(settings.lightning, folder)
     placement["plugins"] += given.pop("plugins", [])
     if world.size() == 1:
@@ -131,16 +125,21 @@ def _trainer(learner: "LightningLearner[TaskData]", folder: Path, loggers: Logge
     )
 
 
-def placement_of_ranks(package: ModuleType = pl, trusted: bool = False, alone: bool = False) -> Json:
+def own_device(device_type: str) -> int | list[int]:
+    """Return the Trainer's `devices` for this process alone. With a bare 1, every rank would take the first GPU."""
+    return [torch.cuda.current_device()] if device_type == "cuda" else 1
+
+
+def placement_of_ranks(device_type: str, package: ModuleType = pl, trusted: bool = False) -> Json:
     """Return the Trainer's arguments for this process's place among the ranks, and for its checkpoint files."""
     # The environment is always named, or Lightning would act on SLURM's variables by itself.
     files = adapted(CheckpointFiles(trusted), package, "plugins.CheckpointIO")
     environments = importlib.import_module(f"{package.__name__}.plugins.environments")
-    if world.size() == 1 or alone:
-        return {"devices": 1, "plugins": [files, environments.LightningEnvironment()]}
+    if world.size() == 1:
+        return {"devices": own_device(device_type), "plugins": [files, environments.LightningEnvironment()]}
     return {
-        "devices": world.local_size(),
-        "num_nodes": world.size() // world.local_size(),
+        "devices": world.size() // world.nodes(),
+        "num_nodes": world.nodes(),
         # A GAN's updates each leave half of the weights unused. This also keeps DDP from regrouping its buckets
         # after the first step, which would change the order of sums and so break exact resume.
         "strategy": package.strategies.DDPStrategy(find_unused_parameters=True),

@@ -14,7 +14,7 @@ from ladle.config.candidates import Candidate
 from ladle.console import log
 from ladle.data import Array, Classes
 from ladle.errors import LadleError, listed
-from ladle.runs.budget import Budget
+from ladle.runs.budget import UNLIMITED, Budget
 from ladle.runs.job import Job
 from ladle.runs.selection.trials import Entry, Round, trains_by_descent
 
@@ -78,21 +78,17 @@ def _attempts(
     """Try each candidate, the quick ones first. The first of those and the baseline have a turn whatever the time."""
     failures, in_turn = [], sorted(running, key=lambda one: trains_by_descent(one.config))
     first = next(one for one in in_turn if not one.is_baseline or len(running) == 1)
-    for one in in_turn:
-        is_needed = one is first or one.is_baseline or not is_first
-        if clock.left < 0 and not is_needed:
+    turns = [(one, UNLIMITED if one is first or one.is_baseline or not is_first else clock) for one in in_turn]
+    for outcome, (one, own_time) in zip(current.attempts(turns), turns, strict=True):
+        if outcome is None:
             log.info(f"The budget leaves no time to try {one.name}.")
-            continue
-        try:
-            entry = current.attempt(one)
-        except LadleError as error:
-            failures.append(error)
+        elif isinstance(outcome, LadleError):
+            failures.append(outcome)
             if len(failures) == len(running):
-                raise
-            log.warning(f"Going on without {one.name}. {error}")
-            continue
-        if is_needed or entry.final_seconds < FINAL_SHARE * budget.left:
-            yield entry
+                raise outcome
+            log.warning(f"Going on without {one.name}. {outcome}")
+        elif own_time is UNLIMITED or outcome.final_seconds < FINAL_SHARE * budget.left:
+            yield outcome
         else:
             log.info(f"{one.name} is too slow for the budget.")
 

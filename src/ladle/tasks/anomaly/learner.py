@@ -1,7 +1,6 @@
 """Fill a memory with the features of good items, in one pass. Nothing is optimized."""
 
 import time
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -143,7 +142,8 @@ class MemoryLearner(Learner[AnomalyData]):
                 is_due = step == len(batches) or self.every.due(step, len(batches), time.monotonic() - saved_at)
                 number, is_due_anywhere = world.all_reduce_max(stop.pending, is_due)
                 if number or is_due_anywhere:
-                    world.on_rank_zero(partial(self._save, folder, step, seconds + time.monotonic() - start))
+                    if world.is_rank_zero():
+                        self._save(folder, step, seconds + time.monotonic() - start)
                     saved_at = time.monotonic()
                 if number:
                     raise Stopped(number)

@@ -13,7 +13,9 @@ from ladle.console import log, progress
 from ladle.data import Array, Index, Item, Spec, chunk_size
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
-from ladle.data.store.parallel import chunked
+from ladle.data.readers import readers
+from ladle.data.store.parallel import chunked, slices
+from ladle.distributed import sharing
 from ladle.errors import listed
 from ladle.evaluation.alarms import alarm_scores
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
@@ -85,19 +87,29 @@ class AnomalyModel(Model):
         return overlay(picture_of(item, self.codec), distances, self.threshold)
 
     def findings(self, items: Sequence[Item]) -> Iterator[Finding]:
+        parts = slices(len(items), 2 * self.pass_size)
+        with progress("Scoring", len(items)) as meter:
+            for found in sharing.shared(partial(self._findings, items), parts, ranks=partial(readers, items)):
+                meter.advance(len(found))
+                yield from found
+
+    def _findings(self, items: Sequence[Item], parts: Sequence[slice]) -> Iterator[list[Finding]]:
+        return (list(self._examine(items[part])) for part in parts)
+
+    def _examine(self, items: Sequence[Item]) -> Iterator[Finding]:
         def examine(stored: Tensor) -> Tensor:
             distances, embeddings = self.net(prepare(self.codec, stored))
             return torch.cat([distances.flatten(1), embeddings], dim=1)
 
-        with progress("Scoring", len(items)) as meter:
-            for chunk in in_groups(cut(self.codec, items), self.pass_size):
-                stored = torch.from_numpy(np.concatenate([tiles.stored for tiles, _ in chunk]))
-                ends = np.cumsum([len(tiles.stored) for tiles, _ in chunk])
-                meter.advance(len(chunk))
-                each = np.split(self.apply(examine, stored).numpy(), ends[:-1])
-                for (tiles, error), own in zip(chunk, each, strict=True):
-                    distances, embeddings = np.split(own * np.nan if error else own, [-self.net.embedding_size], axis=1)
-                    yield Finding(tiles, distances.reshape(-1, *self.net.grid), embeddings.mean(axis=0), error)
+        for chunk in in_groups(cut(self.codec, items), self.pass_size):
+            stored = torch.from_numpy(np.concatenate([tiles.stored for tiles, _ in chunk]))
+            ends = np.cumsum([len(tiles.stored) for tiles, _ in chunk])
+            for (tiles, error), own in zip(
+                chunk, np.split(self.apply(examine, stored).numpy(), ends[:-1]), strict=True
+            ):
+                distances, embeddings = np.split(own * np.nan if error else own, [-self.net.embedding_size], axis=1)
+                places = tiles._replace(stored=tiles.stored[:0].copy())  # The pixels are no longer needed.
+                yield Finding(places, distances.reshape(-1, *self.net.grid), embeddings.mean(axis=0), error)
 
     def embed_subjects(self, index: Index) -> Iterator[Outputs]:
         for row, one in enumerate(self.findings(index.items)):

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from ladle.data import Codec, Item
 from ladle.data.codecs import Framing
 from ladle.data.codecs.image import ImageCodec
-from ladle.data.store import cache
 from ladle.errors import Unavailable
 from ladle.files import Json, digest
 from ladle.nets.encoders.features import Features, local_maps, patch_maps
@@ -25,6 +24,7 @@ from ladle.nets.encoders.onnx import OnnxEncoder
 from ladle.nets.encoders.onnx.tracing import traced, write_int8
 from ladle.nets.layers import Normalize, evaluating, image_shape, weights_digest
 from ladle.settings import Count
+from ladle.storage import cache
 
 # Beside the model's own pooling, there is its first token, the mean of its tokens, and as `tokens` both.
 Pooling = Literal["own", "pooler", "first", "mean", "tokens"]

@@ -15,7 +15,7 @@ class Session:
     def __init__(self, content: bytes, name: str, threads: int | None = None) -> None:
         import onnxruntime
 
-        self.name, self.threads, options = name, threads, onnxruntime.SessionOptions()
+        self.content, self.name, self.threads, options = content, name, threads, onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = (
             1 if threads else int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
@@ -34,6 +34,9 @@ class Session:
         self.input, self.one_at_a_time, self.channels_last = inputs[0].name, shape[0] == 1, shape[1] != 3
         self.size = shape[1:3] if self.channels_last else shape[2:]  # None where it takes any.
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def __reduce__(self) -> tuple[type["Session"], tuple[bytes, str, int | None]]:
+        return Session, (self.content, self.name, self.threads)
 
     def __call__(self, batch: Array) -> Array:
         parts = np.split(batch, len(batch)) if self.one_at_a_time or self.threads else [batch]

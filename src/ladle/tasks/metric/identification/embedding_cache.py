@@ -12,10 +12,11 @@ from torch import Tensor
 
 from ladle.data import Codec, Index
 from ladle.data.items import stamp
-from ladle.data.store import DECODER, cache
+from ladle.data.store import DECODER
 from ladle.files import digest
 from ladle.inference import Chunker
 from ladle.inference.stream import Outputs, stream
+from ladle.storage import cache
 
 
 def embed_cached(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply: Chunker, net: str) -> Outputs:

@@ -28,11 +28,26 @@ class Entry:
     folder: Path
 
     @property
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
     def lock(self) -> FileLock:
         return FileLock(self.folder.with_suffix(".lock"))
 
     def exists(self) -> bool:
         return (self.folder / "size").is_file()
+
+    @property
+    def size(self) -> int:
+        with contextlib.suppress(OSError, ValueError):
+            return int((self.folder / "size").read_text())
+        return 0
+
+    def resize(self, size: int) -> None:
+        """Say how large it is, or may become, if it is filled file by file."""
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / "size").write_text(str(size))
 
     @contextlib.contextmanager
     def building(self) -> Iterator[Path]:
@@ -131,10 +146,8 @@ def _survey() -> tuple[int, list[tuple[Entry, int]]]:
     used, idle = 0, []
     for folder in map(cache_dir, KINDS):
         for key in {path.name.partition(".")[0] for path in folder.iterdir()} - {""}:
-            found, size = Entry(folder / key), 0
-            with contextlib.suppress(OSError, ValueError):
-                size = int((found.folder / "size").read_text())
-            used += size
+            found = Entry(folder / key)
+            used += (size := found.size)
             with contextlib.suppress(Timeout, OSError), found.lock.acquire(blocking=False):
                 clear_partial(folder, key)
                 if not found.exists():

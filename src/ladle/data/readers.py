@@ -1,0 +1,32 @@
+"""Which ranks can read some items. Another machine may lack their files, or have others under the same names."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from ladle.data.hashes import digest_of_parts
+from ladle.data.items import Inputs, Item, Row, Subject, Text, Window
+from ladle.distributed import sharing
+
+
+def readers(items: Sequence[Item]) -> list[int]:
+    return sharing.agreeing(partial(_as_found, [] if isinstance(items[0], Row) else items))
+
+
+def are_files(items: Sequence[Item]) -> bool:
+    """Say whether the items still have to be read. Arrays and texts in memory are decoded sooner than sent."""
+    return not isinstance(items[0], Row | Text)
+
+
+def _as_found(items: Sequence[Item]) -> str:
+    found = (file.stat() if file.is_file() else None for item in items for file in _files(item))
+    return digest_of_parts(f"{status and (status.st_size, int(status.st_mtime))}" for status in found)
+
+
+def _files(item: Item) -> Iterator[Path]:
+    if isinstance(item, Inputs):
+        yield from (file for part in item.values() for file in _files(part))
+    elif isinstance(item, Subject | Window):
+        yield from _files(item[0])
+    elif isinstance(item, Path):
+        yield item

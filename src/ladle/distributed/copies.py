@@ -1,0 +1,53 @@
+"""A rank on another machine gets the files that it needs from rank 0, so machines need no disk in common."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ladle.distributed import sharing
+from ladle.files import cache_dir, writing
+from ladle.storage import cache
+
+PIECE_BYTES = 2**26
+
+
+def is_far() -> bool:
+    """Say whether this rank is on another machine than rank 0."""
+    return sharing.team is not None and sharing.team.rank >= sharing.team.local_size
+
+
+def copy_file(theirs: Path, own: Path) -> None:
+    assert sharing.team is not None
+    with writing(own) as file:
+        while piece := sharing.team.ask(partial(_piece, theirs, file.tell())):
+            file.write(piece)
+
+
+def copy_entry(entry: cache.Entry) -> None:
+    """Fill an entry of this machine's cache from rank 0's, if it lies only there."""
+    if is_far() and sharing.team and not entry.exists() and (files := sharing.team.ask(partial(_files, entry.key))):
+        cache.require_room(sum(files.values()), "A copy of the first machine's decoded data")
+        with entry.building() as draft:
+            for file in files:
+                copy_file(file, draft / file.name)
+
+
+def mapped(key: str, name: str) -> NDArray[np.generic]:
+    """Return an array that rank 0 has in its cache."""
+    with cache.entry("stores", key) as entry:
+        copy_entry(entry)
+        entry.hold(array := np.asarray(np.load(entry.folder / name, mmap_mode="r")))
+        return array
+
+
+def _piece(file: Path, start: int) -> bytes:
+    with file.open("rb") as opened:
+        opened.seek(start)
+        return opened.read(PIECE_BYTES)
+
+
+def _files(key: str) -> dict[Path, int]:
+    entry = cache.Entry(cache_dir("stores") / key)
+    return {file: file.stat().st_size for file in entry.folder.iterdir()} if entry.exists() else {}
