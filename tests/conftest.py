@@ -20,8 +20,10 @@ from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
 from ladle.data.sources.named import NAMED_SETS, Download
+from ladle.process import environment
 from ladle.report import charts
 from ladle.tasks.anomaly.learner import Memories
+from tests import s3_server
 from tests.hub_models import write_hub_model
 from tests.runs.commands import training
 from tests.stand_in_faces import write_detector, write_net
@@ -198,3 +200,15 @@ def face_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("face_models")
     detector, net = write_detector(folder / "yunet.onnx"), write_net(folder / "sface.onnx")
     return [f"data.detector={detector}", f"net.path={net}", "net.threshold=0.85"]
+
+
+@pytest.fixture(scope="session")
+def _s3(tmp_path_factory):
+    with s3_server.started(tmp_path_factory.mktemp("s3")) as bucket, environment(bucket.variables):
+        yield bucket
+
+
+@pytest.fixture
+def bucket(_s3):
+    yield _s3
+    _s3.behave()

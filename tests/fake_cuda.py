@@ -23,6 +23,7 @@ ACROSS_DEVICES = {"copy_", "_foreach_copy_", "_has_compatible_shallow_copy_type"
 operations, syncs = collections.Counter(), collections.Counter()
 alive = weakref.WeakValueDictionary()  # The tensors on the device, by their ids.
 uploads = []  # The shape and the type of each tensor that has been sent to it.
+used = set()  # The devices that have had a tensor.
 _thread = threading.local()
 
 
@@ -53,6 +54,7 @@ class OnGpu(torch.Tensor):
             cls, values.shape, values.stride(), values.storage_offset(), dtype=values.dtype, device=device
         )
         self.on_cpu = values
+        used.add(device)
         self.token = alive[id(self)] = Token(values.nbytes)  # Swapping tensors refuses weak references to them.
         return self
 

@@ -104,9 +104,11 @@ def refusal(*words):
     return message
 
 
-def spawn(*words, **env):
+def spawn(*words, cwd=None, **env):
     words = [str(word) for word in words]
-    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | env)
+    return subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | env
+    )
 
 
 def ended(process, code=0):
@@ -235,3 +237,25 @@ def recorded_verbs(model, data):
             Familiar(**model.card.arrays).distances(torch.eye(1, model.net.encoder.features)).numpy()
         )
     return found
+
+
+def write_tars(folder, files, count, name="train", **fields):
+    """WebDataset's shards of some files, written by its own library. Each further field has a value for each file."""
+    from webdataset import TarWriter
+
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number, rows in enumerate(np.array_split(np.arange(len(files)), count)):
+        with Path(folder, f"{name}-{number:03}.tar").open("wb") as file, TarWriter(file) as shard:
+            for row in rows:
+                own = {key: values[row] for key, values in fields.items()}
+                shard.write({"__key__": f"{row:06}", files[row].suffix[1:]: files[row].read_bytes(), **own})
+    return Path(folder)
+
+
+def as_shards(classes, folder, count, name="train", mixed=True):
+    """Shards of a folder of classes, with the classes' names beside them."""
+    files, names = sorted(classes.glob("*/*")), sorted(one.name for one in classes.iterdir())
+    files = list(np.random.default_rng(0).permutation(files)) if mixed else files
+    write_tars(folder, files, count, name, cls=[names.index(file.parent.name) for file in files])
+    Path(folder, "classes.txt").write_text("\n".join(names))
+    return Path(folder)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 log = logging.getLogger("ladle")
+aliases: dict[str, str] = {}  # Messages name the local copy of a folder by its URL.
 
 
 def printable(text: str) -> str:
@@ -24,11 +25,17 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
+def _aliased(text: str) -> str:
+    for folder, url in aliases.items():
+        text = text.replace(folder, url)
+    return text
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
         with contextlib.suppress(OSError):  # A closed terminal must not end a training.
-            print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
+            print(prefix + printable(_aliased(record.getMessage())), file=sys.stderr, flush=True)
 
 
 log.addHandler(_Handler())
@@ -53,6 +60,8 @@ def shell(*words: object) -> str:
 
 def nearby(path: Path) -> str:
     """A path as short as it can be written without leaving the working directory."""
+    if (url := _aliased(str(path))) != str(path):
+        return url
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
@@ -117,8 +126,8 @@ class Meter:
 
 
 @contextlib.contextmanager
-def progress(title: str, total: int) -> Iterator[Meter]:
-    with contextlib.closing(Meter(title, total)) as meter:
+def progress(title: str, total: int, unit: str = "items") -> Iterator[Meter]:
+    with contextlib.closing(Meter(title, total, unit)) as meter:
         yield meter
 
 

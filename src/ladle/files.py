@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 from ladle.console import log
 from ladle.errors import LadleError, RunFailed
@@ -46,6 +46,10 @@ def cache_dir(*parts: str) -> Path:
 
 def unusable_cache(place: Path, why: str | None) -> LadleError:
     return LadleError(f"Cannot use the cache {place}: {why}. Set LADLE_CACHE to another.")
+
+
+def is_url(path: object) -> TypeGuard[str]:
+    return isinstance(path, str) and bool(re.match(r"[a-z][a-z0-9+]+://", path))
 
 
 def existing(path: str | os.PathLike[str]) -> Path:

@@ -61,10 +61,15 @@ def modality_of(file: Path) -> str | None:
         return modality
     try:
         with file.open("rb") as content:
-            head = content.read(12)
+            return modality_in(content.read(12), "")
     except OSError:
         return None
-    return next((name for name, marks in SIGNATURES.items() if any(head.startswith(m, at) for at, m in marks)), None)
+
+
+def modality_in(head: bytes, name: str) -> str | None:
+    """Return the modality of a file that starts with these bytes, going first by its name."""
+    signed = (kind for kind, marks in SIGNATURES.items() if any(head.startswith(m, at) for at, m in marks))
+    return MODALITIES.get(f".{name.rpartition('.')[2].lower()}") or next(signed, None)
 
 
 def commonest(modalities: Sequence[str | None]) -> str | None:

@@ -10,11 +10,9 @@ import pytest
 
 from ladle import checkpoints as files
 from ladle.callbacks import checkpoints
-from ladle.core.trainer_settings import TrainerSettings
-from ladle.distributed import world
+from ladle.distributed import launchers
 from ladle.interval import Interval
 from ladle.learners.lightning import trainer
-from ladle.settings import defaults
 from ladle.storage import cache
 from tests.runs.commands import training
 from tests.support import LADLE, assert_same_run, checkpoint, cli, ended, refusal, results, spawn, table
@@ -118,13 +116,12 @@ def test_a_wait_for_the_cache_names_the_lock(monkeypatch):
 
 
 def test_parallel_srun_steps_each_have_their_own_master(monkeypatch):
-    settings = TrainerSettings.read(defaults("trainer/auto") | {"accelerator": "cpu"})
     job = {"JOB_ID": "7", "NODELIST": "node[1-4]", "STEP_NUM_TASKS": "2", "STEP_NUM_NODES": "2", "PROCID": "0"}
     found = []
     for step, nodes in enumerate(("node[1-2]", "node[3-4]")):
         for name, value in (job | {"STEP_ID": str(step), "STEP_NODELIST": nodes}).items():
             monkeypatch.setenv(f"SLURM_{name}", value)
-        found.append(world._from_slurm(settings))
+        found.append(launchers._from_slurm())
     assert [one["MASTER_ADDR"] for one in found] == ["node1", "node3"]
     assert found[0]["MASTER_PORT"] != found[1]["MASTER_PORT"]
 

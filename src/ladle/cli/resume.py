@@ -5,14 +5,13 @@ ladle resume RUN trainer.max_epochs=20 optim.lr=1e-3
 """
 
 import argparse
-from pathlib import Path
 
 from ladle.cli.common import add_trust
 from ladle.process import starting_up
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="RUN", type=Path, help="a run folder")
+    parser.add_argument("folder", metavar="RUN", help="a run folder, or its URL")
     parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help="values to change from here on")
     add_trust(parser)
 

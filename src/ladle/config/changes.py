@@ -10,6 +10,7 @@ from ladle.config.own_module import is_own_module
 from ladle.config.recipes import groups
 from ladle.config.request import logger_section
 from ladle.errors import LadleError, listed
+from ladle.files import is_url
 from ladle.user_code import TARGET, identity
 
 # These may change, because the data that they lead to is checked against the run's record.
@@ -79,7 +80,9 @@ def with_absolute_paths(config: Config) -> Config:
     paths = {key: values[key] for key in keys if values.get(key) and isinstance(values[key], str)}
     if paths.get("data.splits") == "none":
         del paths["data.splits"]
-    absolute = [Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items()]
+    absolute = [
+        Override(key, str(Path(path).expanduser().absolute())) for key, path in paths.items() if not is_url(path)
+    ]
     return code_files.moved(apply(config, absolute, resolve=False), lambda file: file.expanduser().absolute())
 
 

@@ -1,6 +1,7 @@
 """A request holds a job's recipe, options of groups, and values. Composing it never opens the data."""
 
 import contextlib
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from ladle.config.recipes import find_recipe, group_keys, groups
 from ladle.config.user_groups import SEARCH_PATH, has_option, options_of, places_of, with_files_spelled_out
 from ladle.errors import LadleError, unknown
 from ladle.settings import CONF, check, defaults, options_in
+from ladle.storage.remote import require_no_secret
 from ladle.user_code import TARGET
 
 # A recipe's values under these hold for any option. Elsewhere they were tuned for the option that the recipe picks.
@@ -45,6 +47,7 @@ class Request:
 
     @classmethod
     def of(cls, given: Sequence[Override]) -> Self:
+        _check_locations(given)
         words = tuple(str(one) for one in given if one.key == SEARCH_PATH or not one.key.startswith(("run.", "hydra")))
         pinned = next((str(one.value) for one in reversed(given) if one.key == "candidate"), None)
         overrides = with_files_spelled_out(
@@ -230,3 +233,14 @@ def _with_members_filled(config: Config) -> Config:
                 of_task = {key: config[group][key] for key in task.get(group, {})}
                 member[group] = {**of_task, **read_config_file(CONF / group / f"{option}.yaml"), **section}
     return config
+
+
+def _check_locations(given: Sequence[Override]) -> None:
+    """Refuse a URL with credentials, and a pattern that the shell has expanded, of which only the last would count."""
+    for override in given:
+        require_no_secret(str(override.value))
+    paths = [str(one.value) for one in given if one.key == "data.path"]
+    if len(set(paths)) > 1 and len({re.sub(r"\d+", "", path) for path in paths}) == 1 and "." in paths[0][-8:]:
+        raise LadleError(
+            f"data.path is given {len(paths)} times. Put its pattern in quotes, so that the shell leaves it."
+        )

@@ -44,15 +44,15 @@ class Loaders(pl.LightningDataModule):
             self.seconds_gathering += time.monotonic() - start
             return batch
 
-        return TrainingBatches(gather, stream, position, *self._place, data.expect, most, extra)
+        return TrainingBatches(gather, stream, position, *self._place, data.expect, most, extra, data.hold)
 
     def val_dataloader(self) -> OrderedBatches:
         data, (rank, ranks) = self._served, self._place
-        return OrderedBatches(data.gather_for_fit, data.dataset.rows("val"), data.eval_size(ranks), rank, ranks)
+        return OrderedBatches(data.gather_for_fit, data.by_place("val"), data.eval_size(ranks), rank, ranks)
 
     def test_dataloader(self) -> OrderedBatches:
         data, (rank, ranks) = self._served, self._place
-        return OrderedBatches(data.gather, data.dataset.rows("test"), data.eval_size(ranks), rank, ranks)
+        return OrderedBatches(data.gather, data.by_place("test"), data.eval_size(ranks), rank, ranks)
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         return batch  # It was gathered there.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,17 +11,16 @@ from ladle.data.codecs import Codec
 from ladle.data.codecs.rows import RowCodec
 from ladle.data.hashes import as_numbers, fingerprint_of, is_repeated
 from ladle.data.index import SPLITS, Index
-from ladle.data.items import Array
+from ladle.data.items import Array, File
 from ladle.data.lazy import Strings, taken
 from ladle.data.spec import Spec
 from ladle.data.splits import SKIPPED
 from ladle.data.splits.copies import are_lookalikes, are_observations, joined, sets_of
-from ladle.data.store import DecodeOnDemand, Store, open_store
+from ladle.data.store import MOST_UNREADABLE, DecodeOnDemand, Store, open_store
 from ladle.data.targets import Target
 from ladle.errors import LadleError, counted, listed
 from ladle.files import digest
 
-MOST_UNREADABLE = 0.2
 SAMPLE = 1000
 PERIODS = 10  # The parts of a history's test that count as independent.
 
@@ -72,7 +70,7 @@ class Dataset:
             return
         # Comparing one column first leaves few whole sketches to compare.
         suspects = np.flatnonzero(is_repeated(sketches[:, -1]) & (self.splits != SKIPPED))
-        files = suspects[[isinstance(item, Path) for item in taken(self.index.items, suspects)]]
+        files = suspects[[isinstance(item, File) for item in taken(self.index.items, suspects)]]
         if not len(files):
             return
         decoded = np.zeros(len(sketches), int)

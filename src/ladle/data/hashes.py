@@ -9,8 +9,15 @@ from itertools import chain
 import numpy as np
 
 from ladle.data.items import Array
+from ladle.data.lazy import Lazy
 
 SORTED_AT_ONCE = 2**15
+
+
+class Hashes(Lazy[str]):
+    def __init__(self, numbers: Array) -> None:
+        self.numbers = numbers
+        super().__init__(lambda row: f"{numbers.item(row):016x}", range(len(numbers)))
 
 
 def digest_of_parts(parts: Iterable[str]) -> str:
@@ -23,6 +30,8 @@ def digest_of_parts(parts: Iterable[str]) -> str:
 
 def as_numbers(hashes: Iterable[str]) -> Array:
     """The empty hash, of a file that cannot be opened, is 0."""
+    if isinstance(hashes, Hashes):
+        return hashes.numbers
     return np.fromiter((int(own or "0", 16) for own in hashes), np.uint64)
 
 

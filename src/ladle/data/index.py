@@ -12,6 +12,7 @@ import numpy as np
 from ladle.data.items import Array, Inputs, Item, Subject
 from ladle.data.lazy import Lazy, extended, taken
 from ladle.data.reading import Reading
+from ladle.data.shards.members import Members
 
 T = TypeVar("T")
 
@@ -78,6 +79,8 @@ class Index:
         """Of one of the lists, the entries of some items that may be trained on, from all over the data."""
         trained = np.flatnonzero([split in ("train", "") for split in self.splits])
         entries = taken(column, trained) if len(trained) else column
+        if isinstance(entries, Members):
+            return cast(list[T], entries.spread(SAMPLE_SIZE))
         return list(entries[:: len(entries) // SAMPLE_SIZE + 1])
 
     def extend(self, other: Self) -> None:

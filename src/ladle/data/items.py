@@ -1,11 +1,12 @@
 """Raw items, before decoding: a file or a stretch of one, a row of an array, a PIL image, a text, or a subject."""
 
 import hashlib
+import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,8 +73,26 @@ class Row(NamedTuple):
         return self.stack.array[self.number]
 
 
+class Member(NamedTuple):
+    """This is a file that lies inside a shard. Until it has been read, `content` is the function that reads it."""
+
+    name: str
+    modality: str
+    hash: str
+    content: bytes | Callable[[], bytes]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self, mode: Literal["rb"]) -> io.BufferedReader:
+        return io.BufferedReader(io.BytesIO(self.content if isinstance(self.content, bytes) else self.content()))
+
+
+File: TypeAlias = Path | Member
+
+
 class Window(NamedTuple):
-    path: Path
+    path: File
     start: float  # In seconds.
 
 
@@ -104,7 +123,7 @@ class TableRow(Inputs):
     """These are the inputs of a table's row: its files, its texts, and as `VALUES` all else. A gap is an empty text."""
 
 
-Item: TypeAlias = Path | Window | Row | Image.Image | Text | Subject | Inputs
+Item: TypeAlias = File | Window | Row | Image.Image | Text | Subject | Inputs
 
 
 def as_items(values: Sequence[object]) -> list[Item]:
@@ -149,6 +168,10 @@ def content_hash(item: Item) -> str:
                 return hashlib.file_digest(file, "sha256").hexdigest()[:16]
         except OSError:
             return ""
+    if isinstance(item, Member):
+        return item.hash
+    if isinstance(item, Window) and isinstance(item.path, Member):
+        return digest(f"{item.path.hash} {item.start}")
     if isinstance(item, Text | Window):
         return digest(str(item))
     return digest(f"{item.mode} {item.size} {item.getpalette()}".encode() + item.tobytes())

@@ -3,6 +3,7 @@
 import operator
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar, overload
 
 import numpy as np
@@ -36,6 +37,9 @@ class Lazy(Sequence[T]):
     def __iter__(self) -> Iterator[T]:
         return map(self._make, self._keys)
 
+    def take(self, rows: NDArray[np.intp]) -> "Lazy[T]":
+        return Lazy(self.__getitem__, _keys(rows))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lazy | list) and len(self) == len(other) and all(map(operator.eq, self, other))
 
@@ -44,9 +48,8 @@ class Strings(Lazy[str]):
     """Kept end to end as bytes, at 8 bytes each beside their text."""
 
     def __init__(self, strings: Iterable[str] = ()) -> None:
-        text, ends = bytearray(), array("q", [0])
-        self._text, self._ends = text, ends
-        super().__init__(lambda row: text[ends[row] : ends[row + 1]].decode("utf-8", "surrogatepass"), range(0))
+        self._text, self._ends = bytearray(), array("q", [0])
+        super().__init__(partial(_string, self._text, self._ends), range(0))
         for string in strings:
             self.append(string)
 
@@ -56,8 +59,16 @@ class Strings(Lazy[str]):
         self._keys = range(len(self._ends) - 1)
 
 
+def _string(text: bytearray, ends: Sequence[int], row: int) -> str:
+    return text[ends[row] : ends[row + 1]].decode("utf-8", "surrogatepass")
+
+
 def taken(values: Sequence[T], rows: NDArray[np.intp]) -> Lazy[T]:
-    return Lazy(values.__getitem__, array("q", rows.astype(np.int64, copy=False).tobytes()))
+    return values.take(rows) if isinstance(values, Lazy) else Lazy(values.__getitem__, _keys(rows))
+
+
+def _keys(rows: NDArray[np.intp]) -> Sequence[int]:
+    return array("q", rows.astype(np.int64, copy=False).tobytes())
 
 
 def extended(values: Sequence[T], more: Iterable[T]) -> Sequence[T]:

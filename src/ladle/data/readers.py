@@ -4,13 +4,29 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ladle.data.hashes import digest_of_parts
 from ladle.data.items import Inputs, Item, Row, Subject, Text, Window
+from ladle.data.shards.members import Members
 from ladle.distributed import sharing
+from ladle.files import is_url
+from ladle.storage.remote import File
 
 
 def readers(items: Sequence[Item]) -> list[int]:
+    if isinstance(items, Members):
+        return readers_of_shards(items.source.files)
     return sharing.agreeing(partial(_as_found, [] if isinstance(items[0], Row) else items))
+
+
+def readers_of_shards(files: Sequence[File]) -> list[int]:
+    return sharing.agreeing(partial(_as_found, [Path(file.url) for file in files if not is_url(file.url)]))
+
+
+def places(items: Sequence[Item], firsts: Sequence[int]) -> list[float] | None:
+    """Return where among the ranks the parts that start with some rows belong, if the items lie in shards."""
+    return items.places(np.array(firsts, int)).tolist() if isinstance(items, Members) else None
 
 
 def are_files(items: Sequence[Item]) -> bool:

@@ -86,7 +86,7 @@ def shared(
         if len(parts) - start < 2 or available() == 1 or len(able := ranks() if ranks else range(available())) == 1:
             return work(parts[start:])
         size = min(at_once, -(-(len(parts) - start) // len(able)))
-        spots = [able[int(one * len(able))] for one in places] if places is not None else None
+        spots = [able[min(len(able) - 1, int(one * len(able)))] for one in places] if places is not None else None
         owners = spots[start:] if spots else [able[at // size % len(able)] for at in range(len(parts) - start)]
         jobs = deque[tuple[int, list[A]]]()
         for owner, part in zip(owners, parts[start:], strict=True):

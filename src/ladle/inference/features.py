@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ladle.data import Array
 from ladle.data.items import VALUES
+from ladle.data.lazy import taken
 from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
 from ladle.inference.chunks import Chunker, pass_size
@@ -48,7 +49,7 @@ def cached_features(
         apply = Chunker(device, pass_size(data.codec, device))
         parts = on_stored(encoder.to(device).pooled, data, rows, apply, "Computing features")
         return CachedFeatures(rows, torch.cat(list(parts)).numpy())
-    items = f"{store_key([data.index.to_decode[row] for row in rows], data.codec)} {data.codec.preprocess}"
+    items = f"{store_key(taken(data.index.to_decode, rows), data.codec)} {data.codec.preprocess}"
     key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
     is_known = np.isin(rows, known.rows if known else [])
 

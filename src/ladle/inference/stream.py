@@ -12,7 +12,7 @@ from torch import Tensor
 from ladle.console import log, progress
 from ladle.data import Array, Codec, Item
 from ladle.data.codecs import Decoded
-from ladle.data.readers import readers
+from ladle.data.readers import places, readers
 from ladle.data.store import store_key
 from ladle.data.store.parallel import chunk_size, in_parallel, slices
 from ladle.distributed import sharing
@@ -62,7 +62,8 @@ def stream(
     parts, cut = slices(len(items), size * max(1, apply.size // size)), 0  # A GPU takes many chunks at once.
     work = partial(_applied, function, items, codec, apply, subjects)
     key = key and digest(f"{key} {store_key(items, codec)} {parts[0]}")
-    results = sharing.shared(work, parts, key=key, ranks=partial(readers, items), at_once=passes_at_once(apply))
+    ranks, where = partial(readers, items), places(items, [part.start for part in parts])
+    results = sharing.shared(work, parts, key=key, ranks=ranks, places=where, at_once=passes_at_once(apply))
     with progress("Applying", len(items)) as meter:
         for (outputs, too_long), part in zip(results, parts, strict=True):
             cut += too_long
@@ -98,11 +99,11 @@ def _applied(
         chunks = in_parallel(decode, chain.from_iterable(starts))
         for own in starts:
             some, too_long = zip(*islice(chunks, len(own)), strict=True)
-            rows, places, stored, errors = map(np.concatenate, zip(*some, strict=True))
-            yield (rows, places, errors, sum(too_long)), torch.from_numpy(stored)
+            rows, spots, stored, errors = map(np.concatenate, zip(*some, strict=True))
+            yield (rows, spots, errors, sum(too_long)), torch.from_numpy(stored)
 
-    for (rows, places, errors, cut), results in apply.over(lambda batch: function(prepare(codec, batch)), passes()):
-        outputs = Outputs(rows, places, results.numpy(), errors)
+    for (rows, spots, errors, cut), results in apply.over(lambda batch: function(prepare(codec, batch)), passes()):
+        outputs = Outputs(rows, spots, results.numpy(), errors)
         outputs.results[errors != ""] = np.nan if results.is_floating_point() else 0
         yield outputs, cut
 
@@ -124,7 +125,8 @@ def on_stored(
 
     key = key and digest(f"{key} {data.store.key} {digest(rows.tobytes())} {apply.size}")
     ranks = None if is_decoded else partial(readers, data.index.to_decode)
+    where = places(data.index.to_decode, [part[0] for part in parts])
     with progress(title, len(rows)) as meter:
-        for results in sharing.shared(work, parts, key=key, ranks=ranks, at_once=passes_at_once(apply)):
+        for results in sharing.shared(work, parts, key=key, ranks=ranks, places=where, at_once=passes_at_once(apply)):
             yield results
             meter.advance(len(results))

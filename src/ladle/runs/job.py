@@ -14,9 +14,10 @@ from ladle.core.supervised.data import SupervisedData
 from ladle.core.task import Task
 from ladle.core.trainer_settings import TrainerSettings
 from ladle.data import Reading
+from ladle.data.sources import located
 from ladle.distributed import world
 from ladle.errors import LadleError
-from ladle.files import Json, existing, optional_write, write_json
+from ladle.files import Json, optional_write, write_json
 from ladle.inference import Card, Model
 from ladle.learners import Learner
 from ladle.learners.first_weights import Init
@@ -67,7 +68,7 @@ class Job:
                 "This run's data was given in memory. Repeat the call to ladle.train with its run.dir and "
                 "run.resume=auto, or give the same arrays as data.path=FILE.npz."
             )
-        source = existing(path) if source is None and path is not None else source
+        source = located(path) if source is None and path is not None else source
         parents = ParentRuns.load(config, recorded, trainer.device_type, trust_code)
         settings |= {"encoder": parents.models.get("encoder"), "net": parents.net(config)}
         runs, limits = parents.runs(config), trainer.split_limits

@@ -18,6 +18,7 @@ from ladle.console import log
 from ladle.data.splits.record import FINAL
 from ladle.distributed import ranks
 from ladle.errors import LadleError, Unavailable, counted
+from ladle.files import is_url
 from ladle.inference.folder import is_readable
 from ladle.loggers.wandb import downloaded
 from ladle.runs import own_module
@@ -41,6 +42,7 @@ from ladle.runs.ranks import on_rank_zero
 from ladle.runs.resolving import resolve
 from ladle.runs.results.finish import run_test, save
 from ladle.runs.selection import candidates_for, select
+from ladle.storage.mirror import mirrored, on_disk
 
 MODEL_KEYS = ("init.path", "teacher.path", "data.encoder")
 ABOUT_THE_SPLITS = ("data.folds", "data.*_fraction", "data.splits", "data.encoder", "callbacks.*", "metrics*")
@@ -65,6 +67,10 @@ def start(request: Request, source: object = None, trust_code: bool = False, beg
 
 
 def _start(request: Request, source: object, trust_code: bool, began: float) -> Run:
+    if is_url(url := request.config["run"]["dir"]):
+        with mirrored(url) as copy:
+            here = replace(request, values=[*request.values, Override("run.dir", str(copy))])
+            return _start(here, source, trust_code, began)
     if is_own_module(request.config):
         if request.config["run"]["budget"]:
             raise LadleError("run.budget cannot size your own module's training. trainer.max_time stops it in time.")
@@ -112,17 +118,25 @@ def _selected(
 
 
 def _with_artifacts(request: Request) -> Request:
-    """Put a local copy in place of each model that is named as an artifact of wandb."""
-    copies = {key: downloaded(path) for key, path in flat(request.config) if key in MODEL_KEYS}
+    """Put a local copy in place of each model that is named by a URL, or as an artifact of wandb."""
+    copies = {
+        key: on_disk(path) if is_url(path) else downloaded(path)
+        for key, path in flat(request.config)
+        if key in MODEL_KEYS
+    }
     found = [Override(key, str(folder)) for key, folder in copies.items() if folder]
     return replace(request, values=[*request.values, *found]) if found else request
 
 
-def resume(folder: Path, overrides: list[Override], trust_code: bool = False) -> Run:
+def resume(folder: Path | str, overrides: list[Override], trust_code: bool = False) -> Run:
     return ranks.on_rank_zero(partial(_resume, folder, overrides, trust_code))
 
 
-def _resume(folder: Path, overrides: list[Override], trust_code: bool) -> Run:
+def _resume(place: Path | str, overrides: list[Override], trust_code: bool) -> Run:
+    if is_url(str(place)):
+        with mirrored(str(place)) as copy:
+            return _resume(copy, overrides, trust_code)
+    folder = Path(place)
     saved = read_config(folder.expanduser().absolute())
     config = changes.overridden(saved, overrides)
     require_trust(folder.expanduser(), config, trust_code)

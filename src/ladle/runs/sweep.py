@@ -24,7 +24,7 @@ from ladle.config.request import Request
 from ladle.console import log, muted, nearby, table
 from ladle.distributed import sharing, signals
 from ladle.errors import LadleError, RunFailed, Stopped, first_line
-from ladle.files import read_json, write_json
+from ladle.files import is_url, read_json, write_json
 from ladle.report.summary import logged_name
 from ladle.runs.budget import Budget
 from ladle.runs.folder import make_folder
@@ -33,6 +33,7 @@ from ladle.runs.ranks import on_rank_zero, ranks_for
 from ladle.runs.results.comparing import Entry, ranked
 from ladle.runs.selection import candidates_for, select
 from ladle.runs.sweep_workers import stopping_with_sweep, stopping_workers
+from ladle.storage.mirror import mirrored
 from ladle.tasks import find_task
 from ladle.tracebacks import users_traceback
 
@@ -76,7 +77,14 @@ def _sweep(app: App, request: Request) -> int:
     asked = config["run"]["dir"] or (None if app.config.hydra.sweep.dir == UNSET else app.config.hydra.sweep.dir)
     if asked is None and config["run"]["resume"] == "auto":
         raise LadleError("run.resume=auto needs a run.dir, to know which sweep to continue.")
-    root = _new_root(Path(asked).expanduser().absolute() if asked else None, config)
+    if is_url(asked) and "submitit" in launcher._target_:
+        raise LadleError("submitit needs a run.dir that its jobs share, and not a URL.")
+    with mirrored(asked) if is_url(asked) else nullcontext(asked and Path(asked).expanduser().absolute()) as folder:
+        return _sweep_in(_new_root(folder or None, config), app, request)
+
+
+def _sweep_in(root: Path, app: App, request: Request) -> int:
+    launcher = app.config.hydra.launcher
     app = _with_one_pick(app, request).in_folder(str(root))
     _configure_sweeper(app.config.hydra, request, app.trust_code)
     if "submitit" in launcher._target_:

@@ -94,6 +94,22 @@ def entry(kind: str, key: str) -> Iterator[Entry]:
         yield found
 
 
+def reserved(key: str, size: int, user: object, purpose: str = "") -> Path | None:
+    """Return a folder that may be filled file by file up to a size while `user` lives, or None if there is no room.
+
+    One that is needed for some `purpose` may exceed the cap, and is refused if the disk has no room.
+    """
+    with entry("stores", key) as found:
+        found.hold(user)
+        if size > found.size or not found.exists():
+            if purpose:
+                require_room(size - found.size, purpose)
+            elif not make_room(size - found.size):
+                return None
+            found.resize(size)
+        return found.folder
+
+
 def _acquired(lock: FileLock) -> contextlib.AbstractContextManager[object]:
     try:
         return lock.acquire(timeout=PATIENCE_SECONDS)

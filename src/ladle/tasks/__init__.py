@@ -6,7 +6,6 @@ Its `model.py` also names the task's model as `MODEL`, so that a saved one loads
 import os
 import pkgutil
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ladle import user_code
@@ -72,8 +71,9 @@ def load(
     from ladle.data.splits.record import run_of
     from ladle.inference import Model
     from ladle.inference.folder import find_model, read_model
+    from ladle.storage.mirror import on_disk
 
-    folder = find_model(Path(path).expanduser()).resolve()
+    folder = find_model(on_disk(os.fspath(path))).resolve()
     card, weights = read_model(folder, lambda: load(folder / "encoder", device, trust_code))
     named = [card.code, card.spec.to_json(), card.net if net is None else {**card.net, user_code.TARGET: None}]
     user_code.require_trust(named, trust_code, folder / "model.json")

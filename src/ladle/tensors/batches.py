@@ -52,6 +52,7 @@ class TrainingBatches:
     expect: Callable[[Array], None] | None = None  # Called with the next step's rows, to prefetch them.
     most: int | None = None  # Steps in an epoch. Shorter epochs still go through all the items, one after another.
     extra_streams: Mapping[str, Stream] = field(default_factory=dict)
+    hold: Callable[[Array], None] | None = None  # Called with the rows that the streams foresee, to fetch those.
 
     def __len__(self) -> int:
         return min(self.stream.steps_per_epoch, self.most or self.stream.steps_per_epoch)
@@ -60,6 +61,8 @@ class TrainingBatches:
         start = self.position()
         rows = self._rows(start)
         for step in range(start, (start // len(self) + 1) * len(self)):
+            if self.hold and self.stream.foresight and (step - start) % -(-self.stream.foresight // 4) == 0:
+                self.hold(np.concatenate([own for at in range(self.stream.foresight) for own in self._rows(step + at)]))
             batch, rows = self._gathered(rows), self._rows(step + 1)
             if self.expect is not None:
                 self.expect(np.concatenate(rows))

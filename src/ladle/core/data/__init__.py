@@ -15,6 +15,9 @@ from ladle.console import log
 from ladle.core.data.builder import DatasetBuilder
 from ladle.core.data.settings import DataSettings
 from ladle.data import Array, Stream
+from ladle.data.shards.members import Members
+from ladle.data.store import Blocks
+from ladle.data.stream import ShardStream
 from ladle.inference import pass_size
 from ladle.inference.features import CachedFeatures, cached_features
 from ladle.nets.encoders import Encoder
@@ -88,7 +91,20 @@ class TaskData(DatasetBuilder):
 
     @cached_property
     def main_stream(self) -> Stream:
-        return Stream(self.dataset.rows("train"), self.settings.batch_size, self.seed)
+        given, items = (
+            (rows := self.dataset.rows("train"), self.settings.batch_size, self.seed),
+            self.dataset.index.items,
+        )
+        return (
+            ShardStream(*given, items.blocks_of(rows), items.places(rows))
+            if isinstance(items, Members)
+            else Stream(*given)
+        )
+
+    def by_place(self, split: str) -> Array:
+        """Return the rows of a split in an order in which each rank's slice lies in that rank's own shards."""
+        rows, items = self.dataset.rows(split), self.dataset.index.items
+        return rows[np.argsort(items.places(rows), kind="stable")] if isinstance(items, Members) else rows
 
     @cached_property
     def extra_streams(self) -> Mapping[str, Stream]:
@@ -164,6 +180,12 @@ class TaskData(DatasetBuilder):
         if self._features_on_device is None:
             for array in self._stored(self.device):
                 array.expect(rows)
+
+    def hold(self, rows: Array) -> None:
+        """Start fetching the blocks of shards that the coming steps need."""
+        for array in (self.dataset.store.array, self.dataset.stored_targets):
+            if isinstance(array, Blocks) and self._features_on_device is None:
+                array.hold(rows)
 
     def gather_for_fit(self, rows: Array) -> Batch:
         if self.features is None or self._features_on_device is None:

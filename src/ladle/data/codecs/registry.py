@@ -21,7 +21,7 @@ from ladle.data.codecs.text import TextCodec
 from ladle.data.codecs.tokens import TokenCodec
 from ladle.data.codecs.vectors import VectorCodec
 from ladle.data.index import Index
-from ladle.data.items import VALUES, Inputs, Item, Row, TableRow, Text
+from ladle.data.items import VALUES, Inputs, Item, Member, Row, TableRow, Text
 from ladle.data.table import Table
 from ladle.errors import LadleError, listed
 from ladle.files import Json
@@ -45,6 +45,8 @@ def codec_from_json(content: Json, kept: SavedFiles) -> Codec:
 def _modality(item: Item) -> str | None:
     if isinstance(item, Path):
         return modality_of(item)
+    if isinstance(item, Member):
+        return item.modality
     if isinstance(item, Text):
         return "text"
     return "vector" if isinstance(item, Row) and item.values.ndim == 1 else "image"

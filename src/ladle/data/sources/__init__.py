@@ -11,11 +11,11 @@ from PIL import Image
 
 from ladle.console import log
 from ladle.data.index import Index
-from ladle.data.items import BadItem, Item, Row, Text, as_items
+from ladle.data.items import BadItem, Item, Member, Row, Text, as_items
 from ladle.data.labels import respelled
 from ladle.data.lazy import Lazy
 from ladle.data.reading import AS_FOUND, NONE, Reading
-from ladle.data.sources import arrays
+from ladle.data.sources import arrays, shards
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.folders import grouped
 from ladle.data.sources.hugging_face import Splits, is_hugging_face, read_splits
@@ -28,8 +28,9 @@ from ladle.data.sources.tables.indexing import Part, index_table, index_tables
 from ladle.data.sources.torch_datasets import Datasets, index_datasets, is_dataset
 from ladle.data.text_files import read_text
 from ladle.errors import LadleError, NotThere, unknown
-from ladle.files import existing
+from ladle.files import existing, is_url
 from ladle.media import modality_of
+from ladle.storage import remote
 
 
 def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
@@ -60,7 +61,7 @@ def with_encoding(items: Sequence[Item], reading: Reading) -> Sequence[Item]:
                 return Text(text), guess and f"{item.name} {guess}"
         return item, ""
 
-    if isinstance(items, Lazy) and isinstance(items[0], Row):
+    if isinstance(items, Lazy) and isinstance(items[0], Row | Member):
         return items
     if any(reading.text_encoding):
         return [read(item)[0] for item in items]
@@ -80,7 +81,10 @@ def _open(source: object, reading: Reading) -> Index:
     if source is None:
         raise LadleError("No data was given. Add data.path=FOLDER, or a named set such as data=digits.")
     if isinstance(source, str | os.PathLike):
-        return replace(_open_path(existing(source), reading), origin=str(source))
+        files = shards.files_of(origin := os.fspath(source))
+        if found := shards.shards_among(files):
+            return shards.index_shards(found, reading, origin)
+        return replace(_open_path(on_this_machine(origin, files), reading), origin=origin)
     if is_hugging_face(source):
         return _open_hugging_face(read_splits(source), reading)
     if is_dataset(source):
@@ -92,6 +96,18 @@ def _open(source: object, reading: Reading) -> Index:
         return arrays.index_arrays({key: arrays.as_array(value) for key, value in source.items()}, "the data", reading)
     inputs, labels = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
     return _open_memory(inputs, labels, reading)
+
+
+def located(path: str) -> Path | str:
+    """Return a URL or a pattern as it is, and otherwise a path that exists, which no named set can be taken for."""
+    return path if is_url(path) or remote.is_pattern(path) else existing(path)
+
+
+def on_this_machine(source: str, files: Sequence[remote.File]) -> Path:
+    """Return a path, or else a copy of the files of a URL or a pattern. Only shards are read where they lie."""
+    if isinstance(path := located(source), Path):
+        return path
+    return remote.local_copy(files) / (files[0].name if len(files) == 1 else "")
 
 
 def is_named(source: object) -> bool:

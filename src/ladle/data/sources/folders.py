@@ -28,7 +28,7 @@ PORTION = re.compile(r"(fold|part|batch|chunk|shard|split)[ _-]?\d+|(.*[_-])?par
 def index_folder(files: Listing, reading: Reading = AS_FOUND) -> Index:
     index = _by_folders(files)
     if pattern := label_pattern(reading, index.names):
-        return replace(index, labels=[sys.intern(_found_in(name, pattern)) for name in index.names])
+        return labelled_by(index, pattern)
     if reading.force_labels or (reading.classes and set(index.classes) <= set(reading.classes)):
         return index
     if aside := [name for name in index.classes if re.fullmatch(r"_.+_", name)]:
@@ -65,6 +65,10 @@ def label_pattern(reading: Reading, names: Sequence[str]) -> re.Pattern[str] | N
             if pattern.groups and any(_found_in(name, pattern) for name in names):
                 return pattern
     return None
+
+
+def labelled_by(index: Index, pattern: re.Pattern[str]) -> Index:
+    return replace(index, labels=[sys.intern(_found_in(name, pattern)) for name in index.names])
 
 
 def _found_in(path: str, pattern: re.Pattern[str]) -> str:

@@ -5,19 +5,20 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
 from PIL import Image
 
-from ladle.console import log
+from ladle.console import log, muted, nearby
 from ladle.data.codecs import Codec
 from ladle.data.codecs.rows import RowCodec
 from ladle.data.index import MOST_NAME, Index
 from ladle.data.items import Array, Item, Row, Stack, TableRow, Text
+from ladle.data.lazy import Lazy
 from ladle.data.reading import NONE, Reading
-from ladle.data.sources import arrays, is_frame, with_encoding
+from ladle.data.sources import arrays, is_frame, on_this_machine, shards, with_encoding
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.hugging_face import is_hugging_face, read_splits
 from ladle.data.sources.layouts import is_table
@@ -26,10 +27,21 @@ from ladle.data.sources.tables.grid import Frame, Grid
 from ladle.data.sources.tables.indexing import Part, index_table
 from ladle.data.sources.torch_datasets import Datasets, index_datasets, is_dataset
 from ladle.errors import LadleError, NotThere, listed
-from ladle.files import existing
+from ladle.files import existing, is_url
 from ladle.media import media_files, modality_of, walk
+from ladle.storage import remote
 
 Named = Iterator[tuple[str, Item]]
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """This is a URL or a pattern, which a `Path` would mangle."""
+
+    text: str
+
+    def __fspath__(self) -> str:
+        return self.text
 
 
 def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
@@ -38,13 +50,28 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
     Files are named by their paths, a table's rows by their ids, rows of an array file as `path[row]`, texts by
     their start, and other items in memory by their place.
     """
-    index = Index("the inputs")
-    for name, item in _items(inputs, codec.source, replace(reading, group=NONE, weight=None, target=None)):
+    index, reading = Index("the inputs"), replace(reading, group=NONE, weight=None, target=None)
+    parts = inputs if isinstance(inputs, list | tuple) else [inputs]
+    if len(parts) == 1 and (found := _in_shards(parts[0], codec.source, reading)):
+        return found
+    for name, item in _items(inputs, codec.source, reading):
         is_text = isinstance(item, Text)
         index.add([name[:MOST_NAME] if is_text else name or str(len(index))], [item], None)
     if not index:
         raise LadleError("No inputs were given.")
     return with_gaps(replace(index, items=with_encoding(index.items, reading)), codec.source)
+
+
+def _in_shards(source: object, codec: Codec, reading: Reading) -> Index | None:
+    """Return the items of the shards that a path, a pattern or a URL names, if it does, under their full names."""
+    if not isinstance(source, str | os.PathLike) or codec.layout != "planes":
+        return None
+    if not (found := shards.shards_among(shards.files_of(origin := os.fspath(source)))):
+        return None
+    with muted():
+        index = shards.index_shards(found, replace(reading, label=NONE), origin, as_inputs=True)
+    top = remote.common_folder(found)
+    return replace(index, names=Lazy((top if is_url(top) else f"{nearby(Path(top))}/").__add__, index.names))
 
 
 def with_gaps(index: Index, codec: Codec) -> Index:
@@ -66,6 +93,12 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         yield (inputs if isinstance(inputs, Text) else ""), inputs
     elif isinstance(inputs, str):
         yield from _items([inputs], codec, reading)
+    elif isinstance(inputs, os.PathLike) and (found := _in_shards(inputs, codec, reading)):
+        yield from zip(found.names, found.items, strict=True)
+    elif isinstance(inputs, Elsewhere):
+        copy = on_this_machine(inputs.text, remote.files_at(inputs.text))
+        for name, item in _files(copy, codec, reading):
+            yield name.replace(str(copy), inputs.text.rstrip("/"), 1), item
     elif isinstance(inputs, os.PathLike):
         yield from _files(Path(inputs).expanduser(), codec, reading)
     elif is_hugging_face(inputs):
@@ -118,12 +151,13 @@ def _told_apart(parts: list[object], codec: Codec) -> list[object]:
 
     strings = [part for part in parts if type(part) is not Text and isinstance(part, str)]
     all_paths = codec.layout != "tokens" or all(map(exists, strings))
-    return [
-        (Path(part) if all_paths or is_path(part) else Text(part))
-        if type(part) is not Text and isinstance(part, str)
-        else part
-        for part in parts
-    ]
+
+    def read(text: str) -> object:
+        if codec.layout != "tokens" and (is_url(text) or remote.is_pattern(text)):
+            return Elsewhere(text)
+        return Path(text) if all_paths or is_path(text) else Text(text)
+
+    return [read(part) if type(part) is not Text and isinstance(part, str) else part for part in parts]
 
 
 def _is_numbers(values: object) -> bool:

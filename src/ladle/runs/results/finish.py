@@ -11,10 +11,10 @@ from ladle.console import log, nearby
 from ladle.data import Codec, Item, Row, Text
 from ladle.data.codecs.rows import RowCodec
 from ladle.data.codecs.table import TableCodec
-from ladle.data.items import Inputs
+from ladle.data.items import Inputs, Member
 from ladle.data.splits.record import SCORED
 from ladle.data.splits.seen import Seen
-from ladle.files import Json, optional_write, write_json, writing
+from ladle.files import Json, is_url, optional_write, write_json, writing
 from ladle.inference import Model
 from ladle.inference.folder import write_model
 from ladle.report import Figure, charts, save_png
@@ -139,7 +139,7 @@ def _examples(job: Job, placeholders: set[str]) -> dict[str, str]:
     data, source = job.data.dataset, job.config["data"]["path"] or job.config["data"]["name"]
     made = data.spec.output.made
     examples = {
-        "DATA": nearby(Path(source)) if source else "GALLERY",
+        "DATA": (source if is_url(source) else nearby(Path(source))) if source else "GALLERY",
         "OUT": "out.csv" if made.columns else {".png": "out.png", "": "out.npy"}.get(made.suffix, "out"),
     }
     for word, row in zip(("INPUT", "OTHER"), cycle(data.sample("test" if "test" in data.splits else "train", 2))):
@@ -154,6 +154,10 @@ def _as_file(item: Item, codec: Codec, stem: Path) -> str:
     """Return an item's own file, or else one saved for the purpose."""
     if isinstance(item, Path):
         return nearby(item.absolute())
+    if isinstance(item, Member):
+        with item.open("rb") as content, writing(path := stem.with_suffix(Path(item.name).suffix)) as file:
+            file.write(content.read())
+        return nearby(path)
     if isinstance(codec, RowCodec) and isinstance(item, Inputs):
         codec.write_row(path := stem.with_suffix(".csv"), item)
         return nearby(path)

@@ -15,9 +15,10 @@ from ladle.data import SKIPPED, Index, Reading
 from ladle.data.codecs.registry import codec_class
 from ladle.data.codecs.series import SeriesCodec, looks_like_series
 from ladle.data.items import TableRow
+from ladle.data.sources import located
 from ladle.data.sources.settings import SourceSettings
 from ladle.errors import LadleError, Unavailable, listed
-from ladle.files import Json, existing
+from ladle.files import Json
 from ladle.learners.baseline import baseline_of, suits_trees
 from ladle.runs.budget import UNLIMITED, Budget, seconds_in
 from ladle.runs.job import Job
@@ -38,7 +39,7 @@ def candidates_for(request: Request, source: object, several: bool = True) -> tu
         return [Candidate(request.name, with_absolute_paths(request.config))], source
     section, budget = request.config["data"], seconds_in(request.config) or 0
     if source is None and section["path"] is not None:
-        source = existing(str(section["path"]))
+        source = located(str(section["path"]))
     if section["encoder"]:  # Its own columns say how a table is read, so that is left until it is loaded.
         return candidates_of(request, Profile("vectors", {"budget": budget})), source
     settings = build(SourceSettings, "data", {field.name: section[field.name] for field in fields(SourceSettings)})

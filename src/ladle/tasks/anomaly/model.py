@@ -13,6 +13,7 @@ from ladle.console import log, progress
 from ladle.data import Array, Index, Item, Spec, chunk_size
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
+from ladle.data.lazy import taken
 from ladle.data.readers import readers
 from ladle.data.store.parallel import chunked, slices
 from ladle.distributed import sharing
@@ -133,7 +134,7 @@ class AnomalyModel(Model):
         if defective[rows].all() and len(kinds := np.unique(data.labels[rows])) > 1:
             log.warning(f"All of {listed(kinds)} count as defects. If one of them is good, rename it to 'good'.")
         scores, embeddings = [], []
-        for row, one in zip(rows, self.findings([data.index.to_decode[row] for row in rows]), strict=True):
+        for row, one in zip(rows, self.findings(taken(data.index.to_decode, rows)), strict=True):
             scores.append(one.score)
             embeddings.append(one.embedding)
             if data.index.masks and self.net.has_maps:

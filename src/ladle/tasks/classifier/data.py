@@ -9,6 +9,7 @@ import numpy as np
 from ladle.console import log
 from ladle.core.supervised.data import SupervisedData, SupervisedDataSettings
 from ladle.data import SKIPPED, Array, Classes, Codec, Index, Spec, Tags, Target
+from ladle.data.shards.members import Members
 from ladle.data.splits.history import sorts_classes
 from ladle.data.stream import BalancedStream, Stream
 from ladle.data.targets.classes import UNEVEN
@@ -125,13 +126,16 @@ class ClassifierData(SupervisedData):
             return self.settings.balance
         if not self.is_imbalanced or getattr(self.spec.target, "has_threshold", False):
             return "none"
+        if isinstance(self.dataset.index.items, Members):  # Sampling would have each rank read from all shards.
+            log.info(f"The classes are uneven ({self.imbalance:.1f} to 1), so the rare ones weigh more.")
+            return "weights"
         log.info(f"The classes are uneven ({self.imbalance:.1f} to 1), so each is sampled equally often.")
         return "sampling"
 
     @cached_property
     def main_stream(self) -> Stream:
         given = self.dataset.rows("train"), self.settings.batch_size, self.seed
-        return BalancedStream(*given, self.dataset.targets) if self.balance == "sampling" else Stream(*given)
+        return BalancedStream(*given, self.dataset.targets) if self.balance == "sampling" else super().main_stream
 
     @property
     def scorer(self) -> ClassScorer | TagScorer:

@@ -19,7 +19,7 @@ class IdentityStream(Stream):
         self.steps_per_epoch = -(-len(rows) // self.batch_size)
         self.sizes = np.array([len(own) for own in self.members])
         self.starts, self.targets = self.sizes.cumsum() - self.sizes, targets
-        self._shuffled = rows
+        self._epoch, self._shuffled = -1, rows
 
     def __call__(self, step: int) -> Array:
         if (epoch := step // self.steps_per_epoch) != self._epoch:

@@ -6,12 +6,11 @@ import re
 import struct
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from ladle.data.items import Array, BadItem, Item
+from ladle.data.items import Array, BadItem, File, Item
 from ladle.errors import LadleError
 
 Size = tuple[int, int]  # Height, width.
@@ -50,7 +49,7 @@ def opened(source: Item) -> Iterator[Image.Image]:
     try:
         if isinstance(source, Image.Image):
             yield source
-        elif isinstance(source, Path):
+        elif isinstance(source, File):
             with source.open("rb") as file, Image.open(file, formats=_formats(file.peek(12)[:12])) as image:
                 if image.width * image.height > MOST_PIXELS:
                     raise BadItem(too_large)
@@ -134,7 +133,7 @@ def read_pixels(
 ) -> Array:
     """The upright picture as uint8 H x W x C. A JPEG or a huge one may come reduced, to no less than `least` a side."""
     with opened(source) as image:
-        if least and isinstance(source, Path):
+        if least and isinstance(source, File):
             image.draft(None, (least, least))
         plain = functools.partial(_plain, mode="L" if channels == 1 else "RGB", bits=bits, deep_levels=deep_levels)
         if least and _is_huge(image) and (factor := min(image.size) // (HUGE_MARGIN * least)) > 1:

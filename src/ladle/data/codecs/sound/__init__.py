@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import IO, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from ladle.data.codecs import Framing, PlaneCodec
 from ladle.data.codecs.sound import recordings
 from ladle.data.codecs.sound.mel import DECIBELS, QUIETEST_PEAK, TOP, Mel
 from ladle.data.codecs.tiles import Tiles, spans
-from ladle.data.items import Array, BadItem, Item, Row, Stack, Window
+from ladle.data.items import Array, BadItem, File, Item, Row, Stack, Window
 from ladle.errors import LadleError
 
 USUAL_MOST_RATE = 16_000
@@ -61,7 +60,7 @@ class SoundCodec(PlaneCodec):
 
     @classmethod
     def measure(cls, item: Item) -> dict[str, float]:
-        if not isinstance(item, Path):
+        if not isinstance(item, File):
             raise BadItem("expected a sound file")
         return dict(zip(("seconds", "rate"), recordings.measure(item), strict=True))
 
@@ -78,7 +77,7 @@ class SoundCodec(PlaneCodec):
 
     def wave(self, item: Item) -> Array:
         """At the codec's rate, and within -1 to 1. It may be shorter or longer than `seconds`."""
-        if isinstance(item, Path | Window):
+        if isinstance(item, File | Window):
             path, start = item if isinstance(item, Window) else (item, 0.0)
             wave = recordings.read_wave(path, self.rate, start, self.seconds)
         elif isinstance(item, Row) and item.values.ndim == 1:
@@ -111,7 +110,7 @@ class SoundCodec(PlaneCodec):
         if isinstance(item, Row):
             parts = np.split(item.values, np.arange(1, len(starts) + 1) * self.shape[2] * self.hop)
             return [(at, Row(Stack(part[None], ""), 0)) for at, part in zip(starts, parts[:-1], strict=True)]
-        assert isinstance(item, Path)
+        assert isinstance(item, File)
         return [(start, Window(item, start)) for start in starts]
 
     def tiles(self, item: Item) -> Tiles:
@@ -125,7 +124,7 @@ class SoundCodec(PlaneCodec):
         if isinstance(item, Row):
             parts = [Row(Stack(item.values[None, a * self.hop : b * self.hop], ""), 0) for a, b in stretches]
         else:
-            assert isinstance(item, Path)
+            assert isinstance(item, File)
             parts = [Window(item, start * self.hop / self.rate) for start, _ in stretches]
         boxes = [((0, bands), stretch) for stretch in stretches]
         return Tiles(np.stack([self.decode(part) for part in parts]), boxes, (bands, length))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 import numpy as np
 
-from ladle.data.items import Array, BadItem, stamp
+from ladle.data.items import Array, BadItem, File, stamp
 from ladle.files import digest
 
 if TYPE_CHECKING:
@@ -24,11 +24,11 @@ MARGIN_SECONDS = 0.05  # Read beyond the end of a window, so that resampling doe
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator["SoundFile"]:
+def opened(path: File) -> Iterator["SoundFile"]:
     import soundfile
 
     try:
-        with path.open("rb") as content, soundfile.SoundFile(_finished(content)) as file:
+        with path.open("rb") as content, soundfile.SoundFile(_finished(content, isinstance(path, Path))) as file:
             if not RATES[0] <= file.samplerate <= RATES[1]:
                 raise BadItem(f"its rate of {file.samplerate:,} Hz is outside {RATES[0]:,} to {RATES[1]:,}")
             if file.frames > MOST_HOURS * 3600 * file.samplerate:
@@ -42,26 +42,30 @@ def opened(path: Path) -> Iterator["SoundFile"]:
         raise BadItem(str(error.strerror)) from error
 
 
-def _finished(content: BinaryIO) -> BinaryIO:
+def _finished(content: BinaryIO, is_on_disk: bool) -> BinaryIO:
     """Return a WAV file with its length filled in, if the recorder was stopped before it had written that."""
     head = content.read(HEADER_BYTES)
     content.seek(0)
     at = head.find(b"data")
     if not head.startswith(b"RIFF") or at < 0 or head[at + 4 : at + 8] != bytes(4):
         return content
-    copy = mmap.mmap(content.fileno(), 0, access=mmap.ACCESS_COPY)  # The file itself stays as it is.
+    if is_on_disk:
+        copy = mmap.mmap(content.fileno(), 0, access=mmap.ACCESS_COPY)  # The file itself stays as it is.
+    else:
+        (copy := mmap.mmap(-1, len(whole := content.read()))).write(whole)
+        copy.seek(0)
     for place in (4, at + 4):
         copy[place : place + 4] = min(len(copy) - place - 4, 2**32 - 1).to_bytes(4, "little")
     return cast(BinaryIO, copy)
 
 
-def measure(path: Path) -> tuple[float, int]:
+def measure(path: File) -> tuple[float, int]:
     """The seconds, and the rate."""
     with opened(path) as file:
         return file.frames / file.samplerate, file.samplerate
 
 
-def read_wave(path: Path, rate: int, start: float, seconds: float) -> Array:
+def read_wave(path: File, rate: int, start: float, seconds: float) -> Array:
     """Only the stretch that is asked for is read, with its channels averaged."""
     with opened(path) as file:
         first, count = round(start * file.samplerate), math.ceil((seconds + MARGIN_SECONDS) * file.samplerate)
@@ -85,7 +89,7 @@ def _read_mono(file: "SoundFile", count: int) -> Array:
         return file.read(count, "float32", always_2d=True).mean(axis=1)
 
 
-def _decoded_once(path: Path, file: "SoundFile") -> Array:
+def _decoded_once(path: File, file: "SoundFile") -> Array:
     """From the cache. To seek in an MP3 is to read all that comes before, which each window would do again."""
     from ladle.data.store import cached_rows
 

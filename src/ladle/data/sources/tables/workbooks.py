@@ -36,9 +36,10 @@ def read_workbook(path: Path, most_bytes: int, reading: Reading) -> tuple[list[L
         hidden = [one.name for one in book.sheets_metadata if one.visible != SheetVisibleEnum.Visible]
         chosen, rows = _chosen(tops, hidden, reading) if sheets else [], Rows()
         styles: dict[int, str] = {}
+        has_merges = reading.tidy and path.suffix.lower() not in (".ods", ".xlsb")  # calamine does not read theirs.
         for name in chosen:
             own = _as_text(sheets[name].to_python(skip_empty_area=False))
-            for (top, column), (bottom, _) in (reading.tidy and sheets[name].merged_cell_ranges) or ():
+            for (top, column), (bottom, _) in (has_merges and sheets[name].merged_cell_ranges) or ():
                 for row in own[top + 1 : bottom + 1] if column < len(own[0]) else ():
                     row[column] = own[top][column]
             styles = _formats(path, name, len(own[0])) if path.suffix.lower() == ".xlsx" else {}
