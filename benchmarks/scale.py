@@ -92,19 +92,20 @@ def ranks(data):
 
 
 def shards(data):
-    def started(source, rows):
-        words = "train", *NET, f"data.path={source}", f"run.dir={(folder := tempfile.mkdtemp(dir='.'))}"
-        has_rows = lambda: len(logged(folder, "speed/items_per_second")) >= rows  # noqa: E731
-        seconds, peak, _ = run(*LADLE, *words, f"callbacks.scalars.every={1 if rows == 1 else 25}steps", until=has_rows)
-        return seconds, peak, statistics.median(rate for _, rate in logged(folder, "speed/items_per_second"))
+    def started(source):
+        words = f"data.path={source}", f"run.dir={source}_start", "trainer.max_steps=1", "trainer.limit_val_batches=1"
+        return run(*LADLE, "train", *NET, *words, until=Path(f"{source}_start/checkpoints/last.ckpt").exists)
 
     for count in (1000, 100_000, 1_000_000):
         write_shards(f"shards{count}", fashion(data, count), 10_000)
-        seconds, peak, _ = started(f"shards{count}", 1)
+        seconds, peak, _ = started(f"shards{count}")
         print(f"{count:,} images in shards: the first step after {seconds:.1f} s, at {peak / 1e6:,.0f} MB", flush=True)
     np.savez("stored.npz", **dict(zip("xy", map(np.array, zip(*fashion(data, 60_000), strict=True)), strict=True)))
-    for source in ("stored.npz", "shards1000000"):
-        print(f"Training on {source}, in the first epoch: {started(source, 8)[2]:,.0f} items a second", flush=True)
+    for source in ("stored.npz", "shards100000"):
+        words = f"data.path={source}", f"run.dir={source}_run", "trainer.max_epochs=2", "callbacks.scalars.every=25steps"
+        run(*LADLE, "train", *NET, *words)
+        halves = np.array_split([rate for _, rate in logged(f"{source}_run", "speed/items_per_second")], 2)
+        print(f"{source}, items a second in each epoch: {[round(np.median(half)) for half in halves]}", flush=True)
 
 
 def bucket(data):

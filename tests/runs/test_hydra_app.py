@@ -1,4 +1,5 @@
 import os
+import pickle
 import re
 import signal
 from pathlib import Path
@@ -235,3 +236,14 @@ def test_habits_that_cannot_work_name_their_cure():
     Path("mine.yaml").write_text("defaults: [override /task: classifier]\noptim: sgd\n")
     assert "override /optim: sgd" in refusal("train", "recipe=mine.yaml", "data=digits")
     assert "cannot do without" in refusal("train", "recipe=classifier/digits", "~callbacks.checkpoint")
+
+
+@pytest.mark.parametrize(("words", "requeues"), [((), 100), (("hydra.launcher.max_num_timeout=0",), 0)])
+def test_slurm_is_told_to_requeue_a_job_at_its_time_limit(words, requeues, monkeypatch):
+    Path("sbatch").write_text("#!/bin/sh\nexit 1\n")
+    Path("sbatch").chmod(0o755)
+    Path("srun").symlink_to("sbatch")
+    monkeypatch.setenv("PATH", f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}")
+    cli("train", "-m", *JOB, "hydra/launcher=submitit_slurm", *words, "run.dir=all", code=1)
+    (submitted,) = Path("all/.submitit").glob("*.pkl")
+    assert pickle.loads(submitted.read_bytes())._timeout_countdown == requeues

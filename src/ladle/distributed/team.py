@@ -62,7 +62,7 @@ class Team:
             self.give_up(
                 RunFailed(
                     f"Not all {self.size} ranks could be reached: {first_line(error)}\nUnder SLURM, start them with "
-                    "srun. GLOO_SOCKET_IFNAME names the network interface that joins their machines."
+                    "srun. Set GLOO_SOCKET_IFNAME to the network interface that joins their machines."
                 )
             )
 

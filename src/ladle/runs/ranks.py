@@ -1,6 +1,7 @@
 """Give a run its ranks, and give those on other machines the files of its folder."""
 
 import contextlib
+import importlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -38,9 +39,15 @@ def ranks_for(config: Config) -> Iterator[None]:
             f"trainer.devices={devices.devices}, but {team.local_size} ranks were started on this machine."
         )
     with ranks.started(devices.processes, devices.device_type):
+        if "recipe" in config:  # Importing takes seconds, which the other ranks can spend while this one prepares.
+            ranks.tell_others(_import_training)
         if team is None and (objects := user_code.objects_in(config)):  # A launcher's ranks have made their own.
             ranks.tell_others(partial(user_code.register, objects))
         yield
+
+
+def _import_training() -> None:
+    importlib.import_module("ladle.learners.lightning")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Stand-ins for the stored array, which decode rows when they are wanted."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ from ladle.files import CannotWrite, staged
 from ladle.storage import cache
 from ladle.storage.remote import REQUESTS
 
-_decoding = Semaphore(WORKERS)  # More threads than these may wait for a server, but would only fight for the cores.
+# More threads than these may wait for a server, but would only fight for the cores, or over small items for the GIL.
+_decoding, _decoding_small, SMALL_VALUES = Semaphore(WORKERS), Semaphore(1), 3 * 64 * 64
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class DecodeOnDemand:
 
     def _decode(self, rows: Array) -> Array:
         items = taken(self.items, rows)[:]
-        with _decoding:
+        with _decoding if math.prod(self.codec.shape) > SMALL_VALUES else _decoding_small:
             decoded, errors = self.codec.decode_all(items)
         for row, item, error in zip(rows.tolist(), items, errors, strict=True):
             if error and row not in self.errors:

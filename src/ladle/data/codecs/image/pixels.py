@@ -138,7 +138,8 @@ def read_pixels(
         plain = functools.partial(_plain, mode="L" if channels == 1 else "RGB", bits=bits, deep_levels=deep_levels)
         if least and _is_huge(image) and (factor := min(image.size) // (HUGE_MARGIN * least)) > 1:
             image = _reduced(image, factor, plain)
-        return np.atleast_3d(np.asarray(plain(ImageOps.exif_transpose(image))))
+        upright = ImageOps.exif_transpose(image, in_place=image is not source) or image  # type: ignore[call-overload]
+        return np.atleast_3d(np.asarray(plain(upright)))
 
 
 def _plain(image: Image.Image, mode: str, bits: int, deep_levels: Levels | None) -> Image.Image:
