@@ -75,7 +75,7 @@ def stream(
 
 def passes_at_once(apply: Chunker) -> int:
     """Return how many passes a rank is given at a time. A GPU works on one while the next is on its way."""
-    return 8 if apply.device.type == "cuda" else 2
+    return 8 if apply.device.type == "cuda" else 1
 
 
 def _applied(
