@@ -212,6 +212,20 @@ def anomalies(args, scratch):
     yield "Scoring one image", "milliseconds", {"Ladle": scoring}
 
 
+def streets(args, scratch):
+    folder, seconds = args.data / "streets", []
+
+    def ladle():
+        found = train("recipe=segmenter", f"data.path={folder}")
+        seconds.append(found["seconds"])
+        return found
+
+    def smp():
+        return timed(args.peers, HERE / "peers" / "smp_unet.py", folder, seconds[-1])
+
+    yield "Segmenting the streets", "seconds iou", {"Ladle": ladle, "U-Net of smp": smp}
+
+
 def predict(args, scratch):
     small = "net=small_conv", "trainer.max_steps=2"
     train("recipe=classifier", f"data.path={args.data / 'flowers'}", *small, run=(run := scratch / "run"))
@@ -250,7 +264,20 @@ PARTS = ("decoding", "forward")
 SCRIPTS = (script_flowers, script_few_flowers, script_few_texts)
 MEASURES = {
     measure.__name__: measure
-    for measure in (mlp_epoch, overhead, to_92, flowers, *SCRIPTS, tables, series, faces, anomalies, predict, scaling)
+    for measure in (
+        mlp_epoch,
+        overhead,
+        to_92,
+        flowers,
+        *SCRIPTS,
+        tables,
+        series,
+        faces,
+        anomalies,
+        streets,
+        predict,
+        scaling,
+    )
 }
 
 

@@ -102,7 +102,12 @@ def shards(data):
         print(f"{count:,} images in shards: the first step after {seconds:.1f} s, at {peak / 1e6:,.0f} MB", flush=True)
     np.savez("stored.npz", **dict(zip("xy", map(np.array, zip(*fashion(data, 60_000), strict=True)), strict=True)))
     for source in ("stored.npz", "shards100000"):
-        words = f"data.path={source}", f"run.dir={source}_run", "trainer.max_epochs=2", "callbacks.scalars.every=25steps"
+        words = (
+            f"data.path={source}",
+            f"run.dir={source}_run",
+            "trainer.max_epochs=2",
+            "callbacks.scalars.every=25steps",
+        )
         run(*LADLE, "train", *NET, *words)
         halves = np.array_split([rate for _, rate in logged(f"{source}_run", "speed/items_per_second")], 2)
         print(f"{source}, items a second in each epoch: {[round(np.median(half)) for half in halves]}", flush=True)

@@ -14,6 +14,7 @@ from tests.support import ROOT, cli, results
 @pytest.mark.parametrize("name", [name for name in recipe_names() if name != "lightning"])
 def test_every_recipe_runs_and_its_next_commands_work(name, people, sounds, texts, masks, face_models):
     data = {"spoken_digits": sounds, "text": texts, "image_to_image": masks}.get(name.partition("/")[2], people)
+    data = masks if name == "segmenter" else data
     data = sounds if name == "regressor" else data  # Their folders are named by their pitch.
     data = write_album(Path("album"), range(3), 3) if "faces" in name else data
     assert find_recipe(name)[1].read_text(encoding="utf-8").startswith(f"# ladle train recipe={name}")

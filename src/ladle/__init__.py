@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from ladle.tasks.metric.module import MetricModule as MetricModule
     from ladle.tasks.regressor.module import RegressorDataModule as RegressorDataModule
     from ladle.tasks.regressor.module import RegressorModule as RegressorModule
+    from ladle.tasks.segmenter.module import SegmenterDataModule as SegmenterDataModule
+    from ladle.tasks.segmenter.module import SegmenterModule as SegmenterModule
     from ladle.tasks.translation.module import TranslationDataModule as TranslationDataModule
     from ladle.tasks.translation.module import TranslationModule as TranslationModule
     from ladle.tensors.batches import Batch as Batch
@@ -60,6 +62,8 @@ _HOMES = {
     "GanDataModule": "tasks.gan.module",
     "TranslationModule": "tasks.translation.module",
     "TranslationDataModule": "tasks.translation.module",
+    "SegmenterModule": "tasks.segmenter.module",
+    "SegmenterDataModule": "tasks.segmenter.module",
     "Scalars": "callbacks.scalars",
     "Histograms": "callbacks.histograms",
     "GradientNorms": "callbacks.gradient_norms",

@@ -89,6 +89,16 @@ class Augment:
         both = self._moved(torch.cat([batch, targets], dim=1), exact=targets.shape[1] if are_masks else 0)
         return self._altered(both[:, : batch.shape[1]], std), both[:, batch.shape[1] :]
 
+    def with_classes(self, batch: Tensor, masks: Tensor, count: int, void: int, std: Tensor) -> tuple[Tensor, Tensor]:
+        """Like `pair`, for masks of class numbers. What the user's transform leaves empty is void."""
+        if not self.own:
+            batch, moved = self.pair(batch, masks.float(), True, std)
+            return batch, moved.long()
+        planes = masks == torch.arange(count, device=masks.device).view(1, -1, 1, 1)
+        batch, moved = self.pair(batch, planes.float(), True, std)
+        best, classes = moved.max(dim=1, keepdim=True)
+        return batch, torch.where(best > 0, classes, void)
+
     def _moved(self, batch: Tensor, exact: int = 0) -> Tensor:
         """The last `exact` channels take the nearest value."""
         if self.rotate or self.shear or self.scale or self.crop < 1:

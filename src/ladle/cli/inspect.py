@@ -5,19 +5,20 @@ The flags mean what the keys of `data` with the same names mean to `ladle train`
 
 import argparse
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ladle.cli.common import add_encoding, add_output
 from ladle.cli.rows import print_json
 from ladle.console import log, muted, printable, table
-from ladle.errors import counted, listed
+from ladle.errors import LadleError, counted, listed
 from ladle.files import Json, cache_dir
 from ladle.outputs import items_output
 
 if TYPE_CHECKING:
-    from ladle.data import Index, Target
+    from ladle.data import Index, Reading, Target
     from ladle.tensors import Dataset
 
 MOST_CLASSES = 30
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "FILE.png", "the contact sheet; by default it goes into the cache")
     parser.add_argument("--input", metavar="NAME", help="the column or array of the inputs")
     parser.add_argument("--label", metavar="NAME", help="the columns or the array of the labels, a pattern, or none")
+    parser.add_argument("--target", metavar="NAME", help="the folder or the column of the masks, or auto")
     parser.add_argument("--group", metavar="NAME", help="the column of the groups, subfolder, or a pattern")
     parser.add_argument("--root", metavar="FOLDER", help="where the files of a table are")
     parser.add_argument("--column", metavar="NAME=TYPE", action="append", default=[], help="a column's type")
@@ -59,17 +61,47 @@ def run(args: argparse.Namespace) -> None:
     given = {key: getattr(args, key) for key in keys} | {
         "columns": dict(one.rpartition("=")[::2] for one in args.column)
     }
-    index = open_source(args.data, Reading(**vars(build(SourceKeys, "data", given)), takes_several=True))
+    reading = Reading(**vars(build(SourceKeys, "data", given)), takes_several=True)
+    index = open_source(args.data, replace(reading, target=args.target or _usual_target(args.data, reading)))
     with muted():  # What a net would see is for the recipe to say.
         codec = infer_codec(index, Framing())
     spec = Spec(codec, _target(index, args.force_labels))
     data = Dataset.unchecked(index, spec)
     with items_output(args.output, [args.data]) if args.output else nullcontext() as output:
-        found = findings(data) | {"sheet": _contact_sheet(data, output)}
+        found = findings(data) | (
+            _of_masks(data, output) if index.target_images else {"sheet": _contact_sheet(data, output)}
+        )
     if args.json:
         print_json(found)
     else:
         print("\n".join(map(printable, _lines(found))))
+
+
+def _usual_target(source: str, reading: "Reading") -> str | None:
+    """Return `auto` if most images of a folder have a mask or outlines."""
+    from ladle.data.sources import open_source
+    from ladle.data.sources.listing import Listing
+    from ladle.tasks.segmenter.classes import class_map_codec
+
+    if reading.label or not (folder := Path(source).expanduser()).is_dir():
+        return None
+    with suppress(LadleError), muted():
+        index = open_source(source, replace(reading, target="auto"))
+        class_map_codec(index.only([row % (len(index) // 20 + 1) == 0 for row in range(len(index))]), (1, 1, 1), None)
+        images = sum(Listing.of(folder).are_media("image")) - (
+            len(index) if isinstance(index.target_images[0], Path) else 0
+        )
+        return "auto" if 2 * len(index) > images else None
+    return None
+
+
+def _of_masks(data: "Dataset", path: Path | None) -> Json:
+    from ladle.report.sheet import save_png, sheet
+    from ladle.tasks.segmenter.inspection import of_masks
+
+    shares, overlays = of_masks(data)
+    save_png(path := path or cache_dir() / "inspect.png", sheet(overlays, 6))
+    return {"masks": shares, "sheet": str(path)}
 
 
 def _target(index: "Index", force_labels: bool) -> "Target":
@@ -106,7 +138,9 @@ def _lines(found: Json) -> Iterator[str]:
     classes, splits = found["classes"], found["splits"]
     groups = f", in {counted(found['groups'], 'group')}" if found["groups"] else ""
     kind = "row" if found["columns"] and found["modality"] == "vector" else found["modality"]
-    yield f"{counted(found['items'], kind)} of {counted(len(classes), 'class', 'classes')}{groups}."
+    masks = found.get("masks", {})
+    count = counted(len(masks.keys() - {"(void)"} or classes), "class", "classes")
+    yield f"{counted(found['items'], kind)} {'with masks ' * bool(masks)}of {count}{groups}."
     for name, size in found["sizes"].items():
         least, usual, most = (f"{round(size[key], 2):g}" for key in ("min", "median", "max"))
         yield f"{name.capitalize()}: " + (f"{least}." if least == most else f"{least} to {most}, typically {usual}.")
@@ -118,6 +152,9 @@ def _lines(found: Json) -> Iterator[str]:
     yield ""
     yield table([["", *splits], *([name, *(f"{count:,}" for count in own.values())] for name, own in rows.items())])
     yield f"and {len(classes) - MOST_CLASSES:,} more classes\n" if len(classes) > MOST_CLASSES else ""
+    if masks:
+        shares = ([name, f"{own['area']:.2%}", f"{own['images']:.0%}"] for name, own in masks.items())
+        yield table([["class", "of the area", "of the images"], *shares]) + "\n"
     if "unassigned" in splits:
         yield "Unassigned items have no split of their own. Training draws one for them."
     if classes and found["unlabelled"]:
@@ -132,4 +169,5 @@ def _lines(found: Json) -> Iterator[str]:
     if any(len(found[key]) > MOST_NAMED for key in ("unreadable", *PROBLEMS)):
         yield "--json lists them all."
     if found["sheet"]:
-        yield f"A contact sheet, with a row for each class: {found['sheet']}"
+        how = "the masks drawn over it" if masks else "a row for each class"
+        yield f"A contact sheet, with {how}: {found['sheet']}"

@@ -76,12 +76,12 @@ class ItemFolder:
 
     @classmethod
     @contextlib.contextmanager
-    def of_maps(cls, args: argparse.Namespace) -> Iterator[Self | None]:
-        """Claim the folder that `--maps` names, if any."""
+    def at(cls, folder: Path | None, args: argparse.Namespace, codec: "Codec | None" = None) -> Iterator[Self | None]:
+        """Claim the folder that a flag names, if any. Without a codec, it is for pictures."""
         from ladle.data.codecs.image import ImageCodec
 
-        with items_output(args.maps, args.protected) if args.maps else contextlib.nullcontext() as path:
-            yield cls(path, ImageCodec(shape=())) if path else None
+        with items_output(folder, args.protected) if folder else contextlib.nullcontext() as path:
+            yield cls(path, codec or ImageCodec(shape=())) if path else None
 
     def add_all(self, sources: Iterable[str], items: Iterable["Array"], errors: Iterable[str]) -> "Array":
         """The paths, as a column. An item with an error gets none."""

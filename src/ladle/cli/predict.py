@@ -1,12 +1,13 @@
-"""Predict a class, tags or numbers for each input. Prints CSV.
+"""Predict a class, tags, numbers or a mask for each input. Prints CSV.
 
 A classifier gives: input, label, confidence, error. Tags are joined by commas.
 A regressor gives: input, prediction, low, high, error. Nine in ten true values lie from low to high.
+A segmenter gives: input, with --masks the mask's file, each class's share of the area, error.
 """
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,14 +27,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_devices(parser)
     parser.add_argument("--probs", action="store_true", help="add a column of probabilities for each class or tag")
     parser.add_argument("--unfamiliar", action="store_true", help="add a column: is it far from all the training data?")
-    about_maps = "write a heat map of the evidence in each image or sound into this folder"
+    about_maps = "write a heat map of the evidence in each input, or a segmenter's overlay, into this folder"
     parser.add_argument("--maps", metavar="FOLDER", type=Path, help=about_maps)
+    parser.add_argument("--masks", metavar="FOLDER", type=Path, help="write a segmenter's masks into this folder")
     add_table_output(parser)
 
 
 def _quick_model(args: argparse.Namespace) -> "QuickModel | None":
     """Return a model that needs no torch, unless torch is there already or the command asks for more."""
-    if "torch" in sys.modules or args.maps or args.unfamiliar or args.output:
+    if "torch" in sys.modules or args.maps or args.masks or args.unfamiliar or args.output:
         return None
     from ladle.runtime.quick import QuickModel
 
@@ -45,21 +47,30 @@ def _quick_model(args: argparse.Namespace) -> "QuickModel | None":
 def run(args: argparse.Namespace) -> int:
     model = _quick_model(args) or model_for("predict", args)
     if not (predictions := getattr(model, "mapped" if args.maps else "predictions", None)):
-        raise LadleError("--maps is for classifiers.")
+        raise LadleError("--maps is for classifiers and segmenters.")
+    if args.masks and not hasattr(model, "masks"):
+        raise LadleError("--masks is for segmenters.")
+    if args.masks and args.maps and args.masks.absolute() == args.maps.absolute():
+        raise LadleError("--masks and --maps need a folder each, since their files have the same names.")
 
     def table() -> Iterator["Columns"]:
-        for columns in predictions(args.inputs, args.probs, args.unfamiliar):
-            if folder:
-                columns["map"] = folder.add_all(columns["input"], columns["map"], columns["error"])
-            if args.probs:
-                probs = columns.pop("probs")
-                last = {name: columns.pop(name) for name in ("unfamiliar", "map", "error") if name in columns}
-                for name, column in zip(model.classes, probs.T, strict=True):
-                    while name in columns or name in last:  # A class may be called `label`.
-                        name += "_"
-                    columns[name] = column
-                columns |= last
-            yield columns
+        for columns in predictions(args.inputs, args.probs, args.unfamiliar, **({"masks": True} if masks else {})):
+            for name, folder in (("map", maps), ("mask", masks)):
+                if folder:
+                    columns[name] = folder.add_all(columns["input"], columns[name], columns["error"])
+            yield _by_class(columns, model.classes)
 
-    with ItemFolder.of_maps(args) as folder:
+    with ItemFolder.at(args.maps, args) as maps, ItemFolder.at(args.masks, args, model.spec.output) as masks:
         return write_table(table(), args)
+
+
+def _by_class(columns: "Columns", classes: Sequence[str]) -> "Columns":
+    """Spread any probabilities or shares over a column for each class."""
+    if (values := columns.pop("probs", columns.pop("shares", None))) is None:
+        return columns
+    last = {name: columns.pop(name) for name in ("unfamiliar", "map", "error") if name in columns}
+    for name, column in zip(classes, values.T, strict=True):
+        while name in columns or name in last:  # A class may be called `label`.
+            name += "_"
+        columns[name] = column
+    return columns | last

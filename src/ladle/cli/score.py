@@ -48,5 +48,5 @@ def run(args: argparse.Namespace) -> int:
                 columns["map"] = np.array([*map(written, columns["input"], columns["map"], columns["error"])])
             yield columns
 
-    with ItemFolder.of_maps(args) as folder:
+    with ItemFolder.at(args.maps, args) as folder:
         return write_table(table(), args)

@@ -37,6 +37,7 @@ class Index:
     times: list[float] = field(default_factory=list)  # Where the items are a history. Later ones are greater.
     weights: list[float] = field(default_factory=list)  # Where some items count more than others.
     target_images: Sequence[Item] = field(default_factory=list)  # Masks or other images, where they are the target.
+    mask_names: Sequence[tuple[str, int | None]] = ()  # The masks' classes, each with its value if that is given.
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
     masks: dict[Path, list[Path]] = field(default_factory=dict)  # By image: any that lie beside the items.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.

@@ -50,12 +50,13 @@ def cached_features(
         parts = on_stored(encoder.to(device).pooled, data, rows, apply, "Computing features")
         return CachedFeatures(rows, torch.cat(list(parts)).numpy())
     items = f"{store_key(taken(data.index.to_decode, rows), data.codec)} {data.codec.preprocess}"
-    key = digest(f"{items} {encoder.architecture()} {weights_digest(encoder)} {device.type} {has_bf16(device)}")
+    net = f"{encoder.architecture()} {weights_digest(encoder)} {encoder.features}"
+    key = digest(f"{items} {net} {device.type} {has_bf16(device)}")
     is_known = np.isin(rows, known.rows if known else [])
 
     def pooled(batch: Tensor) -> Tensor:
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
-            return encoder.pooled(batch).float()
+            return encoder.pooled(batch).to(encoder.kept_as)
 
     def blocks() -> Iterator[Array]:
         encoder.to(device)
@@ -67,7 +68,9 @@ def cached_features(
             yield known.of(row[None]) if known and is_old else next(computed)[None]
         deque(computed, maxlen=0)  # So that the progress bar closes.
 
-    return CachedFeatures(rows, cached_rows(key, len(rows), 4 * encoder.features * len(rows), blocks))
+    return CachedFeatures(
+        rows, cached_rows(key, len(rows), encoder.kept_as.itemsize * encoder.features * len(rows), blocks)
+    )
 
 
 def _joint_features(

@@ -9,6 +9,7 @@ from typing import Annotated
 from urllib.parse import urlencode
 
 import jinja2
+import numpy as np
 from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse, JSONResponse
@@ -119,6 +120,7 @@ def _description(model: Model, verbs: list[str]) -> Json:
         "columns": columns,
         "length": source.shape[0],
         "classes": list(getattr(model.net, "conditions", model.classes)),
+        "colours": getattr(model.spec.output, "shown", np.zeros(0))[: len(model.classes)].tolist(),
         "threshold": model.threshold,
         "unfamiliar": bool(model.card.arrays),
     }

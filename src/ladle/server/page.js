@@ -40,7 +40,15 @@ function card(media, ...rest) {
   return element("article", { className: "panel" }, shown, ...rest);
 }
 
+function area([name, share]) {
+  const made = bar([name, share]), swatch = element("span", {}, "\u25a0 ");
+  swatch.style.color = `rgb(${model.colours[model.classes.indexOf(name)]})`;
+  made.firstChild.prepend(swatch);
+  return made;
+}
+
 function prediction(row) {
+  if (row.shares) return Object.entries(row.shares).filter(([, share]) => share).sort((a, b) => b[1] - a[1]).map(area);
   if (row.probs) {
     const likeliest = Object.entries(row.probs).sort((a, b) => b[1] - a[1]).slice(0, 3);
     return [heading(String(row.label) || "No tags"), ...likeliest.map(bar)];
@@ -61,7 +69,7 @@ const VERBS = {
     title: "Predict",
     options: () => ({ probs: model.task === "classifier", unfamiliar: model.unfamiliar }),
     cards: perInput(row => [...prediction(row), row.unfamiliar && warning("Unlike the training data. The answer may mean little.")]),
-    hasMaps: model.task === "classifier" && takesFiles,
+    hasMaps: model.task !== "regressor" && takesFiles,
   },
   verify: {
     title: "Compare",

@@ -37,20 +37,27 @@ class Verb(BaseModel, frozen=True, extra="forbid"):
 
 
 class Predict(Verb, frozen=True):
-    """A label or numbers for each input."""
+    """A label or numbers for each input, or each class's share of its area."""
 
     probs: bool = False
     unfamiliar: bool = False
     maps: bool = False
+    masks: bool = False
+
+    def check(self, model: Model, index: Index) -> None:
+        check_inputs(index.items, model.codec.source, draws_each=hasattr(model, "masks") and (self.maps or self.masks))
 
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         if self.maps and not hasattr(model, "mapped"):
-            raise LadleError("maps is for classifiers.")
-        for row in _rows((model.mapped if self.maps else model.predictions)(index, self.probs, self.unfamiliar)):
-            if self.probs and not row["error"]:
-                row["probs"] = dict(zip(model.classes, row["probs"].tolist(), strict=True))
-            if self.maps and not row["error"]:
-                row["map"] = _as_json(row["map"], PICTURES)
+            raise LadleError("maps is for classifiers and segmenters.")
+        if self.masks and not hasattr(model, "masks"):
+            raise LadleError("masks is for segmenters.")
+        predictions, masks = model.mapped if self.maps else model.predictions, {"masks": True} if self.masks else {}
+        for row in _rows(predictions(index, self.probs, self.unfamiliar, **masks)):
+            for name in () if row["error"] else row.keys() & {"probs", "shares"}:
+                row[name] = dict(zip(model.classes, row[name].tolist(), strict=True))
+            for name in () if row["error"] else row.keys() & {"map", "mask"}:
+                row[name] = _as_json(row[name], PICTURES if name == "map" else model.spec.output)
             yield row
 
 

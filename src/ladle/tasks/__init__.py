@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ladle.core.task import Task
     from ladle.inference import Model
 
-TASKS = ("classifier", "regressor", "metric", "autoencoder", "anomaly", "gan", "translation")
+TASKS = ("classifier", "regressor", "metric", "autoencoder", "anomaly", "gan", "translation", "segmenter")
 
 
 def find_task(section: Section) -> "Task[TaskData, Model]":

@@ -11,6 +11,7 @@ from ladle import user_code
 from ladle.data import Array, Codec
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.image.masks import MaskCodec
+from ladle.data.codecs.image.segments import ClassMapCodec
 from ladle.data.codecs.series import SeriesCodec
 from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.table import TableCodec
@@ -33,6 +34,11 @@ def _planes(codec: PlaneCodec, stored: Tensor) -> Tensor:
 @to_tensor.register
 def _masks(codec: MaskCodec, stored: Tensor) -> Tensor:
     return (stored == torch.arange(len(codec.colours), device=stored.device)).permute(0, 3, 1, 2).float()
+
+
+@to_tensor.register
+def _class_maps(codec: ClassMapCodec, stored: Tensor) -> Tensor:
+    return stored.permute(0, 3, 1, 2).long()
 
 
 @to_tensor.register

@@ -37,6 +37,7 @@ class TaskData(DatasetBuilder):
     """
 
     Settings: ClassVar[type[DataSettings]] = DataSettings
+    keeps_inputs: ClassVar[bool] = False  # Whether a batch of cached features has its inputs too.
 
     def __init__(
         self,
@@ -72,7 +73,7 @@ class TaskData(DatasetBuilder):
     def for_other_ranks(self) -> Self:
         """Return this data without its source and without what lies on a device, so that it can be pickled."""
         other = self.with_dataset(self.dataset)
-        other.source, other.features = None, self.features
+        other.source, other.features, other.batched = None, self.features, self.batched
         if "trainer" in vars(other):  # It is a LightningDataModule too.
             vars(other)["trainer"] = None
         return other
@@ -90,10 +91,15 @@ class TaskData(DatasetBuilder):
         return self.dataset.independent(self.dataset.rows("val"))
 
     @cached_property
+    def batched(self) -> Dataset:
+        """Batches are made of this data set's rows. They are the items themselves, unless a task cuts those up."""
+        return self.dataset
+
+    @cached_property
     def main_stream(self) -> Stream:
         given, items = (
-            (rows := self.dataset.rows("train"), self.settings.batch_size, self.seed),
-            self.dataset.index.items,
+            (rows := self.batched.rows("train"), self.settings.batch_size, self.seed),
+            self.batched.index.items,
         )
         return (
             ShardStream(*given, items.blocks_of(rows), items.places(rows))
@@ -103,7 +109,7 @@ class TaskData(DatasetBuilder):
 
     def by_place(self, split: str) -> Array:
         """Return the rows of a split in an order in which each rank's slice lies in that rank's own shards."""
-        rows, items = self.dataset.rows(split), self.dataset.index.items
+        rows, items = self.batched.rows(split), self.batched.index.items
         return rows[np.argsort(items.places(rows), kind="stable")] if isinstance(items, Members) else rows
 
     @cached_property
@@ -145,12 +151,15 @@ class TaskData(DatasetBuilder):
     def cache_features(self, encoder: Encoder, device: torch.device) -> None:
         """Have training and validation batches hold a frozen encoder's `features` in place of `input`."""
         if self.features is None:
-            # Sample by sample, they are the very features that a selection has left in the cache.
-            for rows in [self.pool] if encoder.is_fixed else self.samples():
-                self.features = cached_features(self.dataset, rows, encoder, device, self.features)
+            for rows in self.feature_rows(encoder):
+                self.features = cached_features(self.batched, rows, encoder, device, self.features)
             assert self.features is not None
             self.frozen_encoder = encoder, device, self.features
-        self._features_on_device = Rows(self.features.values, device), Rows(self.dataset.stored_targets, device)
+        self._features_on_device = Rows(self.features.values, device), Rows(self.batched.stored_targets, device)
+
+    def feature_rows(self, encoder: Encoder) -> list[Array]:
+        """Return the rows to compute features for. Sample by sample, they are those that a selection has cached."""
+        return [self.pool] if encoder.is_fixed else self.samples()
 
     def leave_devices(self) -> None:
         """Drop the copies of the data that devices hold."""
@@ -158,7 +167,7 @@ class TaskData(DatasetBuilder):
 
     def whole(self, split: str, device: torch.device) -> OrderedBatches:
         """Return all batches of a split, without sharing them out between ranks."""
-        return OrderedBatches(partial(self.gather, device=device), self.dataset.rows(split), self.eval_size(1))
+        return OrderedBatches(partial(self.gather, device=device), self.batched.rows(split), self.eval_size(1))
 
     def eval_size(self, ranks: int) -> int:
         """Return how many items one rank takes at a time outside training."""
@@ -167,7 +176,7 @@ class TaskData(DatasetBuilder):
     def _stored(self, device: torch.device) -> tuple[Rows, Rows]:
         """Return the inputs and the targets as a device has them."""
         if device not in self._on_device:
-            self._on_device[device] = Rows(self.dataset.store.array, device), Rows(self.dataset.stored_targets, device)
+            self._on_device[device] = Rows(self.batched.store.array, device), Rows(self.batched.stored_targets, device)
         return self._on_device[device]
 
     def gather(self, rows: Array, device: torch.device | None = None) -> Batch:
@@ -183,7 +192,7 @@ class TaskData(DatasetBuilder):
 
     def hold(self, rows: Array) -> None:
         """Start fetching the blocks of shards that the coming steps need."""
-        for array in (self.dataset.store.array, self.dataset.stored_targets):
+        for array in (self.batched.store.array, self.batched.stored_targets):
             if isinstance(array, Blocks) and self._features_on_device is None:
                 array.hold(rows)
 
@@ -193,11 +202,11 @@ class TaskData(DatasetBuilder):
         features, targets = self._features_on_device
         # A text's tokens are small, and a head with n-grams needs them.
         has_text = any(codec.layout == "tokens" for codec in self.spec.inputs.values())
-        rest = self.gather(rows, targets.device) if has_text else self._about(rows, targets)
+        rest = self.gather(rows, targets.device) if has_text or self.keeps_inputs else self._about(rows, targets)
         return rest | {"features": features[self.features.places(rows)]}
 
     def _about(self, rows: Array, targets: Rows) -> Batch:
-        extras = {key: send(values[rows], targets.device) for key, values in self.dataset.index.extras.items()}
-        if self.dataset.index.weights:
-            extras["sample_weight"] = send(self.dataset.weights(rows).numpy(), targets.device)
+        extras = {key: send(values[rows], targets.device) for key, values in self.batched.index.extras.items()}
+        if self.batched.index.weights:
+            extras["sample_weight"] = send(self.batched.weights(rows).numpy(), targets.device)
         return extras | {"target": as_target(self.spec.target, targets[rows]), "index": send(rows, targets.device)}

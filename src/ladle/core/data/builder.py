@@ -83,7 +83,10 @@ class DatasetBuilder:
         codec = next(filter(None, (_codec_to_inherit(parent, own) for parent in self._parent_runs)), own)
         spec = Spec(codec, self.infer_target(index, codec))
         if index.target_images and spec.output is codec:
-            raise LadleError("data.target is for recipe=autoencoder/image_to_image. Labels are named by data.label.")
+            raise LadleError(
+                "data.target is for recipe=segmenter and recipe=autoencoder/image_to_image. "
+                "Labels are named by data.label."
+            )
         data = self.split(self.decode(index, spec))
         if not self.needs_training(data):
             return data

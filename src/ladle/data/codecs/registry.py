@@ -10,6 +10,7 @@ from ladle.data.codecs import Codec, Framing, SavedFiles
 from ladle.data.codecs.faces import FaceCodec
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.masks import MaskCodec
+from ladle.data.codecs.image.segments import ClassMapCodec, SceneCodec
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.codecs.inputs import InputsCodec
 from ladle.data.codecs.rows import RowCodec
@@ -28,12 +29,22 @@ from ladle.files import Json
 from ladle.media import commonest, modality_of
 
 CODECS: dict[str, type[Codec]] = {
-    codec.modality: codec for codec in (ImageCodec, MaskCodec, SoundCodec, TextCodec, VectorCodec)
+    codec.modality: codec for codec in (ImageCodec, MaskCodec, ClassMapCodec, SoundCodec, TextCodec, VectorCodec)
 }
 
 VARIANTS: dict[str, type[Codec]] = {
     codec.variant: codec
-    for codec in (TokenCodec, ExtractorCodec, FaceCodec, TableCodec, TiledCodec, InputsCodec, RowCodec, SeriesCodec)
+    for codec in (
+        TokenCodec,
+        ExtractorCodec,
+        FaceCodec,
+        TableCodec,
+        TiledCodec,
+        SceneCodec,
+        InputsCodec,
+        RowCodec,
+        SeriesCodec,
+    )
 }
 
 

@@ -47,7 +47,7 @@ def open_source(source: object, reading: Reading = AS_FOUND) -> Index:
     if index.labels_from == "table" and not reading.force_labels:
         index = replace(index, labels=respelled(index.labels, reading.classes, reading.tidy))
     if reading.target is not None and not index.target_images:
-        raise NotThere(f"{index.origin} has no target images. Give folders such as images/ and masks/.")
+        raise NotThere(f"{index.origin} has no target images. Give folders such as images/ and masks/, or polygons.")
     return replace(index, items=with_encoding(index.items, reading), reading=index.reading or reading)
 
 

@@ -12,15 +12,17 @@ from ladle.console import log, muted
 from ladle.data.index import Index
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays
+from ladle.data.sources.class_names import class_file, class_names
 from ladle.data.sources.folders import index_folder, label_pattern
 from ladle.data.sources.image_pairs import index_pairs
 from ladle.data.sources.listing import Listing
 from ladle.data.sources.masks import find_masks, is_for_masks
+from ladle.data.sources.polygons import index_outlines
 from ladle.data.sources.split_names import SPLIT_NAMES, split_in_name, split_of_folder
 from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.grid import Grid
 from ladle.data.sources.tables.indexing import Part, index_tables
-from ladle.errors import LadleError, counted, listed
+from ladle.errors import LadleError, NotThere, counted, listed
 from ladle.media import modality_of
 
 OTHER_SUFFIXES = (".txt", ".data", ".dat", *(f".{name}" for name in SPLIT_NAMES))
@@ -43,14 +45,16 @@ def open_folder(folder: Path, reading: Reading, origin: str) -> Index:
     if not files:
         raise LadleError(f"{origin} holds no images, sounds, texts, tables or arrays.")
     top = Path(os.path.commonpath([files[0].parent, files[-1].parent]))  # Inside any wrapper folders.
-    is_media = files.are_media()
+    is_media = files.are_media(None if reading.target is None else "image")
     media = files.only(is_media)
     is_one_class = top != folder and len(media) == len(files)
     if not is_one_class and len(media) < LEAST_TEXTS and all(is_table(file) and file.parent == top for file in media):
         media, is_media = Listing(folder, []), [False] * len(files)
     others = list(files.only([not own for own in is_media]))
     tables = [file for file in others if is_table(file) and modality_of(file) in (None, "text")]
-    if media:
+    if media and reading.target is not None:
+        index, read = _with_targets(folder, top, media, others, reading, origin)
+    elif media:
         index, read = _of_media(folder, top, media, tables, reading, origin)
     elif read := [file for file in files if file.parent == top and file.suffix.lower() in arrays.SUFFIXES]:
         index = arrays.index_files(read, reading, origin)
@@ -70,13 +74,31 @@ def _name_unread(folder: Path, files: Sequence[Path], why: str) -> None:
         log.info(f"Leaving out {counted(len(files), 'file')} ({why}): {which}.")
 
 
+def _with_targets(
+    folder: Path, top: Path, media: Listing, others: list[Path], reading: Reading, origin: str
+) -> tuple[Index, list[Path]]:
+    """Index images with their targets: by a table, by files of outlines, or by the names of other images."""
+    assert reading.target is not None
+    named = [file] if (file := class_file(others)) else []
+    others, classes = [one for one in others if one not in named], class_names(file) if file else []
+    tables = [one for one in others if is_table(one) and modality_of(one) in (None, "text")]
+    try:
+        if not _naming_files(_on_top(tables, top), media, reading):
+            return replace(index_pairs(folder, media, reading.target), mask_names=classes), named
+    except NotThere:
+        if not any(one.suffix.lower() in (".json", ".txt") for one in others) and not _on_top(tables, top):
+            raise
+    if outlined := index_outlines(folder, media, others, [name for name, _ in classes]):
+        return outlined[0], [*outlined[1], *named]
+    index, read = _labelled(folder, top, media, tables, reading, origin)
+    return replace(index, mask_names=classes), [*read, *named]
+
+
 def _of_media(
     folder: Path, top: Path, media: Listing, tables: list[Path], reading: Reading, origin: str
 ) -> tuple[Index, list[Path]]:
     """The index, and the tables that it comes from."""
-    if reading.target is not None and not _on_top(tables, top):
-        return index_pairs(folder, media, reading.target), []
-    masks = [] if reading.target or modality_of(media[0]) != "image" else find_masks(media)
+    masks = find_masks(media) if modality_of(media[0]) == "image" else []
     kept = set(filter(is_for_masks, reading.classes))  # A model may have been trained with them as a class.
     masks = [(mask, image) for mask, image in masks if kept.isdisjoint(mask.parent.parts[-2:])]
     if files := {mask for mask, _ in masks}:

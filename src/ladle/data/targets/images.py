@@ -38,6 +38,7 @@ class Images(Target):
             raise LadleError(f"The targets have over {MOST_FORCED} colours, which is the limit for masks.")
         if 2 <= len(colours) <= (MOST_FORCED if force_masks else MOST_COLOURS):
             log.info(f"The targets are masks, with the colours {listed(f'#{colour:06x}' for colour in colours)}.")
+            log.info("recipe=segmenter is made for masks, and usually does far better.")
             shape = len(colours), height, width
             return cls(MaskCodec(shape=shape, fit=inputs.fit, crop=inputs.crop, deep_levels=levels, colours=colours))
 

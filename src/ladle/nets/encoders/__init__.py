@@ -1,5 +1,6 @@
 """Items to feature vectors, by the net that a `net` section names."""
 
+import torch
 from torch import Tensor, nn
 
 from ladle.data import Spec
@@ -58,6 +59,7 @@ class Encoder(nn.Module):
 
     body: nn.Module
     features: int  # The length of `pooled`.
+    kept_as = torch.float32  # The cache holds `pooled` in this type.
 
     def __init__(self, spec: Spec, section: Section) -> None:
         super().__init__()

@@ -71,10 +71,15 @@ class Backbone(nn.Module):
         return Features(torch.cat([self.model.forward_head(last), F.layer_norm(earlier, earlier.shape[1:])], 1), maps)
 
     def local(self, batch: Tensor) -> Features:
+        last, layers = self.layers(batch)
+        return Features(last.pooled, local_maps(layers)) if layers else last
+
+    def layers(self, batch: Tensor) -> tuple[Features, list[Tensor]]:
+        """Return the last layer's features, and the map of each layer or stage if the net gives those."""
         if not hasattr(self.model, "forward_intermediates"):
-            return self.forward(batch)
+            return self.forward(batch), []
         last, layers = self.model.forward_intermediates(self.normalize(batch), norm=True)
-        return Features(self.model.forward_head(last), local_maps(layers))
+        return Features(self.model.forward_head(last)), layers
 
     def pooled_map(self, batch: Tensor) -> Tensor | None:
         """The map that the first features are pooled from. There is none if further layers follow the pooling."""

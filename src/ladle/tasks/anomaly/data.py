@@ -11,17 +11,17 @@ import torch
 from ladle.console import log, muted
 from ladle.core.data import SAMPLE_SIZES, TaskData
 from ladle.core.data.settings import DataSettings
+from ladle.core.data.shots import repeat_shots
 from ladle.data import NONE, SKIPPED, Array, Classes, Codec, Index, Spec, Stream, Target
 from ladle.data.codecs import fields_to_json, json_to_fields
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.splits.copies import joined
 from ladle.errors import RunFailed, counted, listed
+from ladle.inference.tiles import cut
 from ladle.settings import Positive, defaults
 from ladle.tasks.anomaly.labels import good_labels, is_defective, refuse_label_among_inputs
 from ladle.tasks.anomaly.scales import with_scales
-from ladle.tasks.anomaly.shots import repeat_shots
-from ladle.tasks.anomaly.tiling import cut
 from ladle.tensors import Batch, Dataset, prepare
 from ladle.tensors.transfer import send
 

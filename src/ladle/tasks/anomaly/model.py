@@ -21,11 +21,11 @@ from ladle.errors import listed
 from ladle.evaluation.alarms import alarm_scores
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.inference.stream import Outputs
+from ladle.inference.tiles import cut, in_groups
 from ladle.tasks.anomaly.labels import is_defective
 from ladle.tasks.anomaly.net import AnomalyNet
-from ladle.tasks.anomaly.overlay import overlay, picture_of
+from ladle.tasks.anomaly.overlay import overlay, picture_of, stitch
 from ladle.tasks.anomaly.pixels import PixelAuc, read_mask
-from ladle.tasks.anomaly.tiling import cut, in_groups, stitch
 from ladle.tensors import Dataset, prepare
 
 

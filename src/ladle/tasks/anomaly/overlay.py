@@ -1,11 +1,12 @@
 """Show where an item is unusual."""
 
 import numpy as np
+from PIL import Image
 
 from ladle.data import Array, Codec, Item
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.image.tiled import TiledCodec
-from ladle.tasks.anomaly.tiling import stitch
+from ladle.data.codecs.tiles import Tiles
 
 # The one colour scale: at these multiples of the threshold, these values of red, green, blue and opacity.
 LEVELS = (0.75, 1.0, 1.5)
@@ -43,3 +44,14 @@ def _edge(region: Array) -> Array:
     up, down = wider[: -2 * width, width:-width], wider[2 * width :, width:-width]
     left, right = wider[width:-width, : -2 * width], wider[width:-width, 2 * width :]
     return region & ~(up & down & left & right)
+
+
+def stitch(maps: Array, tiles: Tiles) -> Array:
+    """One map at the item's own size. Where tiles overlap the greater value holds, and outside any crop it is 0."""
+    whole = np.zeros(tiles.size, np.float32)
+    for own, (rows, columns) in zip(maps, tiles.boxes, strict=True):
+        window = whole[slice(*rows), slice(*columns)]
+        resized = Image.fromarray(own.astype(np.float32)).resize(window.shape[::-1], Image.Resampling.BILINEAR)
+        values = np.asarray(resized)  # Its pixels miss the patches' centres, so its peak is brought back up.
+        np.maximum(window, values * (own.max() / (values.max() or 1)), out=window)
+    return whole

@@ -5,7 +5,7 @@ import functools
 import re
 import struct
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -215,6 +215,11 @@ def _resize(pixels: Array, size: Size, nearest: bool) -> Array:
     planes = [pixels] if is_rgb else pixels.transpose(2, 0, 1)
     resized = [Image.fromarray(plane).resize(size[::-1], method) for plane in planes]
     return np.dstack([np.asarray(plane) for plane in resized])
+
+
+def resized_mask(mask: Array, size: Sequence[int]) -> Array:
+    """Return an H x W mask at another size, with no value blended."""
+    return frame(mask[..., None], (size[0], size[1]), "stretch", nearest=True)[..., 0]
 
 
 def picture(pixels: Array) -> Image.Image:

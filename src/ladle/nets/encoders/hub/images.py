@@ -140,6 +140,11 @@ class ImageEncoder(HubEncoder):
         return self.model(pixel_values=self.normalize(batch).flip(1) if self.bgr else self.normalize(batch), **options)
 
     def local(self, batch: Tensor) -> Features:
+        last, layers = self.layers(batch)
+        return Features(last.pooled, local_maps(layers)) if layers else last
+
+    def layers(self, batch: Tensor) -> tuple[Features, list[Tensor]]:
+        """Return the usual features, and each layer's map if the net has maps."""
         patch = getattr(self.model.config, "patch_size", None)
         if isinstance(patch, int) and any(side % patch for side in batch.shape[2:]):  # The net would skip the rest.
             batch = F.interpolate(batch, [side + -side % patch for side in batch.shape[2:]], mode="bilinear")
@@ -149,7 +154,7 @@ class ImageEncoder(HubEncoder):
             # The last norm's gains damp the few channels that are huge in every patch.
             norm = getattr(self.model, "layernorm", None) or getattr(self.model, "post_layernorm", nn.Identity())
             layers = [self._maps(norm(layer), batch) for layer in layers]
-        return last if layers[-1] is None else Features(last.pooled, local_maps(layers))
+        return last, [] if layers[-1] is None else list(layers)
 
     def _features(self, output: Json, batch: Tensor) -> Features:
         maps = last if (last := output["last_hidden_state"]).ndim == 4 else self._maps(last, batch)

@@ -1,6 +1,6 @@
 """Find the images that show the same part again, under another light or exposure.
 
-If one shot is remembered and another sets the threshold, that is far too low for a part that is new.
+If one shot is trained on and another is scored, the score says little about a part that is new.
 """
 
 import numpy as np

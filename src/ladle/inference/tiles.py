@@ -1,12 +1,9 @@
-"""Cut items into tiles, and join the tiles' maps again."""
+"""Cut items into tiles, and gather those into passes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-import numpy as np
-from PIL import Image
-
-from ladle.data import Array, Codec, Item
+from ladle.data import Codec, Item
 from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import BadItem
@@ -41,14 +38,3 @@ def in_groups(cuts: Iterable[Cut], least: int) -> Iterator[list[Cut]]:
             group, count = [], 0
     if group:
         yield group
-
-
-def stitch(maps: Array, tiles: Tiles) -> Array:
-    """One map at the item's own size. Where tiles overlap the greater value holds, and outside any crop it is 0."""
-    whole = np.zeros(tiles.size, np.float32)
-    for own, (rows, columns) in zip(maps, tiles.boxes, strict=True):
-        window = whole[slice(*rows), slice(*columns)]
-        resized = Image.fromarray(own.astype(np.float32)).resize(window.shape[::-1], Image.Resampling.BILINEAR)
-        values = np.asarray(resized)  # Its pixels miss the patches' centres, so its peak is brought back up.
-        np.maximum(window, values * (own.max() / (values.max() or 1)), out=window)
-    return whole
