@@ -25,7 +25,17 @@ from ladle.errors import LadleError
 from ladle.files import cache_dir
 from ladle.storage.remote import expanded, files_at
 from tests.s3_server import SECRET
-from tests.support import as_shards, assert_same_run, cli, refusal, results, table, write_classes, write_tars
+from tests.support import (
+    as_shards,
+    assert_same_run,
+    cli,
+    refusal,
+    results,
+    table,
+    write_classes,
+    write_table,
+    write_tars,
+)
 
 CODEC = ImageCodec(shape=(3, 16, 16))
 TRAIN = "train", "recipe=classifier", "net=small_conv", "net.width=4", "trainer.max_steps=12", "data.batch_size=16"
@@ -111,6 +121,21 @@ def test_splits_come_from_the_names_and_fields_from_the_keys(colours):
 def test_an_archive_of_a_folder_is_no_shard(colours):
     shutil.make_archive("photos-2024", "tar", colours)
     assert open_source("photos-2024.tar").names[0] == "blue/000.png"
+    shutil.move(shutil.make_archive("food101", "gztar", colours), "food101.tar")
+    assert len(open_source("food101.tar")) == 60
+    for year in (2023, 2024):
+        shutil.make_archive(f"table/raw_{year}", "tar", colours)
+    write_table("table/train.csv", size=np.random.default_rng(0).random(30), label=["a", "b"] * 15)
+    assert len(open_source("table")) == 30
+
+
+def test_numbers_between_dots_tell_samples_apart(colours):
+    Path("data").mkdir()
+    for number, name in enumerate(("red", "blue")):
+        with tarfile.open(f"data/part{number}.tar", "w") as archive:
+            for row, file in enumerate(colours.glob(f"{name}/*")):
+                archive.add(file, f"{name}/{name}.{row}.png")
+    assert open_source("data").labels == ["red"] * 20 + ["blue"] * 20
 
 
 @pytest.mark.parametrize("keep", [0.5, "whole members", "zeros"])
@@ -127,7 +152,7 @@ def test_a_shard_that_is_gone_is_named(colours, shards, signal_after):
     files = sorted(colours.glob("*/*"))
     for number in (0, 2):
         write_parquet(f"hub/train-0000{number}-of-00003.parquet", files[number::3])
-    assert "these are missing: 1" in refusal(*TRAIN, "data.path=hub")
+    assert "these are missing: 00001" in refusal(*TRAIN, "data.path=hub")
     os.truncate("hub/train-00000-of-00003.parquet", 3000)
     assert "train-00000-of-00003.parquet is damaged" in refusal(*TRAIN, "data.path=hub/*.parquet")
     assert "train-004.tar" in refusal(*TRAIN, "data.path=shards/train-{000..004}.tar")
@@ -135,7 +160,10 @@ def test_a_shard_that_is_gone_is_named(colours, shards, signal_after):
     signal_after(3)
     cli(*TRAIN, "data.path=shards", "run.dir=run", code=143)
     Path("shards/train-001.tar").unlink()
-    assert "15 items removed (train-001.tar/" in refusal("resume", "run")
+    for words in (("resume", "run"), (*TRAIN, "data.path=shards/*.tar")):
+        assert "train-*, these are missing: 001" in refusal(*words)
+    Path("shards/train-003.tar").rename("shards/train-001.tar")
+    assert "train-001.tar/" in refusal("resume", "run")
 
 
 def test_a_shard_that_changes_under_a_run_is_named(shards, after_step, monkeypatch):
@@ -198,6 +226,8 @@ def test_verbs_take_shards(colour_run, colours, shards):
         (one["label"], one["confidence"][:5]) for one in by_folder
     )
     assert cli("predict", colour_run, "shards/train-{000,001}.tar", "shards/train-002.tar").rows == rows[:45]
+    assert cli("predict", colour_run, *sorted(shards.glob("*.tar"))).rows == rows
+    assert cli("predict", colour_run, f"{colours}/blue/*.png").rows == by_folder[:20]
     assert cli("inspect", shards, "--json").json["items"] == 60
     as_shards(write_classes(Path("new"), {"red": 9, "green": 9, "blue": 9}, seed=1), "new_shards", 2)
     scores = [cli("eval", colour_run, source).json for source in ("new", "new_shards")]
@@ -239,6 +269,14 @@ def test_a_bucket_that_fails_now_and_then_holds_the_data_and_the_run(bucket, sha
     ]
 
 
+def test_a_run_that_cannot_be_uploaded_is_kept(bucket, shards, after_step):
+    bucket.files.mkdir("doomed")
+    after_step(2, lambda _: bucket.files.rm("doomed", recursive=True))
+    assert "kept as runs/unsent/" in cli(*TRAIN, "data.path=shards", "run.dir=s3://doomed/run", code=1).err
+    (kept,) = Path("runs/unsent").iterdir()
+    assert results(kept)["steps"] == 12
+
+
 def test_other_data_in_a_bucket_is_fetched(bucket, colours, colour_run):
     url = bucket.put(colours, "folder")
     assert content_by_label(url) == content_by_label(colours)
@@ -247,7 +285,10 @@ def test_other_data_in_a_bucket_is_fetched(bucket, colours, colour_run):
     assert "Cannot write to s3://no-bucket/run" in refusal(*TRAIN, f"data.path={url}", "run.dir=s3://no-bucket/run")
 
 
-@pytest.mark.parametrize("url", ["https://me:hunter2@127.0.0.1/a.tar", "s3://bucket/a.tar?signature=hunter2"])
+@pytest.mark.parametrize(
+    "url",
+    ["https://me:hunter2@127.0.0.1/a.tar", "s3://bucket/a.tar?signature=hunter2", "s3://id:hunter2/x@bucket/a.tar"],
+)
 def test_a_url_with_credentials_is_refused_and_not_repeated(url):
     for words in ((*TRAIN, f"data.path={url}"), ("inspect", url), (*TRAIN, "data=digits", f"run.dir={url}")):
         assert "hunter2" not in (message := refusal(*words))

@@ -1,9 +1,11 @@
 """Every stage on every rank, with real processes."""
 
 import os
+import pickle
 import signal
 import sys
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ import torch
 
 import ladle
 from ladle.data.codecs.image import ImageCodec
-from ladle.distributed import ranks, sharing
+from ladle.distributed import messages, ranks, sharing
 from ladle.errors import LadleError, RunFailed
 from ladle.files import cache_dir
 from ladle.inference import best_device
@@ -202,14 +204,13 @@ def test_two_nodes_fetch_only_their_shares_and_go_on_when_one_dies(bucket, many)
 
 
 @pytest.mark.slow
-def test_a_folder_on_the_first_node_alone_is_enough(people, backbone):
-    """In its own working folder, the second node finds none of the inputs."""
+def test_the_second_node_gets_the_decoded_data_and_no_inputs_that_it_lacks(people):
     words = *training("classifier", people, "run"), "trainer.max_steps=6"
     cli(*words, "trainer.devices=2", "run.dir=whole")
     for node in two_nodes(*words):
         ended(node)
     assert_same_run("first/run", "whole")
-    Path("first/photos").symlink_to(people)
+    Path("first/photos").symlink_to(people)  # In its own working folder, the second node finds none of these.
     first, second = two_nodes("predict", "run", *["photos"] * 6)
     assert (len(ended(first).rows), ended(second).out) == (6 * 108, "")
 
@@ -245,3 +246,37 @@ def test_a_card_without_kernels_names_its_wheel(card, wheel, monkeypatch):
             best_device()
     else:
         assert (best_device().type, torch.backends.cudnn.allow_tf32) == ("cuda", False)
+
+
+@pytest.mark.slow
+def test_a_machine_that_falls_silent_ends_the_job():
+    program = """if True:
+        import os, signal
+        from ladle.distributed import heartbeat, ranks, sharing
+        heartbeat.BEAT_SECONDS, heartbeat.SILENT_SECONDS = 0.1, 3
+        freeze = lambda parts: [os.kill(os.getpid(), signal.SIGSTOP) if part else 0 for part in parts]
+        ranks.on_rank_zero(lambda: list(sharing.shared(freeze, [0, 1])))
+    """
+    place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
+    first, second = (spawn(sys.executable, "-c", program, **place, WORLD_SIZE="2", RANK=rank) for rank in "01")
+    try:
+        assert "rank 1 has fallen silent" in ended(first, 1).err
+    finally:
+        second.kill()
+
+
+def test_an_array_that_is_a_file_is_sent_by_its_name():
+    np.save("x.npy", np.arange(60_000).reshape(100, 20, 30))
+    view = np.asarray(np.load("x.npy", mmap_mode="r")).transpose(0, 2, 1)[..., None]
+    assert len(messages.dumps(view)) < 1000
+    for array in (view, view[::-1], view[3]):
+        np.testing.assert_array_equal(pickle.loads(messages.dumps(array)), array)
+
+
+def test_a_failure_is_not_kept_among_the_finished_parts(monkeypatch):
+    monkeypatch.setattr(journal, "EVERY_SECONDS", 0)
+    unfinished = journal.resumable("key", lambda start: ["done", LadleError("failed"), "later", "last"][start:])
+    assert len(list(islice(unfinished, 3))) == 3
+    assert list(journal.resumable("key", lambda start: "abcd"[start:])) == list("abcd")  # The first still has the lock.
+    unfinished.close()
+    assert list(journal.resumable("key", lambda start: "abcd"[start:])) == ["done", *"bcd"]

@@ -238,7 +238,7 @@ def _with_members_filled(config: Config) -> Config:
 def _check_locations(given: Sequence[Override]) -> None:
     """Refuse a URL with credentials, and a pattern that the shell has expanded, of which only the last would count."""
     for override in given:
-        require_no_secret(str(override.value))
+        require_no_secret(str(override.value), is_location=override.key.endswith(("path", "dir", "encoder")))
     paths = [str(one.value) for one in given if one.key == "data.path"]
     if len(set(paths)) > 1 and len({re.sub(r"\d+", "", path) for path in paths}) == 1 and "." in paths[0][-8:]:
         raise LadleError(

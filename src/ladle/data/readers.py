@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ladle.data.hashes import digest_of_parts
-from ladle.data.items import Inputs, Item, Row, Subject, Text, Window
+from ladle.data.items import Inputs, Item, Member, Row, Subject, Text, Window
 from ladle.data.shards.members import Members
 from ladle.distributed import sharing
+from ladle.errors import LadleError
 from ladle.files import is_url
 from ladle.storage.remote import File
 
@@ -18,6 +20,14 @@ def readers(items: Sequence[Item]) -> list[int]:
     if isinstance(items, Members):
         return readers_of_shards(items.source.files)
     return sharing.agreeing(partial(_as_found, [] if isinstance(items[0], Row) else items))
+
+
+def require_readable(items: Sequence[Item], origin: str) -> None:
+    if len(found := readers(items)) < sharing.available():
+        raise LadleError(
+            f"Each rank has to read {origin} as it trains, and only {len(found)} find the same files there. "
+            "Put it on a shared disk or in a bucket, or copy it with the files' times, as rsync -a does."
+        )
 
 
 def readers_of_shards(files: Sequence[File]) -> list[int]:
@@ -46,3 +56,5 @@ def _files(item: Item) -> Iterator[Path]:
         yield from _files(item[0])
     elif isinstance(item, Path):
         yield item
+    elif isinstance(item, Member) and not is_url(item.name):
+        yield from islice(filter(Path.is_file, Path(item.name).parents), 1)

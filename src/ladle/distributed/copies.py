@@ -1,5 +1,6 @@
 """A rank on another machine gets the files that it needs from rank 0, so machines need no disk in common."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -34,12 +35,20 @@ def copy_entry(entry: cache.Entry) -> None:
                 copy_file(file, draft / file.name)
 
 
-def mapped(key: str, name: str) -> NDArray[np.generic]:
-    """Return an array that rank 0 has in its cache."""
+def mapped(
+    file: Path, key: str, shape: tuple[int, ...], dtype: np.dtype[np.generic], strides: tuple[int, ...]
+) -> NDArray[np.generic]:
+    """Return a view of an `.npy` file of rank 0's. Another machine keeps its copy in its cache, under the key."""
+    if not is_far():
+        return np.ndarray(shape, dtype, np.load(file, mmap_mode="r").ravel("K"), strides=strides)
     with cache.entry("stores", key) as entry:
         copy_entry(entry)
-        entry.hold(array := np.asarray(np.load(entry.folder / name, mmap_mode="r")))
-        return array
+        if not entry.exists():
+            cache.require_room(math.prod(shape) * dtype.itemsize, f"A copy of {file}")
+            with entry.building() as draft:
+                copy_file(file, draft / file.name)
+        entry.hold(whole := np.load(entry.folder / file.name, mmap_mode="r"))
+        return np.ndarray(shape, dtype, whole.ravel("K"), strides=strides)
 
 
 def _piece(file: Path, start: int) -> bytes:

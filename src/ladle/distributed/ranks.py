@@ -10,6 +10,7 @@ from typing import TypeVar, cast
 import torch
 
 from ladle.distributed import launchers, sharing
+from ladle.distributed.heartbeat import heartbeat
 from ladle.distributed.launch import LocalTeam
 from ladle.distributed.team import Team, dismiss
 from ladle.errors import LadleError, RunFailed, Stopped
@@ -23,7 +24,7 @@ def on_rank_zero(command: Callable[[], T]) -> T:
     """Call a function. If torchrun or srun has started several ranks, the others serve rank 0 and get its outcome."""
     if sharing.team is not None or (team := launchers.joined()) is None:
         return command()
-    with _as_one_of(team):
+    with _as_one_of(team), heartbeat(team):
         if team.rank:
             return cast(T, team.serve())
         try:
@@ -47,12 +48,22 @@ def started(count: int, device_type: str) -> Iterator[None]:
 
 def tell_others(function: Callable[[], object]) -> None:
     """Have every other rank call a function before its next work."""
-    for rank in range(1, sharing.available()):
-        cast(Team, sharing.team).submit(rank, function)
+    if team := sharing.team:
+        team.submit_to(range(1, sharing.available()), partial(_set_up, function))
+
+
+def _set_up(function: Callable[[], object]) -> None:
+    try:
+        function()
+    except Exception as error:
+        cast(Team, sharing.team).failure = error
 
 
 def _take_gpu() -> None:
-    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    if (own := int(os.environ["LOCAL_RANK"])) >= (count := torch.cuda.device_count()):
+        raise LadleError(f"More ranks were started on a machine than its {count} GPUs.")
+    torch.cuda.set_device(own)
+    torch.backends.cudnn.allow_tf32 = False  # As on rank 0.
 
 
 @contextlib.contextmanager
@@ -66,5 +77,5 @@ def _as_one_of(team: Team) -> Iterator[None]:
 
 
 def _dismiss(team: Team, outcome: object) -> None:
-    leaving = [team.submit(rank, partial(dismiss, outcome)) for rank in range(1, team.size)]
+    leaving = team.submit_to(team.others, partial(dismiss, outcome))
     concurrent.futures.wait(leaving, LEAVING_SECONDS if isinstance(outcome, BaseException) else None)

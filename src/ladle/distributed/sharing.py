@@ -57,7 +57,8 @@ def agreeing(look: Callable[[], object]) -> list[int]:
     """Return the ranks of the first machine, and those of the others on which `look` finds the same as here."""
     if team is None or available() == 1:
         return [0]
-    theirs = {rank: team.submit(rank, look) for rank in range(team.local_size, team.size)}
+    far = range(team.local_size, team.size)
+    theirs = dict(zip(far, team.submit_to(far, look), strict=True))
     own = look() if theirs else None
     return [rank for rank in range(team.size) if rank not in theirs or theirs[rank].result() == own]
 
@@ -125,8 +126,9 @@ def _on_ranks(work: Work[A, B], jobs: Sequence[tuple[int, list[A]]], ahead: int)
 
     helpers = [rank for rank in to_do if rank]
     try:
+        own_team.submit_to(helpers, partial(_keep, number, pickled))
+        del pickled
         for rank in helpers:
-            own_team.submit(rank, partial(_keep, number, pickled))
             while may_start(rank):
                 start(rank)
         for rank, _ in jobs:
@@ -143,11 +145,11 @@ def _on_ranks(work: Work[A, B], jobs: Sequence[tuple[int, list[A]]], ahead: int)
             own_team.submit(rank, partial(_keep, number, None))
 
 
-def _keep(number: int, work: bytes | None) -> None:
+def _keep(number: int, work: bytearray | None) -> None:
     _received[number] = work
 
 
 def _do(number: int, parts: Sequence[A]) -> list[B]:
-    if isinstance(pickled := _received[number], bytes):
+    if isinstance(pickled := _received[number], bytearray):
         _received[number] = pickle.loads(pickled)
     return list(cast(Work[A, B], _received[number])(parts))

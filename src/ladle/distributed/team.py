@@ -6,7 +6,7 @@ import pickle
 import queue
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from datetime import timedelta
 from typing import TypeVar, cast
@@ -22,6 +22,8 @@ from ladle.tracebacks import users_traceback
 T = TypeVar("T")
 
 JOIN_TIMEOUT = timedelta(minutes=10)
+
+Jobs = queue.SimpleQueue[tuple[bytearray, Future[object]] | None]
 
 
 class RankCrashed(RunFailed):
@@ -47,7 +49,8 @@ class Team:
         self.local_size = int(variables.get("LOCAL_WORLD_SIZE") or self.size)
         self.is_broken = False  # Some rank is gone, or is stuck in a training that the others have left.
         self._group: Future[dist.ProcessGroup] = Future()
-        self._queues: dict[int, queue.SimpleQueue[tuple[bytes, Future[object]] | None]] = {}
+        self._queues: dict[int, Jobs] = {}
+        self.failure: Exception | None = None  # If this rank could not be set up, each of its jobs fails with this.
         self._asking = threading.Lock()
         self.couriers: list[threading.Thread] = []
         threading.Thread(target=self._connect, daemon=True).start()  # Meanwhile, rank 0 gets on with its own work.
@@ -79,16 +82,26 @@ class Team:
     def loss_of(self, rank: int) -> RankLost:
         return RankLost(f"Rank {rank} has ended, or its machine cannot be reached.")
 
+    @property
+    def others(self) -> range:
+        return range(1, self.size)
+
     # On rank 0
 
     def submit(self, rank: int, function: Callable[[], T]) -> Future[T]:
         """Have a rank call a function, after those that it has been given before."""
-        if rank not in self._queues:
-            self._queues[rank] = queue.SimpleQueue()
-            self.couriers.append(threading.Thread(target=self._carry, args=[rank], daemon=True))
-            self.couriers[-1].start()
-        self._queues[rank].put((self.dumps(function), future := Future[object]()))
-        return cast(Future[T], future)
+        return self.submit_to([rank], function)[0]
+
+    def submit_to(self, ranks: Sequence[int], function: Callable[[], T]) -> list[Future[T]]:
+        """Have several ranks call a function. It may be large, so they are all sent the same bytes."""
+        job, futures = self.dumps(function) if ranks else bytearray(), [Future[T]() for _ in ranks]
+        for rank, future in zip(ranks, futures, strict=True):
+            if rank not in self._queues:
+                self._queues[rank] = jobs = Jobs()
+                self.couriers.append(threading.Thread(target=self._carry, args=[rank, jobs], daemon=True))
+                self.couriers[-1].start()
+            self._queues[rank].put((job, cast(Future[object], future)))
+        return futures
 
     def close(self) -> None:
         """Let the threads that talk to the other ranks end, once they have sent all that is queued."""
@@ -96,15 +109,15 @@ class Team:
             jobs.put(None)
         self._queues = {}
 
-    def _carry(self, rank: int) -> None:
-        for job, future in iter(self._queues[rank].get, None):
+    def _carry(self, rank: int, jobs: Jobs) -> None:
+        for job, future in iter(jobs.get, None):
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(self._exchange(rank, job))
                 except BaseException as error:
                     future.set_exception(error)
 
-    def _exchange(self, rank: int, message: bytes) -> object:
+    def _exchange(self, rank: int, message: bytearray) -> object:
         while True:
             try:
                 messages.send(self._group.result(), rank, message)
@@ -147,8 +160,8 @@ class Team:
         try:
             with signals.handled():
                 function = pickle.loads(job)
-                if received.pending and getattr(function, "func", None) is not dismiss:
-                    raise Stopped(received.pending)
+                if (received.pending or self.failure) and getattr(function, "func", None) is not dismiss:
+                    raise self.failure or Stopped(received.pending)
                 reply = self.dumps(("result", function()))
         except Dismissed:
             messages.send(self._group.result(), 0, self.dumps(("result", None)))

@@ -52,10 +52,10 @@ def together(train: Callable[[], None], prepare: Callable[[], Callable[[], None]
     if sharing.available() == 1:
         return train()
     team = cast(Team, sharing.team)
-    for future in [team.submit(other, partial(_prepare, prepare)) for other in range(1, team.size)]:
+    for future in team.submit_to(team.others, partial(_prepare, prepare)):
         future.result()
     session = partial(_session, next(_numbers), device_type)
-    others = [team.submit(other, partial(_take_part, session)) for other in range(1, team.size)]
+    others = team.submit_to(team.others, partial(_take_part, session))
     try:
         with _never_stuck(others), sharing.unshared(), session():
             train()

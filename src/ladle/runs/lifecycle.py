@@ -15,6 +15,7 @@ from ladle.config.overrides import Config, Override, flat
 from ladle.config.own_module import is_own_module
 from ladle.config.request import Request
 from ladle.console import log
+from ladle.data.readers import require_readable
 from ladle.data.splits.record import FINAL
 from ladle.distributed import ranks
 from ladle.errors import LadleError, Unavailable, counted
@@ -183,6 +184,9 @@ def _reopen(
 
 
 def _check(job: Job) -> None:
+    data = job.data.dataset
+    if any(one.uses_ranks for one in job.learners.values()) and job.data.reads_its_files:
+        require_readable(data.index.to_decode, data.index.origin)
     for learner in job.learners.values():
         learner.check()
         if learner.config["task"].get("module"):

@@ -25,10 +25,18 @@ class Mirror:
         with remote.reaching(url, "write to"):  # Better now than after the training.
             self.system.pipe_file(probe := f"{self.path}/.writable", b"")
             self.system.rm_file(probe)
+        self.behind = folder.parent / "behind"  # It is there while the bucket lacks more than the last few seconds.
+        if self.behind.exists() and folder.exists():
+            log.warning(f"An earlier job could not upload all of its work. Its folder is kept as {self.rescued()}.")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         remote.download(remote.files_below(url), f"{url}/", folder)
         self.sent = self._stamps()
+
+    def rescued(self) -> str:
+        kept = shutil.copytree(self.folder, Path("runs", "unsent", time.strftime("%Y-%m-%d_%H-%M-%S")))
+        self.behind.unlink()
+        return nearby(kept)
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
         """Return each file's time and size. Hidden files are locks, or are still being written."""
@@ -48,19 +56,23 @@ class Mirror:
         now = self._stamps()
         with remote.reaching(self.url, "write to"):
             for name in sorted(now.keys() | self.sent.keys(), key=lambda name: (now.get(name, (0, 0)), name in MARKS)):
-                with contextlib.suppress(FileNotFoundError):
+                content = None
+                with contextlib.suppress(FileNotFoundError):  # It may be gone already, there or here.
                     if name not in now:
                         self.system.rm_file(f"{self.path}/{name}")
                     elif now[name] != self.sent.get(name):
-                        self.system.makedirs(f"{self.path}/{name}".rpartition("/")[0], exist_ok=True)
-                        self.system.pipe_file(f"{self.path}/{name}", (self.folder / name).read_bytes())
+                        content = (self.folder / name).read_bytes()
+                if content is not None:
+                    self.system.pipe_file(f"{self.path}/{name}", content)
         self.sent = now
+        self.behind.unlink(missing_ok=True)
 
     def keep_uploading(self, has_ended: threading.Event) -> None:
         while not has_ended.wait(EVERY_SECONDS):
             try:
                 self.upload()
             except LadleError as error:
+                self.behind.touch()
                 log.warning(f"{error} Trying again in a minute.")
                 has_ended.wait(60)
 
@@ -80,11 +92,11 @@ def mirrored(url: str) -> Iterator[Path]:
         finally:
             has_ended.set()
             thread.join()
+            mirror.behind.touch()
             try:
                 mirror.upload()
             except LadleError as error:
-                kept = shutil.copytree(mirror.folder, Path("runs", "unsent", time.strftime("%Y-%m-%d_%H-%M-%S")))
-                raise RunFailed(f"{error} The run's folder is kept as {nearby(kept)}.") from None
+                raise RunFailed(f"{error} The run's folder is kept as {mirror.rescued()}.") from None
             entry.resize(sum(size for _, size in mirror.sent.values()))
 
 

@@ -29,11 +29,10 @@ ATTEMPTS = 5
 REQUESTS = 16  # So many are under way at once, to hide how long each takes.
 
 
-def require_no_secret(url: str) -> None:
+def require_no_secret(url: str, is_location: bool = True) -> None:
     """Refuse a URL that holds credentials, without repeating it. It would be saved in the config, and logged."""
-    if is_url(url) and (
-        (parts := urlsplit(url)).query or parts.password or (parts.username and "http" in parts.scheme)
-    ):
+    has_login = re.match(r"\w+://[^/@]*:(?!\d+(/|$))[^@]*@|https?://[^/]*@", url)
+    if is_url(url) and (has_login or (is_location and "?" in url)):
         raise LadleError(
             "A URL cannot hold a login or a query, since it is saved and logged. Leave the credentials where the "
             "service's own library finds them, such as AWS_ACCESS_KEY_ID, HF_TOKEN or ~/.netrc."
@@ -46,8 +45,10 @@ def file_system(url: str) -> "tuple[AbstractFileSystem, str]":
 
     require_no_secret(url)
     scheme = urlsplit(url).scheme if is_url(url) else "file"
+    options: dict[str, Json] = {"file": {"auto_mkdir": True}}
+    options["http"] = options["https"] = {"get_client": _retrying_client}
     try:
-        return fsspec.url_to_fs(url, **({"get_client": _retrying_client} if scheme in ("http", "https") else {}))
+        return fsspec.url_to_fs(url, **options.get(scheme, {}))
     except ImportError as error:
         cure = f"pip install {EXTRAS[scheme]}" if scheme in EXTRAS else first_line(error)
         raise LadleError(f"{scheme}:// needs a library: {cure}") from error

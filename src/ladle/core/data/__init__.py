@@ -79,6 +79,11 @@ class TaskData(DatasetBuilder):
         return other
 
     @property
+    def reads_its_files(self) -> bool:
+        """Whether batches are decoded from the source, which each rank then has to reach."""
+        return not isinstance(self.batched.store.array, np.ndarray)
+
+    @property
     def usual_monitor(self) -> str | None:
         """The validation score that suits this data, if that is not the task's first."""
         return None

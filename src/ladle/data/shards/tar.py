@@ -16,6 +16,7 @@ SUFFIXES = ".tar", ".tar.gz", ".tgz"
 BLOCK = 512
 MOST_PADDING = 2**20
 END = bytes(BLOCK)
+NAME = re.compile(r"([^.]+(?:\.\d+)*)\.(.+)")  # The key ends at the first dot, but `cat.1.jpg` is no field of `cat`.
 
 
 class Entry(NamedTuple):
@@ -57,9 +58,8 @@ def _entries(file: IO[bytes]) -> Iterator[Entry]:
         else:
             if kind in b"0\0":
                 folder, slash, name = (long_name or _name_in(header)).decode(errors="replace").rpartition("/")
-                stem, _, field = name.partition(".")
-                if stem and field:
-                    yield Entry(folder + slash + stem, field.lower(), offset + BLOCK, body[:size])
+                if parts := NAME.fullmatch(name):
+                    yield Entry(folder + slash + parts[1], parts[2].lower(), offset + BLOCK, body[:size])
             elif kind in b"12":
                 raise ValueError("it holds links. Pack it with `tar --dereference --hard-dereference`")
             long_name = None

@@ -18,7 +18,7 @@ from ladle.data.index import MOST_NAME, Index
 from ladle.data.items import Array, Item, Row, Stack, TableRow, Text
 from ladle.data.lazy import Lazy
 from ladle.data.reading import NONE, Reading
-from ladle.data.sources import arrays, is_frame, on_this_machine, shards, with_encoding
+from ladle.data.sources import arrays, is_frame, shards, with_encoding
 from ladle.data.sources.archives import is_archive, unpacked
 from ladle.data.sources.hugging_face import is_hugging_face, read_splits
 from ladle.data.sources.layouts import is_table
@@ -52,7 +52,7 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
     """
     index, reading = Index("the inputs"), replace(reading, group=NONE, weight=None, target=None)
     parts = inputs if isinstance(inputs, list | tuple) else [inputs]
-    if len(parts) == 1 and (found := _in_shards(parts[0], codec.source, reading)):
+    if found := _in_shards(parts, codec.source, reading):
         return found
     for name, item in _items(inputs, codec.source, reading):
         is_text = isinstance(item, Text)
@@ -62,11 +62,18 @@ def collect(inputs: object, codec: Codec, reading: Reading) -> Index:
     return with_gaps(replace(index, items=with_encoding(index.items, reading)), codec.source)
 
 
-def _in_shards(source: object, codec: Codec, reading: Reading) -> Index | None:
-    """Return the items of the shards that a path, a pattern or a URL names, if it does, under their full names."""
-    if not isinstance(source, str | os.PathLike) or codec.layout != "planes":
+def _in_shards(sources: Sequence[object], codec: Codec, reading: Reading) -> Index | None:
+    """Return the items of the shards that some paths, patterns or URLs name, if all do, under their full names."""
+    names = [os.fspath(one) for one in sources if isinstance(one, str | os.PathLike)]
+    if (
+        codec.layout != "planes"
+        or len(names) != len(sources)
+        or not (len(names) == 1 or all(map(shards.may_be_shard, names)))
+    ):
         return None
-    if not (found := shards.shards_among(shards.files_of(origin := os.fspath(source)))):
+    files = [file for name in names for file in shards.files_of(name)]
+    found, origin = shards.shards_among(files), listed(names, 3)
+    if not found or (len(names) > 1 and (len(found) < max(len(files), len(names)) or len(set(found)) < len(found))):
         return None
     with muted():
         index = shards.index_shards(found, replace(reading, label=NONE), origin, as_inputs=True)
@@ -93,12 +100,10 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         yield (inputs if isinstance(inputs, Text) else ""), inputs
     elif isinstance(inputs, str):
         yield from _items([inputs], codec, reading)
-    elif isinstance(inputs, os.PathLike) and (found := _in_shards(inputs, codec, reading)):
+    elif isinstance(inputs, os.PathLike) and (found := _in_shards([inputs], codec, reading)):
         yield from zip(found.names, found.items, strict=True)
     elif isinstance(inputs, Elsewhere):
-        copy = on_this_machine(inputs.text, remote.files_at(inputs.text))
-        for name, item in _files(copy, codec, reading):
-            yield name.replace(str(copy), inputs.text.rstrip("/"), 1), item
+        yield from _elsewhere(remote.files_at(inputs.text), codec, reading)
     elif isinstance(inputs, os.PathLike):
         yield from _files(Path(inputs).expanduser(), codec, reading)
     elif is_hugging_face(inputs):
@@ -128,6 +133,15 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
             yield from _items(part, codec, reading)
     else:
         raise LadleError(f"Inputs are paths, arrays, tensors, PIL images or texts, not {type(inputs).__name__}.")
+
+
+def _elsewhere(files: Sequence[remote.File], codec: Codec, reading: Reading) -> Named:
+    if not is_url(top := remote.common_folder(files)):
+        yield from (one for file in files for one in _files(Path(nearby(Path(file.url))), codec, reading))
+        return
+    copy = remote.local_copy(files)
+    for name, item in _files(copy / files[0].name if len(files) == 1 else copy, codec, reading):
+        yield name.replace(f"{copy}{os.sep}", top, 1), item
 
 
 def _records(inputs: object, codec: Codec) -> list[dict[object, object]]:

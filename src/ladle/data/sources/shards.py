@@ -1,10 +1,9 @@
 """Find shards, work out which of their fields are the input and the label, and index them on all ranks."""
 
-import contextlib
 import pickle
 import re
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -39,7 +38,8 @@ MOST_PICTURES = 10  # A folder of shards may have a few, as for its README.
 MOST_GROUP = 256, 2**27  # A row group with more rows or bytes is too large to read for a few items.
 MANY_SHARDS = 256  # Of so many, each rank gets a fair mix of the classes even if they are sorted.
 FIRST_BYTES = 2**18
-NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)")
+NUMBERED = re.compile(r"(.*?)(\d+)(?:-of-(\d+)[^/]*|\.[a-z.]+)")
+TABLES = ".csv", ".tsv", ".xlsx", ".jsonl", ".npy", ".npz"
 
 
 class Fields(NamedTuple):
@@ -56,14 +56,15 @@ def files_of(source: str) -> list[File]:
         return remote.files_at(source)
     path, pictures = Path(source).expanduser(), 0
     if not path.is_dir():
-        return remote.files_at(source) if path.is_file() and _may_be_shard(path.name) else []
+        return remote.files_at(source) if path.is_file() and may_be_shard(path.name) else []
     found = []
     for name in walk_names(path):
         if (pictures := pictures + (MODALITIES.get(Path(name).suffix.lower(), "text") != "text")) > MOST_PICTURES:
             return []
-        if _may_be_shard(name):
-            found += remote.files_at(str(path / name))
-    return found
+        found += [name] * (may_be_shard(name) or name.lower().endswith(TABLES))
+    return (
+        [file for name in found for file in remote.files_at(str(path / name))] if any(map(may_be_shard, found)) else []
+    )
 
 
 def shards_among(files: Sequence[File]) -> list[File]:
@@ -71,18 +72,25 @@ def shards_among(files: Sequence[File]) -> list[File]:
     tars, tables = (
         [one for one in files if one.name.lower().endswith(suffixes)] for suffixes in (tar.SUFFIXES, parquet.SUFFIX)
     )
-    if tars:
-        is_numbered = all(re.search(r"\d", one.name) or split_in_name(one.name) for one in tars)
-        with contextlib.suppress(OSError, EOFError, ValueError):
-            first = next(tar.samples(tars[0], FIRST_BYTES), {})
-            is_flat = "json" in first and "/" not in first["json"].key.removeprefix("./")
-            is_numbered = "cls" in first or (is_numbered and (len(tars) > 1 or is_flat))
-        if is_numbered and (len(tars) > 1 or _fields(tars[0]).media):
-            return tars
+    has_table = any(one.name.lower().endswith(TABLES) for one in files)
+    if tars and _are_shards(tars, has_table):
+        return tars
     return tables if tables and _fields(tables[0]).media else []
 
 
-def _may_be_shard(name: str) -> bool:
+def _are_shards(tars: Sequence[File], has_table: bool) -> bool:
+    try:
+        first = next(tar.samples(tars[0], FIRST_BYTES), {})
+    except (OSError, EOFError, ValueError):
+        return len(tars) > 1 and not has_table  # Reading it will name the damage.
+    if not any(modality_in(one.content, f".{name}") in ("image", "sound") for name, one in first.items()):
+        return False
+    is_numbered = all(re.search(r"\d", one.name) or split_in_name(one.name) for one in tars)
+    is_flat = "json" in first and "/" not in first["json"].key.removeprefix("./")
+    return "cls" in first or (is_numbered and (is_flat or (len(tars) > 1 and not has_table)))
+
+
+def may_be_shard(name: str) -> bool:
     return name.lower().endswith((*tar.SUFFIXES, parquet.SUFFIX))
 
 
@@ -107,8 +115,9 @@ def _fields(file: File) -> Fields:
 def index_shards(shards: Sequence[File], asked: Reading, origin: str, as_inputs: bool = False) -> Index:
     """Index some shards, all of them if they are a model's inputs."""
     top = remote.common_folder(shards)
-    by_file = _splits(shards, top, is_whole=len(shards) > 1 and not remote.is_pattern(origin))
-    by_file = dict.fromkeys(shards, "") if as_inputs else by_file
+    if not (as_inputs or remote.BRACES.search(origin) or len(shards) == 1):
+        _require_all(shards, is_whole="*" not in origin)
+    by_file = dict.fromkeys(shards, "") if as_inputs else _splits(shards, top, not remote.is_pattern(origin))
     fields = _fields(next((file for file, split in by_file.items() if split == "train"), shards[0]))
     if as_inputs and not (isinstance(asked.input, str) and asked.input in fields.media):
         asked = replace(asked, input=None)
@@ -145,6 +154,23 @@ def index_shards(shards: Sequence[File], asked: Reading, origin: str, as_inputs:
     return index
 
 
+def _require_all(shards: Sequence[File], is_whole: bool) -> None:
+    """Raise if a numbered series has a gap, or if a whole folder has fewer shards than their names say."""
+    series = defaultdict(list)
+    for found in filter(None, (NUMBERED.fullmatch(file.url) for file in shards)):
+        series[found[1], int(found[3] or 0)].append(found[2])
+    for (start, total), written in series.items():
+        numbers, is_counted = set(map(int, written)), bool(total) or min(written).startswith("0")
+        first, last = min(numbers), max(numbers) if is_counted else min(numbers)
+        if total and is_whole:
+            first, last = (1, total) if total in numbers else (0, total - 1)
+        if missing := [f"{number:0{len(min(written))}}" for number in range(first, last + 1) if number not in numbers]:
+            raise LadleError(
+                f"Of the shards {start}*, these are missing: {listed(missing)}. "
+                "To go without, name the others in braces."
+            )
+
+
 def _splits(shards: Sequence[File], top: str, is_whole: bool) -> dict[File, str]:
     """Return the split that each shard's name or folder gives it, or '' if they do not make a difference."""
     paths = {file: file.url.removeprefix(top).split("/") for file in shards}
@@ -155,12 +181,6 @@ def _splits(shards: Sequence[File], top: str, is_whole: bool) -> dict[File, str]
     subsets = {tuple(paths[file][:-1]) for file in shards if split_in_name(file.name) == "train"}
     if len(subsets) > 1 and is_parquet(shards[0]) and is_whole:
         raise LadleError(f"{top} has several subsets: {listed(sorted(map('/'.join, subsets)))}. Give one of them.")
-    series = Counter((one[1], int(one[3])) for file in shards if (one := NUMBERED.match(file.url)))
-    for (start, total), count in series.items() if is_whole else ():
-        if count < total:
-            there = {int(one[2]) for file in shards if (one := NUMBERED.match(file.url)) and one[1] == start}
-            missing = sorted(set(range(total in there, total + (total in there))) - there)
-            raise LadleError(f"Of the {total} shards {start}*, these are missing: {listed(missing)}.")
     if "train" in found.values() and (others := [file.name for file, split in found.items() if not split]):
         log.warning(f"Leaving out {listed(others, 3)}, whose names give no split.")
         found = {file: split for file, split in found.items() if split}

@@ -41,7 +41,7 @@ class AnomalyData(TaskData):
 
     Settings = AnomalyDataSettings
     settings: AnomalyDataSettings
-    takes_any_encoder = follows_time = True
+    takes_any_encoder = follows_time = reads_its_files = True
 
     def infer_codec(self, index: Index) -> Codec:
         with muted():  # It would speak of whole images, and of the start of a recording.
