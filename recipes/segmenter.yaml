@@ -2,6 +2,13 @@
 # Its code is src/ladle/tasks/segmenter/module.py.
 about:
   summary: Gives each pixel a class, from your own images with masks or polygons.
+  data: street scenes
+  source: streets
+  test: {iou: 0.657}
+  margin: 0.02
+  seeds: 1
+  seconds: 243
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: segmenter

@@ -39,6 +39,8 @@ def test_the_commands_run(page, colours, people, sounds, texts, masks, request):
         words, file = (words[:-2], words[-1]) if ">" in words else (words, None)
         if words[0] == "train":
             words += ["trainer.max_steps=2", "callbacks=minimal"]
+        if "recipe=segmenter" in words:
+            words += ["net=unet"]
         if "recipe=anomaly" in words:  # Its usual encoder is a download.
             words += ["net=small_conv", "data.size=16"]
         run = max(Path().glob("runs/**/run.json"), key=lambda file: file.stat().st_mtime_ns, default=Path()).parent

@@ -15,7 +15,7 @@ from ladle.core.optim.muon import orthogonalize
 from ladle.tensors import transfer
 from tests import fake_cuda
 from tests.runs.commands import TASKS, training
-from tests.support import cli, results
+from tests.support import cli, results, write_masks
 
 check, people, device, precision = sys.argv[1:]
 ON_GPU = "trainer=gpu", f"trainer.precision={precision}"
@@ -68,6 +68,15 @@ def tasks():
             np.testing.assert_allclose(model.embed(A), ladle.load(task, "cpu").embed(A), atol=1e-4)
 
 
+def segmenter():
+    """With cached features, and fine-tuned, as is the default on a GPU."""
+    words = "recipe=segmenter", f"data.path={write_masks(Path('masks'), 20)}", "net.name=test_resnet", "data.size=32"
+    for frozen in ("true", "false"):
+        cli("train", *words, "net.pretrained=false", f"net.frozen={frozen}", *ON_GPU, *SHORT, f"run.dir={frozen}")
+        assert not syncs_by_step[2] - syncs_by_step[1], syncs_by_step[2] - syncs_by_step[1]
+        assert cli("predict", frozen, "masks/images", "--masks", f"masks_{frozen}").rows[0]["mask"]
+
+
 def pipelines():
     cli(*training("classifier", people, "encoder"), *ON_GPU, *SHORT)
     os.environ["LADLE_CACHE"] = "another"
@@ -106,4 +115,4 @@ if __name__ == "__main__":
     fake_cuda.install(gpus=8)
     fake_cuda.set_device(int(device))
     TaskModule.on_train_batch_end = watch
-    {"tasks": tasks, "pipelines": pipelines}[check]()
+    {"tasks": tasks, "pipelines": pipelines, "segmenter": segmenter}[check]()

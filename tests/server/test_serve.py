@@ -278,11 +278,15 @@ def test_a_stop_during_an_upload_is_quiet_and_leaves_no_file(colour_run, two, tm
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_page_in_a_browser(unbroken, text_run, table_run, two):
+def test_the_page_in_a_browser(unbroken, text_run, table_run, mask_run, two):
     files = [{"name": NAME, "mimeType": "image/png", "buffer": file.read_bytes()} for file in two]
     shown = {"classifier": "%", "tags": "%", "regressor": "Nine times in ten", "metric": "Similarity"}
     shown |= {"anomaly": "The threshold is", "translation": NAME, "autoencoder": "", "gan": ""}
-    pages = {unbroken(task): text for task, text in shown.items()} | {text_run: "<b>great", table_run: "%"}
+    pages = {unbroken(task): text for task, text in shown.items()} | {
+        text_run: "<b>great",
+        table_run: "%",
+        mask_run: "ground",
+    }
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
@@ -320,3 +324,23 @@ def test_sounds_go_in_and_come_back(sounds):
     wave, _ = soundfile.read(io.BytesIO(base64.b64decode(content)))
     assert kind == "data:audio/wav;base64"
     np.testing.assert_allclose(wave, run.model.reconstruct(sounds / "200/0.wav")[0].clip(-1, 1), atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def mask_run(masks, tmp_path_factory):
+    run = tmp_path_factory.mktemp("mask_run")
+    cli("train", "recipe=segmenter", f"data.path={masks}", "net=unet", "trainer.max_steps=2", f"run.dir={run}")
+    return run
+
+
+def test_a_segmenter_gives_shares_masks_and_overlays(mask_run, two):
+    with serving(mask_run) as client:
+        files = [("files", file.read_bytes()) for file in two]
+        rows, expected = (
+            client.post("/predict?maps=true&masks=true", files=files).json(),
+            ladle.load(mask_run).predict(two),
+        )
+    for row, own in zip(rows, expected, strict=True):
+        assert row["shares"] == dict(zip(("background", "foreground"), own.shares.tolist(), strict=True))
+        np.testing.assert_array_equal(np.squeeze(pixels(row["mask"])), own.mask)
+        assert np.shape(pixels(row["map"])) == (16, 16, 3)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self, TypeVar, cast
+from typing import Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,11 @@ T = TypeVar("T")
 SAMPLE_SIZE = 1000
 SPLITS = ("train", "val", "test")
 MOST_NAME = 200  # Characters of a text that name it.
+
+
+class MaskClass(NamedTuple):
+    name: str
+    values: tuple[int, ...] = ()  # These may stand for it in the masks: a colour, a number, or either.
 
 
 @dataclass
@@ -37,7 +42,8 @@ class Index:
     times: list[float] = field(default_factory=list)  # Where the items are a history. Later ones are greater.
     weights: list[float] = field(default_factory=list)  # Where some items count more than others.
     target_images: Sequence[Item] = field(default_factory=list)  # Masks or other images, where they are the target.
-    mask_names: Sequence[tuple[str, int | None]] = ()  # The masks' classes, each with its value if that is given.
+    mask_classes: Sequence[MaskClass] = ()  # As a file beside the masks lists them.
+    has_outlines: bool = False  # Whether the masks are drawn from polygons, so that their numbers are arbitrary.
     subjects: list[Subject] = field(default_factory=list)  # Where they have been picked. They are what is decoded.
     masks: dict[Path, list[Path]] = field(default_factory=dict)  # By image: any that lie beside the items.
     extras: dict[str, Array] = field(default_factory=dict)  # Further values for each item, for the user's losses.

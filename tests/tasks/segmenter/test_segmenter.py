@@ -14,7 +14,7 @@ from ladle.data.codecs.image.segments import VOID, SceneCodec
 from ladle.data.codecs.tiles import Tiles
 from ladle.tasks.segmenter.data import SegmenterData
 from ladle.tasks.segmenter.model import _stitched
-from tests.support import assert_same_run, cli, exported, picture, refusal, results, table
+from tests.support import assert_same_run, cli, exported, picture, refusal, results, table, write_table
 
 TRAIN = "train", "recipe=segmenter", "net=unet", "net.width=8", "callbacks=minimal"
 PAINT = np.array([(100, 100, 100), (220, 40, 40), (40, 40, 220)])
@@ -91,7 +91,7 @@ def test_palettes_that_differ_go_by_their_colours():
     assert agreement(read()[1]) == 1
 
 
-@pytest.mark.parametrize("values", [(0, 255, 255), ((0, 0, 0), (0, 200, 0), (250, 0, 250))])
+@pytest.mark.parametrize("values", [(0, 255, 255), (0, 38, 75), ((0, 0, 0), (0, 200, 0), (250, 0, 250))])
 def test_a_jpeg_s_noise_makes_no_classes(values):
     write(
         lambda classes: looked_up(*values)(classes.repeat(4, 0).repeat(4, 1)), masks="data/masks/{}.jpg", size=(32, 40)
@@ -106,6 +106,7 @@ def test_a_jpeg_s_noise_makes_no_classes(values):
     [
         ((0, 255, 255), {}, (0, 255), ()),
         ((0, 1, 255), {}, (0, 1), (255,)),
+        ((0, 100, 255), {}, (0, 100, 255), ()),
         ((0, 1, 255), {"void": []}, (0, 1, 255), ()),
         ((0, 1, 2), {"void": [0]}, (1, 2), (0,)),
     ],
@@ -121,6 +122,8 @@ def test_what_is_void(values, settings, classes, void):
     [
         ("numbers", "classes.txt", "background\nred box\nblue box\nunused\n"),
         ("numbers", "labels.txt", "\ufeffred box\r\nblue box"),
+        ("numbers", "classes.csv", "class_id,class_name\n0,background\n1,red box\n2,blue box"),
+        ("numbers", "classes.txt", "0 background 9 9 9\n1 red box 255 0 0\n2 blue box 0 0 255"),
         ("levels", "_classes.csv", "Pixel Value, Class\n0, background\n255, blue box\n128, red box"),
         ("colours", "class_dict.csv", "name,r,g,b\nblue box,250,0,250\nbackground,0,0,0\nred box,0,200,0"),
         ("palette", "labelmap.txt", "# label:color_rgb\nbackground:0,0,0::\nblue box:0,128,0::\nred box:128,0,0::"),
@@ -136,6 +139,7 @@ def test_names_of_classes(kind, file, text):
     ("images", "masks"),
     [
         ("data/{}.jpg", "data/{}.png"),
+        ("data/Kvasir-SEG/images/{}.png", "data/Kvasir-SEG/masks/{}.png"),
         ("data/{}.png", "data/{}_mask.png"),
         ("data/JPEGImages/{}.jpg", "data/SegmentationClass/{}.png"),
         ("data/train/{}.png", "data/trainannot/{}.png"),
@@ -193,6 +197,56 @@ def test_polygons(write_outlines):
     assert cli("inspect", "data", "--json").json["masks"]["a"] == {"area": 100 / 1280, "images": 1}
     picture(0, 0).save("data/images/99.png")
     assert "1 image with no outlines" in cli(*TRAIN, "data.path=data", "trainer.max_steps=1").err
+
+
+def test_outlines_of_other_data_go_by_their_names():
+    write(None)
+    write_labelme()
+    shutil.copy("data/images/0.png", "data/images/eye_L.png")
+    cli(*TRAIN, "data.path=data", "trainer.max_steps=1", "run.dir=run")
+    model = ladle.load("run")
+    for file in Path("data/images").glob("*.json"):
+        file.write_text(json.dumps({"shapes": json.loads(file.read_text())["shapes"][1:]}))
+    assert np.unique(model.dataset("data").stored_targets).tolist() == [0, 2]
+    file.write_text(file.read_text().replace('"b"', '"c"'))
+    assert "does not know the classes c" in refusal("eval", "run", "data")
+
+
+def test_binary_masks_of_several_makes_have_one_foreground():
+    makes = iter([(0, 1, 1), (0, 255, 255)] * 6)
+    write(lambda classes: looked_up(*next(makes))(classes))
+    assert agreement(read()[1], lambda classes: classes > 0) == 1
+    write(
+        lambda classes: (
+            looked_up(0, 255, 255)(classes).resize((80, 64), 0).transform((80, 64), 0, (1, 0, 1, 0, 1, 1)).reduce(2)
+        )
+    )
+    assert read()[0].values == (0, 255)
+
+
+def test_splits_from_lists_tables_and_placeholders():
+    def splits():
+        data = SegmenterData("data").dataset
+        return {
+            split: {int(Path(data.index.names[row]).stem) for row in data.rows(split)} for split in ("test", "skipped")
+        }
+
+    write()
+    Path("data/ImageSets/Segmentation").mkdir(parents=True)
+    for name, numbers in (("train", range(9)), ("test", range(9, 12))):
+        Path(f"data/ImageSets/Segmentation/{name}.txt").write_text("\n".join(map(str, numbers)))
+    assert splits()["test"] == {9, 10, 11}
+    shutil.rmtree("data/ImageSets")
+    columns = {"image": [f"images/{n}.png" for n in range(12)], "split": ["test"] * 2 + ["train"] * 10}
+    for more in ({}, {"mask": [f"masks/{n}.png" for n in range(12)]}):
+        write_table("data/labels.csv", **columns, **more)
+        assert (splits()["test"], read()[0].names) == ({0, 1}, ("0", "1", "2"))
+    shutil.rmtree("data")
+    write(images="data/train/images/{}.png", masks="data/train/masks/{}.png")
+    write(
+        lambda classes: Image.fromarray(0 * classes), "data/test/images/9{}.png", "data/test/masks/9{}.png", 5, (36, 44)
+    )
+    assert splits()["skipped"] == set(range(90, 95))
 
 
 def test_what_does_not_fit_is_named():
@@ -280,7 +334,8 @@ def test_thin_things_are_learnt_in_tiles_and_large_ones_whole():
     assert len(SegmenterData("data", max_size=56).batched.index) == 12
     write(cracked, size=(200, 240))
     assert SegmenterData("data", max_size=56).spec.codec.reduction < 1.5
-    assert len((data := SegmenterData("data", max_size=56, reduction=1)).batched.index) == 12 * 20
+    data = SegmenterData("data", max_size=56, reduction=1)
+    assert len(data.batched.index) == 12 * 20
     tiles = data.spec.codec.tiles(Path("data/images/0.png"))
     np.testing.assert_array_equal(data.batched.store.array[:20], tiles.stored)
     (a, b), (c, d) = tiles.boxes[7]

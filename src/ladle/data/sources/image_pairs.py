@@ -1,14 +1,15 @@
 """Index a folder of images that each have a mask or a target image."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ladle.console import log
 from ladle.data.index import Index
-from ladle.data.sources.split_names import split_in_name
+from ladle.data.sources.split_names import SPLIT_NAMES, split_in_name
 from ladle.errors import LadleError, NotThere, counted, listed
 
 TARGET_FOLDERS = r"(.*[_ -])?(targets?|masks?|labels?|annotations?|gt|ground_truth|clean|outputs?)"
@@ -37,8 +38,9 @@ def index_pairs(root: Path, files: Sequence[Path], target: str) -> Index:
         files = [file for file in files if not any(map(OF_INSTANCES.fullmatch, (file.parent.name, file.stem)))]
     pattern = re.compile(TARGET_FOLDERS + MORE_FOLDERS if target == "auto" else re.escape(target), re.IGNORECASE)
     photos = {file.with_suffix("") for file in files if file.suffix.lower() in PHOTOS}
+    top = Path(os.path.commonpath([file.parent for file in files] or [root]))  # A wrapper's name says nothing.
     ways = (
-        lambda file: any(map(pattern.fullmatch, file.parts[len(root.parts) : -1])),
+        lambda file: any(map(pattern.fullmatch, file.parts[len(top.parts) : -1])),
         lambda file: MORE_ENDINGS.search(file.stem) or re.match(r"(?i)(mask|label|gt|seg)[_-]?\d", file.stem),
         lambda file: file.suffix.lower() not in PHOTOS and file.with_suffix("") in photos,
     )
@@ -48,9 +50,8 @@ def index_pairs(root: Path, files: Sequence[Path], target: str) -> Index:
             f"{root} needs a folder of inputs, and one of targets with the same file names, such as images/ and "
             "masks/. Name another folder of targets as data.target."
         )
-    has_splits = any(
-        split_of(root, file) for file in masks
-    )  # Otherwise a word such as `Training_Images` is no obstacle.
+    # If the targets have no splits, a word such as `Training_Images` is no obstacle.
+    has_splits = any(split_of(root, file) for file in masks)
     exact, loose = defaultdict(list), defaultdict(list)
     for file in sorted(masks):
         exact[split_of(root, file), file.stem].append(file)
@@ -89,6 +90,21 @@ def split_of(root: Path, file: Path) -> str:
 def with_splits(index: Index) -> Index:
     """Drop a split that all items have, unless it is that for training."""
     return replace(index, splits=[""] * len(index)) if set(index.splits) in ({"val"}, {"test"}) else index
+
+
+def with_listed_splits(index: Index, others: Sequence[Path]) -> tuple[Index, list[Path]]:
+    """Go by lists such as Pascal VOC's `Segmentation/train.txt`, if the folders give no splits. Return those too."""
+    lists = [file for file in others if file.suffix == ".txt" and file.stem.lower() in SPLIT_NAMES]
+    lists = [file for file in lists if "segmentation" in file.parent.name.lower()] or lists
+    if any(index.splits):
+        return index, []
+    found = {
+        PureWindowsPath(name).stem if "." in name[-5:] else PureWindowsPath(name).name: SPLIT_NAMES[file.stem.lower()]
+        for file in lists
+        for name in file.read_text("utf-8-sig", "replace").split()
+    }
+    splits = [found.get(Path(name).stem, "") for name in index.names]
+    return (with_splits(replace(index, splits=splits)), lists) if any(splits) else (index, [])
 
 
 def nearest(file: Path, others: list[Path]) -> list[Path]:

@@ -7,14 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 from ladle.console import log, muted
 from ladle.data.index import Index
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays
-from ladle.data.sources.class_names import class_file, class_names
+from ladle.data.sources.class_names import class_names
 from ladle.data.sources.folders import index_folder, label_pattern
-from ladle.data.sources.image_pairs import index_pairs
+from ladle.data.sources.image_pairs import index_pairs, with_listed_splits
 from ladle.data.sources.listing import Listing
 from ladle.data.sources.masks import find_masks, is_for_masks
 from ladle.data.sources.polygons import index_outlines
@@ -79,19 +80,39 @@ def _with_targets(
 ) -> tuple[Index, list[Path]]:
     """Index images with their targets: by a table, by files of outlines, or by the names of other images."""
     assert reading.target is not None
-    named = [file] if (file := class_file(others)) else []
-    others, classes = [one for one in others if one not in named], class_names(file) if file else []
     tables = [one for one in others if is_table(one) and modality_of(one) in (None, "text")]
-    try:
-        if not _naming_files(_on_top(tables, top), media, reading):
-            return replace(index_pairs(folder, media, reading.target), mask_names=classes), named
-    except NotThere:
-        if not any(one.suffix.lower() in (".json", ".txt") for one in others) and not _on_top(tables, top):
-            raise
-    if outlined := index_outlines(folder, media, others, [name for name, _ in classes]):
-        return outlined[0], [*outlined[1], *named]
-    index, read = _labelled(folder, top, media, tables, reading, origin)
-    return replace(index, mask_names=classes), [*read, *named]
+    classes, named = class_names(others)
+    is_numbered = bool(classes and classes[0].values)  # Then it lists classes, even if its numbers name images too.
+    naming = _naming_files([one for one in _on_top(tables, top) if not (is_numbered and one in named)], media, reading)
+    if set(named) & set(naming):
+        classes, named = class_names([one for one in others if one not in naming])
+    others, by_table, read = [one for one in others if one not in named], None, list[Path]()
+    with contextlib.suppress(NotThere):
+        by_table, read = _labelled(folder, top, media, naming, reading, origin) if naming else (None, [])
+    if by_table and by_table.target_images:
+        return replace(by_table, mask_classes=classes), [*read, *named]
+    paired = 0
+    with contextlib.suppress(LadleError), muted():
+        paired = len(index_pairs(folder, media, reading.target))
+    if 3 * paired < len(media) and (outlined := index_outlines(folder, media, others, [one.name for one in classes])):
+        index, read = outlined
+    else:
+        index = replace(index_pairs(folder, media, reading.target), mask_classes=classes)
+    index, lists = with_listed_splits(index, others)
+    if naming and not by_table:
+        with contextlib.suppress(LadleError), muted():
+            by_table, lists = _labelled(folder, top, media, naming, replace(reading, target=None), origin)
+    return _with_ties_of(by_table, index) if by_table else index, [*read, *named, *lists]
+
+
+def _with_ties_of(table: Index, index: Index) -> Index:
+    """Give some images the splits and the groups that a table has for them."""
+    rows = {item: row for row, item in enumerate(table.items) if isinstance(item, Path)}
+    found = [rows.get(cast(Path, item)) for item in index.items]
+    splits, groups = (
+        [column[row] if row is not None else "" for row in found] for column in (table.splits, table.groups)
+    )
+    return replace(index, splits=splits if any(splits) else index.splits, groups=groups)
 
 
 def _of_media(

@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw
 
 from ladle.console import log
 from ladle.data.codecs.image.pixels import measure
-from ladle.data.index import Index
+from ladle.data.index import Index, MaskClass
 from ladle.data.items import Array, BadItem, Item
 from ladle.data.lazy import Lazy
 from ladle.data.sources.image_pairs import nearest, split_of, with_splits
@@ -66,24 +66,33 @@ def index_outlines(
     numbers = {
         name: at for at, name in enumerate((name for name in order if name.lower().strip("_") != "background"), 1)
     }
-    index = Index(str(root), root=root, target_images=Lazy(partial(_drawn, numbers), found))
+    index = Index(str(root), root=root, has_outlines=True, target_images=Lazy(partial(_drawn, numbers), found))
     for one in found:
         index.add([one.image.relative_to(root).as_posix()], [one.image], None, one.split)
-    index.mask_names = [("background", 0), *numbers.items()]
+    index.mask_classes = [MaskClass(name, (number,)) for name, number in ({"background": 0} | numbers).items()]
     return with_splits(index), read
 
 
 def _with_the_rest(root: Path, images: Sequence[Path], found: list[Outlined], are_empty: bool) -> list[Outlined]:
-    """Name the images that have no outlines. For YOLO, they are those that show nothing."""
-    by_image = {one.image: one for one in reversed(found)}
-    if rest := [image for image in images if image not in by_image]:
-        which = f"{counted(len(rest), 'image')} with no outlines"
-        names = listed((image.relative_to(root).as_posix() for image in rest), 3)
-        log.warning(
-            f"Taking {which} as all background, as YOLO does: {names}." if are_empty else f"Skipping {which}: {names}."
-        )
-    empty = {image: Outlined(image, split_of(root, image), _size(image), []) for image in rest if are_empty}
-    return [one for image in images if (one := by_image.get(image) or empty.get(image))]
+    """Return one entry for each image. For YOLO, one that has no file in a folder where others have shows nothing."""
+    by_image: dict[Path, Outlined] = {}
+    for one in sorted(found, key=lambda one: not one.split):  # Several files may speak of an image.
+        if (first := by_image.setdefault(one.image, one)) is not one:
+            if one.split not in ("", first.split):
+                raise LadleError(f"The outlines put {one.image} into both the {first.split} and the {one.split} split.")
+            by_image[one.image] = first._replace(shapes=[*first.shapes, *one.shapes])
+    labelled = {image.parent for image in by_image} if are_empty else set()
+    rest = [image for image in images if image not in by_image]
+    empty = [image for image in rest if image.parent in labelled]
+    for words, some in (
+        ("Taking {} as all background, as YOLO does", empty),
+        ("Skipping {}", sorted({*rest} - {*empty})),
+    ):
+        if some:
+            names = listed((image.relative_to(root).as_posix() for image in some), 3)
+            log.warning(f"{words.format(counted(len(some), 'image') + ' with no outlines')}: {names}.")
+    by_image |= {image: Outlined(image, split_of(root, image), _size(image), []) for image in empty}
+    return [by_image[image] for image in images if image in by_image]
 
 
 @contextlib.contextmanager
@@ -148,7 +157,7 @@ def _yolo(root: Path, image: Path, file: Path, names: Sequence[str]) -> Outlined
     shapes: list[tuple[str, Callable[[Size], Array]]] = []
     for number, *values in sorted(lines, key=lambda words: -np.ptp(_corners(words[1:]), axis=0).prod()):
         polygon = (_corners(values) * size[::-1]).ravel().tolist()
-        shapes.append((names[int(number)] if names else str(int(number) + 1), partial(_by_coco, [polygon])))
+        shapes.append((names[int(number)] if names else f"class {int(number)}", partial(_by_coco, [polygon])))
     return Outlined(image, split_of(root, image), size, shapes)
 
 

@@ -11,6 +11,7 @@ from ladle.data import SKIPPED, Index, Item, Spec
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import opened
 from ladle.data.codecs.image.segments import CLEAR, COLOUR, VOID, ClassMapCodec, as_rgba, distinct, name_of, values_of
+from ladle.data.index import MaskClass
 from ladle.data.items import BadItem, Stack
 from ladle.data.lazy import taken
 from ladle.data.store.parallel import in_parallel
@@ -20,22 +21,17 @@ from ladle.tensors import Dataset
 MOST_SURVEYED = 5000
 LEAST_FLAT = 0.25  # Of the pixels of a class's own value, at least this share lie among their like.
 MOST_STRAYS, APART = 8, 48  # Masks with more values that do not are noisy, and their classes differ by so many levels.
+MOST_VALUES, SMALL_NUMBER = 2**16, 64
 VOID_NAMES = "void", "ignore", "ignored"
 
 
 def class_map_codec(index: Index, shape: Sequence[int], void: Sequence[int] | None) -> ClassMapCodec:
     """Return the codec of an index's masks. `void` has the values that are not labelled, if the user has said."""
     masks = taken(index.target_images, np.arange(0, len(index), len(index) // MOST_SURVEYED + 1))
-    palette, pixels, flat = _shared_palette(masks), Counter[int](), Counter[int]()
-    for own, own_flat in in_parallel(lambda mask: _counts(mask, bool(palette)), masks):
-        pixels.update(own)
-        flat.update(own_flat)
-        if len(pixels) > 2**16:
-            break
+    palette = _shared_palette(masks)
+    pixels, flat, is_mixed = _surveyed(masks, bool(palette))
     values = sorted(pixels)
-    if is_noisy := sum(flat[value] < LEAST_FLAT * pixels[value] for value in values) > MOST_STRAYS and not _all_named(
-        values, index
-    ):
+    if is_noisy := _are_noisy(pixels, flat) and len(values) > len(index.mask_classes) + 1:
         values = _peaks(pixels, flat)
         log.info("The masks have blurred edges, as JPEG leaves them, so each pixel counts as the nearest class.")
     if flat.total() < pixels.total() / 5 or len(values) > VOID:
@@ -43,7 +39,10 @@ def class_map_codec(index: Index, shape: Sequence[int], void: Sequence[int] | No
             f"The targets of {index.origin} are pictures and not masks, or have over {VOID} classes. "
             "For target images, use recipe=autoencoder/image_to_image."
         )
-    names = _names(values, index.mask_names, palette)
+    if also := (1,) * (values == [0, 1, VOID] and not is_mixed and void is None):
+        log.info("Some masks mark with 1 and the others with 255, so both are the foreground.")
+        values = [0, VOID]
+    names = _names(values, index.mask_classes, palette)
     void = [value for value in values if _is_void(value, values, names)] if void is None else void
     if len(values := [value for value in values if value not in void]) < 2:
         raise LadleError(
@@ -56,7 +55,13 @@ def class_map_codec(index: Index, shape: Sequence[int], void: Sequence[int] | No
     unlabelled = f" {listed(map(name_of, void))} is void, and neither learnt nor scored." if void else ""
     log.info(f"The masks have {len(values)} classes: {listed(called, 12)}.{unlabelled}")
     return ClassMapCodec(
-        shape=(1, *shape[1:]), values=tuple(values), names=called, void=tuple(void), palette=palette, is_noisy=is_noisy
+        shape=(1, *shape[1:]),
+        values=tuple(values),
+        names=called,
+        void=tuple(void),
+        palette=palette,
+        is_noisy=is_noisy,
+        also=also,
     )
 
 
@@ -72,6 +77,21 @@ def _shared_palette(masks: Sequence[Item]) -> tuple[int, ...]:
     return longest if all(one == longest[: len(one)] for one in palettes) else ()
 
 
+def _surveyed(masks: Sequence[Item], by_index: bool) -> tuple[Counter[int], Counter[int], bool]:
+    """Return the sums of `_counts`, and whether any one mask has both 1 and 255."""
+    pixels, flat, is_mixed = Counter[int](), Counter[int](), False
+    for own, own_flat in in_parallel(lambda mask: _counts(mask, by_index), masks):
+        pixels.update(own)
+        flat.update(own_flat)
+        is_mixed = is_mixed or {1, VOID} <= own.keys()
+        if flat.total() < pixels.total() / 5 and len(pixels) > MOST_VALUES:  # They are pictures.
+            break
+        if len(pixels) > MOST_VALUES:
+            pixels = Counter(dict(pixels.most_common(MOST_VALUES // 4)))
+            flat = Counter({value: flat[value] for value in pixels})
+    return pixels, flat, is_mixed
+
+
 def _counts(mask: Item, by_index: bool) -> tuple[dict[int, int], dict[int, int]]:
     """Count each value's pixels, and those of them that are like their neighbours to the right and below."""
     with contextlib.suppress(BadItem):
@@ -83,41 +103,53 @@ def _counts(mask: Item, by_index: bool) -> tuple[dict[int, int], dict[int, int]]
     return {}, {}
 
 
-def _all_named(values: Sequence[int], index: Index) -> bool:
-    return len(values) <= len(index.mask_names) + 2
+def _are_numbers(values: Sequence[int]) -> bool:
+    """Say whether the values other than 255 count the classes, and are no levels of grey or colours."""
+    own = [value for value in values if value != VOID]
+    return bool(own) and min(own) >= 0 and max(own) < max(SMALL_NUMBER, 2 * len(own))
+
+
+def _are_noisy(pixels: Counter[int], flat: Counter[int]) -> bool:
+    """Say whether some values come from compression or smoothing: they lie only along edges, or next to another."""
+    strays, greys = [one for one in pixels if flat[one] < LEAST_FLAT * pixels[one]], sorted(pixels)
+    if greys and 0 <= greys[0] < greys[-1] <= VOID and not _are_numbers(greys):
+        return sum(greys[0] < one < greys[-1] for one in strays) > 1 or int(np.diff(greys[1:]).min(initial=9)) < 4
+    return len(strays) > MOST_STRAYS
 
 
 def _peaks(pixels: Counter[int], flat: Counter[int]) -> list[int]:
     """Return the values of the large even areas. Of white lines too thin to have any, it is the farthest value."""
-    peaks: list[int] = []
+    peaks, total = list[int](), pixels.total()
 
     def gap(value: int) -> int:
         own, *others = as_rgba(np.array([value, *peaks])).astype(int)
         return min((int(np.abs(own - other).max()) for other in others), default=APART)
 
     for value, count in flat.most_common(2000):
-        if count >= max(LEAST_FLAT * pixels[value], 1e-5 * pixels.total(), 8) and gap(value) >= APART:
+        apart = APART // 4 if count >= max(pixels[value] / 2, 1e-3 * total) else APART
+        if count >= max(LEAST_FLAT * pixels[value], 1e-5 * total, 8) and gap(value) >= apart:
             peaks.append(value)
     if len(peaks) == 1 and gap(farthest := max(pixels, key=gap)) >= APART:
         peaks.append(farthest)
     return sorted(peaks)
 
 
-def _names(values: list[int], given: Sequence[tuple[str, int | None]], palette: Sequence[int]) -> dict[int, str]:
+def _names(values: list[int], given: Sequence[MaskClass], palette: Sequence[int]) -> dict[int, str]:
     """Return the names by value. A plain list names the numbers from 0 or from 1, or else the values in their order."""
-    names, numbers = [name for name, _ in given], [value for value in values if value != VOID]
+    names, numbers = [one.name for one in given], [value for value in values if value != VOID]
     if not given:
         return {}
-    if given[0][1] is not None:
-        by_value = {value: name for name, value in given if value is not None}
-        if palette and max(by_value) >= COLOUR:
-            colours = values_of(Stack(np.array(palette, np.uint8).reshape(1, -1, 1, 3), "").rows()[0], False).ravel()
-            return {value: by_value[colours[value]] for value in values if colours[value] in by_value}
-        return by_value
-    if len(numbers) > 1 and numbers[0] >= 0 and numbers[-1] < len(names):
+    ways = [dict(zip(own, names, strict=True)) for own in zip(*(one.values for one in given), strict=False)]
+    if palette and ways and max(ways[0]) >= COLOUR:
+        colours = values_of(Stack(np.array(palette, np.uint8).reshape(1, -1, 1, 3), "").rows()[0], False).ravel()
+        ways.append({value: ways[0][colours[value]] for value in values if colours[value] in ways[0]})
+    best = max(ways, key=lambda way: len(way.keys() & values), default={})
+    if len(best.keys() & values) > len(values) / 2:
+        return best
+    if not ways and len(numbers) > 1 and numbers[0] >= 0 and numbers[-1] < len(names):
         return dict(enumerate(names))
     classes = [value for value in values if not _is_void(value, values, {})]
-    has_order = len(classes) == 2 or classes[-1] < COLOUR
+    has_order = len(classes) == 2 or (classes[-1] < COLOUR and not ways)
     if has_order and len(classes) - len(names) in ((0, 1) if classes[0] in (0, CLEAR) else (0,)):
         return dict(zip(classes, ["background", *names][-len(classes) :], strict=True))
     log.warning(
@@ -126,13 +158,15 @@ def _names(values: list[int], given: Sequence[tuple[str, int | None]], palette: 
     return {}
 
 
+def is_void_name(name: str) -> bool:
+    return name.lower().strip("_") in VOID_NAMES
+
+
 def _is_void(value: int, values: list[int], names: dict[int, str]) -> bool:
-    """255 is void beside class numbers. It is a class where it is the only foreground, or the last of even steps."""
+    """255 is void beside class numbers. It is a class where it is the only foreground, or one of some greys."""
     if value in names:
-        return names[value].lower() in VOID_NAMES
-    return (
-        value == VOID and values[-1] == VOID and values[0] >= 0 and len(values) > 2 and int(np.ptp(np.diff(values))) > 2
-    )
+        return is_void_name(names[value])
+    return value == VOID and len(values) > 2 and _are_numbers(values)
 
 
 def masks_of(spec: Spec) -> ClassMapCodec:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Literal, cast
 
 import numpy as np
@@ -18,7 +19,7 @@ from ladle.data import SKIPPED, Array, Codec, Images, Index, Item, Target
 from ladle.data.codecs import fields_to_json, json_to_fields
 from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import resized_mask
-from ladle.data.codecs.image.segments import VOID, SceneCodec
+from ladle.data.codecs.image.segments import VOID, SceneCodec, distinct
 from ladle.data.items import BadItem, Subject
 from ladle.data.lazy import Lazy, taken
 from ladle.data.splits.copies import joined
@@ -35,7 +36,7 @@ DEFAULTS = defaults("task/segmenter")["data"]
 SIDE_STEP = 28  # The sides of a resized tile are multiples of this, and so of DINOv2's patches.
 USUAL_REDUCTION = 3.0  # An image that is larger than those of the training is reduced up to so many times.
 LEAST_KEPT, TRIED_MASKS = 0.85, 24  # Reducing so many masks and enlarging them again has to keep this mean IoU.
-COUNTED_MASKS = 500
+COUNTED_MASKS, LEAST_PLACEHOLDERS = 500, 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,16 +87,17 @@ class SegmenterData(TaskData):
 
     def _bearable(self, index: Index, whole: float) -> float:
         """Return the greatest reduction that the masks' detail survives. `whole` makes most images one tile."""
-        masks, reduction = [], whole
-        for mask in (sample := index.sample(index.target_images))[:: len(sample) // TRIED_MASKS + 1]:
+        masks, reduction = list[Array](), whole
+        for mask in index.sample(index.target_images):
             with contextlib.suppress(BadItem):
-                masks.append(self._masks.whole(mask))
+                if len(masks) < TRIED_MASKS and reduction > 1 and np.ptp(own := self._masks.whole(mask)):
+                    masks.append(own)
 
         def kept(mask: Array) -> Array:
             small = resized_mask(mask, [max(1, round(side / reduction)) for side in mask.shape])
             return counts_of(resized_mask(small, mask.shape), mask, len(self._masks.values))
 
-        while reduction > 1 and mean_iou(np.stack([*map(kept, masks)])) < LEAST_KEPT:
+        while masks and reduction > 1 and mean_iou(np.stack([*map(kept, masks)])) < LEAST_KEPT:
             reduction = max(1, reduction / 1.5)
         return max(whole, USUAL_REDUCTION) if reduction == whole else reduction
 
@@ -103,7 +105,17 @@ class SegmenterData(TaskData):
         return Images(self._masks)
 
     def split(self, data: Dataset) -> Dataset:
-        return super().split(without_misfits(data))
+        data = without_misfits(data)
+        trained, tested = (
+            self._classes_in(data, np.flatnonzero(rows)) for rows in (data.trainable, data.splits == "test")
+        )
+        if (data.splits == "test").sum() >= LEAST_PLACEHOLDERS and len(tested) <= max(1, len(trained) // 5):
+            data = data.without(data.splits == "test", "of the test split, whose masks only hold their places")
+        return super().split(data)
+
+    def _classes_in(self, data: Dataset, rows: Array) -> set[int]:
+        masks = (data.stored_targets[row[None]] for row in rows[:: len(rows) // COUNTED_MASKS + 1])
+        return {one for mask in masks for one in distinct(mask)[0].tolist()} - {VOID}
 
     def draw(
         self, data: Dataset, strata: Array, groups: Array, copies: Array | None = None, least: int = 1
@@ -116,7 +128,10 @@ class SegmenterData(TaskData):
         return super().draw(data, strata, groups, copies, least)
 
     def _scenes_in(self, data: Dataset) -> Array:
-        return joined(data.copies, repeat_shots(data) if self.settings.group is None else data.index.groups)
+        if self.settings.group is not None:
+            return joined(data.copies, data.index.groups)
+        sources = [Path(name).name.rpartition(".rf.")[0] for name in data.index.names]  # Of Roboflow's altered copies.
+        return joined(data.copies, data.index.groups, sources, repeat_shots(data))
 
     @property
     def scenes(self) -> Array:

@@ -1,6 +1,7 @@
 """A trained segmenter."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import TypeVar
@@ -8,21 +9,22 @@ from typing import TypeVar
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
 from ladle.console import progress
-from ladle.data import Array, Item
+from ladle.data import Array, Index, Item
 from ladle.data.codecs.image.pixels import resized_mask
 from ladle.data.codecs.image.segments import ClassMapCodec, SceneCodec
 from ladle.data.codecs.tiles import Span, Tiles
-from ladle.data.lazy import taken
+from ladle.data.lazy import Lazy, taken
 from ladle.data.readers import readers
 from ladle.data.store.parallel import slices
 from ladle.distributed import sharing
-from ladle.errors import LadleError, RunFailed
+from ladle.errors import LadleError, RunFailed, listed
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.inference.tiles import cut, in_groups
-from ladle.tasks.segmenter.classes import masks_of, without_misfits
+from ladle.tasks.segmenter.classes import is_void_name, masks_of, without_misfits
 from ladle.tasks.segmenter.net import build_net
 from ladle.tasks.segmenter.scores import counts_of, scores_of
 from ladle.tensors import Dataset, prepare
@@ -97,6 +99,21 @@ class SegmenterModel(Model):
             logits = chain.from_iterable(self.apply(lambda x: self.net(prepare(self.codec, x)), one) for one in passes)
             for tiles, error in group:
                 yield _stitched(islice(logits, len(tiles.boxes)), tiles), error
+
+    def open(self, source: object, grouped: bool = False) -> Index:
+        """Outlines name their classes, and are drawn with the values that those names have in this model."""
+        index, own = super().open(source, grouped), dict(zip(self.classes, self.masks.values, strict=True))
+        names = [one.name for one in index.mask_classes] if index.has_outlines else []
+        if all(own.get(name) == number or is_void_name(name) for number, name in enumerate(names)):
+            return index
+        if unknown := [name for name in names if name not in own and not is_void_name(name)]:
+            raise LadleError(f"The model does not know the classes {listed(unknown)}. It knows {listed(self.classes)}.")
+        values = np.array(
+            [own.get(name, self.masks.void[0] if self.masks.void else own["background"]) for name in names], np.int32
+        )
+        return replace(
+            index, target_images=Lazy(lambda mask: Image.fromarray(values[np.asarray(mask)]), index.target_images)
+        )
 
     def graphs(self) -> dict[str, Graph]:
         return {"whole": Graph(lambda batch: {"probs": self.net(batch).softmax(dim=1)})}

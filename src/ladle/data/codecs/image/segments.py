@@ -88,6 +88,7 @@ class ClassMapCodec(TileCodec):
     values: tuple[int, ...]
     names: tuple[str, ...]
     void: tuple[int, ...] = ()
+    also: tuple[int, ...] = ()  # These are further values of the last class.
     palette: tuple[int, ...] = ()  # All masks have this one, so their values are its indices.
     is_noisy: bool = False  # Whether a value that is not known counts as the nearest that is, as at a JPEG's edges.
 
@@ -107,6 +108,7 @@ class ClassMapCodec(TileCodec):
     def classes_of(self, values: Array, is_strict: bool = False) -> Array:
         known = np.array([*self.values, *self.void])
         found, which = distinct(values)
+        found = np.where(np.isin(found, self.also), self.values[-1], found)
         gaps = np.abs(as_rgba(found)[:, None].astype(np.int16) - as_rgba(known)).max(axis=2)
         is_equal = found[:, None] == known
         if is_strict and not self.is_noisy and not is_equal.any(axis=1).all():
@@ -165,7 +167,7 @@ def values_of(item: Item, by_index: bool) -> Array:
 def distinct(values: Array) -> tuple[Array, Array]:
     """Return the different values, and each pixel's place among them. Masks have long runs, which are quick to sort."""
     flat = values.ravel()
-    found = np.unique(flat[np.flatnonzero(np.diff(flat, prepend=flat[0] + 1))])
+    found = np.unique(np.append(flat[:-1][flat[:-1] != flat[1:]], flat[-1]))
     return found, np.searchsorted(found, values)
 
 
