@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import shlex
 import shutil
 import tarfile
 import threading
@@ -24,6 +25,7 @@ from ladle.data.stream import ShardStream
 from ladle.errors import LadleError
 from ladle.files import cache_dir
 from ladle.storage.remote import expanded, files_at
+from tests.runs.commands import TASKS, training
 from tests.s3_server import SECRET
 from tests.support import (
     as_shards,
@@ -312,3 +314,16 @@ def test_a_web_server_that_fails_once_and_knows_no_ranges(colours, shards, monke
                 assert content_by_label(source) == content_by_label(colours)
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("task", [*TASKS, "anomaly"])
+def test_every_task_trains_on_shards(task, people):
+    rows = table(f"{people}.csv")
+    about = [row | {"tags": row["tags"].split(",") if row["tags"] else []} for row in rows]
+    files = [people.parent / row["image"] for row in rows]
+    write_tars("shards", files, 4, cls=[int(file.parent.name[1:]) for file in files], json=about)
+    next_commands = cli(*training(task, people, "run"), "data.path=shards", "trainer.max_steps=2").out
+    for command in next_commands.partition("Next:\n")[2].splitlines():
+        if (words := shlex.split(command)[1:])[0] != "export":
+            cli(*words)
+    cli("eval", "run", "shards")

@@ -14,14 +14,18 @@ import pytest
 import torch
 
 import ladle
+from ladle.config.overrides import parse
+from ladle.config.request import Request
 from ladle.data.codecs.image import ImageCodec
 from ladle.distributed import messages, ranks, sharing
 from ladle.errors import LadleError, RunFailed
 from ladle.files import cache_dir
 from ladle.inference import best_device
+from ladle.runs.selection import candidates_for, select
 from ladle.storage import journal
-from tests.runs.commands import training
+from tests.runs.commands import TASKS, training
 from tests.runs.test_processes import free_port
+from tests.stand_in_faces import write_album
 from tests.support import (
     ROOT,
     as_shards,
@@ -280,3 +284,43 @@ def test_a_failure_is_not_kept_among_the_finished_parts(monkeypatch):
     assert list(journal.resumable("key", lambda start: "abcd"[start:])) == list("abcd")  # The first still has the lock.
     unfinished.close()
     assert list(journal.resumable("key", lambda start: "abcd"[start:])) == ["done", *"bcd"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vit", "wav2vec2", "whisper"])
+def test_another_rank_gets_the_same_layers_from_a_transformer(name, hub_model, colours, sounds):
+    words = "recipe=classifier", f"data.path={colours if name == 'vit' else sounds}", f"net.name={hub_model(name)}"
+    job = select(*candidates_for(Request.of(parse(words)), None), False)
+    encoder, inputs = job.learner.net.encoder, job.data.dataset.inputs(np.arange(2))
+
+    @torch.no_grad()
+    def work(parts):
+        return [(os.getpid(), encoder.local(inputs)[:2]) for _ in parts]
+
+    work([0])
+    with ranks.started(2, "cpu"):
+        (first, own), (second, theirs) = sharing.shared(work, [0, 1])
+    assert first != second
+    torch.testing.assert_close(own, theirs)
+
+
+@pytest.mark.parametrize("kind", [*TASKS, "anomaly", "texts", "sounds", "faces", "pipeline", "joint"])
+def test_data_and_models_can_be_sent_to_other_ranks(kind, people, texts, sounds, face_models, hub_model, unbroken):
+    words = {
+        "texts": lambda: ["recipe=classifier", f"data.path={texts}", f"net.name={hub_model('bert')}"],
+        "sounds": lambda: ["recipe=classifier", f"data.path={sounds}", f"net.name={hub_model('whisper')}"],
+        "faces": lambda: ["recipe=metric/faces", f"data.path={write_album(Path('album'), range(9), 4)}", *face_models],
+        "pipeline": lambda: ["recipe=classifier", f"data.path={people}", f"data.encoder={unbroken()}", "net=mlp"],
+        "joint": lambda: [
+            *("recipe=classifier", f"data.path={people}.csv", "data.label=half", "data.input=image,height"),
+            f"net.image.name={hub_model('vit')}",
+        ],
+    }.get(kind, lambda: training(kind, people, "run")[1:])()
+    job = select(*candidates_for(Request.of(parse(words)), None), False)
+    job.learner.prepare()
+    model, rows = job.model_of(job.learner), np.arange(3)
+    data, its_model = pickle.loads(messages.dumps((job.data.for_other_ranks(), model)))
+    assert data.dataset.fingerprint == job.data.dataset.fingerprint
+    torch.testing.assert_close(inputs := data.dataset.inputs(rows), job.data.dataset.inputs(rows), equal_nan=True)
+    if model.net.defines("embed"):
+        torch.testing.assert_close(its_model.net.embed(inputs), model.net.embed(inputs))

@@ -1,7 +1,10 @@
 """Send Python objects from one rank to another, over gloo."""
 
+import contextlib
 import io
 import pickle
+import pkgutil
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import cast
@@ -11,6 +14,8 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from numpy.typing import NDArray
+from torch import nn
+from torch.nn.utils import parametrize
 
 from ladle import code_files
 from ladle.distributed.copies import mapped
@@ -27,7 +32,7 @@ class Pickler(cloudpickle.Pickler):
         if isinstance(value, torch.device) and value.type == "cuda":
             return _own_gpu, ()
         if isinstance(value, torch.Tensor) and value.is_cuda:
-            return _on_own_gpu, (value.detach().cpu(), isinstance(value, torch.nn.Parameter), value.requires_grad)
+            return _on_own_gpu, (value.detach().cpu(), isinstance(value, nn.Parameter), value.requires_grad)
         if isinstance(value, np.ndarray) and (file := _file_of(value)):
             status = file.stat()
             key = (
@@ -36,6 +41,13 @@ class Pickler(cloudpickle.Pickler):
                 else digest(f"{file} {status.st_mtime_ns}")
             )
             return mapped, (file, key, value.shape, value.dtype, value.strides)
+        if isinstance(value, nn.Module) and parametrize.is_parametrized(value):  # Its own method refuses.
+            return object.__new__, (type(value),), vars(value)
+        if isinstance(value, nn.Module) and any(one.__name__ == "PreTrainedModel" for one in type(value).__mro__):
+            return _transformer, (type(value), value.config), vars(value)
+        if (home := type(value).__module__).startswith("transformers.utils"):  # Its hooks share one such object.
+            for name in (name for name, one in vars(sys.modules[home]).items() if one is value):
+                return pkgutil.resolve_name, (f"{home}:{name}",)
         return super().reducer_override(value)
 
 
@@ -53,12 +65,19 @@ def _file_of(array: NDArray[np.generic]) -> Path | None:
     )
 
 
+def _transformer(kind: type[nn.Module], config: object) -> nn.Module:
+    """transformers gives a model's hidden states only in a process that has run the constructor of its class."""
+    with torch.device("meta"), contextlib.suppress(TypeError):
+        kind(config)
+    return object.__new__(kind)
+
+
 def _own_gpu() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device())
 
 
 def _on_own_gpu(values: torch.Tensor, is_weight: bool, learns: bool) -> torch.Tensor:
-    return torch.nn.Parameter(values.to(_own_gpu()), learns) if is_weight else values.to(_own_gpu())
+    return nn.Parameter(values.to(_own_gpu()), learns) if is_weight else values.to(_own_gpu())
 
 
 def dumps(value: object) -> bytearray:

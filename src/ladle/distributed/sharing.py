@@ -104,7 +104,7 @@ def _on_ranks(work: Work[A, B], jobs: Sequence[tuple[int, list[A]]], ahead: int)
     own_team, number = team, next(_numbers)
     try:
         pickled = own_team.dumps(work)
-    except (TypeError, pickle.PicklingError) as error:  # The user's code may hold anything.
+    except (TypeError, RuntimeError, pickle.PicklingError) as error:  # The user's code may hold anything.
         log.warning(f"One process does this stage, since its work cannot be sent to others: {first_line(error)}")
         yield from work([part for _, parts in jobs for part in parts])
         return

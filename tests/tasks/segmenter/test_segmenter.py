@@ -390,4 +390,4 @@ def test_two_ranks_train_test_and_predict(hub_model):
     write(size=(64, 80), count=70)
     words = f"net.name={hub_model('vit')}", "data.min_size=0", "data.size=32", "data.reduction=1", "trainer.max_steps=4"
     cli("train", "recipe=segmenter", "data.path=data", *words, "trainer.devices=2", "run.dir=run")
-    assert cli("predict", "run", "data/images", "--devices", 2).out == cli("predict", "run", "data/images").out
+    assert cli("predict", "run", "data/images", "--devices", 2) == cli("predict", "run", "data/images")
