@@ -59,7 +59,7 @@ def existing(path: str | os.PathLike[str]) -> Path:
     return found
 
 
-def digest(data: bytes | str) -> str:
+def digest(data: bytes | bytearray | str) -> str:
     """A short hash of bytes, or of text."""
     return hashlib.sha256(data.encode(errors="surrogatepass") if isinstance(data, str) else data).hexdigest()[:16]
 

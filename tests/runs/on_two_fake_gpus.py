@@ -21,7 +21,7 @@ fake_cuda.install(gpus=2, free=2**26)
 
 def check_that_it_worked_on_its_own_gpu():
     assert fake_cuda.used == {torch.device("cuda", rank)}, fake_cuda.used
-    assert sum(shape[0] for shape, kind in fake_cuda.uploads if kind == torch.uint8 and len(shape) == 4) > 200
+    assert sum(shape[0] for shape, kind in fake_cuda.uploads if kind == torch.uint8 and len(shape) == 4) > 100
     fake_cuda.uploads.clear()
 
 

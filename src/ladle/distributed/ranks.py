@@ -77,5 +77,6 @@ def _as_one_of(team: Team) -> Iterator[None]:
 
 
 def _dismiss(team: Team, outcome: object) -> None:
+    sharing.forget_work()
     leaving = team.submit_to(team.others, partial(dismiss, outcome))
     concurrent.futures.wait(leaving, LEAVING_SECONDS if isinstance(outcome, BaseException) else None)

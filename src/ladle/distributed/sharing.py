@@ -4,14 +4,15 @@ import contextlib
 import itertools
 import pickle
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from functools import partial
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from ladle.console import log
 from ladle.errors import first_line
+from ladle.files import digest
 from ladle.storage.journal import resumable
 
 if TYPE_CHECKING:
@@ -22,12 +23,11 @@ B = TypeVar("B")
 Work = Callable[[Sequence[A]], Iterable[B]]  # It takes some parts, and yields one result for each.
 
 # A rank may have so many results waiting. One that has to read its own shards may be a whole shard ahead.
-AHEAD, AHEAD_IF_PLACED = 2, 1024
+AHEAD, AHEAD_IF_PLACED = 8, 1024
 
 team: "Team | None" = None  # It is set while this process is one of several.
 _has_part = False  # Work that is itself a part is not shared again.
-_numbers = itertools.count()
-_received: dict[int, object] = {}
+_work: object = None  # On a rank other than 0, it is what was sent last, pickled until it is first used.
 
 
 def available() -> int:
@@ -79,7 +79,7 @@ def shared(
         parts: They must not depend on the number of ranks, so that the results do not.
         key: It names the work and its parts. With one, a stage that was stopped goes on from its finished parts.
         ranks: It returns those that can do the work, if not all can.
-        places: They put each part from 0, the first rank, to 1, the end of the last. Otherwise ranks take turns.
+        places: They put each part from 0, the first rank, to 1, the end of the last. Otherwise a free one does it.
         at_once: A rank gets up to so many parts at a time.
     """
 
@@ -87,69 +87,78 @@ def shared(
         if len(parts) - start < 2 or available() == 1 or len(able := ranks() if ranks else range(available())) == 1:
             return work(parts[start:])
         size = min(at_once, -(-(len(parts) - start) // len(able)))
-        spots = [able[min(len(able) - 1, int(one * len(able)))] for one in places] if places is not None else None
-        owners = spots[start:] if spots else [able[at // size % len(able)] for at in range(len(parts) - start)]
-        jobs = deque[tuple[int, list[A]]]()
-        for owner, part in zip(owners, parts[start:], strict=True):
-            if not jobs or jobs[-1][0] != owner or len(jobs[-1][1]) == size:
-                jobs.append((owner, []))
-            jobs[-1][1].append(part)
-        return _on_ranks(work, jobs, AHEAD_IF_PLACED if spots else AHEAD)
+        owners = [able[min(len(able) - 1, int(one * len(able)))] for one in places] if places else [None] * len(parts)
+        jobs, queues = list[list[A]](), defaultdict[int | None, deque[int]](deque)
+        for owner, own in itertools.groupby(range(start, len(parts)), owners.__getitem__):
+            while job := [parts[at] for at in itertools.islice(own, size)]:
+                queues[owner].append(len(jobs))
+                jobs.append(job)
+        to_do = {rank: queues[rank if places else None] for rank in able[: None if places else len(jobs)]}
+        return _on_ranks(work, jobs, to_do, len(able) * (AHEAD_IF_PLACED if places else AHEAD))
 
     return resumable(key, results_from) if key and len(parts) > 1 else iter(results_from(0))
 
 
-def _on_ranks(work: Work[A, B], jobs: Sequence[tuple[int, list[A]]], ahead: int) -> Iterator[B]:
+def _on_ranks(work: Work[A, B], jobs: list[list[A]], to_do: dict[int, deque[int]], ahead: int) -> Iterator[B]:
+    """Have each rank take the jobs that its queue numbers, none more than `ahead` of the one that is waited for."""
     assert team is not None
-    own_team, number = team, next(_numbers)
+    own_team, helpers = team, [rank for rank, queue in to_do.items() if rank and queue]
     try:
-        pickled = own_team.dumps(work)
+        name = digest(pickled := own_team.dumps(work))
     except (TypeError, RuntimeError, pickle.PicklingError) as error:  # The user's code may hold anything.
         log.warning(f"One process does this stage, since its work cannot be sent to others: {first_line(error)}")
-        yield from work([part for _, parts in jobs for part in parts])
+        yield from work([part for parts in jobs for part in parts])
         return
-    to_do = {rank: deque[list[A]]() for rank, _ in jobs}
-    for rank, parts in jobs:
-        to_do[rank].append(parts)
-    started = {rank: deque[Future[list[B]]]() for rank in to_do}
+    results, running = dict[int, Future[list[B]]](), {rank: list[Future[list[B]]]() for rank in helpers}
 
-    def start(rank: int) -> None:
-        if rank:
-            started[rank].append(own_team.submit(rank, partial(_do, number, to_do[rank].popleft())))
-        else:
-            started[0].append(Future())
-            with unshared():
-                started[0][-1].set_result(list(work(to_do[0].popleft())))
+    def take(rank: int, awaited: int) -> int | None:
+        return to_do[rank].popleft() if to_do[rank] and to_do[rank][0] < awaited + ahead else None
 
-    def may_start(rank: int) -> bool:
-        return bool(to_do.get(rank)) and len(started[rank]) < ahead
+    def hand_out(awaited: int) -> None:
+        """Give each other rank a job, and while there are plenty a second, so that it need not wait for that."""
+        for least in (0, 1):
+            for rank in helpers:
+                running[rank] = [one for one in running[rank] if not one.done()]
+                is_due = len(running[rank]) <= least and len(to_do[rank]) > least * len(to_do)
+                if is_due and (at := take(rank, awaited)) is not None:
+                    if own_team.has_work.get(rank) != name:
+                        own_team.has_work[rank] = name
+                        own_team.submit_pickled([rank], keeping())
+                    running[rank].append(results.setdefault(at, own_team.submit(rank, partial(_do, jobs[at]))))
 
-    helpers = [rank for rank in to_do if rank]
+    keeping = cache(lambda: own_team.dumps(partial(_keep, pickled)))
     try:
-        own_team.submit_to(helpers, partial(_keep, number, pickled))
-        del pickled
-        for rank in helpers:
-            while may_start(rank):
-                start(rank)
-        for rank, _ in jobs:
-            while may_start(0) and not (started[rank] and started[rank][0].done()):
-                start(0)
-            results = started[rank].popleft().result()
-            if rank and may_start(rank):
-                start(rank)
-            yield from results
+        for awaited in range(len(jobs)):
+            while not (awaited in results and results[awaited].done()):
+                own = take(0, awaited)
+                hand_out(awaited)
+                if own is None:
+                    wait([one for each in running.values() for one in each], return_when=FIRST_COMPLETED)
+                    continue
+                with unshared():
+                    results.setdefault(own, Future()).set_result(list(work(jobs[own])))
+            hand_out(awaited)
+            yield from results.pop(awaited).result()
     finally:
-        for rank in helpers:
-            for future in started[rank]:
-                future.cancel()
-            own_team.submit(rank, partial(_keep, number, None))
+        for future in results.values():
+            future.cancel()
 
 
-def _keep(number: int, work: bytearray | None) -> None:
-    _received[number] = work
+def _keep(work: bytearray | None) -> None:
+    """A rank keeps its latest work, since a stage such as a race's features comes in several rounds."""
+    global _work
+    _work = work
 
 
-def _do(number: int, parts: Sequence[A]) -> list[B]:
-    if isinstance(pickled := _received[number], bytearray):
-        _received[number] = pickle.loads(pickled)
-    return list(cast(Work[A, B], _received[number])(parts))
+def _do(parts: Sequence[A]) -> list[B]:
+    global _work
+    if isinstance(_work, bytearray):
+        _work = pickle.loads(_work)
+    return list(cast(Work[A, B], _work)(parts))
+
+
+def forget_work() -> None:
+    """Have the other ranks free what their latest work holds."""
+    assert team is not None
+    team.submit_to(team.others, partial(_keep, None))
+    team.has_work.clear()

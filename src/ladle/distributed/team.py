@@ -51,6 +51,7 @@ class Team:
         self._group: Future[dist.ProcessGroup] = Future()
         self._queues: dict[int, Jobs] = {}
         self.failure: Exception | None = None  # If this rank could not be set up, each of its jobs fails with this.
+        self.has_work: dict[int, str] = {}  # Rank 0 notes the digest of the shared work that each other rank holds.
         self._asking = threading.Lock()
         self.couriers: list[threading.Thread] = []
         threading.Thread(target=self._connect, daemon=True).start()  # Meanwhile, rank 0 gets on with its own work.
@@ -94,13 +95,16 @@ class Team:
 
     def submit_to(self, ranks: Sequence[int], function: Callable[[], T]) -> list[Future[T]]:
         """Have several ranks call a function. It may be large, so they are all sent the same bytes."""
-        job, futures = self.dumps(function) if ranks else bytearray(), [Future[T]() for _ in ranks]
+        return cast(list[Future[T]], self.submit_pickled(ranks, self.dumps(function))) if ranks else []
+
+    def submit_pickled(self, ranks: Sequence[int], job: bytearray) -> list[Future[object]]:
+        futures = [Future[object]() for _ in ranks]
         for rank, future in zip(ranks, futures, strict=True):
             if rank not in self._queues:
                 self._queues[rank] = jobs = Jobs()
                 self.couriers.append(threading.Thread(target=self._carry, args=[rank, jobs], daemon=True))
                 self.couriers[-1].start()
-            self._queues[rank].put((job, cast(Future[object], future)))
+            self._queues[rank].put((job, future))
         return futures
 
     def close(self) -> None:

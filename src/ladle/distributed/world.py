@@ -52,6 +52,7 @@ def together(train: Callable[[], None], prepare: Callable[[], Callable[[], None]
     if sharing.available() == 1:
         return train()
     team = cast(Team, sharing.team)
+    sharing.forget_work()
     for future in team.submit_to(team.others, partial(_prepare, prepare)):
         future.result()
     session = partial(_session, next(_numbers), device_type)
