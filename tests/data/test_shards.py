@@ -70,7 +70,7 @@ def write_parquet(path, files, kind=datasets.Image, rows=7, **more):
     dataset.cast_column("fine", datasets.ClassLabel(names=names)).to_parquet(path, batch_size=rows)
 
 
-def test_shards_of_every_kind_hold_what_their_folder_does(colours, shards):
+def test_shards_of_every_kind_hold_what_their_folder_does(colours, shards, monkeypatch):
     files = sorted(colours.glob("*/*"))
     for number in (0, 1):
         write_parquet(f"hub/data/train-0000{number}-of-00002.parquet", files[number::2])
@@ -85,6 +85,10 @@ def test_shards_of_every_kind_hold_what_their_folder_does(colours, shards):
     assert content_by_label("one_group.parquet") == sorted(expected * 5)
     assert open_source("hub").classes == ("red", "green", "blue")
     assert not any(cache_dir("unpacked").iterdir())
+    monkeypatch.setenv("LADLE_CACHE", "small")
+    monkeypatch.setenv("LADLE_CACHE_GB", "0")
+    assert content_by_label("one_group.parquet") == sorted(expected * 5)
+    assert not any(Path("small").glob("stores/shards-*/*"))
 
 
 @pytest.mark.parametrize("layout", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

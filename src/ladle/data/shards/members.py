@@ -12,8 +12,10 @@ from typing import overload
 import numpy as np
 from filelock import FileLock
 
+from ladle.console import log
 from ladle.data.items import Array, Item, Member
 from ladle.data.lazy import Lazy
+from ladle.data.shards import tar
 from ladle.data.shards.shard import Shard, is_parquet
 from ladle.distributed import sharing
 from ladle.files import digest, is_url
@@ -33,7 +35,7 @@ class Source:
     input: str
     modality: str
     spans: Array  # Each file has a start and a length.
-    needs_copies: bool  # Single items cannot be read from a compressed tar, or from huge row groups.
+    needs_copies: bool  # Single items cannot be read from a compressed tar, and only slowly from large row groups.
 
     def __reduce__(self) -> tuple[type["Source"], tuple[object, ...]]:
         return Source, tuple(getattr(self, field.name) for field in fields(self))  # Each machine has its own cache.
@@ -55,10 +57,16 @@ class Source:
     def copies(self) -> Path | None:
         """The folder for copies of this machine's share of the shards, if they are worth having and there is room."""
         size = int(sharing.node_share() * sum(file.size for file in self.files))
-        if self.needs_copies:
-            purpose = "Compressed tar files and large row groups cannot be streamed. A copy of these shards"
-            return cache.reserved(f"shards-{self.key}", size, self, purpose)
-        return cache.reserved(f"shards-{self.key}", size, self) if self.is_remote else None
+        purpose = "A copy of these compressed shards" if tar.is_compressed(self.files[0]) else ""
+        folder = (
+            cache.reserved(f"shards-{self.key}", size, self, purpose) if self.is_remote or self.needs_copies else None
+        )
+        if self.needs_copies and not folder:
+            log.warning(
+                "The shards have large row groups, each of which is read again for every few items. Raise "
+                f"LADLE_CACHE_GB above {cache.amount(size)}, or write them with row groups of 100 rows."
+            )
+        return folder
 
     def copy_of(self, file: File) -> Path | None:
         if (copy := self.copies and self.copies / digest(file.url)) and self.needs_copies and not copy.exists():
