@@ -122,5 +122,5 @@ def test_files_inside_parquet_are_not_left_out_in_silence():
     pyarrow.parquet.write_table(
         pa.table({"image": [{"bytes": b"x", "path": "a"}] * 4, "label": [0, 1] * 2}), "t.parquet"
     )
-    with pytest.raises(LadleError, match="load_dataset"):
+    with pytest.raises(LadleError, match=r"holds files inside it, in image\.bytes"):
         open_source("t.parquet")

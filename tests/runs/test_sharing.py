@@ -324,3 +324,10 @@ def test_data_and_models_can_be_sent_to_other_ranks(kind, people, texts, sounds,
     torch.testing.assert_close(inputs := data.dataset.inputs(rows), job.data.dataset.inputs(rows), equal_nan=True)
     if model.net.defines("embed"):
         torch.testing.assert_close(its_model.net.embed(inputs), model.net.embed(inputs))
+
+
+@pytest.mark.slow
+def test_an_object_from_python_reaches_the_other_ranks():
+    net = torch.nn.Sequential(torch.nn.Linear(6, 8), torch.nn.ReLU())
+    run = ladle.train("classifier", blobs([70, 70, 70]), {"net": net, "trainer.max_steps": 3, "trainer.devices": 2})
+    assert checkpoint(run.dir)["world_size"] == 2

@@ -61,10 +61,11 @@ def files_of(source: str) -> list[File]:
     for name in walk_names(path):
         if (pictures := pictures + (MODALITIES.get(Path(name).suffix.lower(), "text") != "text")) > MOST_PICTURES:
             return []
-        found += [name] * (may_be_shard(name) or name.lower().endswith(TABLES))
-    return (
-        [file for name in found for file in remote.files_at(str(path / name))] if any(map(may_be_shard, found)) else []
-    )
+        if may_be_shard(name) or name.lower().endswith(TABLES):
+            found.append(name)
+    if not any(map(may_be_shard, found)):
+        return []
+    return [file for name in found for file in remote.files_at(str(path / name))]
 
 
 def shards_among(files: Sequence[File]) -> list[File]:

@@ -1,4 +1,4 @@
-"""Work out from the masks which values are classes, what those are called, and which masks do not fit their images."""
+"""Work out from the masks which values are classes, which are void, and what the classes are called."""
 
 import contextlib
 from collections import Counter
@@ -7,21 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ladle.console import log
-from ladle.data import SKIPPED, Index, Item, Spec
-from ladle.data.codecs.image import ImageCodec
+from ladle.data import Index, Item, Spec
 from ladle.data.codecs.image.pixels import opened
 from ladle.data.codecs.image.segments import CLEAR, COLOUR, VOID, ClassMapCodec, as_rgba, distinct, name_of, values_of
 from ladle.data.index import MaskClass
 from ladle.data.items import BadItem, Stack
 from ladle.data.lazy import taken
 from ladle.data.store.parallel import in_parallel
-from ladle.errors import LadleError, counted, listed
-from ladle.tensors import Dataset
+from ladle.errors import LadleError, listed
 
 MOST_SURVEYED = 5000
 LEAST_FLAT = 0.25  # Of the pixels of a class's own value, at least this share lie among their like.
 MOST_STRAYS, APART = 8, 48  # Masks with more values that do not are noisy, and their classes differ by so many levels.
-MOST_VALUES, SMALL_NUMBER = 2**16, 64
+MOST_VALUES = 2**16  # Of more, the survey keeps only the commonest.
+SMALL_NUMBER, NEARLY_WHITE = 64, 252
 VOID_NAMES = "void", "ignore", "ignored"
 
 
@@ -39,7 +38,7 @@ def class_map_codec(index: Index, shape: Sequence[int], void: Sequence[int] | No
             f"The targets of {index.origin} are pictures and not masks, or have over {VOID} classes. "
             "For target images, use recipe=autoencoder/image_to_image."
         )
-    if also := (1,) * (values == [0, 1, VOID] and not is_mixed and void is None):
+    if has_two_marks := values == [0, 1, VOID] and not is_mixed and void is None:
         log.info("Some masks mark with 1 and the others with 255, so both are the foreground.")
         values = [0, VOID]
     names = _names(values, index.mask_classes, palette)
@@ -61,7 +60,7 @@ def class_map_codec(index: Index, shape: Sequence[int], void: Sequence[int] | No
         void=tuple(void),
         palette=palette,
         is_noisy=is_noisy,
-        also=also,
+        also=(1,) if has_two_marks else (),
     )
 
 
@@ -110,10 +109,10 @@ def _are_numbers(values: Sequence[int]) -> bool:
 
 
 def _are_noisy(pixels: Counter[int], flat: Counter[int]) -> bool:
-    """Say whether some values come from compression or smoothing: they lie only along edges, or next to another."""
+    """Say whether some values come from compression or smoothing: they lie only along edges, or are nearly white."""
     strays, greys = [one for one in pixels if flat[one] < LEAST_FLAT * pixels[one]], sorted(pixels)
     if greys and 0 <= greys[0] < greys[-1] <= VOID and not _are_numbers(greys):
-        return sum(greys[0] < one < greys[-1] for one in strays) > 1 or int(np.diff(greys[1:]).min(initial=9)) < 4
+        return sum(greys[0] < one < greys[-1] for one in strays) > 1 or greys[-2] >= NEARLY_WHITE
     return len(strays) > MOST_STRAYS
 
 
@@ -172,32 +171,3 @@ def _is_void(value: int, values: list[int], names: dict[int, str]) -> bool:
 def masks_of(spec: Spec) -> ClassMapCodec:
     assert isinstance(spec.output, ClassMapCodec)
     return spec.output
-
-
-def without_misfits(data: Dataset) -> Dataset:
-    """Name the masks that have another size than their images. Those of another shape too are skipped."""
-
-    def sizes(row: int) -> list[float]:
-        return [
-            *(
-                own
-                for items in (data.index.items, data.index.target_images)
-                for own in ImageCodec.sizes([items[row]])[0, :2]
-            )
-        ]
-
-    rows = np.flatnonzero(data.splits != SKIPPED)
-    own, theirs = np.array([*in_parallel(sizes, rows.tolist())]).reshape(-1, 2, 2).transpose(1, 0, 2)
-    is_distorted = np.abs(own[:, 0] * theirs[:, 1] / own[:, 1] - theirs[:, 0]) > 1 + 0.01 * theirs[:, 0]
-    if len(scaled := rows[(own != theirs).any(axis=1) & ~is_distorted]):
-        which = listed(taken(data.index.names, scaled), 3)
-        log.warning(f"The masks of {counted(len(scaled), 'image')} have another size, and are scaled to fit: {which}.")
-    if is_distorted.mean() > 1 / 2:
-        first = np.argmax(is_distorted)
-        raise LadleError(
-            f"Most masks have another shape than their images. {data.index.names[rows[first]]} is "
-            + "{:.0f}x{:.0f}, and its mask {:.0f}x{:.0f} (height x width).".format(*own[first], *theirs[first])
-        )
-    return data.without(
-        np.isin(np.arange(len(data.index)), rows[is_distorted]), "whose mask has another size and shape"
-    )

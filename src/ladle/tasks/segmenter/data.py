@@ -28,7 +28,8 @@ from ladle.errors import LadleError, counted
 from ladle.nets.encoders import Encoder
 from ladle.settings import Positive, Whole, defaults
 from ladle.storage import cache
-from ladle.tasks.segmenter.classes import class_map_codec, masks_of, without_misfits
+from ladle.tasks.segmenter.classes import class_map_codec, masks_of
+from ladle.tasks.segmenter.misfits import without_misfits
 from ladle.tasks.segmenter.scores import counts_of, mean_iou
 from ladle.tensors import Dataset
 

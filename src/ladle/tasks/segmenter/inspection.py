@@ -9,7 +9,8 @@ from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.pixels import frame, resized_mask
 from ladle.data.codecs.image.segments import VOID
 from ladle.files import Json
-from ladle.tasks.segmenter.classes import class_map_codec, without_misfits
+from ladle.tasks.segmenter.classes import class_map_codec
+from ladle.tasks.segmenter.misfits import without_misfits
 from ladle.tasks.segmenter.model import overlay
 from ladle.tensors import Dataset
 

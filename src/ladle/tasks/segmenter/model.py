@@ -24,7 +24,8 @@ from ladle.distributed import sharing
 from ladle.errors import LadleError, RunFailed, listed
 from ladle.inference import Columns, Graph, Model, Records, Scores, records
 from ladle.inference.tiles import cut, in_groups
-from ladle.tasks.segmenter.classes import is_void_name, masks_of, without_misfits
+from ladle.tasks.segmenter.classes import is_void_name, masks_of
+from ladle.tasks.segmenter.misfits import without_misfits
 from ladle.tasks.segmenter.net import build_net
 from ladle.tasks.segmenter.scores import counts_of, scores_of
 from ladle.tensors import Dataset, prepare

@@ -86,7 +86,7 @@ def read_parquet(path: Path) -> dict[str, Cells]:
     if binary := [field.name for field in table.schema if "binary" in str(field.type)]:
         if any(name.endswith(".bytes") for name in binary):  # Hugging Face keeps pictures and sounds like this.
             raise LadleError(
-                f"{path} holds files inside it, in {listed(binary)}, which are no pictures or sounds for this model."
+                f"{path} holds files inside it, in {listed(binary)}. Only pictures and sounds are read from there."
             )
         log.info(f"Leaving out {listed(binary)} of {path.name}, which hold bytes.")
     return {name.strip(): cells(table[at]) for at, name in enumerate(table.column_names) if name not in binary}
