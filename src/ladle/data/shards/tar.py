@@ -1,6 +1,6 @@
 """Read WebDataset's tar files, in which neighbouring files with one stem are the fields of a sample.
 
-Python's `tarfile` takes 30 times as long over a header, which would be minutes for a million items.
+Only a header's name, size and kind are read. Python's `tarfile` parses every field, which a million items make slow.
 """
 
 import gzip

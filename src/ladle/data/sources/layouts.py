@@ -13,12 +13,12 @@ from ladle.console import log, muted
 from ladle.data.index import Index
 from ladle.data.reading import NONE, Reading
 from ladle.data.sources import arrays
-from ladle.data.sources.class_names import class_names
 from ladle.data.sources.folders import index_folder, label_pattern
-from ladle.data.sources.image_pairs import index_pairs, with_listed_splits
 from ladle.data.sources.listing import Listing
 from ladle.data.sources.masks import find_masks, is_for_masks
-from ladle.data.sources.polygons import index_outlines
+from ladle.data.sources.masks.class_names import class_names
+from ladle.data.sources.masks.image_pairs import index_pairs, with_listed_splits
+from ladle.data.sources.masks.polygons import index_outlines
 from ladle.data.sources.split_names import SPLIT_NAMES, split_in_name, split_of_folder
 from ladle.data.sources.tables import formats, names
 from ladle.data.sources.tables.grid import Grid

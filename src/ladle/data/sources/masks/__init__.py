@@ -12,8 +12,8 @@ import numpy as np
 from ladle.data.codecs.image.pixels import read_pixels
 from ladle.data.hashes import is_repeated
 from ladle.data.items import Array, BadItem
-from ladle.data.sources.image_pairs import TARGET_ENDING, TARGET_FOLDERS, nearest
 from ladle.data.sources.listing import Listing
+from ladle.data.sources.masks.image_pairs import TARGET_ENDING, TARGET_FOLDERS, nearest
 
 LOSSLESS = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm")
 LOOKED_AT = 3  # Of the candidates in each folder.

@@ -22,7 +22,7 @@ from ladle.data.codecs.image.pixels import measure
 from ladle.data.index import Index, MaskClass
 from ladle.data.items import Array, BadItem, Item
 from ladle.data.lazy import Lazy
-from ladle.data.sources.image_pairs import nearest, split_of, with_splits
+from ladle.data.sources.masks.image_pairs import nearest, split_of, with_splits
 from ladle.data.sources.split_names import split_in_name
 from ladle.errors import LadleError, counted, first_line, listed
 from ladle.files import Json

@@ -32,7 +32,7 @@ from ladle.runs.hydra_app import UNSET, App, job_overrides
 from ladle.runs.ranks import on_rank_zero, ranks_for
 from ladle.runs.results.comparing import Entry, ranked
 from ladle.runs.selection import candidates_for, select
-from ladle.runs.sweep_workers import stopping_with_sweep, stopping_workers
+from ladle.runs.sweep.workers import stopping_with_sweep, stopping_workers
 from ladle.storage.mirror import mirrored
 from ladle.tasks import find_task
 from ladle.tracebacks import users_traceback
@@ -164,7 +164,7 @@ def _new_root(asked: Path | None, config: Config) -> Path:
 
 
 def _configure_requeueing(hydra: DictConfig) -> None:
-    """By its own default, submitit gives up a job that reaches its time limit."""
+    """Have submitit requeue a job that reaches its time limit, unless the user has said how often."""
     is_typed = any("hydra.launcher.max_num_timeout" in word for word in words_of(hydra, "hydra"))
     if hydra.launcher.get("max_num_timeout") == 0 and not is_typed:
         hydra.launcher.max_num_timeout = MOST_REQUEUES
