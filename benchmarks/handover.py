@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 import ladle
-from ladle.inference.familiar import Familiar
+from ladle.runtime.familiar import Familiar
 from ladle.tasks.classifier.audit import find_label_issues
 
 SWAPPED, LOOKED_AT = 0.05, 0.1
@@ -19,7 +19,7 @@ if __name__ == "__main__":
     model, random = ladle.load(sys.argv[1]), np.random.default_rng(0)
     data, found = model.audited(None)
     features = model.features(data, rows := np.sort(found.rows))
-    flags = Familiar(**model.card.arrays).flags(features).numpy()
+    flags = Familiar(**model.card.arrays).flags(features)
     print(f"Flagged as unfamiliar: {flags[data.splits[rows] == 'test'].mean():.1%} of the test split")
     for folder in sys.argv[2:]:
         items = [item for item in model.collect(folder).items if "ground_truth" not in item.parts]

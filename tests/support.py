@@ -19,7 +19,7 @@ from PIL import Image
 
 from ladle.augment import Augment
 from ladle.cli.main import main
-from ladle.inference.familiar import Familiar
+from ladle.runtime.familiar import Familiar
 
 ROOT = Path(__file__).parents[1]
 LADLE = str(Path(sys.executable).parent / "ladle")
@@ -233,9 +233,7 @@ def recorded_verbs(model, data):
     if model.task == "anomaly":
         found["score"] = lambda: model.score(data).score[::12]
     if model.card.arrays:
-        found["unfamiliar"] = lambda: (
-            Familiar(**model.card.arrays).distances(torch.eye(1, model.net.encoder.features)).numpy()
-        )
+        found["unfamiliar"] = lambda: Familiar(**model.card.arrays).distances(torch.eye(1, model.net.encoder.features))
     return found
 
 

@@ -2,7 +2,7 @@
 
 python tools/dlib_to_onnx.py dlib_face_recognition_resnet_model_v1.dat OUT.onnx
 
-The weights are in the public domain, at https://github.com/davisking/dlib-models. This needs Ladle's extra `onnx`.
+The weights are in the public domain, at https://github.com/davisking/dlib-models.
 """
 
 import argparse

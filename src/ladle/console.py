@@ -10,14 +10,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-log = logging.getLogger("ladle")
+log = logging.getLogger(__package__)
 aliases: dict[str, str] = {}  # Messages name the local copy of a folder by its URL.
+_captured = ContextVar[list[str] | None]("captured", default=None)
 
 
 def printable(text: str) -> str:
@@ -33,6 +35,9 @@ def _aliased(text: str) -> str:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        if (warnings := _captured.get()) is not None:
+            warnings += [record.getMessage()] if record.levelno >= logging.WARNING else []
+            return
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
         with contextlib.suppress(OSError):  # A closed terminal must not end a training.
             print(prefix + printable(_aliased(record.getMessage())), file=sys.stderr, flush=True)
@@ -80,7 +85,7 @@ class Meter:
         self.title, self.total, self.unit, self.done = title, total, unit, done
         self._done_before = done
         self._start = self._shown = time.monotonic()
-        self._on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
+        self._on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO) and _captured.get() is None
         self._bar: Progress | None = None
 
     @property
@@ -139,6 +144,16 @@ def muted(when: bool = True) -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
+
+
+@contextlib.contextmanager
+def captured() -> Iterator[list[str]]:
+    """Collect this thread's warnings, for someone who is not at the terminal. Its notes are dropped."""
+    token = _captured.set(warnings := list[str]())
+    try:
+        yield warnings
+    finally:
+        _captured.reset(token)
 
 
 def table(cells: Sequence[Sequence[str]]) -> str:

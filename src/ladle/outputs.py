@@ -21,6 +21,7 @@ MODEL_CONTENTS = (
     *("model.json", "weights.safetensors", "arrays.safetensors", "README.md"),
     *("tokenizer.json", "detector.onnx", "quick.onnx", "seen.npz", "encoder", "code"),
 )
+BUNDLE_LIST = "model/files.json"
 
 Kind = Callable[[Path], bool]  # It says whether what lies at a path is an output of this kind.
 Data = Iterable[str | os.PathLike[str]]  # What the command reads, and what its model was trained on.
@@ -36,7 +37,7 @@ def claim(path: str | os.PathLike[str], kind: Kind, data: Data = ()) -> Path:
         for owner, mark, needed in (("run", "run.json", RUN_CONTENTS), ("model", "model.json", MODEL_CONTENTS)):
             if part.name in needed and (part.parent / mark).is_file():
                 raise LadleError(f"{named} is part of the {owner} in {part.parent}. Choose another output.")
-    if place.is_dir() and kind not in (has_receipt, is_model):
+    if place.is_dir() and kind not in (has_receipt, is_model, is_bundle):
         raise LadleError(f"{named} is a folder. Name a file to write.")
     if not place.exists() or not (any(place.iterdir()) if place.is_dir() else place.stat().st_size):
         return place if named.is_symlink() else named
@@ -93,6 +94,18 @@ def is_model(path: Path) -> bool:
         one.name in MODEL_CONTENTS and (one.is_file() or one.name == "code" or is_model(one)) for one in path.iterdir()
     )
     return is_alone and {"task", "spec", "weights"} <= read_json(path / "model.json").keys()
+
+
+def bundle_contents(folder: Path) -> dict[str, str]:
+    """Return the digest of each file in a bundle, apart from its list and what Python has compiled."""
+    files = (one for one in sorted(folder.rglob("*")) if one.is_file() and one.parent.name != "__pycache__")
+    names = {file.relative_to(folder).as_posix(): file for file in files}
+    return {name: digest(file.read_bytes()) for name, file in names.items() if name != BUNDLE_LIST}
+
+
+def is_bundle(path: Path) -> bool:
+    """A bundle lists its files, so one that has been edited or added to is left alone."""
+    return json.loads((path / BUNDLE_LIST).read_bytes()).items() >= bundle_contents(path).items()
 
 
 def has_receipt(path: Path) -> bool:

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder or a model folder")
-    add_trust(parser)
+    if not parser.get_default("loaded"):
+        parser.add_argument("model", metavar="MODEL", help="a run folder or a model folder")
+        add_trust(parser)
 
 
 def add_trust(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +26,16 @@ def add_trust(parser: argparse.ArgumentParser) -> None:
 
 
 def add_devices(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--devices", metavar="N", type=int, help="share the work over N GPUs, or N processes on a CPU")
+    if not parser.get_default("loaded"):
+        about = "share the work over N GPUs, or N processes on a CPU"
+        parser.add_argument("--devices", metavar="N", type=int, help=about)
 
 
 def on_devices(verb: Callable[[argparse.Namespace], int]) -> Callable[[argparse.Namespace], int]:
     """Have a verb run on rank 0, with the ranks of `--devices`, of torchrun or of srun at hand."""
 
     def run(args: argparse.Namespace) -> int:
-        if args.devices is None and "TORCHELASTIC_RUN_ID" not in os.environ:
+        if args.loaded or (args.devices is None and "TORCHELASTIC_RUN_ID" not in os.environ):
             return verb(args)
         if args.devices is not None and args.devices < 1:
             raise LadleError(f"--devices should be 1 or more, not {args.devices}.")
@@ -85,11 +88,12 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
 
 def model_for(verb: str, args: argparse.Namespace, device: str | None = None) -> "Model":
     """Load the model that the command names, and set `args.protected` to what no output may replace."""
-    with starting_up(), yielding_threads(Path(args.model).expanduser()):
-        model = load(args.model, device, args.trust_code).require_verb(verb)
     args.protected = [*getattr(args, "inputs", []), getattr(args, "gallery", "")]
-    with contextlib.suppress(LadleError):
-        args.protected.append(model.own_data())
+    if not (model := args.loaded):
+        with starting_up(), yielding_threads(Path(args.model).expanduser()):
+            model = load(args.model, device, args.trust_code).require_verb(verb)
+        with contextlib.suppress(LadleError):
+            args.protected.append(model.own_data())
     return model.reading_with(
         **{
             key: value

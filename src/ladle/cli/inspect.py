@@ -96,7 +96,7 @@ def _usual_target(source: str, reading: "Reading") -> str | None:
 
 
 def _of_masks(data: "Dataset", path: Path | None) -> Json:
-    from ladle.report.sheet import save_png, sheet
+    from ladle.runtime.sheets import save_png, sheet
     from ladle.tasks.segmenter.inspection import of_masks
 
     shares, overlays = of_masks(data)
@@ -120,7 +120,8 @@ def _contact_sheet(data: "Dataset", path: Path | None) -> str | None:
     import numpy as np
 
     from ladle.data import SKIPPED, by_class
-    from ladle.report.sheet import draw, save_png, sheet
+    from ladle.report.sheet import draw
+    from ladle.runtime.sheets import save_png, sheet
 
     readable = np.random.default_rng(0).permutation(np.flatnonzero(data.splits != SKIPPED))
     classes = by_class(readable, data.spec.target.strata(data.index))[:MOST_CLASSES]

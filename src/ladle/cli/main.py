@@ -6,7 +6,7 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from ladle.cli.agent import as_override
@@ -44,12 +44,13 @@ class Parser(argparse.ArgumentParser):
         raise LadleError(f"{message}. See `{self.prog} --help`.")
 
 
-def verb_parser(verb: str) -> Parser:
-    module = importlib.import_module(f"ladle.cli.{verb}")
+def verb_parser(verb: str, loaded: object = None) -> Parser:
+    """Return a verb's parser. With a model that is `loaded` already, it asks for none."""
+    module = importlib.import_module(f"{__package__}.{verb}")
     parser = Parser(
         f"ladle {verb}", description=module.__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.set_defaults(run=module.run)
+    parser.set_defaults(run=module.run, loaded=loaded)
     module.configure(parser)
     return parser
 
@@ -80,10 +81,15 @@ def dispatch(words: Sequence[str]) -> int:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    return exit_code_of(lambda: dispatch(sys.argv[1:] if words is None else words))
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    """Run a command, and turn its errors into messages."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        code = dispatch(sys.argv[1:] if words is None else words)
+        code = command()
         sys.stdout.flush()
         return code
     except (LadleError, Stopped) as error:

@@ -39,7 +39,7 @@ def _write(
     from ladle.data.codecs.table import TableCodec
     from ladle.data.store import write_rows
     from ladle.media import has_media_suffix
-    from ladle.report.sheet import save_png, sheet
+    from ladle.runtime.sheets import save_png, sheet
 
     suffix = path.suffix.lower()
     if suffix == ".npy":

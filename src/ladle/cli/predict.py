@@ -18,7 +18,7 @@ from ladle.errors import LadleError
 
 if TYPE_CHECKING:
     from ladle.inference import Columns
-    from ladle.runtime.quick import QuickModel
+    from ladle.runtime.predictor import Predictor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,21 +33,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_table_output(parser)
 
 
-def _quick_model(args: argparse.Namespace) -> "QuickModel | None":
+def _quick_model(args: argparse.Namespace) -> "Predictor | None":
     """Return a model that needs no torch, unless torch is there already or the command asks for more."""
     if "torch" in sys.modules or args.maps or args.masks or args.unfamiliar or args.output:
         return None
-    from ladle.runtime.quick import QuickModel
+    from ladle.runtime.quick import open_quick
 
-    model = QuickModel.open(Path(args.model).expanduser(), args.inputs)
-    return model if model and (model.classes or not args.probs) else None
+    return open_quick(Path(args.model).expanduser(), args.inputs)
 
 
 @on_devices
 def run(args: argparse.Namespace) -> int:
-    model = _quick_model(args) or model_for("predict", args)
+    args.loaded = args.loaded or _quick_model(args)
+    model = model_for("predict", args)
     if not (predictions := getattr(model, "mapped" if args.maps else "predictions", None)):
-        raise LadleError("--maps is for classifiers and segmenters.")
+        raise LadleError("--maps is for classifiers and segmenters. A classifier's need torch, so a bundle has none.")
     if args.masks and not hasattr(model, "masks"):
         raise LadleError("--masks is for segmenters.")
     if args.masks and args.maps and args.masks.absolute() == args.maps.absolute():

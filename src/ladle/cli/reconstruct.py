@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     index = model.collect(args.inputs)
 
     def chunks() -> Iterator["Array"]:
-        for names, items, errors in model.stream(model.reconstruction, index):
+        for names, items, errors in model.reconstructions(index):
             failures.note(names, errors)
             yield items
 

@@ -40,12 +40,12 @@ class Chunker:
         return self._start(function, batches)()
 
     def over(
-        self, function: Callable[[Tensor], Tensor], jobs: Iterable[tuple[T, Tensor]]
+        self, function: Callable[..., Tensor], jobs: Iterable[tuple[T, Sequence[Tensor]]]
     ) -> Iterator[tuple[T, Tensor]]:
         """Each batch's result, beside what came with the batch. A GPU gets the next batch before that is awaited."""
         waiting: list[tuple[T, Callable[[], Tensor]]] = []
-        for about, batch in jobs:
-            waiting.append((about, self._start(function, [batch])))
+        for about, batches in jobs:
+            waiting.append((about, self._start(function, batches)))
             if len(waiting) > 1 or self.device.type != "cuda":
                 about, result = waiting.pop(0)
                 yield about, result()

@@ -16,7 +16,7 @@ from ladle.data.store import cached_rows, store_key
 from ladle.files import digest
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import has_bf16
-from ladle.inference.stream import on_stored
+from ladle.inference.engine import on_stored
 from ladle.nets.encoders import Encoder
 from ladle.nets.encoders.joint import JointEncoder
 from ladle.nets.layers import weights_digest

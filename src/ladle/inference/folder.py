@@ -1,43 +1,25 @@
 """The model folder: `model.json` and `weights.safetensors`. It holds no pickle, and loads with no network."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from ladle import code_files, migrations, user_code
-from ladle.data import Reading, Spec
 from ladle.data.codecs import SavedFiles
 from ladle.errors import LadleError, listed
 from ladle.files import Json, digest, staged, write_json, write_text, writing
 from ladle.nets.encoders.hub import is_hub
 from ladle.nets.encoders.onnx import is_onnx
+from ladle.runtime.card import Card
 from ladle.runtime.quick import GRAPH
 
 if TYPE_CHECKING:
     from ladle.inference.model import Model
-
-
-@dataclass(frozen=True)
-class Card:
-    """What `model.json` says."""
-
-    task: str
-    net: Json
-    spec: Spec
-    settings: Json  # What the task keeps beside the weights, such as a threshold.
-    data: Reading  # How its training data was read.
-    code: Json = field(default_factory=dict)  # It names a user's task, or a user's `module` that builds the net.
-    folder: Path | None = None  # Where it was read from.
-    arrays: dict[str, Tensor] = field(default_factory=dict)  # Settings that are too large for JSON.
-    readme: str = ""  # The model card, for people.
-
-    def to_json(self) -> Json:
-        saved = {key: value for key, value in vars(self).items() if key not in ("folder", "arrays", "readme")}
-        return saved | {"spec": self.spec.to_json(), "data": self.data.keys()}
 
 
 def find_model(path: Path) -> Path:
@@ -62,7 +44,8 @@ def find_model(path: Path) -> Path:
 
 def write_model(folder: Path, card: Card, weights: dict[str, Tensor], graph: bytes | None = None) -> None:
     with staged(folder) as draft:
-        parts = {"weights": weights, "arrays": card.arrays} if card.arrays else {"weights": weights}
+        arrays = {name: torch.from_numpy(array) for name, array in card.arrays.items()}
+        parts = {"weights": weights, "arrays": arrays} if arrays else {"weights": weights}
         digests = {name: _write_tensors(draft, name, tensors) for name, tensors in parts.items()}
         if graph:
             digests["graph"] = digest(graph)
@@ -114,12 +97,11 @@ def read_model(folder: Path, load_encoder: Callable[[], "Model"]) -> tuple[Card,
 def _read(folder: Path, load_encoder: Callable[[], "Model | None"]) -> tuple[Card, dict[str, Tensor]]:
     content = code_files.kept_in(folder, migrations.read(folder, "model"))
     try:
-        spec, reading = Spec.from_json(content["spec"], SavedFiles(folder, load_encoder)), Reading(**content["data"])
+        card = Card.from_json(content, SavedFiles(folder, load_encoder))
         weights = _read_tensors(folder, "weights", content["weights"])
         arrays = _read_tensors(folder, "arrays", content["arrays"]) if "arrays" in content else {}
-        net, code = dict(content["net"]), dict(content["code"])
         readme = file.read_text("utf-8", "surrogateescape") if (file := folder / "README.md").is_file() else ""
-        card = Card(content["task"], net, spec, content["settings"], reading, code, folder, arrays, readme)
+        card = replace(card, arrays={name: array.numpy() for name, array in arrays.items()}, readme=readme)
     except (KeyError, TypeError, ValueError, AttributeError, OSError, safetensors.SafetensorError) as error:
         raise LadleError(f"The model in {folder} is damaged: {error!r}") from error
     if _names_other_weights(card.net):

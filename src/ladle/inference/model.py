@@ -1,82 +1,55 @@
-"""Every task's model builds on this one, which is saved, loaded, and applied to inputs a chunk at a time."""
+"""Every task's model builds on this one: a predictor that holds a torch net, and is saved, scored and exported."""
 
-import contextlib
 import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ladle import code_files, migrations, user_code
 from ladle.console import log
-from ladle.data import NONE, Array, Index, Reading, Spec
-from ladle.data.sources import is_named, open_source
-from ladle.data.sources.inputs import collect
+from ladle.data import Array, Index, Spec
 from ladle.data.splits.record import SCORED, Record, trainer_of
 from ladle.data.splits.seen import Seen, held_out
-from ladle.errors import LadleError, NotThere, listed, unknown
+from ladle.errors import LadleError, unknown
 from ladle.files import Json, digest
 from ladle.inference.chunks import Chunker, pass_size
 from ladle.inference.devices import best_device, with_index
-from ladle.inference.embeddings import EmbeddingCodec, encoders_of
-from ladle.inference.export import Graph, export
-from ladle.inference.folder import Card, read_model, write_model
-from ladle.inference.stream import Outputs, on_stored, stream
+from ladle.inference.embeddings import encoders_of
+from ladle.inference.engine import Function, TorchEngine, on_stored, through
+from ladle.inference.export.graphs import Graph
+from ladle.inference.folder import read_model, write_model
 from ladle.nets import Net
 from ladle.nets.layers import weights_digest
 from ladle.nets.memory_format import use_channels_last
-from ladle.outputs import claim, is_export, is_model
+from ladle.outputs import claim, is_bundle, is_export, is_model
+from ladle.runtime.card import Card
+from ladle.runtime.embeddings import EmbeddingCodec
+from ladle.runtime.engine import Sizes
+from ladle.runtime.predictor import Predictor
 from ladle.settings import Section
-from ladle.tensors import Dataset, prepare
+from ladle.tensors import Dataset
 
 LEAST_RESUMED = 1000  # Fewer items are simply done again after a stop.
 
 Scores = Json
-Columns = dict[str, Array]  # Part of a table, by column.
-Records = np.recarray[tuple[int, ...], np.dtype[np.record]]
 
 
-class Applied(NamedTuple):
-    """A function's results for some inputs. Those of an input that has an error are NaN, or 0 in integers."""
-
-    names: Array
-    results: Array
-    errors: Array
-
-
-class NoSuchVerb(LadleError, AttributeError):
-    pass
-
-
-class Model(ABC):
+class Model(Predictor, ABC):
     """A trained net with the spec of its data. Its public methods are the verbs in `verbs`."""
 
-    verbs: ClassVar[tuple[str, ...]] = ("embed", "eval", "export")
+    verbs: tuple[str, ...] = ("embed", "eval", "export")
     scores_by_group: ClassVar[bool] = False
-    invertible = False
 
     def __init__(
         self, card: Card, weights: dict[str, Tensor], device: str | torch.device | None, run_dir: Path | None = None
     ) -> None:
-        self.card, self.run_dir = card, run_dir
-        self.spec, self.codec = card.spec, card.spec.codec
-        self.reading = replace(
-            card.data,
-            saved=self.codec.source.columns,
-            classes=self.spec.classes,
-            encoding=None,
-            training_encoding=card.data.encoding,
-            sheet=None,
-            training_sheet=card.data.sheet,
-            time=NONE,
-            needs_weight=False,
-        )
         builder = user_code.resolve(own[user_code.TARGET], "task.module") if (own := card.code.get("module")) else self
         with torch.random.fork_rng(devices=[]):  # Loading a model must not move the caller's random stream.
             self.net: Net = builder.build_net(card.spec, card.net)
@@ -86,8 +59,10 @@ class Model(ABC):
             raise LadleError(f"The weights do not fit the net in model.json: {str(error).splitlines()[1]}") from error
         self.device = with_index(best_device() if device is None else device)
         use_channels_last(self.net.to(self.device).eval().requires_grad_(False), self.device)
-        self.pass_size = pass_size(self.codec, self.device)
+        self.pass_size, self.run_dir = pass_size(card.spec.codec, self.device), run_dir
         self.apply = Chunker(self.device, self.pass_size)
+        name = partial(identity_of, card.net, self.net)
+        super().__init__(card, TorchEngine(self.functions(), card.spec.codec, self.apply, name, self.sizes()))
 
     @staticmethod
     @abstractmethod
@@ -98,21 +73,27 @@ class Model(ABC):
     def scores(self, data: Dataset, split: str) -> Scores:
         """Return the task's scores on one split."""
 
+    def engine_scores(self, data: Dataset, split: str) -> Scores:
+        """Return any scores that go through the engine alone, by which another engine can be judged."""
+        return {}
+
+    def functions(self) -> dict[str, Function]:
+        """Return what the engine computes, by the names that the verbs ask for. They take the net's input."""
+        return {"embed": self._embed}
+
+    def _embed(self, batch: Tensor) -> Tensor:
+        return self.net.embed(batch)
+
+    def sizes(self) -> Sizes:
+        return Sizes()
+
+    def graphs_of(self, functions: Sequence[str]) -> dict[str, Graph]:
+        """Return the graphs that a bundle needs for some of the functions. Each output has its function's name."""
+        return {name: Graph.of(name, self.functions()[name]) for name in functions}
+
     def graphs(self) -> dict[str, Graph]:
         """Return the graphs that can be exported, by the names that `half` takes. The first is the default."""
         return {"whole": Graph(lambda batch: {"output": self.net(batch), "embedding": self.net.embed(batch)})}
-
-    @property
-    def task(self) -> str:
-        return self.card.task
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.spec.classes
-
-    @property
-    def threshold(self) -> float | list[float] | None:
-        return self.card.settings.get("threshold")
 
     @property
     def also_holds(self) -> str:
@@ -128,29 +109,6 @@ class Model(ABC):
         other = copy.copy(self)
         other.card, other.spec, other.reading = card, card.spec, replace(self.reading, classes=card.spec.classes)
         return other
-
-    def reading_with(self, **keys: str) -> Self:
-        """Return a copy of this model that reads data with these keys of the `data` section."""
-        other = copy.copy(self)
-        other.reading = replace(self.reading, **keys)  # type: ignore[arg-type]
-        return other
-
-    def invert(self, embeddings: Tensor) -> Tensor:
-        """Undo `embed`, if the model is `invertible`."""
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return f"<Ladle {self.task} model, {self.card.net['name']}: {', '.join(self.verbs)}>"
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "card":
-            raise AttributeError(name)
-        raise NoSuchVerb(f"This {self.task} model has no verb '{name}'. Its verbs are: {listed(self.verbs)}.")
-
-    def require_verb(self, verb: str) -> Self:
-        if verb not in self.verbs:
-            self.__getattr__(verb)
-        return self
 
     def eval(self, data: object) -> Scores:
         """Return the scores on the run's recorded test split, or on those items of other data that are new to it."""
@@ -177,34 +135,26 @@ class Model(ABC):
             return self
         return type(self)(*read_model(folder, lambda: encoders_of(self.codec)[0]), self.device, self.run_dir)
 
-    def embed(self, inputs: object, details: bool = False) -> Array:
-        """Return a vector for each input, or each window of a recording or face in a photo, as float32 N x D.
+    def export(self, path: str | os.PathLike[str], half: str | None = None, int8: bool = False) -> None:
+        """Write a bundle that needs no torch, or one ONNX graph, after checking it against this model.
 
-        With `details` they are records: `input`, any `start` in seconds or `box`, `embedding` and `error`.
+        Args:
+            path: It is a folder for the bundle, or a file that ends in `.onnx`.
+            half: It picks the graph for an `.onnx` file, if the model has several.
+            int8: With it, the bundle's large weights have 8 bits.
         """
-        index = self.collect(inputs)
-        windows = [self.codec.source.windows(item) for item in index.items]
-        starts = [start for own in windows for start, _ in own]
-        if starts:
-            names = [name for name, own in zip(index.names, windows, strict=True) for _ in own]
-            index = Index(index.origin, names, [window for own in windows for _, window in own])
-        if not details:
-            return without_errors(self.embed_subjects(index), index).results
-        found = Outputs.joined(self.embed_subjects(index))
-        columns = {"input": np.array(index.names)[found.rows]}
-        if starts:
-            columns["start"] = np.array(starts)
-        if self.codec.place_length:
-            columns["box"] = found.boxes
-        return records([columns | {"embedding": found.results, "error": found.errors}])
+        from ladle.inference.export.bundle import write_bundle
+        from ladle.inference.export.file import write_file
 
-    def export(self, path: str | os.PathLike[str], half: str | None = None) -> None:
-        """Write an ONNX file, after checking it against onnxruntime."""
-        graphs = self.graphs()
+        graphs, is_file = self.graphs(), Path(path).suffix.lower() == ".onnx"
         if half not in (None, *graphs):
             raise unknown(f"half of this {self.task} model", half, graphs)
-        worst = export(self, graphs[half or next(iter(graphs))], claim(path, is_export))
-        log.info(f"Wrote {path}. onnxruntime agrees with PyTorch to {worst:.1g} of the output.")
+        if int8 if is_file else half:
+            raise LadleError("--half is for an .onnx file, and --int8 for a bundle, which is a folder.")
+        if is_file:
+            write_file(self, graphs[half or next(iter(graphs))], claim(path, is_export))
+        else:
+            write_bundle(self, claim(path, is_bundle), int8)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a folder that is new, is empty, or holds another model and nothing else."""
@@ -220,10 +170,11 @@ class Model(ABC):
 
     def embedding_codec(self) -> EmbeddingCodec:
         """Return the codec by which another task takes this model's embeddings as its data."""
-        blank = prepare(self.codec, torch.from_numpy(self.codec.blank()[None]))
         net, spec = code_files.without_folders([self.card.net, self.spec.to_json()])
         weights = digest(f"{net} {spec} {weights_digest(self.net)}")
-        return EmbeddingCodec(shape=tuple(self.apply(self.net.embed, blank).shape[1:]), weights=weights, encoder=self)
+        return EmbeddingCodec(
+            shape=self.engine("embed", self.codec.blank()[None]).shape[1:], weights=weights, encoder=self
+        )
 
     def record(self) -> Record | None:
         return Record.read(self.run_dir) if self.run_dir else None
@@ -245,81 +196,18 @@ class Model(ABC):
             return decode(index, self.spec)
         return record.relabel(decode(record.narrow(index), self.spec))
 
-    def open(self, source: object, grouped: bool = False) -> Index:
-        """Index data in the way of the training data, as far as that fits: its named set, columns and arrays."""
-        if isinstance(source, Index):
-            return source
-        reading = self.reading if grouped else replace(self.reading, group=NONE)
-        if is_named(source) or not isinstance(source, str | os.PathLike):
-            reading = replace(reading, name=None)
-        try:
-            return open_source(source, reading)
-        except NotThere:
-            for unknown_too in ({"label": None}, {"label": None, "input": None}):
-                with contextlib.suppress(NotThere):
-                    index = open_source(source, replace(reading, name=None, **unknown_too))  # type: ignore[arg-type]
-                    if not self._mistakes_columns(index):
-                        return index
-            raise
+    def on_rows(self, function: str | Function, data: Dataset, rows: Array) -> Tensor:
+        """Return the results of a function of the net's input, or of one of the engine's, for some decoded items."""
+        if isinstance(function, str):
+            return torch.cat([*through(self.engine, function, data, rows, "Scoring", self._key(function, len(rows)))])
+        return torch.cat([*on_stored(function, data, rows, self.apply, "Scoring")])
 
-    def _mistakes_columns(self, index: Index) -> bool:
-        """Say whether the index has other numeric columns than the training data, which the net would not notice."""
-        own, found = self.reading.input, (index.reading or Reading()).input
-        return (
-            self.codec.source.modality == "vector"
-            and isinstance(own, list)
-            and isinstance(found, list)
-            and own != found
-        )
-
-    def collect(self, inputs: object) -> Index:
-        if isinstance(inputs, Index):
-            return inputs
-        index = collect(inputs, self.codec, self.reading)
-        self.codec.source.warn_of(index.items)
-        return index
-
-    def on_rows(self, function: Callable[[Tensor], Tensor], data: Dataset, rows: Array) -> Tensor:
-        return torch.cat(list(on_stored(function, data, rows, self.apply, "Scoring", self._key(function, len(rows)))))
-
-    def _key(self, function: Callable[[Tensor], Tensor], count: int) -> str | None:
-        """Return a name for the work of the net or its embedding on many items, by which that goes on after a stop."""
-        if count < LEAST_RESUMED or function not in (self.net, self.net.embed) or self.codec.layout == "vector":
+    def _key(self, function: str, count: int) -> str | None:
+        is_long = count >= LEAST_RESUMED and self.codec.layout != "vector"
+        if not (is_long and self.uses_cache and function in ("outputs", "embed")):
             return None
-        return digest(f"{self.card.net} {self.spec.codec.to_json()} {weights_digest(self.net)} {function is self.net}")
-
-    def stream(self, function: Callable[[Tensor], Tensor], inputs: object) -> Iterator[Applied]:
-        """Apply a function to inputs in bounded memory. Every input comes back, in order."""
-        index = self.collect(inputs)
-        for rows, _, results, errors in self._outputs(function, index):
-            yield Applied(np.array([index.names[row] for row in rows]), results, errors)
-
-    def embed_subjects(self, index: Index) -> Iterator[Outputs]:
-        return self._outputs(self.net.embed, index, subjects=True)
-
-    def _outputs(self, function: Callable[[Tensor], Tensor], index: Index, subjects: bool = False) -> Iterator[Outputs]:
-        key = self._key(function, len(index))
-        return stream(function, index.items, self.codec, self.apply, subjects, key and f"{key} {subjects}")
-
-    def results(self, function: Callable[[Tensor], Tensor], inputs: object) -> Array:
-        """Return a function's results as one array, or raise at the first input that cannot be read."""
-        index = self.collect(inputs)
-        return without_errors(self._outputs(function, index), index).results
+        return digest(f"{self.engine.identity()} {self.spec.codec.to_json()} {function}")
 
 
-def without_errors(chunks: Iterable[Outputs], index: Index) -> Outputs:
-    parts = []
-    for chunk in chunks:
-        for row, error in zip(chunk.rows, chunk.errors, strict=True):
-            if error:
-                raise LadleError(f"Cannot read input {index.names[row]}: {error}.")
-        parts.append(chunk)
-    return Outputs.joined(parts)
-
-
-def records(table: Iterable[Columns]) -> Records:
-    """Join a table's parts into one record array, whose fields are the columns."""
-    parts: Sequence[Columns] = list(table)
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
-    return np.rec.fromarrays(list(columns.values()), dtype=fields)
+def identity_of(section: Section, net: torch.nn.Module) -> str:
+    return f"{section} {weights_digest(net)}"

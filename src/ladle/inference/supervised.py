@@ -1,28 +1,24 @@
 """What the models that predict a label share."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from ladle.data import Array, LabelTarget
 from ladle.errors import LadleError, listed
-from ladle.inference.familiar import Familiar
-from ladle.inference.model import Columns, Model, Scores
-from ladle.inference.quick import quick_graph
+from ladle.inference.engine import Function
+from ladle.inference.export.graphs import Graph
+from ladle.inference.export.quick import quick_graph
+from ladle.inference.model import Model, Scores
 from ladle.nets.heads import HeadedNet
+from ladle.runtime.labels import LabelPredictor
 from ladle.tensors import Dataset
 
 
-class SupervisedModel(Model):
+class SupervisedModel(LabelPredictor, Model):
     verbs = ("predict", "embed", "eval", "export")
     net: HeadedNet
-
-    @property
-    def target(self) -> LabelTarget:
-        assert isinstance(self.spec.target, LabelTarget)
-        return self.spec.target
 
     @abstractmethod
     def scores_from(self, outputs: Tensor, truth: Tensor, weights: Tensor) -> Scores: ...
@@ -30,24 +26,23 @@ class SupervisedModel(Model):
     def quick_graph(self) -> bytes | None:
         return None if self.has_user_code else quick_graph(self.net, self.codec, self.device)
 
-    def outputs(self, inputs: object, unfamiliar: bool) -> Iterator[tuple[Array, Tensor, Columns]]:
-        """In chunks: the inputs' names, the net's outputs, and the last columns of the table."""
-        if not unfamiliar:
-            for names, outputs, errors in self.stream(self.net, inputs):
-                yield names, torch.from_numpy(outputs), {"error": errors}
-            return
-        if not self.card.arrays:
-            raise LadleError(
-                "This model keeps no features for --unfamiliar. Rename its run's model/, and `ladle resume` the run."
-            )
+    def functions(self) -> dict[str, Function]:
+        return super().functions() | {"outputs": self.net, "outputs_and_features": self._outputs_and_features}
 
-        def with_features(batch: Tensor) -> Tensor:
-            return torch.cat([self.net.from_features(features := self.net.embed(batch), batch), features], dim=1)
+    def _outputs_and_features(self, batch: Tensor) -> Tensor:
+        return torch.cat([self.net.from_features(features := self.net.embed(batch), batch), features], dim=1)
 
-        familiar = Familiar(**self.card.arrays)
-        for names, both, errors in self.stream(with_features, inputs):
-            own, features = torch.from_numpy(both).tensor_split([len(self.target.names)], dim=1)
-            yield names, own, {"unfamiliar": familiar.flags(features).numpy(), "error": errors}
+    def graphs_of(self, functions: Sequence[str]) -> dict[str, Graph]:
+        """One graph gives them all, so that a bundle holds the weights once."""
+
+        def all_three(batch: Tensor) -> dict[str, Tensor]:
+            both, count = self._outputs_and_features(batch), len(self.target.names)
+            return {"outputs": both[:, :count], "embed": both[:, count:], "outputs_and_features": both}
+
+        return {"net": Graph(all_three)}
+
+    def engine_scores(self, data: Dataset, split: str) -> Scores:
+        return self.scores(data, split)
 
     def scores(self, data: Dataset, split: str) -> Scores:
         if split not in data.splits and (data.splits == "train").any():
@@ -60,4 +55,4 @@ class SupervisedModel(Model):
         unlabelled = ~self.target.is_labelled(data.targets) & (data.splits == split)
         if not len(rows := data.without(unlabelled, "with no label").rows(split)):
             raise LadleError(f"{data.index.origin} has no labelled items to score. {data.index.how_to_label}")
-        return self.scores_from(self.on_rows(self.net, data, rows), data.truth(rows), data.weights(rows))
+        return self.scores_from(self.on_rows("outputs", data, rows), data.truth(rows), data.weights(rows))

@@ -8,7 +8,7 @@ from PIL import Image
 from ladle.data import Array
 from ladle.files import Json
 from ladle.report import Chart, Confusion, Figure, Sheet, Table
-from ladle.report.sheet import sheet
+from ladle.runtime.sheets import sheet
 
 Histogram = tuple[Array, Array]  # The counts, and the edges of their bins.
 

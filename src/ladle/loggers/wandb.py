@@ -18,7 +18,7 @@ from ladle.files import Json, cache_dir, write_text
 from ladle.loggers.base import Histogram, Logger
 from ladle.process import environment
 from ladle.report import Chart, Confusion, Figure, Table
-from ladle.report.sheet import sheet
+from ladle.runtime.sheets import sheet
 
 if TYPE_CHECKING:
     import wandb

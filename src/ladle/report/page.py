@@ -13,7 +13,7 @@ from ladle.console import printable
 from ladle.data import Array
 from ladle.files import write_text
 from ladle.report import charts
-from ladle.report.sheet import sheet
+from ladle.runtime.sheets import sheet
 
 MOST_SIDE = 1400
 LONG_CELL = 24

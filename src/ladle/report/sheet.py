@@ -1,9 +1,7 @@
-"""Many images on one sheet."""
+"""Draw batches as pictures, and arrange those for the report."""
 
-import math
 from collections.abc import Sequence
 from functools import partial, singledispatch
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,14 +10,11 @@ from torch import Tensor
 from ladle.data import Array
 from ladle.data.codecs import Codec, PlaneCodec
 from ladle.data.codecs.image.masks import MaskCodec
-from ladle.data.codecs.image.pixels import picture
-from ladle.files import writing
-from ladle.inference.embeddings import EmbeddingCodec, to_source
+from ladle.inference.embeddings import encoders_of, to_source
 from ladle.report.figures import Sheet
+from ladle.runtime.embeddings import EmbeddingCodec
+from ladle.runtime.sheets import sheet
 from ladle.tensors import to_array
-
-LEAST_TILE = 56
-GAP = 2
 
 
 @singledispatch
@@ -41,21 +36,8 @@ def _draw_masks(codec: MaskCodec, batch: Tensor) -> Array:
 
 @draw.register
 def _draw_embeddings(codec: EmbeddingCodec, batch: Tensor) -> Array | None:
-    return (
-        None if codec.made is codec else draw(codec.made, codec.encoder.apply(partial(to_source, codec), batch.float()))
-    )
-
-
-def sheet(images: Array, columns: int | None = None) -> Image.Image:
-    """Tile uint8 N x H x W x C images. Tiny ones are enlarged without smoothing, so that their pixels show."""
-    zoom = math.ceil(LEAST_TILE / max(images.shape[1:3]))
-    images = images[..., : 3 if images.shape[3] >= 3 else 1].repeat(zoom, axis=1).repeat(zoom, axis=2)
-    columns = columns or math.ceil(math.sqrt(len(images)))
-    rows = math.ceil(len(images) / columns)
-    tiles = np.pad(images, ((0, rows * columns - len(images)), (GAP, 0), (GAP, 0), (0, 0)), constant_values=255)
-    _, height, width, channels = tiles.shape
-    page = tiles.reshape(rows, columns, height, width, channels).swapaxes(1, 2).reshape(rows * height, -1, channels)
-    return picture(np.pad(page, ((0, GAP), (0, GAP), (0, 0)), constant_values=255))
+    apply = encoders_of(codec)[0].apply
+    return None if codec.made is codec else draw(codec.made, apply(partial(to_source, codec), batch.float()))
 
 
 def contact_sheet(groups: Sequence[Array]) -> Image.Image:
@@ -85,8 +67,3 @@ def sheets(
     """One sheet, or none for data that has no pictures."""
     drawn = draw(codec, batch)
     return [] if drawn is None else [Sheet(name, title, drawn, columns, note=note, shows_items=shows_items)]
-
-
-def save_png(path: Path, image: Image.Image) -> None:
-    with writing(path) as file:
-        image.save(file, "PNG")

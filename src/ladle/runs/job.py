@@ -23,11 +23,12 @@ from ladle.learners import Learner
 from ladle.learners.first_weights import Init
 from ladle.loggers import Loggers
 from ladle.nets.heads import HeadedNet
-from ladle.report.sheet import save_png, sheet, sheets
+from ladle.report.sheet import sheets
 from ladle.runs.folder import write_config
 from ladle.runs.origin import record_origin, with_origin
 from ladle.runs.parent_runs import ParentRuns
 from ladle.runs.plans import align, member_configs, shares_in
+from ladle.runtime.sheets import save_png, sheet
 from ladle.settings import Whole, build, check
 from ladle.tasks import find_task, load
 

@@ -1,1 +1,1 @@
-"""Use a saved model without torch, which takes seconds to import."""
+"""Apply a model to raw inputs, with no torch. `ladle export` copies what a bundle needs of this."""

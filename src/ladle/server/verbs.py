@@ -93,7 +93,7 @@ class Reconstruct(Verb, frozen=True):
         check_outputs(len(index), model.spec.output.made)
 
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
-        for names, items, errors in model.stream(model.reconstruction, index):
+        for names, items, errors in model.reconstructions(index):
             for name, item, error in zip(names.tolist(), items, errors.tolist(), strict=True):
                 yield {"input": name, "output": None if error else _as_json(item, model.spec.output), "error": error}
 

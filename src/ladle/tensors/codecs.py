@@ -13,10 +13,8 @@ from ladle.data.codecs import PlaneCodec
 from ladle.data.codecs.image.masks import MaskCodec
 from ladle.data.codecs.image.segments import ClassMapCodec
 from ladle.data.codecs.series import SeriesCodec
-from ladle.data.codecs.sound import SoundCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.errors import LadleError
-from ladle.tensors.waves import waves_of
 
 
 @singledispatch
@@ -72,15 +70,9 @@ def prepare(codec: Codec, stored: Tensor) -> Tensor:
     return changed
 
 
-@singledispatch
 def to_array(codec: Codec, batch: Tensor) -> Array:
     """Return a batch like the net's input in the form in which users keep such data."""
-    return codec.from_net((batch.float() if batch.is_floating_point() else batch).numpy(force=True))
-
-
-@to_array.register
-def _waves(codec: SoundCodec, batch: Tensor) -> Array:
-    return waves_of(codec.mel, batch[:, 0].detach().float().cpu()).numpy()
+    return codec.as_items((batch.float() if batch.is_floating_point() else batch).numpy(force=True))
 
 
 def spread(codec: Codec) -> Tensor:

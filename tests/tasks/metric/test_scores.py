@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from ladle.tasks.metric.stream import IdentityStream
-from ladle.tasks.metric.verification.calibration import Calibration
+from ladle.tasks.metric.verification.calibrating import measured_calibration
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pairs import Pairs, draw_pairs
 from ladle.tasks.metric.verification.scores import retrieval_scores, verification_scores
@@ -87,7 +87,7 @@ def test_drawn_pairs_are_balanced_true_distinct_and_fair(people, seed):
 
 
 def test_thresholds_hold_their_false_accept_rate_on_new_strangers(capsys):
-    calibration = Calibration.of(*trial(400, 3, noise=0.5))
+    calibration = measured_calibration(*trial(400, 3, noise=0.5))
     strangers = trial(2000, 2, noise=0.5, seed=1)[1][::2]
     similarity = strangers[:500] @ strangers[500:].T
     assert (similarity >= calibration.for_pair(0.01)).float().mean() == pytest.approx(0.01, rel=0.25)
@@ -102,14 +102,14 @@ def test_thresholds_hold_their_false_accept_rate_on_new_strangers(capsys):
 def test_a_rate_that_validation_cannot_tell_errs_towards_nobody(identities, each):
     strangers = trial(2000, 2, noise=0.5, seed=99)[1][::2]
     best = (strangers[:1900] @ strangers[1900:].T).amax(dim=1)
-    calibrations = [Calibration.of(*trial(identities, each, noise=0.5, seed=seed)) for seed in range(9)]
+    calibrations = [measured_calibration(*trial(identities, each, noise=0.5, seed=seed)) for seed in range(9)]
     assert np.median([(best >= one.for_gallery(0.01, 100, 100)).float().mean() for one in calibrations]) <= 0.01
 
 
 @pytest.mark.parametrize("known", [None, [[0.5, 0.0], [0.01, 0.2], [0.001, 0.5]]])
 @pytest.mark.parametrize("identities", [2, 3, 50])
 def test_a_stricter_rate_never_accepts_more(identities, known):
-    calibration = replace(Calibration.of(*trial(identities, 3, noise=0.5)), known=known)
+    calibration = replace(measured_calibration(*trial(identities, 3, noise=0.5)), known=known)
     rates = np.geomspace(0.99, 1e-12, 200).tolist()
     for threshold in (calibration.for_pair, lambda far: calibration.for_gallery(far, 60, 20)):
         thresholds = [threshold(far) for far in rates]

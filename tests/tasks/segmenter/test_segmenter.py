@@ -13,7 +13,7 @@ import ladle
 from ladle.data.codecs.image.segments import VOID, SceneCodec
 from ladle.data.codecs.tiles import Tiles
 from ladle.tasks.segmenter.data import SegmenterData
-from ladle.tasks.segmenter.model import _stitched
+from ladle.tasks.segmenter.predictor import _stitched
 from tests.support import assert_same_run, cli, exported, picture, refusal, results, table, write_table
 
 TRAIN = "train", "recipe=segmenter", "net=unet", "net.width=8", "callbacks=minimal"

@@ -27,7 +27,7 @@ from ladle.errors import LadleError, counted, listed
 from ladle.evaluation.columns import leaking_columns
 from ladle.files import writing
 from ladle.inference import Chunker
-from ladle.inference.stream import on_stored
+from ladle.inference.engine import on_stored
 from ladle.nets.encoders.rocket import Rocket
 from ladle.nets.heads import HeadedNet
 from ladle.nets.ngrams import TfidfHead

@@ -15,9 +15,9 @@ from ladle.core.supervised.scorer import Predictions
 from ladle.data import Array, LabelTarget, Spec
 from ladle.files import Json
 from ladle.inference import SupervisedModel
-from ladle.inference.familiar import MOST_VALUES, Familiar
 from ladle.nets.heads import HeadedNet
 from ladle.report import Figure
+from ladle.runtime.familiar import MOST_VALUES, Familiar
 from ladle.tensors import Dataset
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def _familiar(model: SupervisedModel, learner: "Learner[Data]") -> Familiar:
 
     def features(split: str, most: int) -> Tensor:
         if cached is None:
-            return model.on_rows(model.net.embed, data, data.sample(split, min(most, MOST_COMPUTED)))
+            return model.on_rows("embed", data, data.sample(split, min(most, MOST_COMPUTED)))
         return torch.from_numpy(cached.of(data.sample(split, most)))
 
     train = features("train", min(MOST_KNOWN, max(1, MOST_VALUES // encoder.features)))
@@ -70,7 +70,7 @@ def conclude(
     test, val, baseline = data.rows("test"), data.rows("val"), fit_baseline(learner.config, learner.data)
     with muted():
         theirs = model.target.calibrated(baseline.outputs(val), data.truth(val), data.weights(val))
-    own = Predictions(model.target, model.on_rows(model.net, data, test), test)
+    own = Predictions(model.target, model.on_rows("outputs", data, test), test)
     return assess(model, learner.data, own, Predictions(theirs, baseline.outputs(test), test), baseline.name)
 
 

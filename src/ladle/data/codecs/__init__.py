@@ -168,6 +168,10 @@ class Codec(ABC):
     def decode_subjects(self, items: Sequence[Item]) -> Decoded:
         return self.decode_main(items)
 
+    def trimmed(self, stored: Array) -> Array:
+        """Return a batch without any padding that a net can do without."""
+        return stored
+
     def overflows(self, item: Item) -> bool:
         """Say whether decoding cuts off the end of an item that it can read."""
         return False
@@ -189,8 +193,12 @@ class Codec(ABC):
     # From the net to people
 
     def from_net(self, batch: Array) -> Array:
-        """Return a batch like the net's input in the form in which users keep such data."""
+        """Return a batch like the net's input in the units and layout of stored items."""
         return batch
+
+    def as_items(self, batch: Array) -> Array:
+        """Return a batch like the net's input in the form in which users keep such data."""
+        return self.from_net(batch)
 
     def write(self, array: Array, file: IO[bytes]) -> None:
         """Write one item as users keep it, if there is a `suffix`."""

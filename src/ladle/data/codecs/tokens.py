@@ -71,6 +71,9 @@ class TokenCodec(Codec):
             raise BadItem("the tokenizer finds nothing in it")
         return np.array(ids + [NO_TOKEN] * (self.shape[0] - len(ids)), np.int32)
 
+    def trimmed(self, stored: Array) -> Array:
+        return stored[:, : max(2, (stored != NO_TOKEN).sum(axis=1).max())]
+
     def overflows(self, item: Item) -> bool:
         encoding = self._encode(item)
         return len(encoding) > self.window or bool(encoding.overflowing)

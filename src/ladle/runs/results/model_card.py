@@ -11,7 +11,6 @@ from ladle.report import Summary
 
 def model_card(model: Model, trained: nn.Module, summary: Summary, results: Json) -> str:
     """Say what the model does, how well, what it builds on and what it holds. `trained` knows its pretrained parts."""
-    kind = "table rows" if model.codec.source.columns else f"{model.codec.source.modality}s"
     verbs = ", ".join(f"`ladle {verb}`" for verb in model.verbs)
     scores = "\n".join([*summary.score_lines(results), *summary.warnings(results)]) or "It has not been scored."
     pretrained = dict[str, str | None](filter(None, (getattr(part, "credit", None) for part in trained.modules())))
@@ -22,7 +21,7 @@ def model_card(model: Model, trained: nn.Module, summary: Summary, results: Json
         sources.append("Its inputs go through the model in `encoder/` first.")
     return (
         f"""\
-# A Ladle {model.task} model for {kind}
+# A Ladle {model.task} model for {model.takes}
 
 Give this folder to {verbs}, or to `ladle.load` in Python.
 

@@ -18,7 +18,7 @@ from ladle.data.codecs.image import ImageCodec
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.splits.copies import joined
 from ladle.errors import RunFailed, counted, listed
-from ladle.inference.tiles import cut
+from ladle.runtime.tiles import cut
 from ladle.settings import Positive, defaults
 from ladle.tasks.anomaly.labels import good_labels, is_defective, refuse_label_among_inputs
 from ladle.tasks.anomaly.scales import with_scales

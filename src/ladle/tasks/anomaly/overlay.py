@@ -1,10 +1,10 @@
 """Show where an item is unusual."""
 
 import numpy as np
-from PIL import Image
 
 from ladle.data import Array, Codec, Item
 from ladle.data.codecs import PlaneCodec
+from ladle.data.codecs.image.pixels import interpolated
 from ladle.data.codecs.image.tiled import TiledCodec
 from ladle.data.codecs.tiles import Tiles
 
@@ -51,7 +51,6 @@ def stitch(maps: Array, tiles: Tiles) -> Array:
     whole = np.zeros(tiles.size, np.float32)
     for own, (rows, columns) in zip(maps, tiles.boxes, strict=True):
         window = whole[slice(*rows), slice(*columns)]
-        resized = Image.fromarray(own.astype(np.float32)).resize(window.shape[::-1], Image.Resampling.BILINEAR)
-        values = np.asarray(resized)  # Its pixels miss the patches' centres, so its peak is brought back up.
+        values = interpolated(own, window.shape)  # Its pixels miss the patches' centres, so its peak is raised again.
         np.maximum(window, values * (own.max() / (values.max() or 1)), out=window)
     return whole

@@ -39,7 +39,7 @@ def figures_from(errors: Array, model: AutoencoderModel, data: Dataset, split: s
     ]
     if not model.invertible:
         return tables
-    codes, anomalous = model.on_rows(model.net.embed, data, some), is_anomalous(data.labels[rows], normal_labels(data))
+    codes, anomalous = model.on_rows("embed", data, some), is_anomalous(data.labels[rows], normal_labels(data))
     shown: list[Figure] = [_code_map(codes, data.labels[some])]
     if anomalous.any() and not anomalous.all():
         shown.append(roc_chart(anomalous, errors, ("false alarm rate", "detection rate")))

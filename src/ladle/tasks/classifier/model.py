@@ -32,10 +32,6 @@ class ClassifierModel(SupervisedModel):
         assert isinstance(self.spec.target, Classes | Tags)
         return self.spec.target
 
-    @property
-    def threshold(self) -> float | list[float] | None:
-        return list(self.target.thresholds) if isinstance(self.target, Tags) else self.target.decision.get("threshold")
-
     def predict(self, inputs: object, probs: bool = False, unfamiliar: bool = False, maps: bool = False) -> Records:
         """Return a record for each input: `input`, `label`, `confidence`, `probs` if asked for, and `error`.
 
@@ -45,11 +41,6 @@ class ClassifierModel(SupervisedModel):
         `maps` adds `map`: the image or spectrogram as the net sees it, in RGB, with the evidence for the answer lit up.
         """
         return records((self.mapped if maps else self.predictions)(inputs, probs, unfamiliar))
-
-    def predictions(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
-        for names, logits, last in self.outputs(inputs, unfamiliar):
-            each_class = {"probs": self.target.probs(logits)} if probs else {}
-            yield {"input": names, **self.target.columns(logits), **each_class, **last}
 
     def mapped(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
         if self.codec.plain.layout != "planes":
@@ -101,7 +92,7 @@ class ClassifierModel(SupervisedModel):
     def features(self, data: Dataset, rows: Array) -> Tensor:
         """Return the encoder's features of some rows, reusing any that training has left in the cache."""
         if self.net.has_trees:  # What trees have found is not linear in the values, so their logits stand in.
-            return self.on_rows(self.net, data, rows)
+            return self.on_rows("outputs", data, rows)
         pool = np.flatnonzero(np.isin(data.splits, ("train", "val")))
         known = cached_features(data, pool, self.net.encoder, self.device) if len(pool) else None
         if known is None or not known.has(rows):

@@ -14,7 +14,6 @@ from ladle.errors import LadleError, counted
 from ladle.evaluation import probe
 from ladle.files import Json, write_csv
 from ladle.inference import Model
-from ladle.inference.familiar import Familiar
 from ladle.inference.features import CachedFeatures, cached_features
 from ladle.learners.linear import LinearLearner
 from ladle.learners.problem import ProblemOf
@@ -23,6 +22,7 @@ from ladle.nets.encoders.hub.captions import directions_of
 from ladle.nets.encoders.hub.images import ImageEncoder
 from ladle.nets.heads import HeadedNet
 from ladle.report import Summary
+from ladle.runtime.familiar import Familiar
 from ladle.tasks.classifier.data import LEAST_LABELS, ClassifierData
 from ladle.tasks.classifier.model import ClassifierModel
 

@@ -41,7 +41,7 @@ def summary(results: Json) -> Summary:
 def figures(model: ClassifierModel, data: Dataset, split: str, run: Path) -> list[Figure]:
     if not model.target.is_labelled(data.targets[rows := data.rows(split)]).all():
         return []
-    logits = model.on_rows(model.net, data, rows)
+    logits = model.on_rows("outputs", data, rows)
     if isinstance(model.target, Tags):
         scores = model.scores_from(logits, data.truth(rows), data.weights(rows))
         own = tag_results.TagScorer(data).figures(model, logits, rows, scores)

@@ -15,7 +15,7 @@ from ladle.errors import LadleError, counted
 from ladle.inference.features import CachedFeatures
 from ladle.nets.encoders import Encoder
 from ladle.settings import Count
-from ladle.tasks.metric.identification.subjects import with_subjects
+from ladle.tasks.metric.identification.picking import with_subjects
 from ladle.tasks.metric.stream import IdentityStream
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pair_files import find_pairs, read_pairs, set_aside

@@ -1,7 +1,6 @@
 """A trained embedding."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,99 +13,30 @@ from ladle.data.labels import among
 from ladle.data.splits.record import Record
 from ladle.data.splits.seen import held_out
 from ladle.errors import LadleError
-from ladle.files import Json
-from ladle.inference import Columns, Graph, Model, Records, Scores, records
-from ladle.inference.model import without_errors
-from ladle.inference.stream import Outputs
+from ladle.inference import Graph, Model, Records, Scores, records
 from ladle.nets.encoders.onnx.preprocessing import Cosine
-from ladle.nets.layers import weights_digest
 from ladle.outputs import claim, has_receipt, items_output
-from ladle.settings import Count, check
+from ladle.settings import check
 from ladle.tasks.metric.identification.clusters import ALONE, MOST_ITEMS, find_groups
-from ladle.tasks.metric.identification.embedding_cache import embed_cached
-from ladle.tasks.metric.identification.gallery import Gallery
-from ladle.tasks.metric.identification.subjects import with_subjects
+from ladle.tasks.metric.identification.picking import with_subjects
 from ladle.tasks.metric.net import MetricNet
-from ladle.tasks.metric.verification.calibration import Calibration
+from ladle.tasks.metric.predictor import MetricPredictor
 from ladle.tasks.metric.verification.pair_files import find_pairs, read_pairs
 from ladle.tasks.metric.verification.pairs import Pairs
-from ladle.tasks.metric.verification.trial import Trial
+from ladle.tasks.metric.verification.trial import Trial, can_be_scored
 from ladle.tensors import Dataset
 
 Folder = str | os.PathLike[str]
 
-SEARCH_FAR = 0.01
 
-
-class MetricModel(Model):
+class MetricModel(MetricPredictor, Model):
     verbs = ("verify", "search", "embed", "eval", "export", "cluster")
     build_net = MetricNet
     net: MetricNet
     scores_by_group = True
 
-    @property
-    def calibration(self) -> Calibration:
-        return Calibration(**self.card.settings["calibration"])
-
-    @property
-    def threshold(self) -> float:
-        return self.calibration.threshold
-
     def graphs(self) -> dict[str, Graph]:
         return {"whole": Graph(lambda batch: {"embedding": self.net.embed(batch)})}
-
-    def verify(self, a: object, b: object, far: float | None = None) -> Json:
-        """Whether two inputs show the same identity: `same`, `similarity` (a cosine) and `threshold`.
-
-        The threshold is the one that was most accurate on validation pairs, or the one for the false accept rate `far`.
-        A face model compares the most prominent face of each, and adds those as `box_a` and `box_b`.
-        """
-        threshold = self.calibration.for_pair(far)
-        one, other = self.collect(a), self.collect(b)
-        if len(one) != 1 or len(other) != 1:
-            raise LadleError(f"verify compares one input with one, not {len(one):,} with {len(other):,}. Use search.")
-        first, second = self._subjects_to_verify(one), self._subjects_to_verify(other)
-        similarity = float(np.clip(first.results[0] @ second.results[0], -1, 1))
-        boxes = {"box_a": first.boxes[0].tolist(), "box_b": second.boxes[0].tolist()} if self.codec.place_length else {}
-        return {"same": similarity >= threshold, "similarity": similarity, "threshold": threshold, **boxes}
-
-    def _subjects_to_verify(self, index: Index) -> Outputs:
-        found = without_errors(self.embed_subjects(index), index)
-        if len(found.rows) > 1:
-            log.info(
-                f"{index.names[0]} has {len(found.rows)} faces. This compares the most prominent; search takes all."
-            )
-        return found
-
-    def search(self, gallery: object, queries: object, k: int = 5, far: float = SEARCH_FAR) -> Records:
-        """Each query's `k` nearest identities: `input`, `rank`, `match`, `label`, `similarity`, `same` and `error`.
-
-        `gallery` is data as for training. `far` is the chance that a stranger is the `same` as anyone in it.
-        A face model answers for each face in a query, and adds its `box`.
-        """
-        return records(self.matches(gallery, queries, k, far))
-
-    def matches(self, source: object, queries: object, k: int, far: float) -> Iterator[Columns]:
-        check("k", k, Count)
-        known, index = self.open(source), self.collect(queries)
-        gallery = Gallery.of(known, self._survey(known), self.calibration.threshold)
-        threshold = self.calibration.for_gallery(far, len(gallery.names), len(gallery.starts))
-        k = min(k, len(gallery.starts))
-        for chunk in self.embed_subjects(index):
-            names, errors = np.array([index.names[row] for row in chunk.rows]), chunk.errors
-            found, similarity = gallery.nearest(np.nan_to_num(chunk.results), k)
-            query, rank = np.nonzero((errors == "")[:, None] | (np.arange(k) == 0))  # One row for an error.
-            read, item = errors[query] == "", found[query, rank]
-            yield {
-                "input": names[query],
-                "rank": rank + 1,
-                "match": np.where(read, gallery.names[item], ""),
-                "label": np.where(read, gallery.labels[item], ""),
-                "similarity": np.where(read, similarity[query, rank].clip(-1, 1), np.nan),
-                "same": read & (similarity[query, rank] >= threshold),
-                **({"box": chunk.box_texts()[query]} if self.codec.place_length else {}),
-                "error": errors[query],
-            }
 
     def cluster(self, inputs: object, threshold: float | None = None, sheets: Folder | None = None) -> Records:
         """Group inputs, or the faces in them, by identity: `input`, `box`, `cluster` and `error`.
@@ -131,11 +61,6 @@ class MetricModel(Model):
                 write_sheets(folder, groups, found, index, self.codec)
         names = np.array(index.names)[found.rows]
         return records([{"input": names, "box": found.box_texts(), "cluster": groups, "error": found.errors}])
-
-    def _survey(self, index: Index) -> Outputs:
-        return embed_cached(
-            index, self.codec, self.net.embed, self.apply, f"{self.card.net} {weights_digest(self.net)}"
-        )
 
     def _decode(self, index: Index, spec: Spec, by_label: bool) -> Dataset:
         if spec.codec.place_length:
@@ -162,6 +87,12 @@ class MetricModel(Model):
             raise LadleError(f"The model has used {about['copies']:,} images of these pairs. Train it with data.pairs.")
         _warn_if_known(clean, record)
         return self.scores(clean, "test", given) | about
+
+    def engine_scores(self, data: Dataset, split: str) -> Scores:
+        if not can_be_scored(data, split):
+            return {}
+        trial = Trial.of(data, split, self.card.settings["pair_seed"])
+        return trial.scores(self.on_rows("embed", data, trial.rows), self.calibration.threshold)
 
     def scores(self, data: Dataset, split: str, pairs: Pairs | None = None) -> Scores:
         trial = Trial.of(data, split, self.card.settings["pair_seed"], pairs)

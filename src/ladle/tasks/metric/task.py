@@ -26,7 +26,7 @@ from ladle.tasks.metric.figures import figures, figures_from, subject_figures
 from ladle.tasks.metric.model import MetricModel
 from ladle.tasks.metric.net import MetricNet
 from ladle.tasks.metric.summary import summary
-from ladle.tasks.metric.verification.calibration import Calibration
+from ladle.tasks.metric.verification.calibrating import measured_calibration, own_calibration
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pair_files import write_pairs
 from ladle.tasks.metric.verification.scores import MONITORS, similarities
@@ -71,14 +71,14 @@ def calibrate(model: MetricModel, learner: Learner[MetricData]) -> MetricModel:
         settings["labels_pick_subjects"] = learner.data.labels_pick_subjects
     if (val := learner.data.trials.get("val")) is None:
         assert model.net.onnx_preprocessing is not None
-        calibration = Calibration.of_net(model.net.onnx_preprocessing)
+        calibration = own_calibration(model.net.onnx_preprocessing)
         model = _without_projection(model)
     else:
         features = _features(model, learner, val)
         if (net := _net(learner)).is_projection_optional and net.encoder.frozen:
             settings["projection"] = _try_projection(model, learner, val, features)
             model = model if settings["projection"]["kept"] else _without_projection(model)
-        calibration = Calibration.of(
+        calibration = measured_calibration(
             val, _embeddings(model, features), None if model.net.project else model.net.onnx_preprocessing
         )
     settings["calibration"] = asdict(calibration)

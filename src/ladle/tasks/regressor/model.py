@@ -1,13 +1,10 @@
 """A trained regressor."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
 from ladle.data import Values
-from ladle.errors import LadleError
-from ladle.inference import Columns, Graph, Records, Scores, SupervisedModel, records
+from ladle.inference import Graph, Records, Scores, SupervisedModel, records
 from ladle.tasks.regressor.net import RegressorNet
 from ladle.tasks.regressor.scores import regression_scores
 
@@ -20,19 +17,13 @@ class RegressorModel(SupervisedModel):
         assert isinstance(self.spec.target, Values)
         return self.spec.target
 
-    def predict(self, inputs: object, unfamiliar: bool = False) -> Records:
+    def predict(self, inputs: object, unfamiliar: bool = False) -> Records:  # type: ignore[override]
         """A record for each input: `input`, `prediction`, the `low` and `high` of its 90% interval, and `error`.
 
         With several targets, each has its own three, such as `price_prediction`. An input that cannot be read has NaN.
         `unfamiliar` adds whether each input is far from all of the training data.
         """
         return records(self.predictions(inputs, False, unfamiliar))
-
-    def predictions(self, inputs: object, probs: bool, unfamiliar: bool) -> Iterator[Columns]:
-        if probs:
-            raise LadleError("--probs is for classifiers. A regressor says how sure it is with `low` and `high`.")
-        for names, outputs, last in self.outputs(inputs, unfamiliar):
-            yield {"input": names, **self.target.columns(outputs), **last}
 
     def graphs(self) -> dict[str, Graph]:
         def whole(batch: Tensor) -> dict[str, Tensor]:

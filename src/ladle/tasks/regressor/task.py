@@ -42,7 +42,7 @@ def _objective(units: Units, data: Dataset, at: int) -> Objective:
 
 
 def figures(model: RegressorModel, data: Dataset, split: str, run: Path) -> list[Figure]:
-    predictions = model.on_rows(model.net, data, rows := data.rows(split))
+    predictions = model.on_rows("outputs", data, rows := data.rows(split))
     scores = model.scores_from(predictions, data.truth(rows), data.weights(rows))
     own = regression_figures(model.target, predictions, data, rows, scores)
     return [*own, *column_figures(model, data, rows)]

@@ -11,7 +11,7 @@ from ladle.data.codecs.image.segments import VOID
 from ladle.files import Json
 from ladle.tasks.segmenter.classes import class_map_codec
 from ladle.tasks.segmenter.misfits import without_misfits
-from ladle.tasks.segmenter.model import overlay
+from ladle.tasks.segmenter.predictor import overlay
 from ladle.tensors import Dataset
 
 COUNTED, SHOWN, SHOWN_SIZE = 1000, 24, (168, 224)

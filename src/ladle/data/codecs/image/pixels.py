@@ -224,3 +224,9 @@ def resized_mask(mask: Array, size: Sequence[int]) -> Array:
 
 def picture(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+
+
+def interpolated(plane: Array, size: tuple[int, ...]) -> Array:
+    """Return a plane of floats at another height and width."""
+    image = Image.fromarray(np.asarray(plane, np.float32))
+    return np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR))

@@ -13,6 +13,7 @@ from ladle.console import log
 from ladle.data.codecs import Framing, PlaneCodec
 from ladle.data.codecs.sound import recordings
 from ladle.data.codecs.sound.mel import DECIBELS, QUIETEST_PEAK, TOP, Mel
+from ladle.data.codecs.sound.waves import waves_of
 from ladle.data.codecs.tiles import Tiles, spans
 from ladle.data.items import Array, BadItem, File, Item, Row, Stack, Window
 from ladle.errors import LadleError
@@ -128,6 +129,9 @@ class SoundCodec(PlaneCodec):
             parts = [Window(item, start * self.hop / self.rate) for start, _ in stretches]
         boxes = [((0, bands), stretch) for stretch in stretches]
         return Tiles(np.stack([self.decode(part) for part in parts]), boxes, (bands, length))
+
+    def as_items(self, batch: Array) -> Array:
+        return waves_of(self.mel, batch[:, 0])
 
     def write(self, array: Array, file: IO[bytes]) -> None:
         import soundfile

@@ -7,7 +7,6 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
-from dateutil import parser
 
 from ladle.data.items import Array
 from ladle.data.sources.tables.cells import Cells
@@ -25,6 +24,8 @@ LEAST_TO_COMPARE, CLEARLY = 8, 3  # So many dates, which lie this many times clo
 
 @lru_cache(2**17)
 def time_of_day(text: str) -> timedelta | None:
+    from dateutil import parser
+
     with contextlib.suppress(ValueError, OverflowError):
         return (
             parser.parse(text, default=EPOCH, ignoretz=True) - EPOCH if re.search(r"(?i)\d:\d|[ap]\.?m", text) else None
@@ -50,6 +51,8 @@ def parse(cell: str, last_year: int = Column.last_year) -> dict[str, float]:
         elif re.match(r"(19|20)\d\d(-\d\d$|\d{4}($|T))", cell):
             moments = dict.fromkeys(ORDERS, datetime.fromisoformat(cell + "-01" * (len(cell) == 7)))
         elif len(cell) < 60 and NAMED.search(cell):
+            from dateutil import parser
+
             names = parser.parserinfo()
             names.convertyear = lambda year, century_specified=False: _year(year, last_year)  # type: ignore[method-assign]
             moments = dict.fromkeys(ORDERS, parser.parse(cell, names, default=EPOCH, ignoretz=True))

@@ -13,7 +13,6 @@ from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pytimeparse2
 
 from ladle.data.items import Array
 from ladle.data.sources.tables.cells import Cells, Stored
@@ -91,6 +90,8 @@ def _seconds(cell: str, unit: str) -> float | None:
         return cell.value.total_seconds()
     if (isinstance(cell, Stored) and isinstance(cell.value, time)) or re.fullmatch(r"(?i)[\d:]+ ?[ap]\.?m\.?", cell):
         return None if (clock := time_of_day(cell)) is None else clock.total_seconds()
+    import pytimeparse2
+
     text = re.sub(r"^P(\d+D)?T| and", r"\1", cell[:LONGEST])
     return (
         pytimeparse2.parse(text, granularity="seconds" if unit == MINUTES else "minutes")

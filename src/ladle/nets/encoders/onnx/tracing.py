@@ -6,7 +6,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor, nn
@@ -30,17 +30,33 @@ def quiet() -> Iterator[None]:
 
 
 @torch.no_grad()
-def traced(module: nn.Module, example: Tensor) -> "ModelProto":
+def traced(module: nn.Module, example: Tensor, output: str = "output") -> "ModelProto":
     """Return the graph of a module in evaluation mode, for inputs of exactly this shape."""
     import onnx
 
     content = io.BytesIO()
     with quiet():
-        torch.onnx.export(module, (example,), content, input_names=["input"], opset_version=OPSET, dynamo=False)  # type: ignore[arg-type]
+        torch.onnx.export(
+            module,
+            (example,),
+            cast(str, content),
+            input_names=["input"],
+            output_names=[output],
+            opset_version=OPSET,
+            dynamo=False,
+        )
     model = onnx.load_from_string(content.getvalue())
     for node in model.graph.node:
         node.ClearField("doc_string")  # It may hold a stack trace, with this machine's paths.
     return model
+
+
+def write_quantized(model: "ModelProto", file: Path, products: list[str] | None = None) -> None:
+    """Write a graph whose matrix products, or those that are named, run in 8 bits."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    with quiet():  # Weights of the full range overflow the sums of a processor without VNNI.
+        quantize_dynamic(model, file, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=products)
 
 
 def write_int8(of_one_item: "ModelProto", file: Path) -> None:
@@ -50,10 +66,8 @@ def write_int8(of_one_item: "ModelProto", file: Path) -> None:
     """
     import onnx
     from onnx import helper
-    from onnxruntime.quantization import quantize_dynamic
 
-    with quiet():  # Weights of the full range overflow the sums of a processor without VNNI.
-        quantize_dynamic(of_one_item, file, ["MatMul"], per_channel=True, reduce_range=True)
+    write_quantized(of_one_item, file)
     body, ends = (inner := onnx.load(file)).graph, []
     for name, value in (("items", body.input[0]), ("features", body.output[0])):
         shape = [side.dim_value or None for side in value.type.tensor_type.shape.dim]

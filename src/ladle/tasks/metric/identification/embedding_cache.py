@@ -4,31 +4,29 @@ import contextlib
 import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
 from ladle.data import Codec, Index
 from ladle.data.items import stamp
 from ladle.data.store import DECODER
 from ladle.files import digest
-from ladle.inference import Chunker
-from ladle.inference.stream import Outputs, stream
+from ladle.runtime.engine import Engine
+from ladle.runtime.stream import Outputs, stream
 from ladle.storage import cache
 
 
-def embed_cached(index: Index, codec: Codec, embed: Callable[[Tensor], Tensor], apply: Chunker, net: str) -> Outputs:
-    """The embeddings are cached under `net`, which identifies `embed`. Only new or changed items are embedded again."""
+def embed_cached(index: Index, codec: Codec, engine: Engine) -> Outputs:
+    """Return the embeddings of some items' subjects. Only new or changed items are embedded again."""
     place = _place(index)
     key, stamps = (
-        digest(f"{DECODER} {place} {net} {codec.decode_settings()} {codec.preprocess}"),
+        digest(f"{DECODER} {place} {engine.identity()} {codec.decode_settings()} {codec.preprocess}"),
         [digest(stamp(item)) for item in index.items],
     )
     parts = _cached(key, stamps)
     new = np.setdiff1d(np.arange(len(index)), [row for part in parts for row in part.rows])
-    for chunk in stream(embed, [index.items[row] for row in new], codec, apply, subjects=True):
+    for chunk in stream(engine, "embed", [index.items[row] for row in new], codec, subjects=True):
         parts.append(chunk._replace(rows=new[chunk.rows]))
     found = Outputs.joined(parts)
     found = found.where(np.argsort(found.rows, kind="stable"))

@@ -9,7 +9,7 @@ import numpy as np
 from ladle.console import log
 from ladle.data import Array, Index
 from ladle.errors import LadleError, counted, listed
-from ladle.inference.stream import Outputs
+from ladle.runtime.stream import Outputs
 from ladle.tasks.metric.identification.subjects import pick, subjects_of
 
 MOST_SIMILARITIES = 2**23  # At a time.

@@ -9,8 +9,9 @@ from ladle.console import log, progress
 from ladle.data import Array, Codec, Index, Item, Subject, by_class
 from ladle.data.store.parallel import in_parallel
 from ladle.errors import counted
-from ladle.inference.stream import Outputs
-from ladle.report.sheet import draw, save_png, sheet
+from ladle.report.sheet import draw
+from ladle.runtime.sheets import save_png, sheet
+from ladle.runtime.stream import Outputs
 from ladle.tasks.metric.identification.clusters import ALONE
 from ladle.tensors import to_tensor
 

@@ -1,20 +1,13 @@
 """Of an item's subjects, such as the faces in a photo, pick the one that its label means."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-import torch
 
 from ladle.console import log
-from ladle.data import Array, Codec, Index, Subject, by_class, chunk_size
+from ladle.data import Array, Index, Subject, by_class
 from ladle.errors import counted, listed
-from ladle.inference import Chunker
-from ladle.inference.stream import Outputs
-from ladle.nets.encoders import Encoder
-from ladle.nets.encoders.onnx import OnnxEncoder
-from ladle.nets.layers import weights_digest
-from ladle.tasks.metric.identification.embedding_cache import embed_cached
+from ladle.runtime.stream import Outputs
 
 MOST_COMPARED = 64  # Of an identity's items.
 
@@ -63,15 +56,3 @@ def subjects_of(index: Index, found: Outputs, picked: Array, agrees: Array) -> l
         Subject(item, tuple(found.places[at].tolist()), str(found.errors[at]), int(count) - 1, bool(agreed))
         for item, at, count, agreed in zip(index.items, picked, np.bincount(found.rows), agrees, strict=True)
     ]
-
-
-def with_subjects(index: Index, encoder: Encoder | None, codec: Codec, by_label: bool) -> tuple[Index, Array | None]:
-    """The index with a subject for each item, and their features. Only a pretrained embedding can tell who is who."""
-    apply = Chunker(torch.device("cpu"), chunk_size(codec))
-    if encoder is None or not isinstance(encoder.body, OnnxEncoder):
-        found = embed_cached(index, codec, lambda batch: batch.new_zeros(len(batch), 1), apply, "")
-        return replace(index, subjects=subjects_of(index, found, *pick(found, [""] * len(index), -1))), None
-    found = embed_cached(index, codec, encoder.pooled, apply, f"{encoder.architecture()} {weights_digest(encoder)}")
-    labels = index.labels if by_label else [""] * len(index)
-    picked, agrees = pick(found, labels, encoder.body.preprocessing.threshold or -1)
-    return replace(index, subjects=subjects_of(index, found, picked, agrees)), found.results[picked]

@@ -4,21 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ladle.console import log
-from ladle.nets.encoders.onnx.preprocessing import Preprocessing
 from ladle.settings import Share, check
-from ladle.tasks.metric.verification.scores import LEAST_FALSE_ACCEPTS, best_threshold, similarities
-from ladle.tasks.metric.verification.trial import Trial
 
-MOST_ITEMS = 4000
-MOST_PER_IDENTITY = 20
-TABLE_ROWS = 120
+LEAST_FALSE_ACCEPTS = 3  # A rate is measured only if the non-matches are enough to allow this many.
 GROUPS_RATE = 0.03  # It grouped 100 to 7,000 faces of LFW's development-training people best.
 
 
@@ -30,32 +22,6 @@ class Calibration:
     accepted: list[int]  # A table: this many of them lie above...
     thresholds: list[float]  # ...this threshold.
     known: list[list[float]] | None = None  # A pretrained net's own false accept rates, each with its threshold.
-
-    @classmethod
-    def of(cls, trial: Trial, embeddings: Tensor, own: Preprocessing | None = None) -> Self:
-        who = trial.identities.who
-        shuffled = np.random.default_rng(0).permutation(len(who))
-        in_order = shuffled[np.argsort(who[shuffled], kind="stable")]
-        nth_of_identity = np.arange(len(who)) - np.searchsorted(who[in_order], who[in_order])
-        chosen = in_order[np.argsort(nth_of_identity, kind="stable")][: (nth_of_identity < MOST_PER_IDENTITY).sum()]
-        chosen = chosen[:MOST_ITEMS]
-        differ = torch.from_numpy(who[chosen, None] < who[chosen])
-        strangers = (embeddings[chosen] @ embeddings[chosen].T)[differ].sort(descending=True).values
-        accepted = np.unique(np.geomspace(1, len(strangers), TABLE_ROWS).astype(int)) - 1
-        return cls(
-            best_threshold(similarities(embeddings, trial.pairs), trial.pairs.same),
-            len(np.unique(who[chosen])),
-            len(strangers),
-            accepted.tolist(),
-            (strangers[accepted].double() + 1e-6).tolist(),
-            own.rates if own else None,
-        )
-
-    @classmethod
-    def of_net(cls, own: Preprocessing) -> Self:
-        """With no validation data, and so by what the net says of itself alone."""
-        assert own.threshold is not None
-        return cls(own.threshold, identities=0, strangers=0, accepted=[0], thresholds=[-1.0], known=own.rates)
 
     def for_pair(self, far: float | None) -> float:
         if far is None:

@@ -5,11 +5,11 @@ from torch import Tensor
 
 from ladle.data import Array
 from ladle.inference import Scores
+from ladle.tasks.metric.verification.calibration import LEAST_FALSE_ACCEPTS
 from ladle.tasks.metric.verification.identities import Identities
 from ladle.tasks.metric.verification.pairs import Pairs
 
 FALSE_ACCEPT_RATES = (0.1, 0.01, 0.001)
-LEAST_FALSE_ACCEPTS = 3  # A rate is measured only if the non-matches are enough to allow this many.
 MOST_QUERIES = 5000
 MOST_SIMILARITIES = 2**23  # At a time.
 

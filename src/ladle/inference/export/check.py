@@ -1,0 +1,69 @@
+"""Compare a bundle with its model."""
+
+import contextlib
+import copy
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ladle.console import muted
+from ladle.data import Array, Classes, Tags
+from ladle.errors import LadleError, RunFailed, counted
+from ladle.inference.embeddings import encoders_of
+from ladle.inference.export.graphs import Exported, Graph, gap
+from ladle.runtime.predictor import Predictor
+from ladle.tensors import Dataset
+
+if TYPE_CHECKING:
+    from ladle.inference.model import Model
+
+TOLERANCE = 0.01  # Of a confidence, or else as a share of the largest output.
+CHECKED_ITEMS = 8
+SHOWN_SCORES = 3
+
+
+def difference(model: "Model", bundle: Predictor) -> tuple[float, str]:
+    """Return how far the main verb's function differs on made-up items, and the words for that."""
+    function = bundle.needs[bundle.verbs[0]][0]
+    inputs = [*Exported(model, Graph.of(function, model.functions()[function])).example(CHECKED_ITEMS).values()]
+    inputs += [np.zeros(CHECKED_ITEMS, np.int64)] * (function == "decode" and len(inputs) == 1)
+    return _between(model, bundle, function, inputs)
+
+
+def _between(model: "Model", bundle: Predictor, function: str, inputs: list[Array]) -> tuple[float, str]:
+    expected, found = (one.engine(function, *inputs) for one in (model, bundle))
+    own, theirs = model.spec.target, bundle.spec.target
+    if function == "outputs" and isinstance(own, Classes | Tags) and isinstance(theirs, Classes | Tags):
+        return (most := float(np.abs(own.probs(expected) - theirs.probs(found)).max())), f"{most:.1g} in confidence"
+    return (most := gap(found, expected)), f"{most:.1g} of the output"
+
+
+def require_agreement(model: "Model", bundle: Predictor) -> str:
+    most, words = difference(model, bundle)
+    if not most <= TOLERANCE:
+        raise RunFailed(f"The bundle and the model differ by {words}, so nothing is written.")
+    return f"It agrees with the model to {words}."
+
+
+def cost_of_int8(model: "Model", bundle: Predictor) -> str:
+    """Say what 8 bits change in the validation scores, or in the outputs if the bundle cannot be scored."""
+    other = copy.copy(model)
+    other.engine = bundle.engine
+    if not encoders_of(model.codec) and (data := _validation_data(model)) is not None:
+        with muted():
+            before, after = (one.engine_scores(data, "val") for one in (model, other))
+        if names := [name for name, score in before.items() if isinstance(score, float)][:SHOWN_SCORES]:
+            changes = ", ".join(f"{name} from {before[name]:.4g} to {after[name]:.4g}" for name in names)
+            return f"On {counted(len(data.rows('val')), 'validation item')}, 8 bits take {changes}."
+    return (
+        f"On made-up items, 8 bits make a difference of up to {difference(model, bundle)[1]}. "
+        "Their cost in score is not measured: that takes a run with its validation data, of a model that predicts."
+    )
+
+
+def _validation_data(model: "Model") -> Dataset | None:
+    with contextlib.suppress(LadleError), muted():
+        data, record = model.dataset(model.own_data()), model.record()
+        if record is not None and not record.differences(data) and "val" in (data := record.restore(data)).splits:
+            return data
+    return None
