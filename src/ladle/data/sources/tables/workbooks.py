@@ -31,12 +31,13 @@ def read_workbook(path: Path, most_bytes: int, reading: Reading) -> tuple[list[L
                     raise LadleError(f"{path} unpacks to {size:,} bytes, and the limit for a table is {most_bytes:,}.")
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {one.name: one for one in map(book.get_sheet_by_name, book.sheet_names) if one.height}
+        has_merges = reading.tidy and path.suffix.lower() not in (".ods", ".xlsb")  # calamine does not read theirs.
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in book.sheet_names)
+        sheets = {one.name: one for one in loaded if one.height}
         tops = {name: _as_text(one.to_python(skip_empty_area=False, nrows=TOP_ROWS)) for name, one in sheets.items()}
         hidden = [one.name for one in book.sheets_metadata if one.visible != SheetVisibleEnum.Visible]
         chosen, rows = _chosen(tops, hidden, reading) if sheets else [], Rows()
         styles: dict[int, str] = {}
-        has_merges = reading.tidy and path.suffix.lower() not in (".ods", ".xlsb")  # calamine does not read theirs.
         for name in chosen:
             own = _as_text(sheets[name].to_python(skip_empty_area=False))
             for (top, column), (bottom, _) in (has_merges and sheets[name].merged_cell_ranges) or ():
