@@ -30,6 +30,13 @@ def train(
             `_target_`, the mapping may hold the object itself, such as `{"net": MyNet()}`.
         trust_code: Whether the saved models that the overrides name may run code from outside Ladle.
     """
+    return start(*request_for(recipe, data, overrides), trust_code)
+
+
+def request_for(
+    recipe: str | os.PathLike[str], data: object, overrides: Iterable[str] | Mapping[str, object]
+) -> tuple[Request, object]:
+    """Return the request that the arguments of `train` make, and the data if it is in memory."""
     given, source = [Override("recipe", os.fspath(recipe))], None
     if package_of(data, "LightningDataModule"):
         given += parse({"data": data})
@@ -43,4 +50,4 @@ def train(
     for override in given:
         if override.is_for_hydra and override.key != SEARCH_PATH:
             raise LadleError(f"{override.key} is for the command line. From Python, only {SEARCH_PATH} has a meaning.")
-    return start(Request.of(given), source, trust_code)
+    return Request.of(given), source

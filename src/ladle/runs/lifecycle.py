@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import tempfile
 import time
 from dataclasses import replace
 from functools import partial
@@ -20,11 +21,13 @@ from ladle.data.splits.record import FINAL
 from ladle.distributed import ranks
 from ladle.errors import LadleError, Unavailable, counted
 from ladle.files import is_url
+from ladle.inference import Model
 from ladle.inference.folder import is_readable
 from ladle.loggers.wandb import downloaded
+from ladle.process import environment
 from ladle.runs import own_module
 from ladle.runs.budget import UNLIMITED, Budget
-from ladle.runs.final import fit_on_all_rows
+from ladle.runs.final import calibrated_like, fit_on_all_rows
 from ladle.runs.fitting import explaining_out_of_memory, fit
 from ladle.runs.folder import (
     Run,
@@ -46,7 +49,15 @@ from ladle.runs.selection import candidates_for, select
 from ladle.storage.mirror import mirrored, on_disk
 
 MODEL_KEYS = ("init.path", "teacher.path", "data.encoder")
-ABOUT_THE_SPLITS = ("data.folds", "data.*_fraction", "data.splits", "data.encoder", "callbacks.*", "metrics*")
+ABOUT_THE_SPLITS = (
+    "data.folds",
+    "data.*_fraction",
+    "data.splits",
+    "data.untested",
+    "data.encoder",
+    "callbacks.*",
+    "metrics*",
+)
 
 
 def _stages(job: Job, budget: Budget = UNLIMITED) -> None:
@@ -65,6 +76,22 @@ def start(request: Request, source: object = None, trust_code: bool = False, beg
     `run.budget` counts from when the command `began`, on the monotonic clock.
     """
     return on_rank_zero(request.config, partial(_start, request, source, trust_code, began or time.monotonic()))
+
+
+def untested_model(request: Request, source: object) -> Model:
+    """Select, fit and calibrate a model with no items held out for a test. Its run and its cache are temporary."""
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ladle-", ignore_cleanup_errors=True)))
+        stack.enter_context(environment({"LADLE_CACHE": str(scratch / "cache")}))
+        own = Override("run.dir", str(scratch / "run")), Override("data.untested", True, "+")
+        request = replace(request, values=[*request.values, *own])
+        budget = Budget.of(request.config, time.monotonic())
+        job = _prepared(stack, request, source, False, budget, scratch / "run")
+        stack.push(lambda _, error, __: job.close_loggers(error))
+        fitted = fit(job)
+        if job.data.holds_out_latest:
+            return calibrated_like(fit_on_all_rows(job, fitted)[1].model, fitted[0].model)
+        return fitted[0].model
 
 
 def _start(request: Request, source: object, trust_code: bool, began: float) -> Run:
@@ -86,21 +113,28 @@ def _start(request: Request, source: object, trust_code: bool, began: float) -> 
             configs = [one.config for one in candidates_for(local, source, saved["net"].get("name") == "joint")[0]]
             picked = changes.closest(configs, saved)
             return _reopen(stack, config_for_rerun(asked, picked, trust_code), source, trust_code, changed=False)
-        candidates, job = _selected(local, source, trust_code, budget)
-        assert job.candidate is not None
-        _say_sizes(job)
-        check_folds(job)
-        _check(job)
-        resolve(job)
-        pace(job, budget)
-        folder = make_folder(asked, job.config["recipe"])
-        stack.enter_context(locked(folder))
-        require_vacant(folder)
-        job.config["run"]["dir"] = str(folder)
-        job.write_records(job.candidate.config, request.words, candidates if job.choice else ())
-        return job
+        return _prepared(stack, local, source, trust_code, budget, asked)
 
     return carry_out(request.config, prepare, partial(_stages, budget=budget))
+
+
+def _prepared(
+    stack: contextlib.ExitStack, request: Request, source: object, trust_code: bool, budget: Budget, asked: Path | None
+) -> Job:
+    """Select a new run's job and check it. Only then is its folder made, which stays locked while the stack lives."""
+    candidates, job = _selected(request, source, trust_code, budget)
+    assert job.candidate is not None
+    _say_sizes(job)
+    check_folds(job)
+    _check(job)
+    resolve(job)
+    pace(job, budget)
+    folder = make_folder(asked, job.config["recipe"])
+    stack.enter_context(locked(folder))
+    require_vacant(folder)
+    job.config["run"]["dir"] = str(folder)
+    job.write_records(job.candidate.config, request.words, candidates if job.choice else ())
+    return job
 
 
 def _selected(

@@ -32,6 +32,7 @@ class DataSettings(Framing, SourceSettings):
     splits: str | None = None
     cache_features: bool = DATA["cache_features"]
     final: bool = False  # This is set in the final fit on time-ordered data, which holds nothing out.
+    untested: bool = False  # This is set by an estimator of scikit-learn, whose caller does the testing.
     preprocess: Section | None = None
     encoder: Model | None = None
     detector: str | None = None
@@ -41,7 +42,8 @@ class DataSettings(Framing, SourceSettings):
     def shares(self) -> Mapping[str, float]:
         if self.val_fraction + self.test_fraction >= 1:
             raise LadleError("data.val_fraction and data.test_fraction leave nothing to train on. Lower them.")
-        return {} if self.final else {"test": self.test_fraction, "val": self.val_fraction}
+        test = {} if self.untested else {"test": self.test_fraction}
+        return {} if self.final else test | {"val": self.val_fraction}
 
     @cached_property
     def onnx(self) -> OnnxFile | None:
