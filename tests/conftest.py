@@ -3,6 +3,7 @@ import hashlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import threading
 from dataclasses import replace
@@ -16,6 +17,7 @@ import torch
 from huggingface_hub import constants as hub_constants
 from hypothesis import settings
 from PIL import Image
+from playwright.sync_api import sync_playwright
 from safetensors.torch import save_file
 
 from ladle.core.module import TaskModule
@@ -212,3 +214,20 @@ def _s3(tmp_path_factory):
 def bucket(_s3):
     yield _s3
     _s3.behave()
+
+
+@pytest.fixture
+def tab():
+    """A tab of a real browser, at a phone's width. No script may fail in it, and nothing may come from elsewhere."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page, requests, faults = browser.new_page(viewport={"width": 360, "height": 800}), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("filechooser", lambda _: None)  # Listening starts with a delay, and could miss the first.
+        yield page
+    assert not faults
+    assert all(url.startswith(("http://127.0.0.1:", "data:", "blob:")) or url.endswith(".html") for url in requests)

@@ -1,18 +1,17 @@
 import html
 import re
 import shlex
-import shutil
 import statistics
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from scipy.stats import binomtest
 
 import ladle
 from ladle.evaluation import intervals
 from tests.runs.commands import TASKS, training
+from tests.server.serving import assert_fits
 from tests.support import assert_same_run, blobs, cli, refusal, results, table, write_classes
 
 NAMES = ["<b>bold<", "$x_1$", "[red]", "猫と犬", "_hidden"]
@@ -35,6 +34,12 @@ def sections(run):
     return set(re.findall(r'<section class="panel[^"]*" id="([^"]+)"', page(run)))
 
 
+def assert_opens(tab, run, text):
+    tab.goto(Path(run, "report.html").absolute().as_uri())
+    assert text in tab.inner_text("body")
+    assert_fits(tab)
+
+
 def test_intervals():
     for hits, count in ((9, 9), (50, 100), (934, 1000)):
         expected = binomtest(hits, count).proportion_ci(method="wilson")
@@ -47,20 +52,29 @@ def test_intervals():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_report_for_a_stopped_run_and_for_a_finished_one(task, people, signal_after, with_charts):
+def test_a_report_for_a_stopped_run_and_for_a_finished_one(task, people, signal_after, with_charts, tab):
     signal_after(7)
     cli(*training(task, people, "run"), "callbacks.tiles.every=3steps", code=143)
     assert cli("report", "run").out == "run/report.html\n"
     assert "has not finished" in page("run")
     assert "95% interval" not in page("run")
     assert FIGURES[task] <= sections("run")
+    assert_opens(tab, "run", "has not finished")
 
     cli("resume", "run")
     written, scores = page("run"), results("run")
     assert {*FIGURES[task], "loss", "lr", "counts", "inputs"} <= sections("run")
     assert scores["interval"]["low"] <= scores["test"][scores["interval"]["score"]] <= scores["interval"]["high"]
+    assert_opens(tab, "run", "95% interval")
     cli("report", "run")
     assert page("run") == written
+
+
+def test_the_reports_of_an_anomaly_model_and_of_a_segmenter_open(people, masks, with_charts, tab):
+    cli(*training("anomaly", people, "anomaly"))
+    assert_opens(tab, "anomaly", "false_alarm")
+    cli("train", "recipe=segmenter", f"data.path={masks}", "net=unet", "trainer.max_steps=2", "run.dir=segmenter")
+    assert_opens(tab, "segmenter", "iou")
 
 
 def test_the_reports_command_reproduces_the_run(people):
@@ -90,8 +104,7 @@ def test_a_warning_when_the_baseline_is_not_beaten():
     assert '<p class="warning">The model does not beat the baseline on mse.' in page(run.dir)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_in_a_browser_names_stay_text_and_nothing_overflows_or_is_fetched(with_charts):
+def test_in_a_browser_names_stay_text_and_nothing_overflows_or_is_fetched(with_charts, tab):
     write_classes(Path("data"), dict.fromkeys(NAMES, 12))
     runs = {
         task: ladle.train(task, "data", ["trainer.max_steps=3"]).dir for task in ("classifier", "autoencoder", "gan")
@@ -99,23 +112,12 @@ def test_in_a_browser_names_stay_text_and_nothing_overflows_or_is_fetched(with_c
     many = ladle.train(
         "classifier", (np.random.default_rng(0).normal(size=(600, 4)), np.arange(600) % 100), ["trainer.max_steps=3"]
     )
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        ).new_page()
-        requests = []
-        tab.on("request", lambda request: requests.append(request.url))
-        for run in [*runs.values(), many.dir]:
-            tab.goto((run / "report.html").as_uri())
-            for width in (1300, 380):
-                tab.set_viewport_size({"width": width, "height": 800})
-                assert tab.evaluate("document.documentElement.scrollWidth") <= width
-            assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert tab.locator("#confusion tbody tr").count() == 100
-        for task, figure in (("classifier", "confusion"), ("autoencoder", "codes"), ("gan", "samples")):
-            tab.goto((runs[task] / "report.html").as_uri())
-            assert all(name in tab.inner_text(f"#{figure}") for name in NAMES)
-    assert all(url.endswith("report.html") or url.startswith("data:") for url in requests)
+    for run in [*runs.values(), many.dir]:
+        assert_opens(tab, run, "95% interval")
+    assert tab.locator("#confusion tbody tr").count() == 100
+    for task, figure in (("classifier", "confusion"), ("autoencoder", "codes"), ("gan", "samples")):
+        tab.goto((runs[task] / "report.html").as_uri())
+        assert all(name in tab.inner_text(f"#{figure}") for name in NAMES)
 
 
 def test_names_stay_text_in_the_terminal():

@@ -1,9 +1,8 @@
 """A real server, asked by a real client and a real browser."""
 
 import base64
-import contextlib
 import io
-import shutil
+import json
 import signal
 import socket
 import threading
@@ -14,35 +13,17 @@ import httpx
 import numpy as np
 import pytest
 import soundfile
-import uvicorn
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 
 import ladle
 from ladle.data import Index
 from ladle.server import guard, limits
-from ladle.server.app import create_app
 from ladle.server.verbs import Predict, Sample
 from ladle.server.worker import Worker
-from tests.support import LADLE, blobs, cli, ended, refusal, spawn, table, wait_for, write_table
+from tests.server.serving import serving
+from tests.support import LADLE, cli, ended, refusal, spawn, table, wait_for, write_table
 
 NAME = "<img src=x onerror=alert(1)>猫.png"
-
-
-@contextlib.contextmanager
-def serving(run, token=None):
-    listener = socket.create_server(("127.0.0.1", 0))
-    app = create_app(ladle.load(run), "<b>model", frozenset({"127.0.0.1"}), token)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
-    (thread := threading.Thread(target=server.run, args=[[listener]])).start()
-    try:
-        with httpx.Client(
-            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False, timeout=60
-        ) as client:
-            yield client
-    finally:
-        server.should_exit = True
-        thread.join()
 
 
 def uploads(*files):
@@ -51,24 +32,6 @@ def uploads(*files):
 
 def pixels(address):
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
-
-
-@pytest.fixture
-def two(people):
-    return people / "p00/0.png", people / "p11/1.png"
-
-
-@pytest.fixture(scope="module")
-def table_run(tmp_path_factory):
-    folder, (values, labels) = tmp_path_factory.mktemp("table"), blobs([60, 60])
-    file = write_table(folder / "rows.csv", size=values[:, 0], kind=["<i>", "b", "c"] * 40, label=labels)
-    return ladle.train("classifier", file, ["trainer.max_steps=20", f"run.dir={folder / 'run'}"]).dir
-
-
-@pytest.fixture(scope="module")
-def text_run(texts, tmp_path_factory):
-    overrides = ["net=text_conv", "trainer.max_steps=20", f"run.dir={tmp_path_factory.mktemp('text')}"]
-    return ladle.train("classifier", texts, overrides).dir
 
 
 def test_answers_equal_the_command_lines_and_a_bad_file_has_its_own_error(colour_run, two, monkeypatch):
@@ -132,6 +95,45 @@ def test_rows_of_a_table(table_run):
         assert "the keys size, kind" in client.post("/predict", json={"inputs": [{"size": 1}]}).json()["detail"]
     np.testing.assert_allclose([row["confidence"] for row in rows], expected.confidence, atol=1e-6)
     assert "large" in bad["error"]
+
+
+def test_a_table_is_read_as_on_the_command_line(table_run):
+    Path("new.csv").write_bytes("Title\r\n\r\nnote;KIND;size\r\nété;b;2,5\r\n;;\r\nx;c;large\r\n".encode("cp1252"))
+    expected = cli("predict", table_run, "new.csv", "--encoding", "cp1252", code=1).rows
+    with serving(table_run) as client:
+        answer = client.post("/predict?encoding=cp1252", files=uploads(Path("new.csv")))
+        lacking = client.post("/predict", files=uploads(write_table("other.csv", size=[1], x=[2], y=[3])))
+        assert lacking.json()["detail"].startswith("other.csv has no column 'kind'")
+        assert "one table" in client.post("/predict", files=uploads(Path("new.csv"), Path("other.csv"))).text
+    assert [row["cells"] for row in answer.json()] == [["été", "b", "2,5"], ["", "", ""], ["x", "c", "large"]]
+    assert [row["error"] for row in answer.json()] == [row["error"] for row in expected] == ["", "it is blank", ""]
+    assert answer.json()[0]["confidence"] == pytest.approx(float(expected[0]["confidence"]), abs=1e-5)
+    assert "'large' in size" in answer.headers["Ladle-Warnings"]
+
+
+def test_a_tables_cells_name_no_file_of_the_server(text_run):
+    Path("secret.txt").write_text("awful awful")
+    cells = [str(Path("secret.txt").absolute()), "../" * 9 + str(Path("secret.txt").absolute())]
+    with serving(text_run) as client:
+        rows = client.post("/predict", files=uploads(write_table("new.csv", review=cells))).json()
+        together = client.post("/predict", files=uploads(write_table("one.csv", review=cells[:1]), Path("secret.txt")))
+        assert "a name of its own" in client.post("/predict", files=uploads(Path("new.csv"), Path("secret.txt"))).text
+    assert [(row["label"], bool(row["error"])) for row in rows] == [(None, True)] * 2
+    assert together.json()[0]["confidence"] == pytest.approx(ladle.load(text_run).predict("awful awful").confidence[0])
+
+
+def test_a_long_request_reports_its_progress_and_lets_others_in(table_run, monkeypatch):
+    monkeypatch.setattr("ladle.server.worker.TURN_SECONDS", 0)
+    file = write_table("long.csv", size=np.arange(50_000), kind=["b"] * 50_000)
+    model, passes = ladle.load(table_run), []
+    model.net.register_forward_pre_hook(lambda _, given: passes.append(len(given[0])))
+    headers = {"Accept": "application/x-ndjson"}
+    with serving(model) as client, client.stream("POST", "/predict", files=uploads(file), headers=headers) as long:
+        lines = map(json.loads, long.iter_lines())
+        assert next(lines)["total"] == 50_000
+        assert [next(lines)["done"] for _ in range(3)] == [4, 5, 6]
+        assert client.post("/predict", json={"inputs": [{"size": 1, "kind": "b"}]}).json()[0]["error"] == ""
+    assert sum(passes) < 25_000  # The other request was answered in between, and leaving has ended the long one.
 
 
 def test_rows_that_a_model_makes_have_their_columns():
@@ -277,45 +279,6 @@ def test_a_stop_during_an_upload_is_quiet_and_leaves_no_file(colour_run, two, tm
     assert not list(scratch.glob("ladle-*"))
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_page_in_a_browser(unbroken, text_run, table_run, mask_run, two):
-    files = [{"name": NAME, "mimeType": "image/png", "buffer": file.read_bytes()} for file in two]
-    shown = {"classifier": "%", "tags": "%", "regressor": "Nine times in ten", "metric": "Similarity"}
-    shown |= {"anomaly": "The threshold is", "translation": NAME, "autoencoder": "", "gan": ""}
-    pages = {unbroken(task): text for task, text in shown.items()} | {
-        text_run: "<b>great",
-        table_run: "%",
-        mask_run: "ground",
-    }
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
-        tab, requests, faults = browser.new_page(), [], []
-        tab.on("request", lambda request: requests.append(request.url))
-        tab.on("pageerror", lambda error: faults.append(error))
-        for run, text in pages.items():
-            with serving(run, "a&b") as client:
-                tab.goto(f"{client.base_url}/?token=a%26b")
-                expect(tab.locator("h1")).to_have_text("<b>model")
-                if tab.is_visible("#drop"):
-                    tab.set_input_files("#files", files)
-                else:
-                    for box in tab.locator("#fields textarea").all():
-                        box.fill("<b>great")
-                    for box in tab.locator("#fields input").all():
-                        box.fill("2.5")
-                    tab.click("#go")
-                expect(tab.locator("article").first).to_contain_text(text, timeout=30_000)
-                for width in (1300, 360):
-                    tab.set_viewport_size({"width": width, "height": 800})
-                    assert tab.evaluate("document.documentElement.scrollWidth") <= width
-                assert tab.locator("article img").count() >= (0 if run in (text_run, table_run) else 2)
-                tab.goto("about:blank")
-    assert not faults
-    assert all(url.startswith(("http://127.0.0.1:", "data:", "blob:")) for url in requests)
-
-
 def test_sounds_go_in_and_come_back(sounds):
     run = ladle.train("autoencoder", sounds, ["trainer.max_steps=2", "net.width=2"])
     with serving(run.dir) as client:
@@ -324,13 +287,6 @@ def test_sounds_go_in_and_come_back(sounds):
     wave, _ = soundfile.read(io.BytesIO(base64.b64decode(content)))
     assert kind == "data:audio/wav;base64"
     np.testing.assert_allclose(wave, run.model.reconstruct(sounds / "200/0.wav")[0].clip(-1, 1), atol=1e-3)
-
-
-@pytest.fixture(scope="module")
-def mask_run(masks, tmp_path_factory):
-    run = tmp_path_factory.mktemp("mask_run")
-    cli("train", "recipe=segmenter", f"data.path={masks}", "net=unet", "trainer.max_steps=2", f"run.dir={run}")
-    return run
 
 
 def test_a_segmenter_gives_shares_masks_and_overlays(mask_run, two):

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import ladle
 from ladle.config.overrides import parse
@@ -20,7 +20,7 @@ from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.runs import selection
 from ladle.server import limits
-from tests.server.test_serve import serving
+from tests.server.serving import choose, page_of, press, saved_rows, serving, type_in, wait_for_results
 from tests.support import COLOURS, assert_same_run, cli, exported, picture, refusal, results, reviews, table, tone
 
 COUNT = 240
@@ -221,26 +221,32 @@ def test_a_net_of_one_input_and_a_machine_without_the_encoders_take_the_text_alo
     assert ladle.load("run").codec.modality == "text"
 
 
-def test_the_server_and_its_page_take_rows_with_files(run, homes, monkeypatch):
+def test_the_server_takes_rows_with_files(run, homes, monkeypatch):
     row = {"review": "great food", "title": "a", "size": 0.5, "town": "Ely", "noise": 0}
     expected = run.model.predict(pd.DataFrame([row | {"photo": str(homes / "0.png")}])).prediction[0]
     sent = row | {"photo": "data:image/png;base64," + base64.b64encode((homes / "0.png").read_bytes()).decode()}
-    with serving(run.dir) as client, sync_playwright() as playwright:
+    with serving(run.dir) as client:
         whole, without = client.post("/predict", json={"inputs": [sent, row | {"photo": None}]}).json()
         assert whole["prediction"] == pytest.approx(expected, rel=1e-4) != without["prediction"]
         by_path = client.post("/predict", json={"inputs": [row | {"photo": str(homes / "0.png")}]})
         assert (by_path.status_code, "base64" in by_path.text) == (400, True)
 
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
-        (tab := browser.new_page()).goto(str(client.base_url))
-        tab.get_by_label("photo").set_input_files(homes / "0.png")
-        tab.get_by_label("town").select_option("Ely")
-        for name in ("review", "title", "size", "noise"):
-            tab.get_by_label(name).fill(str(row[name]))
-        tab.locator("#go").click()
-        expect(tab.locator("#results h2")).to_have_text(f"{expected:.4g}")
-
         monkeypatch.setitem(limits.MOST, "pixels", 100)
         assert client.post("/predict", json={"inputs": [sent]}).status_code == 413
+
+
+def test_the_page_takes_a_row_with_its_photo_and_a_table_with_its_photos(run, homes, tab):
+    frame = pd.read_csv(homes / "homes.csv")[:3]
+    frame.to_csv("new.csv", index=False)
+    expected = run.model.predict(frame.assign(photo=[str(homes / name) for name in frame.photo])).prediction
+    with page_of(tab, run.dir):
+        choose(tab, homes / "0.png", label="photo")
+        for name in ("review", "title", "size", "town", "noise"):
+            type_in(tab, name, str(frame[name][0]))
+        press(tab, "Predict")
+        expect(tab.locator("#results h2")).to_have_text(f"price: {expected[0]:.4g}")
+        assert saved_rows(tab)[0]["photo"] == "0.png"
+        choose(tab, "new.csv", homes / "0.png", homes / "1.png")
+        wait_for_results(tab, 3)
+        expect(tab.get_by_role("status")).to_contain_text("1 missing file as gaps: 2.png")
+        assert [float(row["prediction"]) for row in saved_rows(tab)[:2]] == pytest.approx(expected[:2], rel=1e-4)

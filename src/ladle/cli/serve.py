@@ -1,4 +1,4 @@
-"""Offer a model's verbs over HTTP, with a page to try it on."""
+"""Offer a model's verbs over HTTP, with a page for people who have no terminal."""
 
 import argparse
 import importlib.util
@@ -20,6 +20,8 @@ NEEDED = {"fastapi": "fastapi", "uvicorn": "uvicorn", "python_multipart": "pytho
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    parser.add_argument("--title", metavar="TEXT", help="the page's name (default: that of the model's folder)")
+    parser.add_argument("--gallery", metavar="FOLDER", help="known people or things, for a metric model to look for")
     parser.add_argument(
         "--host", default="127.0.0.1", help="0.0.0.0 lets in other machines, with a token (default: %(default)s)"
     )
@@ -46,7 +48,8 @@ def run(args: argparse.Namespace) -> None:
             from ladle.server.app import create_app
 
             model = load(args.model, None, args.trust_code)
-        app = create_app(model, (folder.parent if folder.name == "model" else folder).name, hosts, token)
+        title = args.title or (folder.parent if folder.name == "model" else folder).name
+        app = create_app(model, title, hosts, token, args.gallery)
         print(_link(address, port, token), flush=True)
         log.info("Open that address in a browser. Ctrl-C stops the server.")
         if not is_local:

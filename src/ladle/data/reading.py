@@ -57,6 +57,7 @@ class Reading(SourceKeys):
     training_sheet: str | None = None  # It is read if a workbook has it.
     finds_ties: bool = True  # Whether a table's groups and times are looked for where no key names them.
     found_group: str | None = None  # The column that was then found.
+    only_in_root: bool = False  # A table from a stranger can name no file but those directly in `root`.
     needs_weight: bool = True  # A model also scores data that lacks the weights that it was trained with.
 
     @property

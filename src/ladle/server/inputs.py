@@ -25,7 +25,9 @@ MOST_INPUTS = 256
 def from_files(files: Sequence[UploadFile], codec: Codec, folder: Path) -> Index:
     """They are kept in `folder` under numbers, so their own names are only shown."""
     if codec.modality == "vector" and not isinstance(codec, RowCodec):
-        raise LadleError('This model takes no files, but rows, as JSON: {"inputs": [...]}.')
+        raise LadleError('This model takes rows: a CSV, a workbook, or JSON such as {"inputs": [...]}.')
+    if len(files) > MOST_INPUTS:
+        raise LadleError(f"A request may have up to {MOST_INPUTS} inputs.")
     index = Index("the request")
     for number, upload in enumerate(files):
         with (path := folder / str(number)).open("wb") as file:

@@ -23,6 +23,8 @@ MOST = {
     "sound samples": 64_000_000,
     "characters": 1_000_000,
     "bytes of JSON": 16_000_000,
+    "rows": 100_000,
+    "bytes in an unpacked workbook": 200_000_000,
 }
 
 
@@ -60,7 +62,7 @@ def _cost(item: Item, codec: Codec, draws_each: bool) -> dict[str, int]:
         return total
     if isinstance(item, Text):
         return {"characters": len(item)}
-    if not isinstance(item, Path):
+    if not isinstance(item, Path) or not item.is_file():
         return {}
     if codec.modality == "text":
         return {"characters": item.stat().st_size}

@@ -4,7 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -19,8 +19,10 @@ from ladle.server.inputs import MOST_INPUTS
 from ladle.server.limits import check_inputs, check_outputs
 
 if TYPE_CHECKING:
+    from ladle.tasks.metric.identification.gallery import Gallery
     from ladle.tasks.metric.model import MetricModel
 
+MOST_MATCHES = 20
 PICTURES = ImageCodec(shape=())
 
 
@@ -35,8 +37,24 @@ class Verb(BaseModel, frozen=True, extra="forbid"):
     def rows(self, model: Model, index: Index) -> Iterable[Json]:
         raise NotImplementedError
 
+    def reading(self) -> dict[str, str]:
+        """Return the keys with which to read a table."""
+        return {}
 
-class Predict(Verb, frozen=True):
+
+class OfItems(Verb, frozen=True):
+    """These options are for a table that does not show how it is to be read."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+
+    def reading(self) -> dict[str, str]:
+        return self.model_dump(include=set(OfItems.model_fields), exclude_none=True)
+
+
+class Predict(OfItems, frozen=True):
     """A label or numbers for each input, or each class's share of its area."""
 
     probs: bool = False
@@ -61,7 +79,7 @@ class Predict(Verb, frozen=True):
             yield row
 
 
-class Score(Verb, frozen=True):
+class Score(OfItems, frozen=True):
     """How unusual each input is."""
 
     maps: bool = False
@@ -78,14 +96,14 @@ class Score(Verb, frozen=True):
             yield row
 
 
-class Embed(Verb, frozen=True):
+class Embed(OfItems, frozen=True):
     """A vector for each input, or for each face or stretch of sound in it."""
 
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         return _rows_of_records(model.embed(index, details=True))
 
 
-class Reconstruct(Verb, frozen=True):
+class Reconstruct(OfItems, frozen=True):
     """Each input, encoded and decoded."""
 
     def check(self, model: Model, index: Index) -> None:
@@ -98,7 +116,7 @@ class Reconstruct(Verb, frozen=True):
                 yield {"input": name, "output": None if error else _as_json(item, model.spec.output), "error": error}
 
 
-class Translate(Verb, frozen=True):
+class Translate(OfItems, frozen=True):
     """Each image as one of the set `to`."""
 
     to: str
@@ -111,7 +129,7 @@ class Translate(Verb, frozen=True):
             yield {"input": name, "output": None if error else _as_json(image, PICTURES), "error": error}
 
 
-class Verify(Verb, frozen=True):
+class Verify(OfItems, frozen=True):
     """Whether two inputs show the same identity."""
 
     shares_batches = False
@@ -123,11 +141,29 @@ class Verify(Verb, frozen=True):
         return [cast("MetricModel", model).verify(index.only([True, False]), index.only([False, True]), self.far)]
 
 
-class Cluster(Verb, frozen=True):
+def search_in(gallery: "Gallery") -> type[Verb]:
+    class Search(OfItems, frozen=True):
+        """The nearest identities in the server's gallery, for each input or each face in it."""
+
+        k: int = Field(5, gt=0, le=MOST_MATCHES)
+        far: float = 0.01
+
+        def rows(self, model: Model, index: Index) -> Iterator[Json]:
+            return _rows(model.matches(gallery, index, self.k, self.far))
+
+    return Search
+
+
+class Cluster(OfItems, frozen=True):
     """The inputs' groups, by identity."""
 
     shares_batches = False
     threshold: float | None = None
+
+    def check(self, model: Model, index: Index) -> None:
+        if len(index) > MOST_INPUTS:
+            raise LadleError(f"Up to {MOST_INPUTS} inputs can be grouped here, and these are {len(index):,}.")
+        super().check(model, index)
 
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         return _rows_of_records(model.cluster(index, self.threshold))

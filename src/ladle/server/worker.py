@@ -1,18 +1,23 @@
 """One thread runs the model. Requests that have come in meanwhile, and ask the same, share its next batch."""
 
+import asyncio
 import queue
-import tempfile
 import threading
+import time
 from collections import defaultdict
+from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from ladle.console import captured
 from ladle.data import Index
 from ladle.files import Json
 from ladle.inference import Model
-from ladle.process import environment
 from ladle.server.inputs import MOST_INPUTS
 from ladle.server.verbs import Verb
+
+FIRST_TURN = 4  # So many inputs show how long one takes.
+TURN_SECONDS = 0.25  # A long request gives way to the others about this often.
 
 
 class Job(NamedTuple):
@@ -30,27 +35,37 @@ class Worker:
         self._waiting.put(job := Job(verb, index, Future()))
         return job.answer
 
+    async def turns(self, verb: Verb, index: Index) -> AsyncIterator[tuple[int, list[Json]]]:
+        """Yield how many inputs are done, and their latest rows. Each turn queues behind the other requests."""
+        if not verb.shares_batches:  # It cannot be cut up, so it runs beside the others.
+            yield len(index), await asyncio.to_thread(rows_of, verb, self.model, index)
+            return
+        done, size = 0, FIRST_TURN
+        while done < len(index):
+            part, start = slice(done, done := min(done + size, len(index))), time.monotonic()
+            some = Index(index.origin, index.names[part], index.items[part])
+            rows = await asyncio.wrap_future(self.submit(verb, some))
+            size = max(1, min(4 * size, int(size * TURN_SECONDS / (time.monotonic() - start + 1e-6))))
+            yield done, rows
+
     def _work(self) -> None:
         while True:
-            batches = self._batches()
-            # What a verb caches of an upload must not outlive it.
-            with tempfile.TemporaryDirectory(prefix="ladle-") as cache, environment({"LADLE_CACHE": cache}):
-                for jobs in batches:
-                    self._answer(jobs)
+            for jobs in self._batches():
+                self._answer(jobs)
 
     def _batches(self) -> list[list[Job]]:
         jobs = [self._waiting.get()]
         while not self._waiting.empty() and sum(len(job.inputs) for job in jobs) < MOST_INPUTS:
             jobs.append(self._waiting.get())
-        alike = defaultdict[object, list[Job]](list)
-        for number, job in enumerate(jobs):
+        alike = defaultdict[Verb, list[Job]](list)
+        for job in jobs:
             if job.answer.set_running_or_notify_cancel():
-                alike[job.verb if job.verb.shares_batches else number].append(job)
+                alike[job.verb].append(job)
         return list(alike.values())
 
     def _answer(self, jobs: list[Job]) -> None:
         try:
-            answers = self._together(jobs) if len(jobs) > 1 else [list(jobs[0].verb.rows(self.model, jobs[0].inputs))]
+            answers = self._together(jobs) if len(jobs) > 1 else [rows_of(jobs[0].verb, self.model, jobs[0].inputs)]
         except Exception as error:
             if len(jobs) == 1:
                 jobs[0].answer.set_exception(error)
@@ -66,7 +81,12 @@ class Worker:
         owners = [(place, name) for place, job in enumerate(jobs) for name in job.inputs.names]
         index, answers = Index("the requests"), [list[Json]() for _ in jobs]
         index.add(map(str, range(len(owners))), [item for job in jobs for item in job.inputs.items], None)
-        for row in jobs[0].verb.rows(self.model, index):
+        for row in rows_of(jobs[0].verb, self.model, index):
             place, name = owners[int(row["input"])]
             answers[place].append(row | {"input": name})
         return answers
+
+
+def rows_of(verb: Verb, model: Model, index: Index) -> list[Json]:
+    with captured():  # What it would say about people's inputs does not belong in the server's log.
+        return list(verb.rows(model, index))

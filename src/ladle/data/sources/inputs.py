@@ -110,14 +110,14 @@ def _items(inputs: object, codec: Codec, reading: Reading) -> Named:
         if (splits := read_splits(inputs)).has_arrays:
             yield from _items(Datasets(splits.records()), codec, reading)
         for columns in () if splits.has_arrays else splits.columns.values():
-            yield from (("", item) for item in _table(Grid.of_values("the Dataset", columns), codec, reading).items)
+            yield from (("", item) for item in index_rows(Grid.of_values("the Dataset", columns), codec, reading).items)
     elif codec.columns and (records := _records(inputs, codec)):
         columns = {str(name): [record.get(name) for record in records] for name in records[0]}
-        yield from (("", item) for item in _table(Grid.of_values("the input", columns), codec, reading).items)
+        yield from (("", item) for item in index_rows(Grid.of_values("the input", columns), codec, reading).items)
     elif is_dataset(inputs):
         yield from (("", item) for item in index_datasets(inputs, replace(reading, label=NONE)).items)
     elif is_frame(inputs, reading):
-        table = _table(Grid.of_frame(inputs), codec, reading)
+        table = index_rows(Grid.of_frame(inputs), codec, reading)
         yield from (
             ("" if isinstance(item, Row | TableRow) else name, item)
             for name, item in zip(table.names, table.items, strict=True)
@@ -196,7 +196,7 @@ def _files(path: Path, codec: Codec, reading: Reading) -> Named:
     elif path.suffix.lower() in formats.SUFFIXES or (
         path.is_file() and is_table(path) and _lists_items(path, _single(codec))
     ):
-        table = _table(Grid.read(existing(path), replace(reading, label=NONE)), codec, reading)
+        table = index_rows(Grid.read(existing(path), replace(reading, label=NONE)), codec, reading)
         yield from zip(table.names, table.items, strict=True)
     else:
         yield str(path), path
@@ -206,7 +206,7 @@ def _lists_items(file: Path, codec: Codec) -> bool:
     return modality_of(file) is None or (modality_of(file) == "text" and codec.modality != "text")
 
 
-def _table(grid: Grid, codec: Codec, reading: Reading) -> Index:
+def index_rows(grid: Grid, codec: Codec, reading: Reading) -> Index:
     """Values go by the names of the training columns, so that they cannot be mixed up. Files or text may have any."""
     part, unlabelled = Part(grid), replace(reading, label=NONE)
     if codec.modality == "vector":

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qs, unquote
 
 from ladle.data.sources.listing import Listing
@@ -22,7 +22,10 @@ class Finder:
     Unless it is `thorough`, it searches only the folders with names such as `images` or `train`.
     """
 
-    def __init__(self, root: Path, thorough: bool = True, labels: Iterable[str] = ()) -> None:
+    def __init__(
+        self, root: Path, thorough: bool = True, labels: Iterable[str] = (), only_in_root: bool = False
+    ) -> None:
+        self.only_in_root = only_in_root
         self.root, self.thorough, self.labels = root, thorough, {label.casefold() for label in labels}
 
     @cached_property
@@ -58,6 +61,11 @@ class Finder:
     def _masks(self) -> set[Path]:
         return {mask for mask, _ in find_masks(Listing.of(self.root))}
 
+    def path_of(self, cell: str) -> Path:
+        """Return the path that a cell spells out. With `only_in_root`, that is its last name alone."""
+        path = cell.replace("\\", "/")
+        return self.root / (PureWindowsPath(path).name if self.only_in_root else path)
+
     def find(self, cell: str, split: str = "", label: str = "", is_mask: bool = False) -> Path | None:
         """Return the file that a cell names. Of a photo and its mask, it is the one that `is_mask` asks for."""
         if len(files := self.candidates(cell, split, label)) > 1:
@@ -76,7 +84,7 @@ class Finder:
     def _fitting(self, cell: str, split: str, label: str) -> list[Path]:
         if not cell:
             return []
-        if os.path.isfile(direct := self.root / cell.replace("\\", "/")):  # noqa: PTH113  # It takes any text.
+        if os.path.isfile(direct := self.path_of(cell)):  # noqa: PTH113  # It takes any text.
             return [direct]
         *given, name = _parts(cell) or [""]
         keys = [(given[-1], name), ("", name)] if given else [(name,)]

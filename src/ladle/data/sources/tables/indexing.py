@@ -72,12 +72,12 @@ def index_table(part: Part, reading: Reading, keep_ids: bool = False) -> Index:
     groups, ids = (blank if at is None else list(map(str, grid.columns[at])) for at in (roles.group, roles.id))
     label_names, labels, are_flags = _labels(grid, roles)
     splits = [split] * len(grid) if roles.split is None else [own or split for own in _splits(grid, roles.split)]
-    finder = Finder(root, labels=set(labels))
+    finder = Finder(root, labels=set(labels), only_in_root=reading.only_in_root)
 
     def files(column: int) -> list[Item]:
         rows = zip(grid.columns[column], splits, labels, strict=True)
         find = partial(finder.find, is_mask=column == roles.target)
-        return [find(cell, own or place, label) or root / (cell or "(blank)") for cell, own, label in rows]
+        return [find(cell, own or place, label) or finder.path_of(cell or "(blank)") for cell, own, label in rows]
 
     is_several = len(roles.inputs) > 1 and roles.inputs != roles.values and (reading.takes_several or bool(typed.saved))
     shown = list(grid.columns[roles.files[0]]) if roles.files else blank

@@ -53,7 +53,7 @@ class RoleFinder:
 
     def __init__(self, typed: Columns, root: Path, split: str) -> None:
         self.typed, self.grid, self.reading, self.root, self.split = typed, typed.grid, typed.reading, root, split
-        self._finders = {thorough: Finder(root, thorough) for thorough in (False, True)}
+        self._finders = {deep: Finder(root, deep, only_in_root=self.reading.only_in_root) for deep in (False, True)}
         self._content, self.several = typed.content, self.reading.takes_several
         self.free = [column for column, cells in enumerate(self.grid.columns) if cells.sample]
 
