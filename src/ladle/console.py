@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__package__)
 aliases: dict[str, str] = {}  # Messages name the local copy of a folder by its URL.
-_captured = ContextVar[list[str] | None]("captured", default=None)
+_captured = ContextVar[list[logging.LogRecord] | None]("captured", default=None)
 
 
 def printable(text: str) -> str:
@@ -35,8 +35,8 @@ def _aliased(text: str) -> str:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if (warnings := _captured.get()) is not None:
-            warnings += [record.getMessage()] if record.levelno >= logging.WARNING else []
+        if (records := _captured.get()) is not None:
+            records.append(record)
             return
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
         with contextlib.suppress(OSError):  # A closed terminal must not end a training.
@@ -147,11 +147,11 @@ def muted(when: bool = True) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def captured() -> Iterator[list[str]]:
-    """Collect this thread's warnings, for someone who is not at the terminal. Its notes are dropped."""
-    token = _captured.set(warnings := list[str]())
+def captured() -> Iterator[list[logging.LogRecord]]:
+    """Collect what this thread says, for someone who is not at the terminal."""
+    token = _captured.set(records := list[logging.LogRecord]())
     try:
-        yield warnings
+        yield records
     finally:
         _captured.reset(token)
 

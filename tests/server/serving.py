@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import re
 import socket
 import threading
 import zipfile
@@ -81,7 +82,7 @@ def choose(tab, *files, label="Drop"):
 
 
 def wait_for_results(tab, count):
-    expect(tab.get_by_role("status")).to_contain_text(f"{count:,} result", timeout=120_000)
+    expect(tab.get_by_role("status")).to_contain_text(re.compile(rf"\b{count:,} result"), timeout=120_000)
 
 
 def saved(tab, control):
@@ -92,10 +93,10 @@ def saved(tab, control):
 
 
 def saved_rows(tab, delimiter=","):
-    text = saved(tab, tab.get_by_role("button", name="as CSV")).decode("utf-8-sig")
+    text = saved(tab, tab.get_by_role("button", name="as CSV").first).decode("utf-8-sig")
     return list(csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter))
 
 
 def saved_files(tab):
-    with zipfile.ZipFile(io.BytesIO(saved(tab, tab.get_by_role("button", name="Save all")))) as archive:
+    with zipfile.ZipFile(io.BytesIO(saved(tab, tab.get_by_role("button", name="Save all").first))) as archive:
         return {name: archive.read(name) for name in archive.namelist()}

@@ -17,7 +17,7 @@ import ladle
 from ladle.data import Spec
 from tests.server.serving import choose, page_of, press, saved, saved_files, saved_rows, type_in, wait_for_results
 from tests.stand_in_faces import photo, write_album
-from tests.support import cli, refusal, results, write_table
+from tests.support import blobs, cli, refusal, results, write_table
 
 NAME = "=<img src=x onerror=alert(1)>猫.png"
 
@@ -91,6 +91,34 @@ def test_a_table_comes_back_with_its_own_columns(tab, table_run):
         assert (row["size"], row["kind"], row["label"]) == ("2.5", "b", expected[0]["label"])
 
 
+def test_an_ambiguous_table_is_asked_about_and_no_results_are_lost(tab):
+    Path("unclear.csv").write_text("size,kind\n2.500,b\n")
+    values, labels = blobs([60, 60])
+    sizes = [f"{one:.2f};{'bc'[row % 2]};{labels[row]}".replace(".", ",") for row, one in enumerate(values[:, 0])]
+    Path("german.csv").write_text("\n".join(["size;kind;label", *sizes]))
+    model = ladle.train("classifier", "german.csv", ["net=linear"]).model
+    with page_of(tab, model):
+        choose(tab, "unclear.csv")
+        expect(tab.get_by_role("status")).to_contain_text("the option 'decimal'")
+        type_in(tab, "Decimal mark", "c")
+        wait_for_results(tab, 1)
+        assert numbers(saved_rows(tab), "confidence") == [model.predict({"size": 2500, "kind": "b"}).confidence[0]]
+        choose(tab, write_table("plain.csv", size=["2.500", "1.25"], kind=["b", "c"]))
+        wait_for_results(tab, 2)
+        assert numbers(saved_rows(tab), "confidence") == model.predict("plain.csv").confidence.tolist()
+        expect(tab.locator("#results .tools")).to_contain_text(["plain.csv: 2 results", "unclear.csv: 1 result"])
+
+
+def test_a_job_goes_on_while_another_verb_is_shown_and_the_next_waits(tab, colour_run, colours):
+    with page_of(tab, colour_run):
+        choose(tab, *sorted(colours.glob("*/*.png")) * 2)
+        tab.set_input_files("#files", colours / "red/000.png")
+        tab.get_by_role("button", name="Embed").click()
+        wait_for_results(tab, 121)
+        press(tab, "Predict")
+        assert len(saved_rows(tab)) == 121
+
+
 def test_a_long_job_shows_its_progress_and_can_be_stopped(tab, table_run, monkeypatch):
     monkeypatch.setattr("ladle.server.worker.TURN_SECONDS", 0)
     with page_of(tab, table_run):
@@ -146,8 +174,9 @@ def test_faces_are_looked_up_in_a_gallery(tab, face_models, colour_run):
         assert sorted(title[3:] for title in titles) == ["Nobody in the gallery", "p1"]
         expect(tab.locator(".marked span")).to_have_count(2)
         rows, expected = saved_rows(tab), cli("search", run.dir, "album", "two.png", "empty.png", "-k", 1, code=1).rows
-        for key in ("label", "same", "box", "error"):
+        for key in ("same", "box", "error"):
             assert [row[key] for row in rows] == [row[key] for row in expected]
+        assert sorted(row["label"] for row in rows) == ["", "", "p1"]
         assert "/" not in rows[0]["match"]
     assert "no verb 'search'" in refusal("serve", colour_run, "--gallery", "album", "--port", 0)
 
@@ -166,7 +195,7 @@ def test_products_are_compared_grouped_and_looked_up(tab, unbroken, people, two)
         press(tab, "Group")
         choose(tab, *(files := sorted(people.glob("p0[01]/*"))))
         wait_for_results(tab, 12)
-        assert [int(row["cluster"]) for row in saved_rows(tab)] == model.cluster(files).cluster.tolist()
+        assert [int(row["cluster"] or 0) - 1 for row in saved_rows(tab)] == model.cluster(files).cluster.tolist()
 
 
 def test_a_conditional_gan_samples_a_class_and_decodes(tab, unbroken):
@@ -177,8 +206,8 @@ def test_a_conditional_gan_samples_a_class_and_decodes(tab, unbroken):
         wait_for_results(tab, 24)
         model, seed = ladle.load(unbroken("gan")), int(request.value.url.partition("seed=")[2].partition("&")[0])
         files, expected = saved_files(tab), model.sample(24, "p03", seed)
-        np.testing.assert_array_equal([pixels(files[f"sample ({at + 1}).png"]) for at in range(24)], expected)
-        assert saved(tab, tab.get_by_role("link", name="Save sample (2).png")) == files["sample (2).png"]
+        np.testing.assert_array_equal([pixels(files[f"sample p03 ({at + 1}).png"]) for at in range(24)], expected)
+        assert saved(tab, tab.get_by_role("link", name="Save sample p03 (2).png")) == files["sample p03 (2).png"]
         press(tab, "Decode")
         type_in(tab, "64 numbers", "1 " * 64)
         press(tab, "Decode")
@@ -192,7 +221,7 @@ def test_a_conditional_gan_samples_a_class_and_decodes(tab, unbroken):
 def test_pictures_are_saved_singly_and_all_at_once(tab, unbroken, mask_run, people, task):
     model, files = ladle.load(mask_run if task == "segmenter" else unbroken(task)), sorted(people.glob("p0[01]/0.png"))
     ending, expected = {
-        "translation": lambda: ("", model.translate(files, model.classes[0])),
+        "translation": lambda: (f"-{model.classes[0]}", model.translate(files, model.classes[0])),
         "autoencoder": lambda: ("", model.reconstruct(files)),
         "segmenter": lambda: ("-mask", list(model.predict(files).mask)),
         "anomaly": lambda: ("-map", list(map(model.draw_map, files, model.score(files, maps=True).map))),

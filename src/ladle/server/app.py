@@ -31,6 +31,7 @@ from ladle.server.inputs import MOST_INPUTS, from_files, from_json
 from ladle.server.limits import require_within
 from ladle.server.tables import Inputs, from_table, is_table
 from ladle.server.verbs import VERBS, Verb, plain, search_in
+from ladle.server.wording import told
 from ladle.server.worker import Worker
 
 PAGE_POLICY = (
@@ -97,9 +98,10 @@ def _endpoint(kind: type[Verb], worker: Worker) -> Callable[[Request, Verb], Awa
 async def _answer(request: Request, verb: Verb, worker: Worker) -> AsyncGenerator[Json]:
     """Yield what is known of the inputs, and then their rows as they are done."""
     with tempfile.TemporaryDirectory(prefix="ladle-") as folder:
-        inputs = await _inputs(request, verb, worker.model, Path(folder))
+        with told(Path(folder)) as said:
+            inputs = await _inputs(request, verb, worker.model, Path(folder))
         await asyncio.to_thread(_check, verb, worker.model, inputs)
-        yield {"total": len(inputs.index), **inputs.about}
+        yield {"total": len(inputs.index), **inputs.about, **said}
         async for done, rows in worker.turns(verb, inputs.index):
             for row in rows if inputs.rows else ():
                 row["cells"] = list(inputs.rows[int(row["input"]) - 1]) if "input" in row else None

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from ladle import migrations
+from ladle.data import NONE
 from ladle.data.codecs.rows import RowCodec
 from ladle.data.codecs.table import TableCodec
 from ladle.files import FORMULA, Json
@@ -15,7 +16,7 @@ from ladle.server.inputs import MOST_INPUTS
 
 def description(model: Model, verbs: list[str]) -> Json:
     source = model.codec.source
-    columns: list[Json] = [{"name": str(column.name), "kind": column.kind, "choices": ()} for column in source.columns]
+    columns: list[Json] = [vars(column) | {"name": str(column.name), "choices": ()} for column in source.columns]
     if isinstance(values := source.values if isinstance(source, RowCodec) else source, TableCodec):
         for column, place in zip(columns[-len(values.columns) :], values.starts, strict=True):
             column["choices"] = values.categories[place]
@@ -29,6 +30,7 @@ def description(model: Model, verbs: list[str]) -> Json:
         "length": source.shape[0],
         "code_size": sizes.code_size,
         "classes": list(sizes.conditions if isinstance(model, GenerativeModel) else model.classes),
+        "label": label if isinstance(label := model.reading.label, str) and label not in ("label", NONE) else "",
         "targets": list(getattr(model.spec.target, "names", ())),
         "colours": getattr(model.spec.output, "shown", np.zeros(0))[: len(model.classes)].tolist(),
         "threshold": model.threshold,

@@ -25,7 +25,7 @@ MOST_INPUTS = 256
 def from_files(files: Sequence[UploadFile], codec: Codec, folder: Path) -> Index:
     """They are kept in `folder` under numbers, so their own names are only shown."""
     if codec.modality == "vector" and not isinstance(codec, RowCodec):
-        raise LadleError('This model takes rows: a CSV, a workbook, or JSON such as {"inputs": [...]}.')
+        raise LadleError("This model takes a table, saved as a CSV or as a workbook.")
     if len(files) > MOST_INPUTS:
         raise LadleError(f"A request may have up to {MOST_INPUTS} inputs.")
     index = Index("the request")

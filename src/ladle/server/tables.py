@@ -8,7 +8,6 @@ from pathlib import Path, PureWindowsPath
 
 from starlette.datastructures import UploadFile
 
-from ladle.console import captured
 from ladle.data import NONE, Index
 from ladle.data.sources.inputs import index_rows, with_gaps
 from ladle.data.sources.tables import formats
@@ -28,7 +27,7 @@ class Inputs:
 
     index: Index
     rows: Sequence[Sequence[str]] = ()  # A table's own cells.
-    about: Json = field(default_factory=dict)  # A table's `columns`, `delimiter`, `decimal` mark and `warnings`.
+    about: Json = field(default_factory=dict)  # A table's `columns`, `delimiter` and `decimal` mark.
 
 
 def is_table(upload: UploadFile) -> bool:
@@ -45,12 +44,7 @@ def from_table(uploads: Sequence[UploadFile], model: Model, folder: Path) -> Inp
                 shutil.copyfileobj(upload.file, file)
     except (OSError, ValueError) as error:
         raise LadleError(f"Cannot take the file {name!r}: each needs a plain name of its own.") from error
-    try:
-        with captured() as warnings:
-            inputs = _read(folder / tables[0], model)
-    except LadleError as error:
-        raise LadleError(_without(folder, str(error))) from None
-    return replace(inputs, about=inputs.about | {"warnings": [_without(folder, one) for one in warnings]})
+    return _read(folder / tables[0], model)
 
 
 def _read(file: Path, model: Model) -> Inputs:
@@ -76,7 +70,3 @@ def _refuse_namesakes(paths: list[str], folder: Path) -> None:
     for path in paths:
         if (name := PureWindowsPath(path).name) in uploaded and first.setdefault(name, path) != path:
             raise LadleError(f"{name} could be {first[name]} or {path}. Give each file a name of its own.")
-
-
-def _without(folder: Path, message: str) -> str:
-    return message.replace(f"{folder / 'x'}"[:-1], "").replace(str(folder), "the upload")

@@ -63,7 +63,7 @@ class Predict(OfItems, frozen=True):
     masks: bool = False
 
     def check(self, model: Model, index: Index) -> None:
-        check_inputs(index.items, model.codec.source, draws_each=hasattr(model, "masks") and (self.maps or self.masks))
+        check_inputs(index.items, model.codec.source, draws_each=hasattr(model, "masks") and self.maps)
 
     def rows(self, model: Model, index: Index) -> Iterator[Json]:
         if self.maps and not hasattr(model, "mapped"):
@@ -137,7 +137,7 @@ class Verify(OfItems, frozen=True):
 
     def rows(self, model: Model, index: Index) -> list[Json]:
         if len(index) != 2:
-            raise LadleError(f"verify compares two inputs, not {len(index)}.")
+            raise LadleError(f"It takes two inputs to compare, not {len(index)}.")
         return [cast("MetricModel", model).verify(index.only([True, False]), index.only([False, True]), self.far)]
 
 

@@ -8,9 +8,13 @@ const isAddress = value => typeof value === "string" && value.startsWith("data:"
 function nameFiles(row, taken) {
   const keys = Object.keys(PICTURES).filter(key => isAddress(row[key]));
   row.saved = Object.fromEntries(keys.map(key => {
-    const stem = (row.input ?? "sample").replace(/\.\w+$/, "").replace(/[\\/:*?"<>|\x00-\x1f]/g, "_").slice(0, 80) + (key === "output" ? "" : `-${key}`);
-    const count = taken[stem.toLowerCase()] = (taken[stem.toLowerCase()] ?? 0) + 1;
-    return [key, `${stem}${count > 1 || !row.input ? ` (${count})` : ""}.${row[key].startsWith("data:audio") ? "wav" : "png"}`];
+    const own = (row.input ?? ["sample", row.label].filter(Boolean).join(" ")).replace(/\.[a-z]\w{1,4}$/i, "").slice(0, 80);
+    const stem = [own, row.to, key !== "output" && key].filter(Boolean).join("-").replace(/[\\/:*?"<>|\x00-\x1f]/g, "_");
+    const ending = row[key].startsWith("data:audio") ? "wav" : "png";
+    let count = 1, name = row.input ? `${stem}.${ending}` : `${stem} (1).${ending}`;
+    while (taken.has(name.toLowerCase())) name = `${stem} (${++count}).${ending}`;
+    taken.add(name.toLowerCase());
+    return [key, name];
   }));
 }
 
