@@ -83,7 +83,22 @@ def test_mistakes_are_value_errors_that_name_the_cause():
     values, labels = blobs([20, 20])
     with pytest.raises(ValueError, match="Did you mean"):
         Classifier(net="tree").fit(values, labels)
+    with pytest.raises(ValueError, match="no rows"):
+        Classifier(net="linear").fit(pd.DataFrame(values), labels).predict(pd.DataFrame(values)[:0])
+
+
+def test_gaps_may_come_only_after_the_fit():
+    values, labels = blobs([20, 20])
     fitted = Classifier(net="linear").fit(values, labels)
-    values[1, 0] = np.nan
-    with pytest.raises(ValueError, match=r"row 1: .*NaN"):
-        fitted.predict(values)
+    values[1, 3], values[2] = np.nan, np.nan
+    assert fitted.score(values, labels) > 0.9
+
+
+@pytest.mark.parametrize("name", ["label", "class", "customer_id", "group", "split", "year"])
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_every_column_is_an_input_whatever_it_is_called(name, capsys):
+    frame = pd.DataFrame({name: np.arange(80), "noise": np.random.default_rng(0).normal(size=80)})
+    frame["who"] = [f"Person {chr(65 + row % 26)}{chr(97 + row // 26)}" for row in range(80)]
+    fitted = Regressor(net="linear").fit(frame, 3 * frame[name])
+    assert min(fitted.score(frame, 3 * frame[name]), fitted.score(frame.to_numpy(), 3 * frame[name])) > 0.99
+    assert "Leaving out who" in capsys.readouterr().err

@@ -1,9 +1,10 @@
 """Ladle's classifier and regressor as estimators of scikit-learn."""
 
 import contextlib
+import logging
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self, cast
@@ -16,11 +17,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ladle.console import captured, log
-from ladle.data import Array, Text
+from ladle.data import Array, Reading, Text
 from ladle.data.items import as_items
-from ladle.data.sources.tables.grid import Frame
-from ladle.errors import LadleError
+from ladle.data.sources.tables.columns import Columns
+from ladle.data.sources.tables.grid import Frame, Grid, Series
+from ladle.errors import LadleError, listed
 from ladle.inference import Model, Records
+from ladle.media import has_media_suffix
 from ladle.runs.api import request_for
 from ladle.runs.lifecycle import untested_model
 from ladle.tasks import load
@@ -34,6 +37,8 @@ class UnusableData(LadleError, ValueError):
 
 @dataclass(frozen=True)
 class _Column:
+    """This presents a column of an array as that of a frame."""
+
     values: Array
     dtype: object = None
 
@@ -44,21 +49,20 @@ class _Column:
         return self.values
 
 
-@dataclass(frozen=True)
 class _Table:
-    """This presents an array that has gaps or words as a frame, since only a table's columns can hold those."""
+    """This presents a frame or an array as a table with given names, whose cells may be gaps or words."""
 
-    array: Array
+    def __init__(self, X: Frame | Array, names: Sequence[str]) -> None:
+        own = [X[name] for name in X.columns] if isinstance(X, Frame) else [*map(_Column, X.T)]
+        # With one more column, a row of nothing but gaps is still a row.
+        self._own = dict(zip(names, own, strict=True)) | {"(filled)": _Column(np.ones(np.shape(X)[0]))}  # type: ignore[arg-type]
+        self.columns: Sequence[object] = list(self._own)
 
-    @property
-    def columns(self) -> list[str]:
-        return [f"x{place}" for place in range(self.array.shape[1])]
-
-    def __getitem__(self, name: str) -> _Column:
-        return _Column(self.array[:, int(name[1:])])
+    def __getitem__(self, name: object) -> Series:
+        return cast(Series, self._own[str(name)])
 
     def to_numpy(self) -> Array:
-        return self.array
+        return np.column_stack([np.asarray(column) for column in self._own.values()][:-1])
 
 
 class _Estimator(BaseEstimator):
@@ -68,47 +72,43 @@ class _Estimator(BaseEstimator):
     def __init__(
         self,
         net: str = "auto",
-        budget: str | float | None = None,
+        budget: str | None = None,
         overrides: Mapping[str, object] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.net, self.budget, self.overrides, self.random_state = net, budget, overrides, random_state
 
     def _fit(self, X: ArrayLike, labels: Array) -> Self:
-        inputs: Frame | Array | _Table = self._checked(X, reset=True)
-        check_consistent_length(inputs, labels)
-        seed = self.random_state
+        inputs, seed, own = self._checked(X, reset=True), self.random_state, dict(self.overrides or {})
+        check_consistent_length(X, labels)
         given: dict[str, object] = {"net": self.net, "run.budget": self.budget, "data.force_labels": True}
         given["seed"] = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31))
-        if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and not _are_finite_numbers(inputs):
-            given["data.input"] = (inputs := _Table(inputs)).columns
-        try:
-            with ONE_FIT, _only_warnings():
-                request = request_for(self.recipe, (inputs, labels), given | dict(self.overrides or {}))
-                self.model_ = untested_model(*request)
-            self.model_.uses_cache = False
-        except LadleError as error:
-            raise UnusableData(f"Cannot fit on n_samples={len(labels)}: {error}") from error
+        with ONE_FIT, _as_an_estimator(f"Cannot fit {type(self).__name__} (n_samples={len(labels)})."):
+            if isinstance(inputs, _Table) and "data.input" not in own:
+                given["data.input"] = _input_columns(inputs, own)
+            self.model_ = untested_model(*request_for(self.recipe, (inputs, labels), given | own))
+        self.model_.uses_cache = False
         return self
 
-    def _checked(self, X: ArrayLike, reset: bool) -> Frame | Array:
-        """Return a frame as it is, and anything else as an array. One of texts or paths may have a single axis."""
+    def _checked(self, X: ArrayLike, reset: bool) -> _Table | Array:
+        """Return anything with rows and columns as a table. Texts, paths, images and series stay an array."""
         if isinstance(X, Frame):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        if np.ndim(cells := np.asarray(X, object if isinstance(X, list) else None)) == 1 and _has_words(cells):
+            rows = validate_data(self, X, reset=reset, skip_check_array=True)
+        elif np.ndim(cells := np.asarray(X, object if isinstance(X, list) else None)) == 1 and _has_words(cells):
             if reset:
                 self.takes_paths_ = any(isinstance(item, Path) for item in as_items(cells.tolist()))
             kind = Path if getattr(self, "takes_paths_", False) else Text
             return np.fromiter((kind(cell) if isinstance(cell, str) else cell for cell in cells), object)
-        array = validate_data(self, X, reset=reset, dtype=None, allow_nd=True, ensure_all_finite="allow-nan")
-        return array if array.dtype.kind in "biuf" or _has_words(array) else array.astype(float)
+        else:
+            rows = validate_data(self, X, reset=reset, dtype=None, allow_nd=True, ensure_all_finite="allow-nan")
+            if (rows := rows if _has_words(rows) or rows.ndim > 2 else rows.astype(float)).ndim > 2:
+                return rows
+        return _Table(rows, getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)]))
 
     def _answers(self, X: ArrayLike, **options: bool) -> Records:
         check_is_fitted(self)
-        inputs = self._checked(X, reset=False)
-        is_table = isinstance(inputs, np.ndarray) and inputs.ndim == 2 and self.model_.codec.columns
-        with _only_warnings():
-            found = self.model_.predict(_Table(cast(Array, inputs)) if is_table else inputs, **options)
+        with _as_an_estimator("Cannot predict."):
+            found = self.model_.predict(self._checked(X, reset=False), **options)
         if len(failed := np.flatnonzero(found["error"] != "")):
             raise UnusableData(f"Cannot predict for row {failed[0]}: {found['error'][failed[0]]}.")
         return found
@@ -196,12 +196,30 @@ class Regressor(RegressorMixin, _Estimator):
 
 
 @contextlib.contextmanager
-def _only_warnings() -> Iterator[None]:
-    """Keep quiet about progress, as estimators do."""
-    with captured() as warnings:
-        yield
-    for warning in warnings:
-        log.warning(warning)
+def _as_an_estimator(failure: str) -> Iterator[None]:
+    """Keep quiet about all but warnings, and raise the kind of error that scikit-learn expects."""
+    try:
+        with captured() as records:
+            yield
+    except LadleError as error:
+        raise UnusableData(f"{failure} {error}") from error
+    for record in records:
+        if record.levelno >= logging.WARNING:
+            log.handle(record)
+
+
+def _input_columns(table: _Table, overrides: Mapping[str, object]) -> list[str]:
+    """Return every column, whatever it is called, but those that have another job or hold names that never recur."""
+    typed = Columns(grid := Grid.of_frame(table), Reading())
+    others = [overrides.get("data.weight"), overrides.get("data.group")]
+    inputs, unique = list[str](), list[str]()
+    for at, (name, cells) in enumerate(zip(grid.header[:-1], grid.columns, strict=False)):
+        if name not in others and (given := overrides.get(f"data.columns.{name}")) != "ignore":
+            is_unique = not given and typed.content(at) == "name" and not any(map(has_media_suffix, cells.sample))
+            (unique if is_unique else inputs).append(name)
+    if unique and inputs:
+        log.warning(f"Leaving out {listed(unique)}, whose words hardly recur. data.columns.NAME=text keeps one.")
+    return inputs or unique
 
 
 def _targets(y: ArrayLike | None) -> Array:
@@ -212,7 +230,3 @@ def _targets(y: ArrayLike | None) -> Array:
 
 def _has_words(array: Array) -> bool:
     return array.dtype.kind in "UO" and not all(isinstance(cell, int | float | np.number) for cell in array.flat)
-
-
-def _are_finite_numbers(array: Array) -> bool:
-    return array.dtype.kind in "biuf" and bool(np.isfinite(array).all())
