@@ -33,6 +33,8 @@ def claim(path: str | os.PathLike[str], kind: Kind, data: Data = ()) -> Path:
     if named.is_char_device() or named.is_fifo():
         return named
     place = Path(os.path.realpath(named))  # An atomic write would replace a link, and not what lies behind it.
+    if kind in (is_model, is_bundle) and Path.cwd().is_relative_to(place):  # Such a folder is replaced whole.
+        raise LadleError(f"{named} is the working directory, or holds it. Name a folder inside it.")
     for part in (place, *place.parents[:-1]):
         for owner, mark, needed in (("run", "run.json", RUN_CONTENTS), ("model", "model.json", MODEL_CONTENTS)):
             if part.name in needed and (part.parent / mark).is_file():

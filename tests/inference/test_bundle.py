@@ -83,7 +83,7 @@ def photos(people):
 
 
 def test_a_classifier_on_the_command_line_and_in_python(colour_run, photos):
-    assert "It agrees with the model" in cli("export", colour_run, "-o", "bundle").err
+    assert "differs from the model by at most" in cli("export", colour_run, "-o", "bundle").err
     for file in snapshot("bundle"):
         assert not re.search(f"{ROOT}|{colour_run.parent}|{Path.cwd()}".encode(), file.read_bytes()), file
     assert_same_rows(colour_run, "predict", photos, "--probs", "--unfamiliar", code=1)
@@ -100,6 +100,7 @@ def test_a_classifier_on_the_command_line_and_in_python(colour_run, photos):
     Path("bundle/predict.py").write_text("# Edited.")
     assert "no earlier output" in refusal("export", colour_run, "-o", "bundle")
     assert "no earlier output" in refusal("export", colour_run, "-o", photos)
+    assert "working directory" in refusal("export", colour_run, "-o", ".")
     assert "--int8 for a bundle" in refusal("export", colour_run, "-o", "model.onnx", "--int8")
 
 
@@ -157,13 +158,16 @@ def test_several_inputs_with_gaps(people, hub_model):
 
 
 @pytest.mark.slow
-def test_faces_with_their_detector(face_models):
+def test_faces_with_their_detector(face_models, monkeypatch):
     write_album(Path("album"), range(4), 3)
     train("metric/faces", "album", *face_models)
     first, second, *_ = sorted(Path("album").glob("*/*"))
     expected = cli("verify", "run", first, second).json
     assert bundled(first, second).json == expected | {"similarity": pytest.approx(expected["similarity"], abs=1e-4)}
     assert_same_rows("run", "search", "album", first, "-k", 1, is_main=False)
+    monkeypatch.setenv("LADLE_CACHE", "cache")
+    bundled("--verb", "search", "album", first)
+    assert not Path("cache").exists()
 
 
 @pytest.mark.slow

@@ -1,4 +1,3 @@
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +6,7 @@ import torch
 from PIL import Image
 
 import ladle
-from tests.support import COLOURS, ROOT, cli, exported, picture, refusal
+from tests.support import COLOURS, ROOT, exported, refusal
 
 
 def close(found, expected, atol=1e-4):
@@ -24,27 +23,10 @@ def images(people):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("framing", [[], ["data.fit=stretch", "data.crop=0.8"], ["data.fit=crop", "data.crop=900"]])
-def test_the_example_agrees_with_predict_on_large_turned_photos(framing, colours):
-    cli(
-        "train",
-        "recipe=classifier",
-        f"data.path={colours}",
-        "data.size=16x24",
-        "trainer.max_steps=8",
-        "run.dir=run",
-        *framing,
-    )
-    photos, exif = [], Image.Exif()
-    for exif[0x0112] in (1, 3, 6, 8):
-        colours = np.array([*COLOURS.values()])[np.random.default_rng(0).integers(3, size=(3, 5))]
-        picture(colours, 0, (3, 5)).resize((2001, 1203)).save(path := f"{exif[0x0112]}.jpg", exif=exif)
-        photos.append(path)
-    cli("export", "run", "-o", "model.onnx")
-    found = runpy.run_path(str(ROOT / "examples" / "onnx_predict.py"))["predict"]("model.onnx", photos)
-    expected = [{name: float(row[name]) for name in COLOURS} for row in cli("predict", "run", *photos, "--probs").rows]
-    assert [row["probs"] for row in found] == [pytest.approx(row, abs=1e-4) for row in expected]
-    assert np.ptp([row["probs"]["red"] for row in found]) > 1e-3  # The turn matters, so it was applied.
+def test_a_classifier_with_how_to_decode_its_input(colour_run, images):
+    (run, about), model = exported(colour_run), ladle.load(colour_run)
+    close(run(input=images)["probs"], model.predict(images, probs=True).probs)
+    assert (about["classes"], about["input"]["shape"]) == (sorted(COLOURS), [3, 16, 16])
     assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
 
 

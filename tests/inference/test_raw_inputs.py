@@ -1,7 +1,6 @@
 """From a raw input, the manual's steps alone give an export's answer, and that is the model's."""
 
 import csv
-import runpy
 import unicodedata
 from datetime import date
 
@@ -9,10 +8,11 @@ import numpy as np
 import pytest
 import soundfile
 import transformers
+from PIL import Image
 from tokenizers import Tokenizer
 
 import ladle
-from tests.support import ROOT, cli, exported, write_table
+from tests.support import cli, exported, write_table
 
 pytestmark = pytest.mark.slow
 TEXTS = ["the  food was GREAT", "太慢", "the food was a bit awful " * 9]
@@ -68,10 +68,10 @@ def test_rows():
 
 
 def test_photos_for_a_pretrained_encoder(colours, hub_model):
-    train(colours, "net=hub", f"net.name={hub_model('vit')}")
-    files = sorted(colours.glob("*/000.png"))
-    found = runpy.run_path(str(ROOT / "examples" / "onnx_predict.py"))["predict"]("model.onnx", files)
-    agrees([[*one["probs"].values()] for one in found], files)
+    graph, about = train(colours, "net=hub", f"net.name={hub_model('vit')}")
+    files, (_, height, width) = sorted(colours.glob("*/000.png")), about["input"]["shape"]
+    photos = [Image.open(file).resize((width, height), Image.Resampling.BILINEAR) for file in files]
+    agrees(graph(input=np.stack(photos))["probs"], files)
 
 
 def test_spectrograms(sounds):

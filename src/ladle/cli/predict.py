@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     args.loaded = args.loaded or _quick_model(args)
     model = model_for("predict", args)
     if not (predictions := getattr(model, "mapped" if args.maps else "predictions", None)):
-        raise LadleError("--maps is for classifiers and segmenters. A classifier's need torch, so a bundle has none.")
+        raise LadleError("Heat maps need torch: use Ladle." if model.classes else "A regressor has no --maps.")
     if args.masks and not hasattr(model, "masks"):
         raise LadleError("--masks is for segmenters.")
     if args.masks and args.maps and args.masks.absolute() == args.maps.absolute():

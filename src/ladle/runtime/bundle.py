@@ -26,7 +26,7 @@ def open_bundle(folder: Path) -> Predictor:
         with np.load(folder / ARRAYS) as arrays:
             card = replace(card, arrays=dict(arrays))
     files = {function: folder / file for function, file in about["functions"].items()}
-    engine = OnnxEngine(files, card.spec.codec, about["one_by_one"], about["identity"], Sizes(**about["sizes"]))
+    engine = OnnxEngine(files, card.spec.codec, about["one_by_one"], Sizes(**about["sizes"]))
     predictor: Predictor = pkgutil.resolve_name(f"{PACKAGE}.{about['predictor']}")(card, engine)
-    predictor.verbs = tuple(about["verbs"])
+    predictor.verbs, predictor.uses_cache = tuple(about["verbs"]), False
     return predictor

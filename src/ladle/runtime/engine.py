@@ -29,9 +29,9 @@ class Engine(ABC):
     def over(self, function: str, jobs: Iterable[tuple[T, Sequence[Array]]]) -> Iterator[tuple[T, Array]]:
         """Yield the function's result for each job's arguments, beside what came with them."""
 
-    @abstractmethod
     def identity(self) -> str:
-        """Return a name that changes whenever the results would, under which to cache them."""
+        """Return a name that changes whenever the results would, if they are to be cached."""
+        raise NotImplementedError
 
     def __call__(self, function: str, *arguments: Array) -> Array:
         ((_, result),) = self.over(function, [(None, arguments)])

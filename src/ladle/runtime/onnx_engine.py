@@ -21,16 +21,12 @@ class OnnxEngine(Engine):
     files: Mapping[str, Path]  # Each function is the output of that name in its file.
     codec: Codec
     one_by_one: bool = False  # In 8 bits, the items of a batch would change each other's scale.
-    name: str = ""
     sizes: Sizes = field(default_factory=Sizes)
     sessions: dict[Path, "InferenceSession"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.size = chunk_size(self.codec)
         self.one_by_one |= 1 in self.codec.free_axes  # Texts are then never padded to the longest.
-
-    def identity(self) -> str:
-        return self.name
 
     def over(self, function: str, jobs: Iterable[tuple[T, Sequence[Array]]]) -> Iterator[tuple[T, Array]]:
         if (file := self.files[function]) not in self.sessions:

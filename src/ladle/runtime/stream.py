@@ -20,7 +20,7 @@ from ladle.runtime.engine import Engine
 
 
 class Outputs(NamedTuple):
-    """The rows of a `Decoded`, with a function's results. Where there is an error those are NaN."""
+    """The rows of a `Decoded`, with a function's results. Where there is an error those are NaN, or 0 in integers."""
 
     rows: Array
     places: Array
@@ -96,5 +96,5 @@ def _applied(
             yield (rows, spots, errors, sum(too_long)), [stored]
 
     for (rows, spots, errors, cut), results in engine.over(function, passes()):
-        results[errors != ""] = np.nan
+        results[errors != ""] = np.nan if results.dtype.kind == "f" else 0
         yield Outputs(rows, spots, results, errors), cut

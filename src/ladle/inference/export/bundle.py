@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from importlib.metadata import distribution
 from pathlib import Path
 
 import jinja2
@@ -9,7 +10,8 @@ import numpy as np
 
 from ladle import code_files
 from ladle.console import log, nearby, shell
-from ladle.files import digest, staged, write_json, write_text
+from ladle.errors import LadleError, listed
+from ladle.files import clear_partial, staged, write_json, write_text
 from ladle.inference.embeddings import encoders_of
 from ladle.inference.export.check import cost_of_int8, require_agreement
 from ladle.inference.export.graphs import Exported, to_onnx
@@ -34,9 +36,13 @@ ARGUMENTS = {  # A verb's arguments on the command line and in Python. The other
 
 def write_bundle(model: Model, path: Path, int8: bool) -> None:
     """Nothing is written unless the bundle, as it loads from its files, agrees with the model."""
+    verbs = [verb for verb in model.needs if verb in model.verbs]
+    if own := [verb for verb in verbs if not getattr(type(model), verb).__module__.startswith("ladle.")]:
+        raise LadleError(f"A bundle cannot hold your own method {listed(own)}. Export to a FILE.onnx instead.")
     log.info("Exporting the graphs, which can take a minute.")
+    clear_partial(path.parent, path.name)
     with staged(path) as draft:
-        _write_model(model, [verb for verb in model.needs if verb in model.verbs], folder := draft / "model")
+        _write_model(model, verbs, folder := draft / "model")
         checked = require_agreement(model, open_bundle(folder))
         if int8 and _shrink(folder):
             checked = cost_of_int8(model, open_bundle(folder))
@@ -71,7 +77,6 @@ def _write_model(model: Model, verbs: Sequence[str], folder: Path, functions: Se
         "verbs": verbs,
         "functions": files,
         "sizes": model.engine.sizes._asdict(),
-        "identity": digest(model.engine.identity()),
         "one_by_one": False,
     }
     write_json(folder / CARD, code_files.without_folders(model.card.to_json() | about))
@@ -96,7 +101,7 @@ def _shrink(folder: Path) -> bool:
                 onnx.save(smaller, file)
                 about["one_by_one"] |= any(node.op_type == "DynamicQuantizeLinear" for node in smaller.graph.node)
                 has_changed = True
-        write_json(card, about | {"identity": f"{about['identity']} int8"})
+        write_json(card, about)
     return has_changed
 
 
@@ -109,7 +114,9 @@ def _write_code(model: Model, bundle: Predictor, folder: Path, checked: str) -> 
     usage = {verb: ARGUMENTS.get(verb, ("INPUT...", '["INPUT"]')) for verb in bundle.verbs}
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), keep_trailing_newline=True)
     about = {"package": package, "model": bundle, "main": bundle.verbs[0], "usage": usage, "checked": checked}
-    about["card"] = model.card.readme[model.card.readme.find("## ") :]
+    own, *others = (one.card.readme.partition("\n## ")[2] for one in (model, *encoders_of(model.codec)))
+    about["card"] = "\n# The model in its `encoder/`\n\n".join(f"## {text}" for text in (own, *others) if text)
+    files[f"{package}/LICENSE"] = distribution("ladle").read_text("licenses/LICENSE") or ""
     for name in ("predict.py", "README.md"):
         files[name] = templates.get_template(f"{name}.jinja").render(about)
     for name, text in files.items():

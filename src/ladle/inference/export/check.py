@@ -11,6 +11,7 @@ from ladle.data import Array, Classes, Tags
 from ladle.errors import LadleError, RunFailed, counted
 from ladle.inference.embeddings import encoders_of
 from ladle.inference.export.graphs import Exported, Graph, gap
+from ladle.runtime.embeddings import EmbeddingCodec
 from ladle.runtime.predictor import Predictor
 from ladle.tensors import Dataset
 
@@ -25,24 +26,29 @@ SHOWN_SCORES = 3
 def difference(model: "Model", bundle: Predictor) -> tuple[float, str]:
     """Return how far the main verb's function differs on made-up items, and the words for that."""
     function = bundle.needs[bundle.verbs[0]][0]
-    inputs = [*Exported(model, Graph.of(function, model.functions()[function])).example(CHECKED_ITEMS).values()]
-    inputs += [np.zeros(CHECKED_ITEMS, np.int64)] * (function == "decode" and len(inputs) == 1)
-    return _between(model, bundle, function, inputs)
-
-
-def _between(model: "Model", bundle: Predictor, function: str, inputs: list[Array]) -> tuple[float, str]:
-    expected, found = (one.engine(function, *inputs) for one in (model, bundle))
+    graph = Graph.of(function, model.functions()[function])
+    made_up = [*Exported(model, graph, from_raw=True).example(CHECKED_ITEMS).values()]
+    expected, found = (_end_to_end(one, function, *made_up) for one in (model, bundle))
     own, theirs = model.spec.target, bundle.spec.target
     if function == "outputs" and isinstance(own, Classes | Tags) and isinstance(theirs, Classes | Tags):
-        return (most := float(np.abs(own.probs(expected) - theirs.probs(found)).max())), f"{most:.1g} in confidence"
+        return (most := float(np.abs(own.probs(expected) - theirs.probs(found)).max())), f"{most:.1g} in a confidence"
     return (most := gap(found, expected)), f"{most:.1g} of the output"
+
+
+def _end_to_end(model: Predictor, function: str, batch: Array, classes: Array | None = None) -> Array:
+    """Apply a function to codes, or to raw items as they come through any encoders of a pipeline."""
+    if function == "decode":
+        return model.engine(function, batch, np.zeros(len(batch), np.int64) if classes is None else classes)
+    if isinstance(model.codec, EmbeddingCodec):
+        batch = _end_to_end(model.codec.encoder, "embed", batch)
+    return model.engine(function, batch)
 
 
 def require_agreement(model: "Model", bundle: Predictor) -> str:
     most, words = difference(model, bundle)
     if not most <= TOLERANCE:
         raise RunFailed(f"The bundle and the model differ by {words}, so nothing is written.")
-    return f"It agrees with the model to {words}."
+    return f"It differs from the model by at most {words}."
 
 
 def cost_of_int8(model: "Model", bundle: Predictor) -> str:
