@@ -229,6 +229,8 @@ def recorded_verbs(model, data):
     }
     if model.task == "regressor":
         verbs["predict"] = lambda: model.predict(data).high[::12]
+    if model.task == "segmenter":
+        verbs["predict"] = lambda: model.predict(data).shares[::3]
     found = {verb: answer for verb, answer in verbs.items() if verb in model.verbs}
     if model.task == "anomaly":
         found["score"] = lambda: model.score(data).score[::12]

@@ -14,10 +14,12 @@ from tests.support import checkpoint, cli, recorded_verbs, results, table
 
 FORMATS = Path(__file__).with_name("formats")
 RUNS = sorted(file.parent.relative_to(FORMATS).as_posix() for file in FORMATS.glob("*/*/run.json"))
-WITHOUT_STEPS = ["2/anomaly", "2/hub"]
-FINISHED = [run for run in RUNS if (FORMATS / run / "results.json").exists()]
-STOPPED = [run for run in RUNS if "/stopped_" in run]
-WITH_FOLDS = [run for run in FINISHED if (FORMATS / run / "folds").exists()]
+ANSWERS = {run: json.loads((FORMATS / f"{run}.answers.json").read_text()) for run in RUNS}
+WITH_MODEL = [run for run in RUNS if (FORMATS / run / "model").exists()]
+STOPPED = [run for run in RUNS if "finished" in ANSWERS[run]]
+WITH_FOLDS = [run for run in WITH_MODEL if (FORMATS / run / "folds").exists()]
+EXTENDED = [run for run in RUNS if "resumed" in ANSWERS[run] and run not in ("2/anomaly", "2/hub")]
+REBUILT = [run for run in WITH_MODEL if run not in (*WITH_FOLDS, *EXTENDED)]
 
 
 @pytest.fixture
@@ -31,11 +33,11 @@ def answers(run):
     return json.loads(Path(f"{run}.answers.json").read_text())
 
 
-def test_every_earlier_format_has_its_runs():
-    assert {int(run.partition("/")[0]) for run in RUNS} >= set(range(1, FORMAT))
+def test_every_format_has_its_runs():
+    assert {int(run.partition("/")[0]) for run in RUNS} == set(range(1, FORMAT + 1))
 
 
-@pytest.mark.parametrize("run", FINISHED, indirect=True)
+@pytest.mark.parametrize("run", WITH_MODEL, indirect=True)
 def test_a_model_gives_what_it_gave(run):
     expected, model = answers(run), ladle.load(run, trust_code=True)
     data = expected["data"]
@@ -44,7 +46,7 @@ def test_a_model_gives_what_it_gave(run):
     for verb, answer in verbs.items():
         found = answer()
         np.testing.assert_allclose(found, expected[verb], atol=1 if found.dtype == np.uint8 else 1e-4, rtol=1e-4)
-    if "test" in (scores := results(run)):
+    if (scores := results(run)).get("test"):
         key = scores["interval"]["score"]
         assert model.eval(expected.get("tested", data))[key] == pytest.approx(scores["test"][key], rel=1e-3)
 
@@ -68,11 +70,10 @@ def test_a_model_folder_works_away_from_its_run(run):
     np.testing.assert_allclose(model.embed(np.load("data.npz")["x"][::12]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "run", [run for run in RUNS if run not in (*WITH_FOLDS, *STOPPED, *WITHOUT_STEPS)], indirect=True
-)
+@pytest.mark.parametrize("run", EXTENDED, indirect=True)
 def test_a_run_is_reported_compared_and_resumed_with_the_losses_that_it_had(run):
-    before, step = table(f"{run}/metrics.csv"), checkpoint(run)["global_step"]
+    trained = next(Path(run).glob("**/checkpoints")).parent  # It is a member's folder in a plan.
+    before, step = table(f"{run}/metrics.csv"), checkpoint(trained)["global_step"]
     cli("report", run, "--trust-code")
     if Path(run, "results.json").exists():
         cli("compare", run)
@@ -109,12 +110,12 @@ def test_a_stopped_run_ends_as_its_own_release_would_have_ended_it(run):
         assert [row["step"] for row in table(f"{run}/metrics.csv") if row["val/late/loss"]] == ["8", "12", "16", "20"]
 
 
-@pytest.mark.parametrize("run", WITHOUT_STEPS, indirect=True)
-def test_a_run_without_gradient_steps_is_reported_and_rebuilt(run):
+@pytest.mark.parametrize("run", REBUILT, indirect=True)
+def test_a_run_that_cannot_be_extended_is_reported_and_rebuilt(run):
     before = results(run)
     cli("report", run)
     cli("compare", run)
     shutil.rmtree(f"{run}/model")
     cli("resume", run)
     assert results(run)["test"].keys() >= before["test"].keys()
-    np.testing.assert_allclose(ladle.load(run).embed("data.npz")[::12, :8], answers(run)["embed"], atol=1e-4)
+    np.testing.assert_allclose(ladle.load(run).embed(answers(run)["data"])[::12, :8], answers(run)["embed"], atol=1e-4)

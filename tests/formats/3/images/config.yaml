@@ -1,0 +1,140 @@
+# format: 3
+recipe: autoencoder/image_to_image
+seed: 0
+run:
+  dir: images
+  resume: never
+  budget: null
+init:
+  path: null
+  blocks: null
+losses: {}
+metrics: {}
+ramps: {}
+members: {}
+data:
+  name: null
+  path: pairs.csv
+  root: null
+  input: mask
+  label: null
+  target: image
+  group: null
+  time: null
+  weight: null
+  encoding: null
+  sheet: null
+  columns: {}
+  decimal: null
+  dates: null
+  tidy: true
+  force_labels: false
+  filter:
+    classes: null
+    exclude: null
+    min_count: null
+    max_count: null
+    keep: null
+  dataset: null
+  select: null
+  extras: null
+  preprocess: null
+  encoder: null
+  detector: null
+  cache_features: true
+  batch_size: 16
+  size: null
+  max_size: 64
+  fit: pad
+  crop: null
+  length: null
+  rate: null
+  val_fraction: 0.1
+  test_fraction: 0.15
+  split_seed: 0
+  splits: null
+net:
+  name: unet
+  width: 2
+  code_size: 16
+  variational: false
+optim:
+  name: muon
+  lr: 0.005
+  momentum: 0.9
+  beta1: 0.9
+  beta2: 0.999
+  weight_decay: 0.01
+  pretrained_lr_scale: 0.1
+  clip: null
+  accumulate: 1
+  groups: null
+schedule:
+  name: linear
+  warmup: 0.05
+  final: 0.0
+augment:
+  flip: false
+  shift: 0.06
+  rotate: 10.0
+  shear: 0.0
+  scale: 0.1
+  crop: 1.0
+  brightness: 0.0
+  contrast: 0.0
+  saturation: 0.0
+  hue: 0.0
+  erase: 0.0
+  noise: 0.0
+  mixup: 0.0
+  cutmix: 0.0
+  time_shift: 0.0
+  time_mask: 0.0
+  frequency_mask: 0.0
+  typos: 0.0
+  typo_kinds: null
+trainer:
+  max_epochs: null
+  max_steps: 20
+  min_steps: 0
+  val_every: 20steps
+  accelerator: auto
+  devices: 1
+  precision: auto
+  compile: false
+  sized_for: auto
+callbacks:
+  scalars:
+    every: 50 steps
+  histograms:
+    every: null
+    bins: 64
+    keys: []
+  gradient_norms:
+    every: null
+    dead: 1.0e-09
+    exploding: 1000.0
+    print: false
+  tiles:
+    every: null
+    keys: []
+  curves:
+    every: null
+  progress:
+    every: 0.25 minutes
+  early_stopping:
+    patience: null
+  checkpoint:
+    every: auto
+    keep: 0
+logger: {}
+loss:
+  name: bce
+task:
+  name: autoencoder
+  monitor: auto
+  noise: 0.0
+  beta: 1.0
+  kl_warmup: 0.2
+  false_alarm_rate: 0.05
+  fid: false

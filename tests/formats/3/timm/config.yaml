@@ -1,0 +1,143 @@
+# format: 3
+recipe: classifier
+seed: 0
+run:
+  dir: timm
+  resume: never
+  budget: null
+init:
+  path: null
+  blocks: null
+losses: {}
+metrics: {}
+ramps: {}
+members: {}
+data:
+  name: null
+  path: data.npz
+  root: null
+  input: null
+  label: null
+  target: null
+  group: null
+  time: null
+  weight: null
+  encoding: null
+  sheet: null
+  columns: {}
+  decimal: null
+  dates: null
+  tidy: true
+  force_labels: false
+  filter:
+    classes: null
+    exclude: null
+    min_count: null
+    max_count: null
+    keep: null
+  dataset: null
+  select: null
+  extras: null
+  preprocess: null
+  encoder: null
+  detector: null
+  cache_features: true
+  batch_size: 64
+  size: 32
+  max_size: 64
+  fit: stretch
+  crop: null
+  length: null
+  rate: null
+  val_fraction: 0.1
+  test_fraction: 0.15
+  split_seed: 0
+  splits: null
+  balance: auto
+  classes: null
+  folds: null
+net:
+  name: test_efficientnet
+  pretrained: false
+  frozen: true
+  two_stages: true
+  mirror: false
+optim:
+  name: adamw
+  lr: 0.01
+  beta1: 0.9
+  beta2: 0.999
+  weight_decay: 0.1
+  pretrained_lr_scale: 0.1
+  clip: null
+  accumulate: 1
+  groups: null
+schedule:
+  name: cosine
+  warmup: 0.05
+  final: 0.0
+augment:
+  flip: true
+  shift: 0.0
+  rotate: 0.0
+  shear: 0.0
+  scale: 0.0
+  crop: 0.5
+  brightness: 0.2
+  contrast: 0.2
+  saturation: 0.2
+  hue: 0.0
+  erase: 0.0
+  noise: 0.0
+  mixup: 0.0
+  cutmix: 0.0
+  time_shift: 0.0
+  time_mask: 0.0
+  frequency_mask: 0.0
+  typos: 0.0
+  typo_kinds: null
+trainer:
+  max_epochs: null
+  max_steps: 20
+  min_steps: 0
+  val_every: 20steps
+  accelerator: auto
+  devices: 1
+  precision: auto
+  compile: false
+  sized_for: 0
+callbacks:
+  scalars:
+    every: 50 steps
+  histograms:
+    every: null
+    bins: 64
+    keys: []
+  gradient_norms:
+    every: null
+    dead: 1.0e-09
+    exploding: 1000.0
+    print: false
+  tiles:
+    every: null
+    keys: []
+  curves:
+    every: null
+  progress:
+    every: 0.25 minutes
+  early_stopping:
+    patience: null
+  checkpoint:
+    every: auto
+    keep: 0
+logger: {}
+task:
+  name: classifier
+  monitor: auto
+  label_smoothing: 0.0
+  min_recall: null
+  min_precision: null
+teacher:
+  path: null
+  weight: null
+  temperature: 4.0
