@@ -1,5 +1,5 @@
 # @package _global_
-# The frozen encoder of Whisper, on the start of each sound.
+# The frozen encoder of Whisper, on each window of a sound.
 defaults:
   - override /net: hub
 

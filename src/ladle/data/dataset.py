@@ -60,7 +60,7 @@ class Dataset:
             if len(errors) > MOST_UNREADABLE * len(index):
                 raise LadleError(f"{len(errors):,} of {len(index):,} items cannot be read, over a fifth: {which}.")
             log.warning(f"Skipping {counted(len(errors), 'item')} that cannot be read: {which}.")
-        if data.store.cut and not (in_tiles and spec.codec.layout == "planes"):
+        if data.store.cut and not (in_tiles and spec.codec.plain.layout == "planes"):
             log.info(f"{data.store.cut:,} of {len(index):,} items are cut to length. data.length sets it for training.")
         data._warn_if_decoded_alike()
         return data

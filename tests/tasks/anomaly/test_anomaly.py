@@ -187,6 +187,15 @@ def test_a_fault_late_in_a_long_recording_is_heard():
     assert Path(cli("score", "run", "bad.wav", "--maps", "maps").rows[0]["map"]).exists()
 
 
+def test_a_pretrained_encoder_hears_a_long_recording_to_its_end(sounds, hub_model):
+    words = f"data.path={sounds}", "data.label=none", "net=hub", f"net.name={hub_model('whisper')}"
+    cli("train", "recipe=anomaly", *words, "run.dir=run")
+    soundfile.write("good.wav", wave := np.tile(tone(270), 12), 8000)
+    soundfile.write("bad.wav", np.concatenate([wave[:-2000], np.random.default_rng(0).normal(0, 0.3, 2000)]), 8000)
+    good, bad = ladle.load("run").score(["good.wav", "bad.wav"]).score
+    assert bad > good
+
+
 def test_a_table_s_rows_that_break_a_rule_are_found():
     random, fraud = np.random.default_rng(0), np.arange(600) < 30
     amount = random.uniform(0, 100, 600)

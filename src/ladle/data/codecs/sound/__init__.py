@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Self
@@ -115,12 +115,15 @@ class SoundCodec(PlaneCodec):
         return [(start, Window(item, start)) for start in starts]
 
     def tiles(self, item: Item) -> Tiles:
+        return self.tiles_by(self.decode, item)
+
+    def tiles_by(self, decode: Callable[[Item], Array], item: Item) -> Tiles:
         """Unlike `windows` they overlap, and the last one ends with the recording, so that none is padded."""
         _, bands, frames = self.shape
         length = max(frames, int(self._length(item) * self.rate / self.hop))
         stretches = spans(length, frames, stretch=1)
         if len(stretches) == 1:
-            return super().tiles(item)
+            return Tiles.whole(decode(item))
         parts: list[Item]
         if isinstance(item, Row):
             parts = [Row(Stack(item.values[None, a * self.hop : b * self.hop], ""), 0) for a, b in stretches]
@@ -128,7 +131,7 @@ class SoundCodec(PlaneCodec):
             assert isinstance(item, File)
             parts = [Window(item, start * self.hop / self.rate) for start, _ in stretches]
         boxes = [((0, bands), stretch) for stretch in stretches]
-        return Tiles(np.stack([self.decode(part) for part in parts]), boxes, (bands, length))
+        return Tiles(np.stack([decode(part) for part in parts]), boxes, (bands, length))
 
     def as_items(self, batch: Array) -> Array:
         return waves_of(self.mel, batch[:, 0])

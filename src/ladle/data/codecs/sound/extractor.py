@@ -10,6 +10,7 @@ import numpy as np
 
 from ladle.data.codecs import Codec, fields_to_json, json_to_fields
 from ladle.data.codecs.sound import SoundCodec
+from ladle.data.codecs.tiles import Tiles
 from ladle.data.items import Array, Item
 from ladle.errors import LadleError
 from ladle.files import Json
@@ -69,6 +70,9 @@ class ExtractorCodec(Codec):
 
     def overflows(self, item: Item) -> bool:
         return self.plain.overflows(item)
+
+    def tiles(self, item: Item) -> Tiles:
+        return self.plain.tiles_by(self.decode, item)
 
     def windows(self, item: Item) -> list[tuple[float, Item]]:
         return self.plain.windows(item)
