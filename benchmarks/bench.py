@@ -238,6 +238,21 @@ def predict(args, scratch):
     yield "Predicting 10,000 JPEGs", "seconds", {**parts, "Ladle": partial(timed, *LADLE, "predict", run, folder)}
 
 
+def bundle(args, scratch):
+    """The bundle runs in a new environment with its own requirements."""
+    photos, python, run = args.data / "flowers" / "test", scratch / "env" / "bin" / "python", scratch / "run"
+    train("recipe=classifier", f"data.path={args.data / 'flowers'}", run=run)
+    timed(*LADLE, "export", run, "-o", folder := scratch / "bundle")
+    timed(sys.executable, "-m", "venv", scratch / "env")
+    timed(python, "-m", "pip", "install", "--requirement", folder / "requirements.txt")
+    for name, place in (("The bundle", folder), ("Its environment", scratch / "env"), ("This one", Path(sys.prefix))):
+        print(f"{name}: {sum(file.lstat().st_size for file in place.rglob('*')) / 1e6:,.0f} MB")
+    for title, inputs in (("A cold start on one photo", min(photos.glob("*/*"))), ("The test photos", photos)):
+        torch = {"import torch": partial(timed, sys.executable, "-c", "import torch")} if inputs.is_file() else {}
+        sides = {"ladle predict": (*LADLE, "predict", run), "the bundle": (python, folder / "predict.py")}
+        yield title, "seconds", torch | {name: partial(timed, *words, inputs) for name, words in sides.items()}
+
+
 def scaling(args, scratch):
     """Few steps of a small net, since training itself needs no more memory as it goes on."""
     generator, counts, peaks = np.random.default_rng(0), (100_000, 1_000_000), defaultdict(list)
@@ -276,6 +291,7 @@ MEASURES = {
         anomalies,
         streets,
         predict,
+        bundle,
         scaling,
     )
 }

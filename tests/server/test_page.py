@@ -103,8 +103,9 @@ def test_an_ambiguous_table_is_asked_about_and_no_results_are_lost(tab):
         type_in(tab, "Decimal mark", "c")
         wait_for_results(tab, 1)
         assert numbers(saved_rows(tab), "confidence") == [model.predict({"size": 2500, "kind": "b"}).confidence[0]]
-        choose(tab, write_table("plain.csv", size=["2.500", "1.25"], kind=["b", "c"]))
+        choose(tab, write_table("plain.csv", size=["2.5", "1.25"], kind=["b", "c"]))
         wait_for_results(tab, 2)
+        expect(tab.get_by_label("Decimal mark")).to_have_value("")
         assert numbers(saved_rows(tab), "confidence") == model.predict("plain.csv").confidence.tolist()
         expect(tab.locator("#results .tools")).to_contain_text(["plain.csv: 2 results", "unclear.csv: 1 result"])
 
