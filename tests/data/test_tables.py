@@ -14,6 +14,7 @@ from ladle.data.labels import entries_of
 from ladle.data.reading import Reading
 from ladle.data.sources import open_source
 from ladle.data.sources.tables import formats
+from ladle.data.sources.tables.grid import Grid
 from ladle.errors import LadleError
 from tests.support import COLOURS, blobs, cli, picture, refusal, results, table, write_classes
 
@@ -234,3 +235,8 @@ def test_a_tag_may_hold_a_comma():
 def test_a_last_column_that_is_mostly_blank_needs_no_header():
     index = read("1.5,3.5,\n2.5,4.5,\n0.5,1.5,5.5\n6.5,7.5,\n", label="none")
     np.testing.assert_array_equal(np.array(numbers(index))[:, 2], [np.nan, np.nan, 5.5, np.nan])
+
+
+def test_a_name_in_camel_case_is_found_in_capitals():
+    grid = Grid.of_values("the table", {"AGE": [1], "SIBSP": [2]})
+    assert grid.column("data.input", "SibSp") == 1

@@ -187,6 +187,7 @@ class Grid:
     def column(self, key: str, name: str) -> int:
         """By its name, or else by its number from 1."""
         found = self._places.get((True, name)) or self.named([names.plain(name)])
+        found = found or [at for at, own in enumerate(self.header) if own.casefold() == name.casefold()]
         if len(found) > 1:
             raise LadleError(f"{self.path} has several columns named '{name}'. Give {key} as a number from 1.")
         if not found and not (name.isdecimal() and 1 <= int(name) <= len(self.header)):
