@@ -219,7 +219,10 @@ def test_8_bits_shrink_a_bundle_and_their_cost_is_measured(colours):
     train("classifier", colours, "net=small_conv", "trainer.max_steps=30")
     full = Path("bundle/model/net.onnx").stat().st_size
     said = cli("export", "run", "-o", "bundle", "--int8").err
-    assert f"On {results('run')['counts']['val']} validation items, 8 bits take accuracy from 1 to 1" in said
+    assert (
+        f"On {results('run')['counts']['val']} validation items, 8 bits take accuracy from 1 to 1. They change 0 labels"
+        in said
+    )
     assert Path("bundle/model/net.onnx").stat().st_size < full / 2
     assert [row["label"] for row in bundled(colours / "red").rows] == ["red"] * 20
     assert "not measured" in cli("export", shutil.move("run/model", "alone"), "-o", "bundle", "--int8").err
@@ -257,9 +260,9 @@ def test_the_users_own_net_and_preprocessing_are_in_the_graph(colours):
 
 
 @pytest.mark.slow
-def test_a_bundle_installs_in_a_new_environment(colour_run, colours):
-    cli("export", colour_run, "-o", "bundle")
+def test_a_bundle_installs_in_a_new_environment(texts, hub_model):
+    train("classifier", texts, "net=hub", f"net.name={hub_model('bert')}")
     venv.create("env", with_pip=True)
     subprocess.run(["env/bin/pip", "install", "--quiet", "--requirement", "bundle/requirements.txt"], check=True)
-    found = ended(spawn("env/bin/python", "-I", "bundle/predict.py", colours / "red")).rows
-    assert cells(found) == pytest.approx(cells(cli("predict", colour_run, colours / "red").rows), abs=1e-3)
+    found = ended(spawn("env/bin/python", "-I", "bundle/predict.py", texts)).rows
+    assert cells(found) == pytest.approx(cells(cli("predict", "run", texts).rows), abs=1e-3)

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ladle import migrations
 from ladle.console import muted
 from ladle.data import Array, Classes, Tags
 from ladle.errors import LadleError, RunFailed, counted
+from ladle.files import Json
 from ladle.inference.embeddings import encoders_of
 from ladle.inference.export.graphs import Exported, Graph, gap
 from ladle.runtime.embeddings import EmbeddingCodec
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
 
 TOLERANCE = 0.01  # Of a confidence, or else as a share of the largest output.
 CHECKED_ITEMS = 8
-SHOWN_SCORES = 3
 
 
 def difference(model: "Model", bundle: Predictor) -> tuple[float, str]:
@@ -58,13 +59,31 @@ def cost_of_int8(model: "Model", bundle: Predictor) -> str:
     if not encoders_of(model.codec) and (data := _validation_data(model)) is not None:
         with muted():
             before, after = (one.engine_scores(data, "val") for one in (model, other))
-        if names := [name for name, score in before.items() if isinstance(score, float)][:SHOWN_SCORES]:
-            changes = ", ".join(f"{name} from {before[name]:.4g} to {after[name]:.4g}" for name in names)
-            return f"On {counted(len(data.rows('val')), 'validation item')}, 8 bits take {changes}."
+        if name := _headline(model, before):
+            count, change = counted(len(data.rows("val")), "validation item"), _changed_labels(model, other, data)
+            return f"On {count}, 8 bits take {name} from {before[name]:.4g} to {after[name]:.4g}.{change}"
     return (
         f"On made-up items, 8 bits make a difference of up to {difference(model, bundle)[1]}. "
         "Their cost in score is not measured: that takes a run with its validation data, of a model that predicts."
     )
+
+
+def _headline(model: "Model", scores: Json) -> str | None:
+    """Return the name of the score that the run leads with, or else of the first that there is."""
+    is_finished = model.run_dir is not None and (model.run_dir / "results.json").is_file()
+    results = migrations.read(model.run_dir, "results") if model.run_dir and is_finished else {}
+    names = results.get("interval", {}).get("score"), *scores
+    return next((name for name in names if isinstance(scores.get(name), float)), None)
+
+
+def _changed_labels(model: "Model", other: "Model", data: Dataset) -> str:
+    if not (isinstance(target := model.spec.target, Classes | Tags) and "outputs" in model.functions()):
+        return ""
+    with muted():
+        before, after = (one.on_rows("outputs", data, data.rows("val")).numpy() for one in (model, other))
+    changed = int((target.columns(before)["label"] != target.columns(after)["label"]).sum())
+    most = np.abs(target.probs(before) - target.probs(after)).max()
+    return f" They change {counted(changed, 'label')}, and a confidence by up to {most:.2g}."
 
 
 def _validation_data(model: "Model") -> Dataset | None:
