@@ -4,6 +4,7 @@ The flags mean what the keys of `data` with the same names mean to `ladle train`
 """
 
 import argparse
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -48,6 +49,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    try:
+        _inspect(args)
+    except LadleError as error:  # The readers name the keys of a training, which are flags here.
+        raise type(error)(re.sub(r"\bdata\.(input|label|target|group|root)\b", r"--\1", str(error))) from error
+
+
+def _inspect(args: argparse.Namespace) -> None:
     from ladle.data import Reading, Spec
     from ladle.data.codecs import Framing
     from ladle.data.codecs.registry import infer_codec

@@ -98,7 +98,7 @@ class Summary:
         return "\n".join(
             [
                 "",
-                *([table(board), ""] if (board := leaderboard(results)) else []),
+                *([table(board), *_unequal_samples(results), ""] if (board := leaderboard(results)) else []),
                 *self.score_lines(results),
                 *map(printable, [*self.notes, *self.warnings(results)]),
                 *self.extra_lines(results),
@@ -148,7 +148,7 @@ def training_words(results: Json) -> str:
     if "folds" in results:
         return f"{trained}, on all folds."
     if results["selected_step"] == results["steps"]:
-        return f"{trained}, and kept the last."
+        return f"{trained}, and kept the last, as no earlier one is better by more than chance."
     score = logged_name(results, results["monitor"])
     return f"{trained}, and kept step {results['selected_step']:,}, the best on {score}."
 
@@ -171,12 +171,18 @@ def leaderboard(results: Json) -> list[list[str]]:
     return [header, *cells]
 
 
+def _unequal_samples(results: Json) -> list[str]:
+    if len({row["items"] for row in results["leaderboard"]}) == 1:
+        return []
+    return ["Scores on different numbers of items cannot be compared. run.budget gives slow candidates more items."]
+
+
 def choice_words(choice: Json) -> str:
     if shares := choice.get("blend"):
         return f"The recipe picked a blend of {', '.join(f'{share:.0%} {name}' for name, share in shares.items())}."
     if choice.get("is_baseline") and len(choice["scores"]) > 1:
         return (
-            "No candidate did better than the baseline on held-out items, so the recipe picked the baseline. "
+            "No candidate was clearly ahead on the same held-out items, so the recipe picked the baseline. "
             "The model has learnt from the validation items too, so their scores can differ."
         )
     return f"The recipe picked {choice['picked']}."

@@ -63,6 +63,8 @@ def stream(
             meter.advance(part.stop - part.start)
     if cut:
         log.warning(f"The model takes only the start of {counted(cut, 'input')}, for the rest is too long for it.")
+        if codec.modality == "text":
+            log.info("A .txt file is one input. For an answer to each of its lines, name it .tsv.")
 
 
 def without_errors(chunks: Iterable[Outputs], index: Index) -> Outputs:

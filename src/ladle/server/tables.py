@@ -59,6 +59,7 @@ def _read(file: Path, model: Model) -> Inputs:
     for cells in grid.columns:
         _refuse_namesakes([cell for cell in cells.counts if has_media_suffix(cell)], file.parent)
     found = with_gaps(index_rows(grid, codec, reading), codec)
+    codec.warn_of(found.items)
     about = {"columns": grid.header, "delimiter": grid.delimiter, "decimal": found.decimal_mark}
     numbered = Index(file.name, [str(row + 1) for row in range(len(grid))], found.items)
     return Inputs(numbered, list(zip(*grid.columns, strict=True)), about)

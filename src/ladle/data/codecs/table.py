@@ -169,8 +169,8 @@ class TableCodec(VectorCodec):
             if key in words and key not in self._codes[place]
         ]
         if unknown:
-            count = counted(len(unknown), "category was", "categories were")
-            log.info(f"{count} rare or absent in training, and count as 'other': {listed(unknown, 3)}.")
+            count = counted(len(unknown), "category", "categories")
+            log.info(f"Taking {count} that training hardly had as 'other': {listed(unknown, 3)}.")
 
     @cached_property
     def feature_places(self) -> FeaturePlaces:

@@ -15,7 +15,8 @@ def model_card(model: Model, trained: nn.Module, summary: Summary, results: Json
     scores = "\n".join([*summary.score_lines(results), *summary.warnings(results)]) or "It has not been scored."
     pretrained = dict[str, str | None](filter(None, (getattr(part, "credit", None) for part in trained.modules())))
     sources = [
-        f"It builds on `{name}`, whose licence is {terms or 'not stated'}." for name, terms in pretrained.items()
+        f"Its pretrained weights are from `{name}`, whose licence is {terms or 'not stated'}."
+        for name, terms in pretrained.items()
     ]
     if encoders_of(model.codec):
         sources.append("Its inputs go through the model in `encoder/` first.")
