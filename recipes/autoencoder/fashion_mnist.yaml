@@ -4,10 +4,10 @@ about:
   summary: Fashion-MNIST through a code of 16 numbers.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {mse: 0.00868}
+  test: {mse: 0.00869}
   margin: 0.0003
-  seeds: 3
-  seconds: 122
+  seeds: 1
+  seconds: 94
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -7,7 +7,7 @@ about:
   test: {mse: 0.011}
   margin: 0.0005
   seeds: 1
-  seconds: 102
+  seconds: 100
   hardware: 2 cores of an AMD EPYC
 
 defaults:

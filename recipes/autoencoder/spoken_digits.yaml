@@ -4,10 +4,10 @@ about:
   summary: The Free Spoken Digit Dataset through a code of 32 numbers.
   data: Free Spoken Digits on the official split
   source: fsdd
-  test: {mse: 0.00231}
+  test: {mse: 0.00228}
   margin: 0.0003
   seeds: 1
-  seconds: 89
+  seconds: 78
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -3,11 +3,11 @@
 about:
   summary: Three nets side by side on the same batches. Add data=files data.path=FOLDER for your own.
   data: The digits
-  test: {accuracy: 1.0}
+  test: {accuracy: 0.996}
   margin: 0.015
   seeds: 1
   seconds: 19
-  hardware: 2 cores of an Intel Xeon
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

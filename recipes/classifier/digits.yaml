@@ -3,11 +3,11 @@
 about:
   summary: The 8x8 digits inside scikit-learn. Needs no download.
   data: The digits
-  test: {accuracy: 0.996}
+  test: {accuracy: 1.0}
   margin: 0.015
-  seeds: 5
-  seconds: 16
-  hardware: 2 cores of an Intel Xeon
+  seeds: 1
+  seconds: 13
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

@@ -8,8 +8,8 @@ about:
   test: {accuracy: 0.911}
   margin: 0.006
   seeds: 1
-  seconds: 126
-  hardware: 2 cores of an Intel Xeon
+  seconds: 94
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

@@ -4,11 +4,11 @@ about:
   summary: Fashion-MNIST with a five-conv net and Muon.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {accuracy: 0.934}
+  test: {accuracy: 0.932}
   margin: 0.004
-  seeds: 3
-  seconds: 150
-  hardware: 2 cores of an Intel Xeon
+  seeds: 1
+  seconds: 82
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

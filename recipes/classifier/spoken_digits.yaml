@@ -4,11 +4,11 @@ about:
   summary: The Free Spoken Digit Dataset, as train/DIGIT/ and test/DIGIT/.
   data: Free Spoken Digits on the official split
   source: fsdd
-  test: {accuracy: 0.993}
+  test: {accuracy: 1.0}
   margin: 0.02
   seeds: 1
-  seconds: 47
-  hardware: 2 cores of an Intel Xeon
+  seconds: 24
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

@@ -4,11 +4,11 @@ about:
   summary: Your own texts in any script, character by character.
   data: waimai_10k, with a drawn split
   source: waimai_10k.csv
-  test: {accuracy: 0.896}
+  test: {accuracy: 0.895}
   margin: 0.012
   seeds: 1
-  seconds: 50
-  hardware: 2 cores of an Intel Xeon
+  seconds: 31
+  hardware: 2 cores of an AMD EPYC
 
 defaults:
   - override /task: classifier

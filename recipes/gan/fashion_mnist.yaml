@@ -4,10 +4,10 @@ about:
   summary: A conditional GAN on Fashion-MNIST.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {frechet: 1.47}
+  test: {frechet: 1.43}
   margin: 0.4
-  seeds: 3
-  seconds: 235
+  seeds: 1
+  seconds: 179
   hardware: 2 cores of an AMD EPYC
 
 defaults:

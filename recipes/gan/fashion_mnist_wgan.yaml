@@ -4,10 +4,10 @@ about:
   summary: A conditional WGAN-GP on Fashion-MNIST.
   data: Fashion-MNIST
   source: fashion_mnist
-  test: {frechet: 1.48}
+  test: {frechet: 1.41}
   margin: 0.4
   seeds: 1
-  seconds: 216
+  seconds: 203
   hardware: 2 cores of an AMD EPYC
 
 defaults:

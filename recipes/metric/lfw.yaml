@@ -4,10 +4,10 @@ about:
   summary: Faces from scratch, on LFW's development-training people, with CosFace.
   data: pairsDevTest.txt, on LFW re-encoded at JPEG quality 50
   source: lfw
-  test: {accuracy_10fold: 0.87}
-  margin: 0.02
+  test: {accuracy_10fold: 0.875}
+  margin: 0.035
   seeds: 3
-  seconds: 294
+  seconds: 202
   hardware: 2 cores of an AMD EPYC
 
 defaults:

@@ -4,10 +4,10 @@ about:
   summary: Faces from scratch, on LFW's development-training people, with semi-hard triplets.
   data: pairsDevTest.txt, on LFW re-encoded at JPEG quality 50
   source: lfw
-  test: {accuracy_10fold: 0.902}
+  test: {accuracy_10fold: 0.882}
   margin: 0.035
   seeds: 1
-  seconds: 242
+  seconds: 198
   hardware: 2 cores of an AMD EPYC
 
 defaults:
