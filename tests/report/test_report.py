@@ -70,11 +70,15 @@ def test_a_report_for_a_stopped_run_and_for_a_finished_one(task, people, signal_
     assert page("run") == written
 
 
-def test_the_reports_of_an_anomaly_model_and_of_a_segmenter_open(people, masks, with_charts, tab):
-    cli(*training("anomaly", people, "anomaly"))
-    assert_opens(tab, "anomaly", "false_alarm")
-    cli("train", "recipe=segmenter", f"data.path={masks}", "net=unet", "trainer.max_steps=2", "run.dir=segmenter")
-    assert_opens(tab, "segmenter", "iou")
+@pytest.mark.parametrize(("task", "score"), [("anomaly", "false_alarm"), ("segmenter", "iou")])
+def test_the_other_tasks_reports_open_stopped_and_finished(task, score, people, masks, signal_after, with_charts, tab):
+    segmenter = "train", "recipe=segmenter", f"data.path={masks}", "net=unet", "trainer.max_steps=4", "run.dir=run"
+    signal_after(2)
+    cli(*(segmenter if task == "segmenter" else training(task, people, "run")), code=143)
+    cli("report", "run")
+    assert_opens(tab, "run", "has not finished")
+    cli("resume", "run")
+    assert_opens(tab, "run", score)
 
 
 def test_the_reports_command_reproduces_the_run(people):
