@@ -33,7 +33,7 @@ class AutoencoderPredictor(GenerativePredictor):
         return (one._replace(results=self._as_items(one.results)) for one in self.stream("reconstruct", inputs))
 
     def _as_items(self, outputs: Array) -> Array:
-        """Those of an input that cannot be read are NaN, or 0 in integers."""
+        """Return the net's outputs as items. That of an input that cannot be read is NaN, or 0 in integers."""
         items = self.spec.output.as_items(np.nan_to_num(outputs))
         items[np.isnan(outputs.reshape(len(outputs), -1)[:, 0])] = np.nan if items.dtype.kind == "f" else 0
         return items

@@ -1,4 +1,4 @@
-"""From log-mel spectrograms back to waves, by the fast Griffin-Lim method."""
+"""Turn log-mel spectrograms back into waves, by the fast Griffin-Lim method."""
 
 import numpy as np
 
